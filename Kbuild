@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0
+# The build as an external module. It makes the choices that Kconfig offers in a
+# kernel tree: every module that the kernel's configuration allows.
+
+ifndef CONFIG_PERF_EVENTS
+$(error gpu_pmu needs a kernel with CONFIG_PERF_EVENTS)
+endif
+
+export CONFIG_GPU_PMU := m
+export CONFIG_GPU_PMU_SIM := m
+
+subdir-ccflags-y := -I$(src)/include
+obj-m := drivers/perf/gpu_pmu/
+
+ifneq ($(GPU_PMU_TESTS),)
+export CONFIG_GPU_PMU_KUNIT_TEST := $(if $(CONFIG_KUNIT),m)
+obj-m += tests/kunit/ tests/models/
+endif

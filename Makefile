@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0
+# `make` builds the modules for the running kernel, `make KDIR=...` for another.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+
+modules: have-headers
+	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
+
+have-headers:
+	@test -e $(KDIR)/Makefile || { \
+		echo "No kernel headers in $(KDIR): install them, or set KDIR." >&2; exit 1; }
+
+clean:
+	rm -rf build
+	if test -e $(KDIR)/Makefile; then $(MAKE) -C $(KDIR) M=$(CURDIR) clean; fi
+
+demo lint test:
+	@scripts/$@
+
+test-all:
+	@scripts/test --all
+
+.PHONY: modules have-headers clean demo lint test test-all

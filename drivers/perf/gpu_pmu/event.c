@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The perf callbacks. An event is only a baseline against a total that all
+ * events share, so no reader can disturb another, and adding one never fails.
+ */
+
+#include <linux/bitfield.h>
+#include <linux/module.h>
+
+#include "partition.h"
+#include "sampling.h"
+
+static unsigned int event_number(const struct perf_event *event)
+{
+	return FIELD_GET(GPU_PMU_CONFIG_EVENT, event->hw.config);
+}
+
+/*
+ * perf removes and adds back every running event whenever one is opened or
+ * enabled. Giving all of that one snapshot leaves no gap in which work is lost,
+ * and a group read gets values that belong together.
+ */
+void gpu_pmu_batch_begin(struct gpu_pmu_partition *part)
+{
+	struct gpu_pmu_batch *batch = &part->batch;
+	int cpu = smp_processor_id();
+
+	/* Two CPUs meet here only while the events move from one to the other. */
+	if (READ_ONCE(batch->cpu) == cpu || cmpxchg(&batch->cpu, -1, cpu) == -1)
+		batch->depth++;
+}
+
+void gpu_pmu_batch_end(struct gpu_pmu_partition *part)
+{
+	struct gpu_pmu_batch *batch = &part->batch;
+
+	if (READ_ONCE(batch->cpu) != smp_processor_id() || --batch->depth)
+		return;
+	batch->taken = false;
+	/* Pairs with the cmpxchg() of the next CPU to begin a batch. */
+	smp_store_release(&batch->cpu, -1);
+}
+
+static void take_batch(struct gpu_pmu_partition *part)
+{
+	unsigned long flags = gpu_pmu_lock(&part->lock);
+	unsigned int event;
+
+	gpu_pmu_totals_refresh(&part->totals, false);
+	gpu_pmu_for_each_event(event, part->totals.in_use) {
+		part->batch.total[event][false] = gpu_pmu_totals_get(&part->totals, event, false);
+		part->batch.total[event][true] = gpu_pmu_totals_get(&part->totals, event, true);
+	}
+	part->batch.taken = true;
+	gpu_pmu_unlock(&part->lock, flags);
+}
+
+static u64 current_total(struct perf_event *event)
+{
+	struct gpu_pmu_partition *part = to_partition(event->pmu);
+	bool raw = event->hw.config & GPU_PMU_CONFIG_RAW;
+	unsigned int number = event_number(event);
+	unsigned long flags;
+
+	if (__this_cpu_read(gpu_pmu_locks_held) || in_nmi())
+		return gpu_pmu_totals_get(&part->totals, number, raw);
+
+	if (READ_ONCE(part->batch.cpu) == smp_processor_id()) {
+		if (!part->batch.taken)
+			take_batch(part);
+		return part->batch.total[number][raw];
+	}
+
+	/* Pairs with replan(). */
+	if (smp_load_acquire(&part->totals.due)) {
+		flags = gpu_pmu_lock(&part->lock);
+		gpu_pmu_totals_refresh(&part->totals, false);
+		gpu_pmu_unlock(&part->lock, flags);
+	}
+	return gpu_pmu_totals_get(&part->totals, number, raw);
+}
+
+void gpu_pmu_event_rebase(struct perf_event *event)
+{
+	local64_set(&event->hw.prev_count, current_total(event));
+}
+
+/* Moves the event's baseline up to the total, and returns how far that was. */
+u64 gpu_pmu_event_delta(struct perf_event *event)
+{
+	u64 total = current_total(event), baseline;
+
+	do {
+		baseline = local64_read(&event->hw.prev_count);
+		/* A read that interrupted this one may have seen a later total. */
+		if ((s64)(total - baseline) <= 0)
+			return 0;
+	} while (local64_cmpxchg(&event->hw.prev_count, baseline, total) != baseline);
+
+	return total - baseline;
+}
+
+static void gpu_pmu_read(struct perf_event *event)
+{
+	/* A sampling event's count moves with its samples. */
+	if (!is_sampling_event(event))
+		local64_add(gpu_pmu_event_delta(event), &event->count);
+}
+
+/*
+ * perf stops an event that stays added only to throttle it or change its period.
+ * The baseline stays, so that the count misses nothing meanwhile.
+ */
+static void gpu_pmu_start(struct perf_event *event, int flags)
+{
+	event->hw.state = 0;
+	if (is_sampling_event(event))
+		gpu_pmu_sampling_start(event);
+}
+
+static void gpu_pmu_stop(struct perf_event *event, int flags)
+{
+	event->hw.state |= PERF_HES_STOPPED;
+	if (flags & PERF_EF_UPDATE) {
+		gpu_pmu_read(event);
+		event->hw.state |= PERF_HES_UPTODATE;
+	}
+}
+
+static int gpu_pmu_add(struct perf_event *event, int flags)
+{
+	event->hw.state = PERF_HES_STOPPED | PERF_HES_UPTODATE;
+	if (is_sampling_event(event))
+		gpu_pmu_sampling_add(event);
+	else
+		gpu_pmu_event_rebase(event);
+
+	if (flags & PERF_EF_START)
+		gpu_pmu_start(event, PERF_EF_RELOAD);
+	return 0;
+}
+
+static void gpu_pmu_del(struct perf_event *event, int flags)
+{
+	gpu_pmu_stop(event, PERF_EF_UPDATE);
+	if (is_sampling_event(event))
+		gpu_pmu_sampling_del(event);
+}
+
+static void gpu_pmu_disable(struct pmu *pmu)
+{
+	gpu_pmu_batch_begin(to_partition(pmu));
+}
+
+static void gpu_pmu_enable(struct pmu *pmu)
+{
+	gpu_pmu_sampling_settle(to_partition(pmu));
+	gpu_pmu_batch_end(to_partition(pmu));
+}
+
+static void gpu_pmu_start_txn(struct pmu *pmu, unsigned int flags)
+{
+	gpu_pmu_batch_begin(to_partition(pmu));
+}
+
+static void gpu_pmu_cancel_txn(struct pmu *pmu)
+{
+	gpu_pmu_batch_end(to_partition(pmu));
+}
+
+static int gpu_pmu_commit_txn(struct pmu *pmu)
+{
+	gpu_pmu_batch_end(to_partition(pmu));
+	return 0;
+}
+
+static void gpu_pmu_destroy(struct perf_event *event)
+{
+	gpu_pmu_sampling_destroy(event);
+	gpu_pmu_partition_unuse(to_partition(event->pmu), event_number(event));
+}
+
+/* Returns NULL, or why @event is invalid. */
+static const char *check_event(struct perf_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	if ((attr->config & ~(GPU_PMU_CONFIG_EVENT | GPU_PMU_CONFIG_RAW)) ||
+	    gpu_pmu_has_extra_config(attr))
+		return "unknown config bits";
+	if (event_number(event) == GPU_PMU_NO_EVENT)
+		return "0 is no event";
+	if (event->cpu < 0 || (event->attach_state & PERF_ATTACH_TASK))
+		return "the counters are global, and cannot follow a task";
+	/* Not PERF_PMU_CAP_NO_EXCLUDE, since perf sets exclude_guest unasked. */
+	if (attr->exclude_user || attr->exclude_kernel || attr->exclude_hv ||
+	    attr->exclude_idle || attr->exclude_host)
+		return "the counters are global, and cannot exclude a CPU mode";
+	if (attr->precise_ip || has_branch_stack(event))
+		return "a GPU's counts belong to no CPU instruction";
+	if (!is_sampling_event(event))
+		return NULL;
+	if (!IS_ENABLED(CONFIG_EVENT_TRACING))
+		return "sampling needs CONFIG_EVENT_TRACING";
+	if (attr->freq && !(attr->sample_type & PERF_SAMPLE_PERIOD))
+		return "samples at a frequency mean nothing without PERF_SAMPLE_PERIOD";
+	if (event_number(event) == GPU_PMU_SUSPENDED_TIME)
+		return "no timer runs to sample suspended-time";
+	return NULL;
+}
+
+static const char *explain(int err)
+{
+	switch (err) {
+	case -ENODEV:
+		return "the partition is detached";
+	case -ENOENT:
+		return "the partition lacks this event";
+	case -EBUSY:
+		return "no counter slot is free";
+	default:
+		return "the source did not start";
+	}
+}
+
+static int refuse(struct perf_event *event, int err, const char *reason)
+{
+	dev_dbg(event->pmu->dev, "config %#llx refused: %s\n", event->attr.config, reason);
+	return err;
+}
+
+static int gpu_pmu_event_init(struct perf_event *event)
+{
+	struct gpu_pmu_partition *part = to_partition(event->pmu);
+	const char *fault;
+	int err;
+
+	if (event->attr.type != event->pmu->type)
+		return -ENOENT;
+
+	event->hw.config = event->attr.config;
+	fault = check_event(event);
+	if (fault)
+		return refuse(event, -EINVAL, fault);
+
+	err = gpu_pmu_sampling_init(event);
+	if (err)
+		return refuse(event, err, "no memory to sample");
+
+	/* perf holds its context mutex for a sibling, but not for a leader. */
+	err = gpu_pmu_partition_use(part, event_number(event), event->group_leader == event);
+	if (err) {
+		gpu_pmu_sampling_destroy(event);
+		return refuse(event, err, explain(err));
+	}
+
+	event->cpu = READ_ONCE(part->cpu);
+	event->destroy = gpu_pmu_destroy;
+	return 0;
+}
+
+void gpu_pmu_event_setup(struct gpu_pmu_partition *part)
+{
+	part->batch.cpu = -1;
+	part->pmu = (struct pmu) {
+		.module		= THIS_MODULE,
+		.attr_groups	= gpu_pmu_attr_groups,
+		.task_ctx_nr	= perf_invalid_context,
+		/* Samples come from a timer, so any clock may stamp them. */
+		.capabilities	= PERF_PMU_CAP_NO_NMI | GPU_PMU_CAP_SAMPLING,
+		.event_init	= gpu_pmu_event_init,
+		.add		= gpu_pmu_add,
+		.del		= gpu_pmu_del,
+		.start		= gpu_pmu_start,
+		.stop		= gpu_pmu_stop,
+		.read		= gpu_pmu_read,
+		.pmu_disable	= gpu_pmu_disable,
+		.pmu_enable	= gpu_pmu_enable,
+		.start_txn	= gpu_pmu_start_txn,
+		.commit_txn	= gpu_pmu_commit_txn,
+		.cancel_txn	= gpu_pmu_cancel_txn,
+	};
+}

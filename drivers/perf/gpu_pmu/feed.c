@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The core's checked copy of a source's description, and its counter slots. */
+
+#include <kunit/visibility.h>
+#include <linux/device.h>
+#include <linux/irq.h>
+#include <linux/irqdesc.h>
+#include <linux/slab.h>
+
+#include "feed.h"
+
+#define MIN_POLL_NS	(100 * NSEC_PER_USEC)
+/* An unannounced reset costs the counts since the last snapshot, so at most this. */
+#define MAX_POLL_NS	NSEC_PER_SEC
+/* A poll may be three intervals late before a wrap goes unseen. */
+#define POLLS_PER_WRAP	4
+
+#define SOURCE_EVENTS	(GPU_PMU_BUSY_EVENTS | GPU_PMU_BUS_EVENTS | BIT_ULL(GPU_PMU_INTERRUPTS))
+
+static const char *check_desc(const struct gpu_pmu_desc *desc)
+{
+	if (!desc->name || !*desc->name || strlen(desc->name) >= GPU_PMU_NAME_SIZE)
+		return "its name is not 1 to 15 characters long";
+	if (desc->method > GPU_PMU_METHOD_SAMPLED || desc->power > GPU_PMU_POWER_SUSPENDED)
+		return "its method or power state is unknown";
+	if (!desc->counters || desc->nr_counters > hweight64(SOURCE_EVENTS))
+		return "it has no counters, or more than there are events";
+	if (desc->nr_slots > GPU_PMU_MAX_SLOTS || (desc->nr_slots && !desc->ops.select))
+		return "it has too many slots, or no callback to select them";
+	if (desc->nr_irqs > GPU_PMU_MAX_IRQS || (desc->nr_irqs && !desc->irqs))
+		return "it has too many interrupts, or no list of them";
+	if (desc->poll_ns && desc->poll_ns < MIN_POLL_NS)
+		return "it asks for polls less than 100 us apart";
+	return NULL;
+}
+
+static const char *add_counter(struct gpu_pmu_feed *feed, const struct gpu_pmu_desc *desc,
+			       unsigned int row)
+{
+	const struct gpu_pmu_counter *counter = &desc->counters[row];
+	u64 bit = counter->event < GPU_PMU_NR_VALUES ? BIT_ULL(counter->event) : 0;
+
+	if (!(bit & SOURCE_EVENTS))
+		return "a source cannot count its event";
+	if (bit & feed->offered)
+		return "its event is counted twice";
+	if (counter->clocked && !(bit & GPU_PMU_BUSY_EVENTS))
+		return "it is clocked, but counts no time";
+	if (counter->needs_slot && !desc->nr_slots)
+		return "it needs a slot, and there are none";
+
+	feed->offered |= bit;
+	feed->counted |= bit;
+	feed->clocked |= counter->clocked ? bit : 0;
+	feed->slotted |= counter->needs_slot ? bit : 0;
+	feed->index[counter->event] = row;
+	return gpu_pmu_meter_init(&feed->meters[row], counter, desc);
+}
+
+static int add_counters(struct device *dev, struct gpu_pmu_feed *feed,
+			const struct gpu_pmu_desc *desc)
+{
+	for (unsigned int row = 0; row < desc->nr_counters; row++) {
+		const char *fault = add_counter(feed, desc, row);
+
+		if (fault) {
+			dev_err(dev, "gpu_pmu: counter %u refused: %s\n", row, fault);
+			return -EINVAL;
+		}
+	}
+
+	if (!(feed->counted & BIT_ULL(GPU_PMU_RENDER_BUSY))) {
+		dev_err(dev, "gpu_pmu: source refused: it lacks render-group-busy\n");
+		return -EINVAL;
+	}
+	return 0;
+}
+
+struct gpu_pmu_feed *gpu_pmu_feed_create(struct device *dev, const struct gpu_pmu_desc *desc,
+					 void *priv)
+{
+	const char *fault = check_desc(desc);
+	struct gpu_pmu_feed *feed;
+	int err;
+
+	if (fault) {
+		dev_err(dev, "gpu_pmu: source refused: %s\n", fault);
+		return ERR_PTR(-EINVAL);
+	}
+
+	feed = kzalloc(struct_size(feed, meters, desc->nr_counters), GFP_KERNEL);
+	if (!feed)
+		return ERR_PTR(-ENOMEM);
+
+	feed->ops = desc->ops;
+	feed->priv = priv;
+	feed->offered = GPU_PMU_CORE_EVENTS | (desc->nr_irqs ? BIT_ULL(GPU_PMU_INTERRUPTS) : 0);
+	feed->free_slots = BIT_ULL(desc->nr_slots) - 1;
+	feed->max_poll_ns = min_not_zero(desc->poll_ns, (u32)MAX_POLL_NS);
+	feed->poll_jitter = desc->poll_jitter;
+	feed->always_readable = desc->always_readable;
+	feed->power = desc->power;
+	feed->nr_irqs = desc->nr_irqs;
+
+	err = add_counters(dev, feed, desc);
+	if (!err && desc->nr_irqs) {
+		feed->irqs = kmemdup(desc->irqs, desc->nr_irqs * sizeof(*desc->irqs), GFP_KERNEL);
+		err = feed->irqs ? 0 : -ENOMEM;
+	}
+	if (err) {
+		kfree(feed);
+		return ERR_PTR(err);
+	}
+	return feed;
+}
+EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_feed_create);
+
+void gpu_pmu_feed_destroy(struct gpu_pmu_feed *feed)
+{
+	kfree(feed->irqs);
+	kfree(feed);
+}
+EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_feed_destroy);
+
+/*
+ * Makes snapshots read the counters behind @events and no others, moving only
+ * the slots of counters that come or go. Returns false if one got no slot.
+ */
+bool gpu_pmu_feed_want(struct gpu_pmu_feed *feed, u64 events)
+{
+	u64 before = feed->snapshot.wanted, wanted = events & feed->counted;
+	struct gpu_pmu_meter *meter;
+	unsigned int event;
+
+	gpu_pmu_for_each_event(event, before & ~wanted & feed->slotted) {
+		meter = gpu_pmu_feed_meter(feed, event);
+		feed->free_slots |= BIT(meter->slot);
+		feed->ops.select(feed->priv, meter->slot, GPU_PMU_NO_EVENT);
+	}
+
+	gpu_pmu_for_each_event(event, wanted & ~before & feed->slotted) {
+		if (!feed->free_slots) {
+			wanted &= ~BIT_ULL(event);
+			continue;
+		}
+		meter = gpu_pmu_feed_meter(feed, event);
+		meter->slot = __ffs(feed->free_slots);
+		feed->free_slots &= ~BIT(meter->slot);
+		feed->ops.select(feed->priv, meter->slot, event);
+	}
+
+	feed->snapshot.wanted = wanted;
+	feed->baselined &= wanted;
+	return wanted == (events & feed->counted);
+}
+
+u32 gpu_pmu_feed_poll_ns(struct gpu_pmu_feed *feed)
+{
+	u64 interval = feed->max_poll_ns;
+	unsigned int event;
+
+	if (feed->ops.snapshot) {
+		gpu_pmu_for_each_event(event, feed->snapshot.wanted)
+			interval = min(interval,
+				       gpu_pmu_feed_meter(feed, event)->wrap_ns / POLLS_PER_WRAP);
+	}
+	return interval;
+}
+
+/* The kernel counts each interrupt already, so watching adds nothing to one. */
+u32 gpu_pmu_feed_count_irqs(const struct gpu_pmu_feed *feed)
+{
+	u32 sum = 0;
+
+	rcu_read_lock();
+	for (unsigned int i = 0; i < feed->nr_irqs; i++) {
+		struct irq_data *data = irq_get_irq_data(feed->irqs[i]);
+		int cpu;
+
+		if (!data)
+			continue;
+		for_each_possible_cpu(cpu)
+			sum += irq_desc_kstat_cpu(irq_data_to_desc(data), cpu);
+	}
+	rcu_read_unlock();
+	return sum;
+}

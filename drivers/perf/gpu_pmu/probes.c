@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Compile probes, never linked. Each PROBE_X block that compiles puts HAVE_X
+ * into probes.h. The comments give the mainline kernel that brought the change.
+ */
+
+/* 6.13 */
+#ifdef PROBE_HRTIMER_SETUP
+#include <linux/hrtimer.h>
+void *probe = hrtimer_setup;
+#endif
+
+/* 6.3 */
+#ifdef PROBE_ATTR_CONFIG3
+#include <uapi/linux/perf_event.h>
+int probe = sizeof(((struct perf_event_attr *)0)->config3);
+#endif
+
+/* After 6.18 */
+#ifdef PROBE_ATTR_CONFIG4
+#include <uapi/linux/perf_event.h>
+int probe = sizeof(((struct perf_event_attr *)0)->config4);
+#endif

@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The API through which a source feeds a GPU's counters to perf.
+ *
+ * A source describes its counters in a table and either lets the core pull
+ * them, through a snapshot callback, or pushes deltas itself. The core keeps
+ * the totals, the PMU and everything that concerns perf.
+ */
+#ifndef _LINUX_GPU_PMU_H
+#define _LINUX_GPU_PMU_H
+
+#include <linux/bitops.h>
+#include <linux/percpu.h>
+#include <linux/spinlock.h>
+#include <linux/types.h>
+
+struct device;
+struct gpu_pmu_source;
+
+/* PMUs in the system, detached ones included. */
+#define GPU_PMU_MAX_PARTITIONS	256
+#define GPU_PMU_MAX_SLOTS	32
+#define GPU_PMU_MAX_IRQS	32
+
+/* These numbers are ABI. Busy events count nanoseconds, bus events bytes. */
+enum gpu_pmu_event {
+	GPU_PMU_NO_EVENT		= 0x00,
+	GPU_PMU_RENDER_BUSY		= 0x01,
+	GPU_PMU_COPY_BUSY		= 0x02,
+	GPU_PMU_MEDIA_BUSY		= 0x03,
+	GPU_PMU_ANY_BUSY		= 0x04,
+	GPU_PMU_GEOMETRY_BUSY		= 0x05,
+	GPU_PMU_FRAGMENT_BUSY		= 0x06,
+	GPU_PMU_COMPUTE_BUSY		= 0x07,
+	GPU_PMU_TEXTURE_READ		= 0x10,
+	GPU_PMU_LOAD_STORE_READ		= 0x11,
+	GPU_PMU_LOAD_STORE_WRITE	= 0x12,
+	GPU_PMU_TILE_WRITE		= 0x13,
+	GPU_PMU_MEMORY_READ		= 0x14,
+	GPU_PMU_MEMORY_WRITE		= 0x15,
+	GPU_PMU_INTERRUPTS		= 0x20,
+	/* The core counts these three for every source. */
+	GPU_PMU_SUSPENDED_TIME		= 0x21,
+	GPU_PMU_RESETS			= 0x22,
+	GPU_PMU_LOST_SAMPLES		= 0x23,
+};
+
+/* The length of an array that is indexed by the events a source may count. */
+#define GPU_PMU_NR_VALUES	(GPU_PMU_INTERRUPTS + 1)
+
+/**
+ * gpu_pmu_for_each_event() - iterate over a set of events
+ * @event: the loop variable
+ * @set: BIT_ULL() of each event
+ */
+#define gpu_pmu_for_each_event(event, set)					\
+	for (u64 __left = (set); __left && ((event) = __ffs64(__left), true);	\
+	     __left &= __left - 1)
+
+/**
+ * enum gpu_pmu_method - how a source arrives at busy time
+ * @GPU_PMU_METHOD_COUNTER: the hardware counts it
+ * @GPU_PMU_METHOD_OUTSTANDING: time with work submitted and unfinished
+ * @GPU_PMU_METHOD_SAMPLED: estimated from status polls
+ */
+enum gpu_pmu_method {
+	GPU_PMU_METHOD_COUNTER,
+	GPU_PMU_METHOD_OUTSTANDING,
+	GPU_PMU_METHOD_SAMPLED,
+};
+
+/**
+ * enum gpu_pmu_power - whether the counters can be read, and whether they last
+ * @GPU_PMU_POWER_ON: they can be read
+ * @GPU_PMU_POWER_PAUSED: they must not be read, but keep their values
+ * @GPU_PMU_POWER_OFF: they must not be read, and may hold anything afterwards
+ * @GPU_PMU_POWER_SUSPENDED: like off, and the time counts as suspended-time
+ */
+enum gpu_pmu_power {
+	GPU_PMU_POWER_ON,
+	GPU_PMU_POWER_PAUSED,
+	GPU_PMU_POWER_OFF,
+	GPU_PMU_POWER_SUSPENDED,
+};
+
+/**
+ * struct gpu_pmu_counter - one counter of a source
+ * @event: what it counts
+ * @width: its bits, 1 to 64
+ * @saturates: it stops at its highest value and clears when read; by default
+ *	it wraps, and reading leaves it alone
+ * @clocked: it counts cycles of the clock given to gpu_pmu_set_clock(); leave
+ *	@mul and @div at 0
+ * @needs_slot: it counts only while it has one of the source's slots
+ * @mul: one count is @mul / @div of the event's unit
+ * @div: see @mul
+ * @max_rate: the most counts that a second can bring. It sets how often the core
+ *	polls and which deltas it rejects. Push sources may leave it at 0.
+ */
+struct gpu_pmu_counter {
+	enum gpu_pmu_event event;
+	u8 width;
+	bool saturates;
+	bool clocked;
+	bool needs_slot;
+	u32 mul;
+	u32 div;
+	u64 max_rate;
+};
+
+/**
+ * struct gpu_pmu_snapshot - one reading of a source's counters
+ * @wanted: in: BIT_ULL() of each event to read. It may be empty, when only
+ *	@restarted is of interest.
+ * @now: in: the monotonic time just before the call, in nanoseconds
+ * @polled: in: the core's timer asks, not a reader
+ * @restarted: out: set it if the counters restarted since the last call
+ * @lost: out: set it if counts may have been missed since the last call
+ * @value: out: the raw value of each wanted counter, indexed by event
+ */
+struct gpu_pmu_snapshot {
+	u64 wanted;
+	u64 now;
+	bool polled;
+	bool restarted;
+	bool lost;
+	u64 value[GPU_PMU_NR_VALUES];
+};
+
+/**
+ * struct gpu_pmu_ops - a source's callbacks, all optional
+ * @snapshot: read the wanted counters; a source without it pushes. Returns 0,
+ *	-EAGAIN if the hardware is idle and cannot be read for that reason, or
+ *	-EIO for a fault, which raises lost-samples. It is called only while the
+ *	power is on, with interrupts off, and never twice at once. It must bound
+ *	its waits, take locks only with gpu_pmu_lock(), and neither print nor wake
+ *	anything.
+ * @select: @slot now belongs to @event, or to GPU_PMU_NO_EVENT. The rules of
+ *	@snapshot apply, except that the power may be off. A snapshot follows as
+ *	soon as it is on, and is the place to program the hardware.
+ * @enable: the first event was opened. May sleep, and may attach tracepoint
+ *	probes. Returns 0 or a negative errno.
+ * @disable: the last event was closed, or the source is being detached. May
+ *	sleep.
+ */
+struct gpu_pmu_ops {
+	int (*snapshot)(void *priv, struct gpu_pmu_snapshot *snapshot);
+	void (*select)(void *priv, unsigned int slot, enum gpu_pmu_event event);
+	int (*enable)(void *priv);
+	void (*disable)(void *priv);
+};
+
+/**
+ * struct gpu_pmu_desc - a partition as its source sees it
+ * @name: the back end's name, at most 15 characters
+ * @partition: the partition's number within its device
+ * @method: how busy time is arrived at
+ * @counters: the table, which must have GPU_PMU_RENDER_BUSY
+ * @nr_counters: its length
+ * @nr_slots: how many counters with &gpu_pmu_counter.needs_slot can count at once
+ * @irqs: Linux interrupts that only this device raises. The core counts them as
+ *	GPU_PMU_INTERRUPTS, which @counters must then leave out.
+ * @nr_irqs: their number
+ * @clock_hz: the rate of clocked counters at registration
+ * @poll_ns: take a snapshot at least this often, 100 us or more; 0 leaves it to
+ *	the core
+ * @poll_jitter: vary each poll interval at random, by up to half either way, so
+ *	that status polls do not lock on to a periodic load
+ * @always_readable: snapshots touch no hardware, and go on in every power state
+ * @fallback: count only while the device has no other kind of source
+ * @power: the power state at registration
+ * @ops: the callbacks
+ *
+ * The core copies all of this, including what the pointers lead to.
+ */
+struct gpu_pmu_desc {
+	const char *name;
+	unsigned int partition;
+	enum gpu_pmu_method method;
+	const struct gpu_pmu_counter *counters;
+	unsigned int nr_counters;
+	unsigned int nr_slots;
+	const unsigned int *irqs;
+	unsigned int nr_irqs;
+	u32 clock_hz;
+	u32 poll_ns;
+	bool poll_jitter;
+	bool always_readable;
+	bool fallback;
+	enum gpu_pmu_power power;
+	struct gpu_pmu_ops ops;
+};
+
+struct gpu_pmu_source *gpu_pmu_register(struct device *dev, const struct gpu_pmu_desc *desc,
+					void *priv);
+struct gpu_pmu_source *devm_gpu_pmu_register(struct device *dev, const struct gpu_pmu_desc *desc,
+					     void *priv);
+void gpu_pmu_unregister(struct gpu_pmu_source *source);
+const char *gpu_pmu_name(const struct gpu_pmu_source *source);
+
+/* These never sleep. Call them from any context but NMI, @snapshot and @select. */
+void gpu_pmu_suspend(struct gpu_pmu_source *source);
+void gpu_pmu_resume(struct gpu_pmu_source *source);
+void gpu_pmu_set_power(struct gpu_pmu_source *source, enum gpu_pmu_power power);
+void gpu_pmu_set_clock(struct gpu_pmu_source *source, u32 hz);
+void gpu_pmu_report_reset(struct gpu_pmu_source *source);
+void gpu_pmu_report_loss(struct gpu_pmu_source *source);
+void gpu_pmu_push(struct gpu_pmu_source *source, const u64 delta[GPU_PMU_NR_VALUES]);
+
+DECLARE_PER_CPU(unsigned int, gpu_pmu_locks_held);
+
+/**
+ * gpu_pmu_lock() - take a lock that a snapshot also takes
+ * @lock: the lock, under which nothing but another such lock may be taken
+ *
+ * A tracepoint or a BPF program can make perf read an event at any instruction.
+ * While a CPU holds a lock taken this way, reads on it return the kept totals
+ * instead of taking a snapshot, which would deadlock.
+ *
+ * Return: the interrupt state, for gpu_pmu_unlock().
+ */
+static inline unsigned long gpu_pmu_lock(raw_spinlock_t *lock)
+	__acquires(lock)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	__this_cpu_inc(gpu_pmu_locks_held);
+	raw_spin_lock(lock);
+	return flags;
+}
+
+/**
+ * gpu_pmu_unlock() - undo gpu_pmu_lock()
+ * @lock: the lock
+ * @flags: what gpu_pmu_lock() returned
+ */
+static inline void gpu_pmu_unlock(raw_spinlock_t *lock, unsigned long flags)
+	__releases(lock)
+{
+	raw_spin_unlock(lock);
+	__this_cpu_dec(gpu_pmu_locks_held);
+	local_irq_restore(flags);
+}
+
+#endif /* _LINUX_GPU_PMU_H */
