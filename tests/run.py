@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runs each test on the kernels that it asks for, and adds up the results."""
+
+import argparse
+import collections
+import concurrent.futures
+import os
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[1]
+SUITES = (TOP / "tests/vm", TOP / "tests/host")
+KUNIT = "kunit"
+# Tests mostly wait for simulated work, so two guests share two cores well.
+GUESTS_AT_ONCE = 2
+
+results = []
+
+
+def note(verdict, kernel, text):
+    results.append((verdict, f"[{kernel}] {text}"))
+    print(f"{verdict:7} [{kernel}] {text}", flush=True)
+
+
+def find_tests():
+    def flatten(suite):
+        for item in suite:
+            yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
+
+    for directory in SUITES:
+        loader = unittest.TestLoader()
+        suite = loader.discover(str(directory))
+        if loader.errors:
+            sys.exit("".join(loader.errors))
+        yield from flatten(suite)
+
+
+def is_selected(name, patterns):
+    return not patterns or any(pattern in name for pattern in patterns)
+
+
+def plan(options):
+    """Returns the tests' names for each boot, keyed by kernel and options."""
+    boots = collections.defaultdict(list)
+    for test in find_tests():
+        everywhere = options.all or options.kernel or options.patterns
+        for kernel in test.kernels if everywhere else test.quick_kernels:
+            if is_selected(test.id(), options.patterns) and kernel in (options.kernel or [kernel]):
+                boots[kernel, tuple(test.vm_options)].append(test.id())
+    return boots
+
+
+def run_boot(kernel, vm_options, names, full):
+    command = ["env", f"GPU_PMU_FULL={int(full)}", f"PYTHONPATH={SUITES[1]}",
+               *(f"{name}={value}" for name, value in os.environ.items() if name == "GPU_PMU_SEED"),
+               "/usr/bin/python3", "-B", SUITES[0] / "run_cases.py", *names]
+    if kernel != "host":
+        command = [TOP / "scripts/vm", "--kernel", kernel, "--timeout", "14400" if full else "2400",
+                   *vm_options, "--", *command]
+
+    missing = list(names)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace") as guest:
+        for line in guest.stdout:
+            status, _, text = line.rstrip().partition(" - ")
+            name = text.partition(" ")[0]
+            if status in ("ok", "not ok") and name in missing:
+                missing.remove(name)
+                passed = "skipped" if " # SKIP" in text else "passed"
+                note(passed if status == "ok" else "failed", kernel, text)
+            else:
+                print(f"        [{kernel}] {line}", end="", flush=True)
+
+    for name in missing:
+        note("failed", kernel, f"{name} # never finished")
+    if guest.returncode:
+        note("failed", kernel, f"the run ended with status {guest.returncode}")
+
+
+def run_kunit(full):
+    source = subprocess.check_output([TOP / "scripts/linux-source"], text=True).strip()
+    sys.path.append(f"{source}/tools/testing/kunit")
+    import kunit_parser
+
+    seed = f"seed={os.environ['GPU_PMU_SEED']}" if "GPU_PMU_SEED" in os.environ else ""
+    script = f"dmesg -C; modprobe gpu_pmu_kunit {seed} full={int(full)} && rmmod gpu_pmu_kunit; dmesg -t"
+    guest = subprocess.run([TOP / "scripts/vm", "--kernel", "debug", "--", "sh", "-c", script],
+                           stdout=subprocess.PIPE, text=True, check=False)
+    lines = guest.stdout.splitlines()
+    print(*(line.strip() for line in lines if "seed=" in line), sep="\n")
+
+    verdicts = {"SUCCESS": "passed", "SKIPPED": "skipped"}
+
+    def walk(test, path):
+        for subtest in test.subtests:
+            walk(subtest, f"{path}.{subtest.name}")
+        if not test.subtests or (test.counts.errors and path == KUNIT):
+            note(verdicts.get(test.status.name, "failed") if not test.counts.errors else "failed",
+                 "debug", path)
+
+    walk(kunit_parser.parse_run_tests(lines), KUNIT)
+    if guest.returncode:
+        note("failed", "debug", f"the KUnit guest ended with status {guest.returncode}")
+
+
+def prepare(kernel):
+    """Fetches and builds first, so that set-up is in plain view and never runs twice at once."""
+    print(f"==> preparing kernel {kernel}", flush=True)
+    if subprocess.run([TOP / "scripts/build", kernel], check=False).returncode:
+        note("failed", kernel, "the build")
+        return False
+    return True
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/test", description=__doc__)
+    parser.add_argument("--all", action="store_true",
+                        help="every test on every kernel, with the long runs in full")
+    parser.add_argument("--kernel", action="append", help="only this kernel, or 'host'")
+    parser.add_argument("patterns", nargs="*", metavar="PATTERN",
+                        help=f"only tests whose name contains this, or '{KUNIT}'")
+    options = parser.parse_args()
+
+    sys.path[:0] = map(str, SUITES)
+    jobs = [(kernel, run_boot, (kernel, vm_options, names, options.all))
+            for (kernel, vm_options), names in sorted(plan(options).items(),
+                                                      key=lambda boot: -len(boot[1]))]
+    if is_selected(KUNIT, options.patterns) and "debug" in (options.kernel or ["debug"]):
+        jobs.append(("debug", run_kunit, (options.all,)))
+    if not jobs:
+        parser.error("no test matches")
+
+    kernels = sorted({kernel for kernel, _, _ in jobs} - {"host"})
+    ready = ["host", *filter(prepare, kernels)]
+    with concurrent.futures.ThreadPoolExecutor(GUESTS_AT_ONCE) as pool:
+        for future in [pool.submit(job, *arguments) for kernel, job, arguments in jobs
+                       if kernel in ready]:
+            future.result()
+
+    print(*(f"FAILED {text}" for verdict, text in results if verdict == "failed"), sep="\n")
+    count = collections.Counter(verdict for verdict, _ in results)
+    skipped = f", {count['skipped']} skipped" if count["skipped"] else ""
+    print(f"{count['passed']} passed, {count['failed']} failed{skipped}")
+    return 1 if count["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0
+# Programs for the guest. scripts/build calls this, and scripts/vm puts O on PATH.
+
+O ?= ../../build/bin
+CFLAGS := -O2 -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -pthread -Iprograms
+
+vpath %.c programs ../bench/programs
+programs := $(basename $(notdir $(wildcard programs/*.c ../bench/programs/*.c)))
+
+all: $(addprefix $(O)/,$(programs))
+
+$(O)/%: %.c $(wildcard programs/*.h)
+	@mkdir -p $(O)
+	$(CC) $(CFLAGS) -o $@ $<
+
+.PHONY: all

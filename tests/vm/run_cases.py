@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runs the named tests where it is started, and prints their results as TAP."""
+
+import sys
+import time
+import unittest
+
+
+def report(test, result, seconds):
+    problems = result.errors + result.failures
+    for case, text in problems:
+        print("".join(f"# {line}\n" for line in f"{case}\n{text}".splitlines()), end="")
+    note = f"SKIP {result.skipped[0][1]}" if result.skipped and not problems else f"{seconds:.1f} s"
+    print(f"{'not ok' if problems else 'ok'} - {test.id()} # {note}", flush=True)
+
+
+def main(names):
+    for name in names:
+        for test in unittest.defaultTestLoader.loadTestsFromName(name):
+            result = unittest.TestResult()
+            began = time.monotonic()
+            test.run(result)
+            report(test, result, time.monotonic() - began)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
