@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Lists the scheduler's and dma_fence's tracepoints, each with its number of probes. */
+
+#include <linux/module.h>
+#include <linux/tracepoint.h>
+
+#include "model.h"
+
+struct listing {
+	struct notifier_block notifier;
+	struct seq_file *out;
+};
+
+static void list_tracepoint(struct tracepoint *tracepoint, void *out)
+{
+	struct tracepoint_func *funcs;
+	unsigned int count = 0;
+
+	if (!strstarts(tracepoint->name, "dma_fence_") &&
+	    !strstarts(tracepoint->name, "drm_sched_") && strcmp(tracepoint->name, "drm_run_job"))
+		return;
+
+	/*
+	 * An array of probes is freed after a grace period of RCU or, in newer
+	 * kernels, of an SRCU that is private. Do not read this while probes change.
+	 */
+	rcu_read_lock();
+	funcs = rcu_dereference(tracepoint->funcs);
+	while (funcs && funcs[count].func)
+		count++;
+	rcu_read_unlock();
+	seq_printf(out, "%s %u\n", tracepoint->name, count);
+}
+
+static int list_module(struct notifier_block *notifier, unsigned long state, void *data)
+{
+	struct listing *listing = container_of(notifier, struct listing, notifier);
+	struct module *module = ((struct tp_module *)data)->mod;
+
+	for (int i = 0; state == MODULE_STATE_COMING && i < module->num_tracepoints; i++)
+		list_tracepoint(tracepoint_ptr_deref(&module->tracepoints_ptrs[i]), listing->out);
+	return NOTIFY_OK;
+}
+
+static int tracepoints_show(struct seq_file *out, void *unused)
+{
+	struct listing listing = { .notifier.notifier_call = list_module, .out = out };
+
+	for_each_kernel_tracepoint(list_tracepoint, out);
+	/* A new notifier is told of every module that is already there. */
+	return register_tracepoint_module_notifier(&listing.notifier) ?:
+	       unregister_tracepoint_module_notifier(&listing.notifier);
+}
+
+static int tracepoints_open(struct inode *inode, struct file *file)
+{
+	return single_open(file, tracepoints_show, NULL);
+}
+
+const struct file_operations tracepoints_fops = {
+	.owner = THIS_MODULE,
+	.open = tracepoints_open,
+	.read = seq_read,
+	.llseek = seq_lseek,
+	.release = single_release,
+};

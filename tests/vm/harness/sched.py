@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: GPL-2.0
+"""GPUs of the test driver on the DRM scheduler, tests/models/sched."""
+
+import collections
+import fcntl
+import itertools
+import os
+import struct
+from pathlib import Path
+
+from .case import GuestCase, modprobe, read, read_counts, wait_until, write
+from .pmu import wait_for_pmu
+
+DEBUGFS = Path("/sys/kernel/debug/model_sched")
+PLATFORM = Path("/sys/bus/platform")
+
+RENDER, COMPUTE, COPY = "render-group-busy", "compute-busy", "copy-group-busy"
+MEDIA, ANY, LOST = "media-group-busy", "any-engine-group-busy", "lost-samples"
+# Each busy event's name in the model's truth.
+GROUPS = {RENDER: "render", COMPUTE: "compute", COPY: "copy", MEDIA: "media", ANY: "any"}
+
+# From tests/models/sched/ioctl.h.
+TIMED, HELD, NO_FENCE, ERROR = range(4)
+NO_WAIT, STARTED, FINISHED = range(3)
+TIMEOUT, RESUBMIT, EMERGENCY_STOP, ABANDON, STOP, RESTART = range(6)
+_SUBMIT, _RELEASE, _FAULT = 0x40186440, 0x40086441, 0x40086442
+_ALL = 0xffffffff
+
+Ring = collections.namedtuple("Ring", "name engine timeline", defaults=[None])
+
+
+def rings(**names):
+    """Makes rings from ENGINE="NAME NAME..."."""
+    return [Ring(name, engine) for engine, text in names.items() for name in text.split()]
+
+
+# The schedulers' names in each driver, from Linux 6.1 to 7.3. "{device}" is the device's name.
+RINGS = {
+    "amdgpu": rings(render="gfx gfx_0.0.0 gfx_low gfx_high", compute="comp_1.0.0 comp_0.1.0.1",
+                    copy="sdma0 sdma1.2 page0",
+                    media="uvd uvd_0 uvd_enc0 uvd_enc_0.1 vce0 vcn_dec vcn_enc_0.0 vcn_unified_0 "
+                          "jpeg_dec jpeg_dec_0.1 vpe"),
+    "xe": rings(render="rcs0 rcs17", compute="ccs3", copy="bcs1", media="vcs2 vecs40",
+                none="gsccs5"),
+    "panfrost": rings(render="pan_js fragment vertex-tiler compute-only"),
+    "panthor": rings(render="panthor-queue panthor-queue-12-1-0", none="panthor-vm-bind"),
+    "lima": rings(render="gp pp"),
+    "v3d": rings(render="v3d_bin v3d_render", compute="v3d_csd", copy="v3d_tfu",
+                 none="v3d_cache_clean v3d_cpu"),
+    "adreno": rings(render="ring0 ring3", none="msm-vm-bind"),
+    "etnaviv-gpu": rings(render="{device}"),
+    "nouveau": rings(render="nouveau_sched"),
+    "powervr": [Ring("pvr-queue", "render", "geometry"), Ring("pvr-queue", "render", "fragment"),
+                Ring("pvr-queue", "compute", "compute"), Ring("pvr-queue", "copy", "transfer")],
+}
+PER_CONTEXT = ("xe", "panthor", "nouveau", "powervr")
+
+
+def attached_probes():
+    """Returns the scheduler's and dma_fence's tracepoints that have a probe."""
+    return {name for name, count in read_counts(DEBUGFS / "tracepoints").items() if count}
+
+
+class Client:
+    """An open render node. A ring is given by its number or its name."""
+
+    def __init__(self, gpu):
+        self.gpu = gpu
+        self.fd = os.open(gpu.node(), os.O_RDWR)
+
+    def submit(self, ring=0, length=0, *, kind=TIMED, count=1, wait=NO_WAIT):
+        fcntl.ioctl(self.fd, _SUBMIT,
+                    struct.pack("IIIIQ", self.gpu.index(ring), kind, count, wait, length))
+
+    def run(self, ring=0, length=0, **options):
+        """Returns when the job, of so many nanoseconds, has finished."""
+        self.submit(ring, length, wait=FINISHED, **options)
+
+    def hold(self, ring=0, count=1):
+        """Returns when the jobs have started. They run until release()."""
+        self.submit(ring, kind=HELD, count=count, wait=STARTED)
+
+    def release(self, ring=_ALL, count=_ALL):
+        """Finishes held jobs of any client, oldest first."""
+        fcntl.ioctl(self.fd, _RELEASE, struct.pack("II", self.gpu.index(ring), count))
+
+    def fault(self, kind, ring=0):
+        fcntl.ioctl(self.fd, _FAULT, struct.pack("II", self.gpu.index(ring), kind))
+
+    def fdinfo(self):
+        lines = read(f"/proc/self/fdinfo/{self.fd}").splitlines()
+        return dict(line.split(":\t") for line in lines)
+
+    def close(self):
+        if self.fd >= 0:
+            os.close(self.fd)
+        self.fd = -1
+
+
+class Gpu:
+    """Adds a GPU to the loaded model. For the options, see tests/models/sched/module.c."""
+
+    _serial = itertools.count()
+
+    def __init__(self, driver="amdgpu", *options, rings=None):
+        self.driver = driver
+        self.name = f"{driver}.{next(self._serial)}"
+        self.path = PLATFORM / "devices" / self.name
+        self.rings = [ring._replace(name=ring.name.format(device=self.name))
+                      for ring in (RINGS[driver] if rings is None else rings)]
+        words = [self.name, *options, *(":".join(filter(None, ring)) for ring in self.rings)]
+        write(DEBUGFS / "add", " ".join(words + ["per-context"] * (driver in PER_CONTEXT)))
+
+    def index(self, ring):
+        return ring if isinstance(ring, int) else [each.name for each in self.rings].index(ring)
+
+    def node(self):
+        return f"/dev/dri/{next((self.path / 'drm').glob('renderD*')).name}"
+
+    def pmu(self):
+        return wait_for_pmu(self.name, source="sched")
+
+    def open(self):
+        return Client(self)
+
+    def command(self, ring, length, jobs=1, pause=0):
+        """Returns a shell command that runs jobs one by one, with a pause after each."""
+        return f"sched-submit {self.node()} {self.index(ring)} {jobs} {length} {pause}"
+
+    def truth(self):
+        """GROUP-inner and GROUP-outer, which include running jobs, and some counts."""
+        return read_counts(DEBUGFS / self.name)
+
+    def wait_for(self, name, value):
+        wait_until(lambda: self.truth()[name] == value, f"{name} to be {value} on {self.name}")
+
+    def bind(self):
+        write(PLATFORM / "drivers" / self.driver / "bind", self.name)
+
+    def unbind(self):
+        write(PLATFORM / "drivers" / self.driver / "unbind", self.name)
+
+
+class SchedCase(GuestCase):
+    def load_sched(self):
+        """Loads the model and the back end."""
+        modprobe("model_sched")
+        modprobe("gpu_pmu_sched")
+
+    def client(self, gpu):
+        return self.keep(gpu.open())
