@@ -2,9 +2,9 @@
 /* The simulated hardware. No timer drives it: a register is computed when read. */
 
 #include <linux/gpu_pmu.h>
+#include <linux/ktime.h>
 #include <linux/math64.h>
 #include <linux/random.h>
-#include <linux/timekeeping.h>
 
 #include "hardware.h"
 
