@@ -2,7 +2,8 @@
 # The build as an external module. It makes the choices that Kconfig offers in a
 # kernel tree: every module that the kernel's configuration allows.
 
-ifndef CONFIG_PERF_EVENTS
+# `make clean` reads no configuration at all.
+ifeq ($(CONFIG_MODULES)-$(CONFIG_PERF_EVENTS),y-)
 $(error gpu_pmu needs a kernel with CONFIG_PERF_EVENTS)
 endif
 
