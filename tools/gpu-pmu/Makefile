@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0
+# Needs pkg-config, and the development files of ncursesw and json-c.
+
+O ?= .
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+MANDIR ?= $(PREFIX)/share/man
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+libraries := ncursesw json-c
+library_flags = $(shell $(PKG_CONFIG) --cflags $(libraries))
+objects := $(patsubst %.c,$(O)/%.o,$(wildcard *.c))
+
+all: $(O)/gpu-pmu
+
+$(O)/gpu-pmu: $(objects)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(libraries)) -lm
+
+$(O)/%.o: %.c $(wildcard *.h) Makefile | have-libraries
+	@mkdir -p $(O)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(library_flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+have-libraries:
+	@$(PKG_CONFIG) --exists $(libraries) || { echo "gpu-pmu needs pkg-config, ncursesw and" \
+		"json-c (in Debian: pkgconf libncurses-dev libjson-c-dev)." >&2; exit 1; }
+
+install: all
+	install -D -m 755 $(O)/gpu-pmu "$(DESTDIR)$(BINDIR)/gpu-pmu"
+	install -D -m 644 gpu-pmu.1 "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1"
+	sed 's|@BINDIR@|$(BINDIR)|' gpu-pmu-export.service.in | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/gpu-pmu-export.service"
+
+uninstall:
+	rm -f "$(DESTDIR)$(BINDIR)/gpu-pmu" "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1" \
+		"$(DESTDIR)$(UNITDIR)/gpu-pmu-export.service"
+
+clean:
+	rm -f $(O)/gpu-pmu $(objects)
+
+.PHONY: all have-libraries install uninstall clean

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The command line. */
+
+#include <getopt.h>
+#include <locale.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "commands.h"
+
+#define MAX_SECONDS	86400
+
+#define bad_usage(format, ...) \
+	fail(EXIT_USAGE, format "; try 'gpu-pmu --help'", ##__VA_ARGS__)
+
+static const char help[] =
+	"usage: gpu-pmu COMMAND [OPTION...]\n"
+	"\n"
+	"Shows the load and bus traffic of GPUs that have a gpu_pmu PMU.\n"
+	"\n"
+	"list                      each PMU, with its device, state and events\n"
+	"top                       live load and traffic; q quits\n"
+	"  -i, --interval SECONDS  time between updates (default 1)\n"
+	"  -n, --count N           stop after N intervals\n"
+	"      --frame             print the last frame as text (default: 1 interval)\n"
+	"      --json, --csv       print a record for each interval\n"
+	"export                    counters for Prometheus\n"
+	"  -o, --output FILE       keep replacing FILE (default: print once)\n"
+	"  -i, --interval SECONDS  time between updates (default 1)\n"
+	"  -n, --count N           stop after N intervals\n"
+	"timeline [-- COMMAND...]  record a trace for Perfetto, until COMMAND ends or Ctrl-C\n"
+	"  -o, --output FILE       default gpu-timeline.json or .svg; - is standard output\n"
+	"  -r, --rate HZ           samples a second, 1 to 1000 (default 100)\n"
+	"  -d, --duration SECONDS  stop after this long, in place of a COMMAND\n"
+	"      --svg               draw a plot instead\n"
+	"doctor                    say why there is no figure, and check ours against DRM fdinfo\n"
+	"  -d, --duration SECONDS  time to compare for (default 2)\n"
+	"\n"
+	"top, export and timeline also take:\n"
+	"  -e, --events EVENT,...  count only these, to leave counter slots free\n"
+	"\n"
+	"  -h, --help              print this; 'man gpu-pmu' says more\n";
+
+static const struct option long_options[] = {
+	{ "count", required_argument, NULL, 'n' },
+	{ "csv", no_argument, NULL, 'C' },
+	{ "duration", required_argument, NULL, 'd' },
+	{ "events", required_argument, NULL, 'e' },
+	{ "frame", no_argument, NULL, 'F' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "interval", required_argument, NULL, 'i' },
+	{ "json", no_argument, NULL, 'J' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "rate", required_argument, NULL, 'r' },
+	{ "svg", no_argument, NULL, 'S' },
+	{}
+};
+
+static const struct command {
+	const char *name;
+	void (*run)(const struct options *options);
+	const char *option_letters;
+	uint64_t interval_ns;
+} commands[] = {
+	{ "list", run_list, "", 0 },
+	{ "top", run_top, "einCFJ", NSEC_PER_SEC },
+	{ "export", run_export, "eino", NSEC_PER_SEC },
+	{ "timeline", run_timeline, "deorS", NSEC_PER_SEC / 100 },
+	{ "doctor", run_doctor, "d", 0 },
+	{}
+};
+
+static _Noreturn void print_help(void)
+{
+	fputs(help, stdout);
+	flush_output(stdout, "standard output");
+	exit(0);
+}
+
+static const char *option_name(int letter)
+{
+	const struct option *option = long_options;
+
+	while (option->val != letter)
+		option++;
+	return option->name;
+}
+
+static double parse_number(int letter, double low, double high, bool whole)
+{
+	char *end;
+	double number = strtod(optarg, &end);
+
+	if (*end || !(number >= low && number <= high) || (whole && number != floor(number)))
+		bad_usage("--%s takes a %snumber from %.10g to %.10g, not '%s'",
+			  option_name(letter), whole ? "whole " : "", low, high, optarg);
+	return number;
+}
+
+static uint64_t parse_seconds(int letter)
+{
+	return llround(parse_number(letter, 0.001, MAX_SECONDS, false) * NSEC_PER_SEC);
+}
+
+static unsigned int parse_events(char *list)
+{
+	unsigned int set = 0;
+	char *name;
+
+	while ((name = strsep(&list, ","))) {
+		unsigned int found = 0;
+
+		for_each_event(event, ALL_EVENTS)
+			found |= strcmp(name, events[event].name) ? 0 : EVENT_BIT(event);
+		if (!found)
+			bad_usage("--events takes no event named '%s'", name);
+		set |= found;
+	}
+	return set;
+}
+
+static void set_format(struct options *options, enum format format)
+{
+	if (options->format && options->format != format)
+		bad_usage("--frame, --json and --csv exclude each other");
+	options->format = format;
+}
+
+static void set_option(struct options *options, int letter)
+{
+	switch (letter) {
+	case 'd':
+		options->duration_ns = parse_seconds(letter);
+		break;
+	case 'e':
+		options->events = parse_events(optarg);
+		break;
+	case 'i':
+		options->interval_ns = parse_seconds(letter);
+		break;
+	case 'n':
+		options->count = parse_number(letter, 1, 1e9, true);
+		break;
+	case 'o':
+		options->output = optarg;
+		break;
+	case 'r':
+		options->interval_ns = NSEC_PER_SEC / parse_number(letter, 1, 1000, false);
+		break;
+	case 'C':
+		set_format(options, FORMAT_CSV);
+		break;
+	case 'F':
+		set_format(options, FORMAT_FRAME);
+		break;
+	case 'J':
+		set_format(options, FORMAT_JSON);
+		break;
+	case 'S':
+		set_format(options, FORMAT_SVG);
+		break;
+	}
+}
+
+static struct options parse_options(const struct command *command, int argc, char **argv)
+{
+	struct options options = { .events = ALL_EVENTS, .interval_ns = command->interval_ns };
+
+	for (;;) {
+		const char *word = argv[optind];
+		int letter = getopt_long(argc, argv, "+:d:e:hi:n:o:r:", long_options, NULL);
+
+		if (letter == -1)
+			break;
+		if (letter == 'h')
+			print_help();
+		if (letter == ':')
+			bad_usage("%s needs a value", word);
+		if (!strchr(command->option_letters, letter))
+			bad_usage("%s has no option %s", command->name, word);
+		set_option(&options, letter);
+	}
+
+	if (optind < argc && command->run != run_timeline)
+		bad_usage("%s takes no argument, but got '%s'", command->name, argv[optind]);
+	if (optind < argc && options.duration_ns)
+		bad_usage("give either --duration or a command");
+	if (optind < argc)
+		options.command = &argv[optind];
+	return options;
+}
+
+int main(int argc, char **argv)
+{
+	const struct command *command = commands;
+	struct options options;
+
+	/* Only for the terminal's character set: numbers must keep their decimal point. */
+	setlocale(LC_CTYPE, "");
+	/* A write that fails is to be reported, not to kill. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	set_file_limit(true);
+
+	if (argc < 2)
+		bad_usage("no command given");
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))
+		print_help();
+	while (command->name && strcmp(command->name, argv[1]))
+		command++;
+	if (!command->name)
+		bad_usage("unknown command '%s'", argv[1]);
+
+	options = parse_options(command, argc - 1, argv + 1);
+	command->run(&options);
+	flush_output(stdout, "standard output");
+	return 0;
+}

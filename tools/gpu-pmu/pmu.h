@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What sysfs says of the PMUs, and opening their events. */
+#ifndef PMU_H
+#define PMU_H
+
+#include "events.h"
+
+#define PMU_DIRECTORY	"/sys/bus/event_source/devices"
+#define NO_PMU		"no GPU has a PMU; 'gpu-pmu doctor' says why"
+
+/* The strings are printable UTF-8, whatever the kernel's were. */
+struct pmu {
+	char *name;
+	char *device;
+	char *partition;
+	char *source;
+	char *method;
+	char *state;
+	unsigned int type;
+	int cpu;
+	unsigned int offered;
+};
+
+size_t pmu_find_all(struct pmu **pmus);
+void pmu_free(struct pmu *pmu);
+bool pmu_is(const struct pmu *pmu, const char *state);
+const char *pmu_caveat(const struct pmu *pmu);
+int pmu_open(const struct pmu *pmu, enum event event, int leader);
+
+int perf_paranoia(void);
+const char *permission_advice(void);
+
+#endif

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Failures, memory, text and small files. */
+#ifndef UTIL_H
+#define UTIL_H
+
+#include <glob.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define NSEC_PER_SEC	1000000000ULL
+#define EXIT_USAGE	2
+
+#define __printf(string, first)	__attribute((format(printf, string, first)))
+
+/* Runs before a last message, which a full-screen display would hide. */
+extern void (*before_failing)(void);
+
+/* These print one line to standard error, whatever their arguments hold. */
+__printf(1, 2) void notice(const char *format, ...);
+__printf(2, 3) _Noreturn void fail(int status, const char *format, ...);
+#define die(...)	fail(1, __VA_ARGS__)
+
+/* Functions that allocate do not return if that fails. */
+void *must(void *allocation);
+void *append(void *array, size_t *length, size_t item_size);
+__printf(1, 2) char *format_text(const char *format, ...);
+char *printable(const char *bytes);
+char *read_text(const char *directory, const char *name);
+__printf(2, 3) void find_paths(glob_t *paths, const char *format, ...);
+
+void set_file_limit(bool raised);
+void flush_output(FILE *file, const char *name);
+void close_output(FILE *file, const char *name);
+
+#endif
