@@ -109,6 +109,8 @@ static int sim_runtime_suspend(struct device *dev)
 	struct sim_partition *parts = dev_get_drvdata(dev);
 
 	for (unsigned int i = 0; i < gpu->nr_partitions; i++) {
+		/* System sleep comes amid work, which must not outlast the last snapshot. */
+		sim_set_running(parts[i].hw, false);
 		gpu_pmu_suspend(parts[i].source);
 		sim_power_off(parts[i].hw);
 	}
@@ -124,12 +126,14 @@ static int sim_runtime_resume(struct device *dev)
 		sim_power_on(parts[i].hw);
 		parts[i].reprogram = true;
 		gpu_pmu_resume(parts[i].source);
+		sim_set_running(parts[i].hw, true);
 	}
 	return 0;
 }
 
 static void power_off_action(void *hw)
 {
+	sim_set_running(hw, false);
 	sim_power_off(hw);
 }
 
@@ -150,6 +154,7 @@ static int add_partition(struct device *dev, struct sim_partition *part, unsigne
 	part->dev = dev;
 	part->hw = &gpu->partitions[number];
 	sim_power_on(part->hw);
+	sim_set_running(part->hw, true);
 	err = devm_add_action_or_reset(dev, power_off_action, part->hw);
 	if (err)
 		return err;

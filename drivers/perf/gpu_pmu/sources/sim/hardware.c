@@ -10,7 +10,7 @@
 
 static u64 hardware_clock(const struct sim_hardware *hw)
 {
-	return (hw->powered ? ktime_get_mono_fast_ns() : hw->off_at) - hw->off_ns;
+	return (hw->running ? ktime_get_mono_fast_ns() : hw->stopped_at) - hw->stopped_ns;
 }
 
 static u64 run_end(const struct sim_run *run)
@@ -124,7 +124,7 @@ u32 sim_read(struct sim_hardware *hw, unsigned int reg)
 	hw->truth.register_reads++;
 	hw->truth.reads_while_off += !hw->powered;
 
-	if (!hw->powered || now + hw->off_ns < hw->all_ones_until)
+	if (!hw->powered || ktime_get_mono_fast_ns() < hw->all_ones_until)
 		value = U32_MAX;
 	else if (reg == SIM_REG_GENERATION)
 		value = hw->generation;
@@ -156,8 +156,7 @@ void sim_power_on(struct sim_hardware *hw)
 	flags = gpu_pmu_lock(&hw->lock);
 	memcpy(hw->offset, junk, sizeof(junk));
 	memset(hw->select, 0, sizeof(hw->select));
-	hw->truth.resumes += !!hw->off_at;
-	hw->off_ns += ktime_get_mono_fast_ns() - hw->off_at;
+	hw->truth.resumes += !!hw->stopped_at;
 	hw->powered = true;
 	gpu_pmu_unlock(&hw->lock, flags);
 }
@@ -166,9 +165,19 @@ void sim_power_off(struct sim_hardware *hw)
 {
 	unsigned long flags = gpu_pmu_lock(&hw->lock);
 
-	if (hw->powered)
-		hw->off_at = ktime_get_mono_fast_ns();
 	hw->powered = false;
+	gpu_pmu_unlock(&hw->lock, flags);
+}
+
+void sim_set_running(struct sim_hardware *hw, bool running)
+{
+	unsigned long flags = gpu_pmu_lock(&hw->lock);
+
+	if (running && !hw->running)
+		hw->stopped_ns += ktime_get_mono_fast_ns() - hw->stopped_at;
+	else if (!running && hw->running)
+		hw->stopped_at = ktime_get_mono_fast_ns();
+	hw->running = running;
 	gpu_pmu_unlock(&hw->lock, flags);
 }
 

@@ -71,8 +71,9 @@ struct sim_truth {
  * struct sim_hardware - one partition
  * @lock: protects the rest. Any context but NMI, through gpu_pmu_lock().
  * @powered: it has power
- * @off_at: when it lost power, or 0 if it never had any
- * @off_ns: how long it has been off. Its clock, and so its work, stands still then.
+ * @running: its clock runs, and so its work goes on
+ * @stopped_at: when that clock stopped, or 0 if it never ran
+ * @stopped_ns: how long that clock has stood still
  * @all_ones_until: until when its registers read as all ones
  * @runs: its work in progress
  * @counted_to: up to when, on its clock, each group's time is in @truth
@@ -84,8 +85,9 @@ struct sim_truth {
 struct sim_hardware {
 	raw_spinlock_t lock;
 	bool powered;
-	u64 off_at;
-	u64 off_ns;
+	bool running;
+	u64 stopped_at;
+	u64 stopped_ns;
 	u64 all_ones_until;
 	struct list_head runs;
 	u64 counted_to[SIM_FIRST_BUS];
@@ -110,6 +112,7 @@ struct sim_platform_data {
 void sim_hardware_init(struct sim_hardware *hw);
 void sim_power_on(struct sim_hardware *hw);
 void sim_power_off(struct sim_hardware *hw);
+void sim_set_running(struct sim_hardware *hw, bool running);
 u32 sim_read(struct sim_hardware *hw, unsigned int reg);
 void sim_write(struct sim_hardware *hw, unsigned int reg, u32 value);
 
