@@ -198,6 +198,9 @@ static const char *check_event(struct perf_event *event)
 		return "the counters are global, and cannot exclude a CPU mode";
 	if (attr->precise_ip || has_branch_stack(event))
 		return "a GPU's counts belong to no CPU instruction";
+	/* perf would take every other reader off the PMU while such a group is on it. */
+	if (event->group_leader->attr.exclusive)
+		return "the counters are shared, and no group can have them to itself";
 	if (!is_sampling_event(event))
 		return NULL;
 	if (!IS_ENABLED(CONFIG_EVENT_TRACING))
