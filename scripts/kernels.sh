@@ -128,7 +128,7 @@ fetch_stock_image() {
 	local release=$1 dir=$kernel_dir/image parts
 
 	mapfile -t parts < <(debian_depends "$suite" "$arch" "linux-image-$release" \
-		'^linux-(binary|modules)-')
+		'^linux-(base|binary|modules)-')
 	debian_unpack "$suite" "$arch" "$dir" "linux-image-$release" "${parts[@]}"
 	cp "$(find "$dir" -type f -name 'vmlinuz*' -print -quit)" "$kernel_dir/vmlinuz"
 	copy_modules "$dir/usr/lib/modules/$release"
