@@ -35,7 +35,6 @@ static void add_part(struct bounds *bounds, double percent, double engines)
 {
 	if (isnan(percent))
 		return;
-	/* fdinfo adds up clients whose work overlaps, and so can pass 100 %. */
 	bounds->low = fmax(bounds->low, percent / engines);
 	bounds->high += percent;
 }
@@ -45,6 +44,7 @@ static void report_partition(struct comparison *comparison, const struct partiti
 	const struct interval *last = &part->last;
 	unsigned int parts = EVENT_BIT(EVENT_RENDER) | EVENT_BIT(EVENT_COPY) |
 			     EVENT_BIT(EVENT_MEDIA);
+	enum event event;
 
 	for_each_event(event, last->counted)
 		printf("  %-11s %-18s %s\n", part->pmu.name, events[event].label,
@@ -82,7 +82,9 @@ static const char *why_no_verdict(const struct comparison *comparison)
 		return "no client that we can see reports engine time; start a load, and be root";
 	if (comparison->lost)
 		return "samples were lost; try again";
-	if (fmax(comparison->ours.high, comparison->theirs.high) < 2 * comparison->tolerance)
+	if (comparison->tolerance > 2 * TOLERANCE)
+		return "the two readings were too far apart; try a longer --duration";
+	if (fmax(comparison->ours.high, comparison->theirs.high) < 2 * TOLERANCE)
 		return "the GPU was nearly idle; try again under a load";
 	return NULL;
 }
@@ -90,19 +92,21 @@ static const char *why_no_verdict(const struct comparison *comparison)
 static bool judge(const struct comparison *comparison)
 {
 	const struct bounds *ours = &comparison->ours, *theirs = &comparison->theirs;
+	/* fdinfo adds up clients whose work overlaps, and so can pass 100 %. */
 	bool below = ours->high < fmin(theirs->low, 100) - comparison->tolerance;
 	bool above = ours->low > fmin(theirs->high, 100) + comparison->tolerance;
+	bool disagree = below || (above && !comparison->upper_bound);
 	const char *excuse = why_no_verdict(comparison);
 
 	if (excuse)
 		printf("  verdict: none: %s\n", excuse);
-	else if (below || (above && !comparison->upper_bound))
+	else if (disagree)
 		printf("  verdict: DISAGREE: ours is %s\n", below ? "lower" : "higher");
 	else if (above)
 		puts("  verdict: ours is higher, as an upper bound may be");
 	else
 		printf("  verdict: agree within %.1f points\n", comparison->tolerance);
-	return excuse || !(below || (above && !comparison->upper_bound));
+	return excuse || !disagree;
 }
 
 /* Returns how far apart in time the two sides' readings can be. */
@@ -123,6 +127,7 @@ bool compare_with_fdinfo(struct monitor *monitor, const struct gpu *gpu, uint64_
 	struct comparison comparison = {};
 	struct ticker ticker;
 	struct usage sum;
+	struct partition *part;
 
 	printf("\n%s over %g s, with %zu DRM client%s:\n", gpu->name,
 	       (double)duration_ns / NSEC_PER_SEC, clients.count, clients.count == 1 ? "" : "s");

@@ -3,27 +3,24 @@
 
 #include "events.h"
 
-#define BUSY(label)	{ label "-busy", label, UNIT_PERCENT }
-#define BUS(label)	{ label "-bytes", label, UNIT_BYTES_PER_SECOND }
-
 const struct event_info events[NR_EVENTS] = {
-	[EVENT_RENDER]		 = BUSY("render-group"),
-	[EVENT_GEOMETRY]	 = BUSY("geometry"),
-	[EVENT_FRAGMENT]	 = BUSY("fragment"),
-	[EVENT_COMPUTE]		 = BUSY("compute"),
-	[EVENT_COPY]		 = BUSY("copy-group"),
-	[EVENT_MEDIA]		 = BUSY("media-group"),
-	[EVENT_ANY]		 = BUSY("any-engine-group"),
-	[EVENT_MEMORY_READ]	 = BUS("memory-read"),
-	[EVENT_MEMORY_WRITE]	 = BUS("memory-write"),
-	[EVENT_TEXTURE_READ]	 = BUS("texture-read"),
-	[EVENT_LOAD_STORE_READ]	 = BUS("load-store-read"),
-	[EVENT_LOAD_STORE_WRITE] = BUS("load-store-write"),
-	[EVENT_TILE_WRITE]	 = BUS("tile-write"),
-	[EVENT_INTERRUPTS]	 = { "interrupts", "interrupts", UNIT_PER_SECOND },
-	[EVENT_SUSPENDED]	 = { "suspended-time", "suspended", UNIT_PERCENT },
-	[EVENT_RESETS]		 = { "resets", "resets", UNIT_COUNT },
-	[EVENT_LOST]		 = { "lost-samples", "lost-samples", UNIT_COUNT },
+	[EVENT_RENDER] = { "render-group-busy", "render-group", UNIT_PERCENT },
+	[EVENT_GEOMETRY] = { "geometry-busy", "geometry", UNIT_PERCENT },
+	[EVENT_FRAGMENT] = { "fragment-busy", "fragment", UNIT_PERCENT },
+	[EVENT_COMPUTE] = { "compute-busy", "compute", UNIT_PERCENT },
+	[EVENT_COPY] = { "copy-group-busy", "copy-group", UNIT_PERCENT },
+	[EVENT_MEDIA] = { "media-group-busy", "media-group", UNIT_PERCENT },
+	[EVENT_ANY] = { "any-engine-group-busy", "any-engine-group", UNIT_PERCENT },
+	[EVENT_MEMORY_READ] = { "memory-read-bytes", "memory-read", UNIT_BYTE_RATE },
+	[EVENT_MEMORY_WRITE] = { "memory-write-bytes", "memory-write", UNIT_BYTE_RATE },
+	[EVENT_TEXTURE_READ] = { "texture-read-bytes", "texture-read", UNIT_BYTE_RATE },
+	[EVENT_LOAD_STORE_READ] = { "load-store-read-bytes", "load-store-read", UNIT_BYTE_RATE },
+	[EVENT_LOAD_STORE_WRITE] = { "load-store-write-bytes", "load-store-write", UNIT_BYTE_RATE },
+	[EVENT_TILE_WRITE] = { "tile-write-bytes", "tile-write", UNIT_BYTE_RATE },
+	[EVENT_INTERRUPTS] = { "interrupts", "interrupts", UNIT_RATE },
+	[EVENT_SUSPENDED] = { "suspended-time", "suspended", UNIT_PERCENT },
+	[EVENT_RESETS] = { "resets", "resets", UNIT_COUNT },
+	[EVENT_LOST] = { "lost-samples", "lost-samples", UNIT_COUNT },
 };
 
 double event_figure(enum event event, uint64_t count, uint64_t elapsed_ns)
@@ -56,6 +53,6 @@ struct figure_text figure_text(enum event event, double figure)
 		figure /= 1000;
 	snprintf(result.text, sizeof(result.text), "%.*f %s%s/s",
 		 !figure || figure >= 99.95 ? 0 : figure >= 9.995 ? 1 : 2, figure, prefixes[power],
-		 unit == UNIT_BYTES_PER_SECOND ? "B" : "");
+		 unit == UNIT_BYTE_RATE ? "B" : "");
 	return result;
 }

@@ -31,14 +31,14 @@ enum event {
 #define EVENT_BIT(event)	(1U << (event))
 #define ALL_EVENTS		(EVENT_BIT(NR_EVENTS) - 1)
 
-#define for_each_event(event, set)					\
-	for (enum event event = 0; (event) < NR_EVENTS; (event)++)	\
-		if (!((set) & EVENT_BIT(event))) {} else
+#define for_each_event(event, set)							\
+	for (unsigned int __left = (set); __left && ((event) = __builtin_ctz(__left), true);	\
+	     __left &= __left - 1)
 
 enum unit {
 	UNIT_PERCENT,
-	UNIT_BYTES_PER_SECOND,
-	UNIT_PER_SECOND,
+	UNIT_BYTE_RATE,
+	UNIT_RATE,
 	UNIT_COUNT,
 };
 

@@ -2,7 +2,6 @@
 /* gpu-pmu export: Prometheus's text format, for node_exporter's textfile collector. */
 
 #include <errno.h>
-#include <inttypes.h>
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,19 +57,19 @@ static void begin_series(FILE *file, const char *name, const struct partition *p
 	print_label(file, ',', "partition", part->pmu.partition);
 }
 
-static void end_series(FILE *file, uint64_t value, bool nanoseconds)
+static void end_series(FILE *file, unsigned long long value, bool nanoseconds)
 {
-	const uint64_t second = NSEC_PER_SEC;
-
 	if (nanoseconds)
-		fprintf(file, "} %" PRIu64 ".%09" PRIu64 "\n", value / second, value % second);
+		fprintf(file, "} %llu.%09llu\n", value / NSEC_PER_SEC, value % NSEC_PER_SEC);
 	else
-		fprintf(file, "} %" PRIu64 "\n", value);
+		fprintf(file, "} %llu\n", value);
 }
 
 static void print_family(FILE *file, const struct monitor *monitor, const struct family *family)
 {
 	unsigned int members = 2 * EVENT_BIT(family->last) - EVENT_BIT(family->first);
+	struct partition *part;
+	enum event event;
 
 	print_header(file, family->name, "counter", family->help);
 	for_each_partition(part, monitor) {
@@ -85,6 +84,9 @@ static void print_family(FILE *file, const struct monitor *monitor, const struct
 
 static void print_metrics(FILE *file, const struct monitor *monitor)
 {
+	struct partition *part;
+	enum event event;
+
 	print_header(file, "info", "gauge",
 		     "A partition's PMU. Busy time is exact only where the method is counter.");
 	for_each_partition(part, monitor) {

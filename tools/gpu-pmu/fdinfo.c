@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The format is that of the kernel's Documentation/gpu/drm-usage-stats.rst. */
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -30,19 +29,20 @@ static struct engine *find_engine(struct usage *usage, const char *name)
 
 static void parse_line(struct usage *usage, const char *line)
 {
-	uint64_t value;
+	unsigned long long value;
 	char name[32];
 
-	if (sscanf(line, "drm-client-id: %" SCNu64, &usage->id) == 1) {
+	if (sscanf(line, "drm-client-id: %llu", &value) == 1) {
+		usage->id = value;
 		usage->valid = true;
-	} else if (sscanf(line, "drm-engine-capacity-%31[^:]: %" SCNu64, name, &value) == 2) {
+	} else if (sscanf(line, "drm-engine-capacity-%31[^:]: %llu", name, &value) == 2) {
 		find_engine(usage, name)->capacity = value;
-	} else if (sscanf(line, "drm-engine-%31[^:]: %" SCNu64, name, &value) == 2) {
+	} else if (sscanf(line, "drm-engine-%31[^:]: %llu", name, &value) == 2) {
 		find_engine(usage, name)->ns = value;
 		find_engine(usage, name)->has_ns = true;
-	} else if (sscanf(line, "drm-cycles-%31[^:]: %" SCNu64, name, &value) == 2) {
+	} else if (sscanf(line, "drm-cycles-%31[^:]: %llu", name, &value) == 2) {
 		find_engine(usage, name)->cycles = value;
-	} else if (sscanf(line, "drm-total-cycles-%31[^:]: %" SCNu64, name, &value) == 2) {
+	} else if (sscanf(line, "drm-total-cycles-%31[^:]: %llu", name, &value) == 2) {
 		find_engine(usage, name)->total_cycles = value;
 	}
 }
@@ -135,9 +135,9 @@ static void add_usage(struct usage *sum, struct usage before, const struct usage
 
 		if (!new->has_ns) {
 			busy = growth(old->cycles, new->cycles);
-			total = old->total_cycles ? growth(old->total_cycles, new->total_cycles) : 0;
+			total = growth(old->total_cycles, new->total_cycles);
 		}
-		if (!total)
+		if (!total || !(new->has_ns || old->total_cycles))
 			continue;
 		engine = find_engine(sum, new->name);
 		engine->capacity = new->capacity;

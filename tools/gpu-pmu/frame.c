@@ -26,7 +26,9 @@ struct history {
 /* Level 0 is for exactly nothing, and 8 is full. */
 static const char *level_symbol(int level)
 {
-	static const char * const blocks[] = { "·", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+	static const char * const blocks[] = {
+		"·", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"
+	};
 	static const char * const ascii[] = { ".", "_", ",", "-", "=", "+", "*", "%", "#" };
 
 	return (strcmp(nl_langinfo(CODESET), "UTF-8") ? ascii : blocks)[level];
@@ -35,6 +37,9 @@ static const char *level_symbol(int level)
 /* Adds the latest interval to each partition's history. */
 void frame_remember(struct monitor *monitor)
 {
+	struct partition *part;
+	enum event event;
+
 	for_each_partition(part, monitor) {
 		struct history *history = part->priv ?: must(calloc(1, sizeof(*history)));
 
@@ -126,14 +131,14 @@ static void draw_row(const struct canvas *canvas, const struct partition *part, 
 		return;
 	}
 
-	put_format(canvas, STYLE_TITLE, "%*s%s", MAX(FIGURE_WIDTH - (int)strlen(text.text), 0), prefix,
-	    text.text);
+	put_format(canvas, STYLE_TITLE, "%*s%s", MAX(FIGURE_WIDTH - (int)strlen(text.text), 0),
+		   prefix, text.text);
 	canvas->put(STYLE_LOSS, part->last.count[EVENT_LOST] ? "! " : "  ");
 	if (events[event].unit == UNIT_PERCENT)
 		draw_bar(canvas, figure, style);
 	else
 		put_format(canvas, STYLE_PLAIN, " peak %-*s", BAR_WIDTH - 3,
-		    figure_text(event, peak(canvas, part->priv, event)).text);
+			   figure_text(event, peak(canvas, part->priv, event)).text);
 	draw_history(canvas, part->priv, event, style);
 	canvas->put(STYLE_PLAIN, "\n");
 }
@@ -161,6 +166,8 @@ void frame_draw(const struct canvas *canvas, const struct monitor *monitor)
 {
 	const unsigned int in_heading = EVENT_BIT(EVENT_RESETS) | EVENT_BIT(EVENT_LOST);
 	bool empty = true;
+	struct partition *part;
+	enum event event;
 
 	for_each_partition(part, monitor) {
 		canvas->put(STYLE_PLAIN, empty ? "" : "\n");

@@ -72,7 +72,7 @@ static const struct command {
 	{}
 };
 
-static _Noreturn void print_help(void)
+static __noreturn void print_help(void)
 {
 	fputs(help, stdout);
 	flush_output(stdout, "standard output");
@@ -108,6 +108,7 @@ static unsigned int parse_events(char *list)
 {
 	unsigned int set = 0;
 	char *name;
+	enum event event;
 
 	while ((name = strsep(&list, ","))) {
 		unsigned int found = 0;

@@ -55,6 +55,8 @@ static struct interval read_group(struct partition *part)
 /* Ends an interval, without a look for changes in sysfs. */
 void monitor_read(struct monitor *monitor)
 {
+	enum event event;
+
 	for (struct partition *part = monitor->first; part; part = part->next) {
 		part->last = part->group.size ? read_group(part) : (struct interval){};
 		for_each_event(event, ALL_EVENTS)
@@ -94,6 +96,8 @@ static bool source_left(int error)
 
 static void add_members(struct monitor *monitor, struct partition *part)
 {
+	enum event event;
+
 	for_each_event(event, monitor->wanted & part->pmu.offered & ~part->group.open) {
 		int error = join_group(part, event);
 
@@ -136,8 +140,8 @@ static void note_pmu(struct monitor *monitor, const struct pmu *pmu)
 		*link = must(calloc(1, sizeof(**link)));
 
 	part = *link;
-	part->changed = part->group.size &&
-			(part->pmu.offered != pmu->offered || strcmp(part->pmu.source, pmu->source));
+	part->changed = part->group.size && (part->pmu.offered != pmu->offered ||
+					     strcmp(part->pmu.source, pmu->source));
 	part->present = true;
 	pmu_free(&part->pmu);
 	part->pmu = *pmu;
@@ -147,6 +151,7 @@ static void scan(struct monitor *monitor)
 {
 	struct pmu *pmus;
 	size_t count = pmu_find_all(&pmus);
+	struct partition *part;
 
 	for_each_partition(part, monitor)
 		part->present = false;
@@ -155,11 +160,20 @@ static void scan(struct monitor *monitor)
 	free(pmus);
 }
 
+static void report_error(const struct monitor *monitor, const struct partition *part)
+{
+	if (part->error && !source_left(part->error) && !monitor->quiet)
+		notice("cannot count on %s: %s", part->pmu.name, strerror(part->error));
+}
+
 /* A detached PMU is let go, so that the modules can be unloaded. */
 static void follow_scan(struct monitor *monitor)
 {
+	struct partition *part;
+
 	for_each_partition(part, monitor) {
 		bool detached = pmu_is(&part->pmu, "detached");
+		int old_error = part->error;
 
 		if (detached || part->changed)
 			close_group(part);
@@ -167,13 +181,9 @@ static void follow_scan(struct monitor *monitor)
 			add_members(monitor, part);
 		else if (!detached)
 			open_group(monitor, part);
+		if (monitor->started && part->error != old_error)
+			report_error(monitor, part);
 	}
-}
-
-static void report_error(const struct monitor *monitor, const struct partition *part)
-{
-	if (part->error && !source_left(part->error) && !monitor->quiet)
-		notice("cannot count on %s: %s", part->pmu.name, strerror(part->error));
 }
 
 /* Ends an interval. Scanning first puts the loss that a detach brings into it. */
@@ -189,6 +199,7 @@ void monitor_start(struct monitor *monitor)
 {
 	const struct partition *failed = NULL;
 	bool counting = false;
+	struct partition *part;
 
 	monitor_update(monitor);
 	for_each_partition(part, monitor) {
@@ -207,4 +218,5 @@ void monitor_start(struct monitor *monitor)
 		if (part->group.size)
 			read_group(part);
 	}
+	monitor->started = true;
 }

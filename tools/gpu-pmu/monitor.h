@@ -73,17 +73,29 @@ struct partition {
  * struct monitor - all partitions
  * @wanted: the events to count where they are offered, besides lost-samples
  * @quiet: the user shows &partition.error and &partition.no_slot, so print no notice
+ * @started: monitor_start() has returned
  * @first: the list, which only grows
  */
 struct monitor {
 	unsigned int wanted;
 	bool quiet;
+	bool started;
 	struct partition *first;
 };
 
-#define for_each_partition(part, monitor)					\
-	for (struct partition *part = (monitor)->first; (part); (part) = (part)->next)	\
-		if (!(part)->present) {} else
+static inline struct partition *take_present(struct partition **rest)
+{
+	struct partition *part = *rest;
+
+	while (part && !part->present)
+		part = part->next;
+	*rest = part ? part->next : NULL;
+	return part;
+}
+
+/* Leaves out those whose PMU has gone. */
+#define for_each_partition(part, monitor) \
+	for (struct partition *__rest = (monitor)->first; ((part) = take_present(&__rest));)
 
 void monitor_start(struct monitor *monitor);
 void monitor_update(struct monitor *monitor);

@@ -34,6 +34,8 @@ static long read_number(const char *directory, const char *name, const char *pre
 /* Returns false if the PMU has gone meanwhile. */
 static bool describe(struct pmu *pmu, const char *directory)
 {
+	enum event event;
+
 	*pmu = (struct pmu) {
 		.name = printable(basename(directory)),
 		.device = read_attribute(directory, "gpu_device"),

@@ -13,8 +13,8 @@ static void add_figure(struct json_object *record, const struct interval *interv
 {
 	static const char * const suffixes[] = {
 		[UNIT_PERCENT] = "_percent",
-		[UNIT_BYTES_PER_SECOND] = "_bytes_per_second",
-		[UNIT_PER_SECOND] = "_per_second",
+		[UNIT_BYTE_RATE] = "_bytes_per_second",
+		[UNIT_RATE] = "_per_second",
 		[UNIT_COUNT] = "",
 	};
 	enum unit unit = events[event].unit;
@@ -35,6 +35,7 @@ static struct json_object *describe(const struct partition *part)
 	struct json_object *record = must(json_object_new_object());
 	struct json_object *no_slot = must(json_object_new_array());
 	const struct interval *last = &part->last;
+	enum event event;
 
 	add_string(record, "pmu", part->pmu.name);
 	add_string(record, "device", part->pmu.device);
@@ -55,6 +56,7 @@ static void print_json_record(const struct monitor *monitor, double time)
 {
 	struct json_object *record = must(json_object_new_object());
 	struct json_object *partitions = must(json_object_new_array());
+	struct partition *part;
 
 	for_each_partition(part, monitor)
 		json_object_array_add(partitions, describe(part));
@@ -104,6 +106,8 @@ static void print_csv_header(const struct partition *any)
 
 static void print_csv_rows(const struct monitor *monitor, double time)
 {
+	struct partition *part;
+
 	for_each_partition(part, monitor) {
 		struct json_object *record = describe(part);
 		struct json_object_iter field;

@@ -125,7 +125,7 @@ static bool draw_lane(struct plot *plot, const struct track *track, enum event e
 {
 	enum unit unit = events[event].unit;
 	const char *class = is_busy_event(event) ? "load" :
-			    unit == UNIT_BYTES_PER_SECOND ? "traffic" : "other";
+			    unit == UNIT_BYTE_RATE ? "traffic" : "other";
 	struct column columns[COLUMNS], whole = resample(plot->timeline, track, columns);
 	double full = fmax(whole.peak, unit == UNIT_PERCENT ? 100 : 0);
 	char *mean;
@@ -153,6 +153,7 @@ static void draw_event_list(struct plot *plot, const char *heading, unsigned int
 {
 	char line[NOTE_LETTERS + 32] = "";
 	int length = 0;
+	enum event event;
 
 	if (set)
 		draw_text(plot, "note", MARGIN, LINE / 2, heading);
@@ -172,6 +173,7 @@ static void draw_recording(struct plot *plot, const struct recording *recording)
 {
 	struct column lost[COLUMNS];
 	unsigned int idle = 0;
+	enum event event;
 
 	draw_text(plot, "title", MARGIN, LINE - 4, recording->title);
 	plot->y += LINE + 8;

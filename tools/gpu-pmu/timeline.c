@@ -30,6 +30,8 @@ static void add_point(struct track *track, uint64_t time, double figure)
 
 static void interrupt_tracks(struct recording *recording)
 {
+	enum event event;
+
 	for_each_event(event, ALL_EVENTS)
 		add_point(&recording->tracks[event], recording->end, NAN);
 }
@@ -55,12 +57,17 @@ static struct recording *find_recording(struct timeline *timeline, const struct 
 /* Call it after the interval is recorded, which belongs to the source that was there before. */
 static void assign_recordings(struct timeline *timeline, struct monitor *monitor)
 {
+	struct partition *part;
+
 	for_each_partition(part, monitor)
 		part->priv = part->group.size ? find_recording(timeline, &part->pmu) : NULL;
 }
 
 static void record_interval(struct timeline *timeline, const struct monitor *monitor)
 {
+	struct partition *part;
+	enum event event;
+
 	for_each_partition(part, monitor) {
 		const struct interval *last = &part->last;
 		struct recording *recording = part->priv;

@@ -28,7 +28,9 @@ static void print_frame(struct monitor *monitor, const struct options *options)
 	struct ticker ticker;
 
 	ticker_start(&ticker, options->interval_ns);
-	while (left-- && ticker_next(&ticker)) {
+	while (left--) {
+		if (!ticker_next(&ticker))
+			left = 0;
 		monitor_update(monitor);
 		frame_remember(monitor);
 	}

@@ -47,8 +47,8 @@ static void write_track(FILE *file, int pid, enum event event, const struct trac
 {
 	static const char * const units[] = {
 		[UNIT_PERCENT] = "%",
-		[UNIT_BYTES_PER_SECOND] = "bytes/s",
-		[UNIT_PER_SECOND] = "per second",
+		[UNIT_BYTE_RATE] = "bytes/s",
+		[UNIT_RATE] = "per second",
 		[UNIT_COUNT] = "count",
 	};
 	bool measured = false;
@@ -71,6 +71,7 @@ static void write_track(FILE *file, int pid, enum event event, const struct trac
 void write_trace(FILE *file, const struct timeline *timeline)
 {
 	int pid = FIRST_PID;
+	enum event event;
 
 	fputs("{\"traceEvents\":[\n", file);
 	for (const struct recording *each = timeline->first; each; each = each->next, pid++) {

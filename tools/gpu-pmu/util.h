@@ -12,6 +12,7 @@
 #define NSEC_PER_SEC	1000000000ULL
 #define EXIT_USAGE	2
 
+#define __noreturn		__attribute((noreturn))
 #define __printf(string, first)	__attribute((format(printf, string, first)))
 
 /* Runs before a last message, which a full-screen display would hide. */
@@ -19,7 +20,7 @@ extern void (*before_failing)(void);
 
 /* These print one line to standard error, whatever their arguments hold. */
 __printf(1, 2) void notice(const char *format, ...);
-__printf(2, 3) _Noreturn void fail(int status, const char *format, ...);
+__printf(2, 3) __noreturn void fail(int status, const char *format, ...);
 #define die(...)	fail(1, __VA_ARGS__)
 
 /* Functions that allocate do not return if that fails. */

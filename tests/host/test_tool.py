@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What of gpu-pmu needs no PMU: its build, command line, manual page and service."""
+
+import re
+import tempfile
+from pathlib import Path
+
+from harness.case import TOP, Case, read, run
+from harness.tool import Failures
+
+SOURCE = TOP / "tools/gpu-pmu"
+BUILD = TOP / "build/host/tool"
+COMMANDS = ("list", "top", "export", "timeline", "doctor")
+
+
+def script(text):
+    """Runs shell commands that may use the bench's functions."""
+    return run("bash", "-ec", f". scripts/lib.sh; . scripts/debian.sh; {text}", cwd=TOP,
+               timeout=None).stdout.strip()
+
+
+def make(*arguments):
+    script("need make:make gcc:gcc pkg-config:pkgconf /usr/include/curses.h:libncurses-dev "
+           "/usr/include/json-c/json.h:libjson-c-dev")
+    run("make", "-C", SOURCE, f"O={BUILD}", "CFLAGS=-O0 -Werror", *arguments)
+
+
+class CommandLine(Failures, Case):
+    quick_kernels = ("host",)
+
+    def setUp(self):
+        make()
+
+    def test_bad_usage(self):
+        for words, cause in (
+                ("", "no command"), ("frob\nnicate", "unknown command 'frob.nicate'"),
+                ("list --json", "list has no option --json"), ("top -x", "no option -x"),
+                ("top --nonsense", "no option --nonsense"), ("top --json=1", "no option"),
+                ("top -i", "-i needs a value"), ("top extra", "takes no argument"),
+                ("top --json --csv", "exclude each other"), ("top -n 1.5", "whole number"),
+                ("top -n 0", "whole number"), ("top -i 0", "from 0.001"), ("top -i nan", "nan"),
+                ("top -i 1s", "not '1s'"), ("export --interval=", "not ''"),
+                ("export -e interrupts,nope", "no event named 'nope'"),
+                ("timeline --rate 1001", "from 1 to 1000"), ("doctor -d -1", "--duration"),
+                ("timeline -d 1 -- true", "either --duration or a command")):
+            with self.subTest(words=words):
+                result = run(BUILD / "gpu-pmu", *filter(None, words.split(" ")), check=False)
+                self.assertFails(result, cause, 2)
+                self.assertEqual(result.stdout, "")
+
+    def test_help_and_manual_page_cover_every_option(self):
+        text = run(BUILD / "gpu-pmu", "--help").stdout
+        page = read(SOURCE / "gpu-pmu.1").replace("\\-", "-")
+        for command in COMMANDS:
+            self.assertEqual(run(BUILD / "gpu-pmu", command, "-h").stdout, text)
+            self.assertIn(f"\n{command} ", text)
+            self.assertIn(f"\n.SS {command}\n", page)
+        options = set(re.findall(r'\{ "(\w+)", \w+_argument', read(SOURCE / "main.c")))
+        self.assertEqual(set(re.findall(r"--(\w+)", text)), options)
+        self.assertEqual(set(re.findall(r"--(\w+)", page)), options)
+
+
+class Installed(Case):
+    def setUp(self):
+        self.root = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def files(self):
+        return {str(path.relative_to(self.root)): path.stat().st_mode & 0o777
+                for path in self.root.rglob("*") if path.is_file()}
+
+    def test_install_and_uninstall(self):
+        make("install", f"DESTDIR={self.root}", "PREFIX=/usr")
+        unit = "usr/lib/systemd/system/gpu-pmu-export.service"
+        self.assertEqual(self.files(), {"usr/bin/gpu-pmu": 0o755, unit: 0o644,
+                                        "usr/share/man/man1/gpu-pmu.1": 0o644})
+        self.assertIn("\nExecStart=/usr/bin/gpu-pmu export ", read(self.root / unit))
+        make("uninstall", f"DESTDIR={self.root}", "PREFIX=/usr")
+        self.assertEqual(self.files(), {})
+
+    def test_groff_and_systemd_find_no_fault(self):
+        script("need groff:groff-base systemd-analyze:systemd")
+        make("install", f"PREFIX={self.root}")
+        unit = self.root / "lib/systemd/system/gpu-pmu-export.service"
+        self.assertEqual(run("groff", "-man", "-ww", "-z", "-Tutf8",
+                             self.root / "share/man/man1/gpu-pmu.1").stderr, "")
+        self.assertEqual(run("systemd-analyze", "verify", "--man=no", unit).stderr, "")
+        # The scale of exposure runs to 100.
+        run("systemd-analyze", "security", "--offline=yes", "--threshold=15", unit)
+
+
+class WithPrometheus(Case):
+    def test_in_a_guest(self):
+        """The packages are only unpacked, since installing them would start their services."""
+        root = script('need ip:iproute2 pidof:sysvinit-utils /lib/systemd/systemd:systemd;'
+                      'once "$cache/prometheus" debian_unpack bookworm amd64 "$cache/prometheus" '
+                      'prometheus prometheus-node-exporter; echo "$cache/prometheus"')
+        output = run(TOP / "scripts/vm", "--kernel", "6.12", "--", "env", f"PROMETHEUS_ROOT={root}",
+                     "/usr/bin/python3", "-B", TOP / "tests/vm/run_cases.py",
+                     "test_tool_export.Prometheus", timeout=None).stdout
+        print(*(line for line in output.splitlines() if line.startswith("# two")))
+        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"] * 3, output)

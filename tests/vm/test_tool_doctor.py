@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: GPL-2.0
+"""gpu-pmu doctor, on machines with each thing wrong."""
+
+import os
+import re
+import time
+
+from harness.case import PATIENCE, modprobe, read, rmmod, run, write
+from harness.sched import Gpu, rings
+from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, ToolCase, tool
+
+PARANOID = "/proc/sys/kernel/perf_event_paranoid"
+
+
+class DoctorCase(ToolCase):
+    def assertProblem(self, cause, advice, *arguments, **options):
+        """The first problem is the one-line cause. Returns the report."""
+        result = tool("doctor", *arguments, check=False, **options)
+        self.assertFails(result, cause)
+        self.assertRegex(result.stdout, rf"problem: .*{cause}.*\n(  to do: .*\n)*  to do: .*{advice}")
+        return result.stdout
+
+    def busy_gpu(self):
+        """Returns a GPU that one client keeps busy, through two descriptors."""
+        modprobe("model_sched")
+        gpu = Gpu("amdgpu")
+        self.client = self.keep(gpu.open())
+        self.addCleanup(self.client.release)
+        self.addCleanup(os.close, os.dup(self.client.fd))
+        return gpu
+
+    def compare(self):
+        """A stall between the two readings makes it decline a verdict."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            result = tool("doctor", "--duration", 0.5, check=False)
+            if "too far apart" not in result.stdout or time.monotonic() > deadline:
+                return result
+
+
+class Quick(DoctorCase):
+    quick_kernels = ("6.12",)
+
+    def test_module_then_permission_then_health(self):
+        report = self.assertProblem("the module gpu_pmu is not loaded", "modprobe gpu_pmu")
+        self.assertNotIn("Secure Boot", report)
+        modprobe("model_named")
+        self.assertProblem("no permission", "run as root, or set kernel.perf_event_paranoid to 2",
+                           **NOBODY)
+        report = tool("doctor").stdout
+        self.assertIn(f"PMU: gpu_pmu_0, {HOSTILE_NAME} partition 0", report)
+        self.assertIn("No problem found", report)
+
+    def test_agrees_with_fdinfo_on_the_drm_scheduler(self):
+        gpu = self.busy_gpu()
+        self.assertProblem("gpu_pmu is not loaded", "modprobe gpu_pmu")
+        modprobe("gpu_pmu_sched")
+        gpu.pmu()
+        # The back end sees only jobs that start while an event is open.
+        self.keep(gpu.pmu().open("render-group-busy"))
+        self.client.hold("gfx")
+        result = self.compare()
+        self.assertEqual(result.returncode, 0, result.stdout)
+        self.assertRegex(result.stdout, r"(?s)with 1 DRM client:.*verdict: agree.*send this report")
+        for side in ("gpu_pmu_0 +render-group", "fdinfo +render"):
+            self.assertAlmostEqual(float(re.search(rf"{side} +([\d.]+) %", result.stdout)[1]), 100,
+                                   delta=10)
+
+
+class Thorough(DoctorCase):
+    def test_missing_back_ends(self):
+        modprobe("gpu_pmu")
+        self.assertProblem("no GPU is bound", "modprobe gpu_pmu_sim")
+        modprobe("model_sched")
+        for driver, cause, advice in (
+                ("other", "no back end for the driver other", "ask for one"),
+                ("amdgpu", "back end gpu_pmu_sched is not loaded", "modprobe gpu_pmu_sched"),
+                ("i915", "back end gpu_pmu_intel is not loaded", "modprobe gpu_pmu_intel"),
+                ("panthor", "back end gpu_pmu_mali is not loaded", "upper bound.*gpu_pmu_sched"),
+                ("pvrsrvkm", "back end gpu_pmu_powervr is not", "modprobe gpu_pmu_powervr")):
+            gpu = Gpu(driver, rings=rings(render="ring"))
+            self.assertEqual(self.assertProblem(cause, advice).count("problem:"), 1)
+            gpu.unbind()
+
+    def test_the_advice_on_permissions_works(self):
+        modprobe("model_named")
+        self.addCleanup(write, PARANOID, read(PARANOID))
+        with_perfmon = ("setpriv", "--reuid=65534", "--inh-caps=+perfmon",
+                        "--ambient-caps=+perfmon", "gpu-pmu", "doctor")
+        self.assertFails(run(*with_perfmon, check=False), "no permission")
+        write(PARANOID, 2)
+        run(*with_perfmon)
+        self.assertProblem("no permission", "hold CAP_PERFMON, or set .* to 0", **NOBODY)
+        write(PARANOID, 0)
+        tool("doctor", **NOBODY)
+
+    def test_sources_that_need_a_word(self):
+        modprobe("model_named", backend="powervr", refuse=1)
+        self.assertProblem("cannot count on gpu_pmu_0: Input/output error", "dmesg")
+        write("/sys/module/model_named/parameters/refuse", 0)
+        self.assertIn("EnableFTraceGPU", tool("doctor").stdout)
+
+    def test_verdicts(self):
+        gpu = self.busy_gpu()
+
+        def check(verdict, **source):
+            modprobe("model_named", device=gpu.name, **source)
+            result = self.compare()
+            rmmod("model_named")
+            self.assertIn(f"verdict: {verdict}", result.stdout)
+            if "DISAGREE" in verdict:
+                self.assertFails(result, "disagree")
+            else:
+                self.assertEqual(result.returncode, 0)
+
+        check("none: the GPU was nearly idle")
+        check("DISAGREE: ours is higher", percent=50)
+        check("ours is higher, as an upper bound may be", percent=50, method=OUTSTANDING)
+        self.client.hold("gfx")
+        self.client.hold("sdma0")
+        check("agree", percent=100)
+        check("DISAGREE: ours is lower", percent=50, method=OUTSTANDING)
+        check("DISAGREE: ours is higher", percent=150)
+        check("none: samples were lost", percent=50, lossy=1)
+
+
+class OwnMachine(DoctorCase):
+    """Lockdown cannot be undone, so this has a guest to itself."""
+
+    vm_options = ("--qemu", "-device", "--qemu", "virtio-gpu-pci", "--qemu", "-name", "--qemu",
+                  "locked-down")
+
+    def test_a_stock_driver_and_a_kernel_that_refuses_our_modules(self):
+        modprobe("virtio_gpu")
+        modprobe("gpu_pmu_sched")
+        report = tool("doctor", "--duration", 0.1).stdout
+        self.assertRegex(report, r"\nGPU: (virtio\d+), driver virtio_gpu.*\nPMU: gpu_pmu_0, \1 ")
+        self.assertEqual(report.count("\nGPU: "), 1)
+        self.assertIn("verdict: none: no client", report)
+        rmmod("gpu_pmu_sched")
+
+        run("mount", "-t", "securityfs", "security", "/sys/kernel/security")
+        write("/sys/kernel/security/lockdown", "integrity")
+        self.assertNotEqual(run("modprobe", "gpu_pmu_sched", check=False).returncode, 0)
+        report = self.assertProblem("gpu_pmu_sched is not loaded", "modprobe gpu_pmu_sched")
+        self.assertRegex(report, r"problem: .*Secure Boot\n.*\n.*mokutil --import")
