@@ -7,9 +7,7 @@ import time
 
 from harness.case import PATIENCE, modprobe, read, rmmod, run, write
 from harness.sched import Gpu, rings
-from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, ToolCase, tool
-
-PARANOID = "/proc/sys/kernel/perf_event_paranoid"
+from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, PARANOID, ToolCase, tool
 
 
 class DoctorCase(ToolCase):
@@ -17,7 +15,8 @@ class DoctorCase(ToolCase):
         """The first problem is the one-line cause. Returns the report."""
         result = tool("doctor", *arguments, check=False, **options)
         self.assertFails(result, cause)
-        self.assertRegex(result.stdout, rf"problem: .*{cause}.*\n(  to do: .*\n)*  to do: .*{advice}")
+        self.assertRegex(result.stdout,
+                         rf"problem: .*{cause}.*\n(  to do: .*\n)*  to do: .*{advice}")
         return result.stdout
 
     def busy_gpu(self):

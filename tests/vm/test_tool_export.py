@@ -2,7 +2,9 @@
 """gpu-pmu export against the simulator's truth."""
 
 import os
+import re
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -12,10 +14,11 @@ from pathlib import Path
 
 from harness.case import MS, PATIENCE, TOP, modprobe, read, run, wait_until, write
 from harness.sim import DRIVER, HOUR_MS, RENDER
-from harness.tool import HOSTILE_NAME, OUTSTANDING, ToolCase, metric, parse_metrics, tool
+from harness.tool import (HOSTILE_NAME, NOBODY, OUTSTANDING, PARANOID, ToolCase, metric,
+                          parse_metrics, tool)
 
 SIM = {"device": "gpu_pmu_sim.0", "partition": "0"}
-PARANOID = "/proc/sys/kernel/perf_event_paranoid"
+ADDRESS = "127.0.0.1:9100"
 CAP_SYS_ADMIN, CAP_PERFMON = 1 << 21, 1 << 38
 
 
@@ -111,7 +114,8 @@ class Prometheus(ExportCase):
 
     @staticmethod
     def program(name):
-        return f"{os.environ['PROMETHEUS_ROOT']}/usr/bin/{name}"
+        """Returns a copy that any user can run."""
+        return shutil.copy(f"{os.environ['PROMETHEUS_ROOT']}/usr/bin/{name}", "/tmp")
 
     def background(self, *command, **options):
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
@@ -125,7 +129,7 @@ class Prometheus(ExportCase):
         def scrape():
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             try:
-                text = opener.open("http://127.0.0.1:9100/metrics", timeout=PATIENCE).read().decode()
+                text = opener.open(f"http://{ADDRESS}/metrics", timeout=PATIENCE).read().decode()
             except urllib.error.URLError:
                 return ""
             self.assertIn("\nnode_textfile_scrape_error 0\n", text)
@@ -134,8 +138,8 @@ class Prometheus(ExportCase):
         run("ip", "link", "set", "lo", "up")
         self.background(self.program("prometheus-node-exporter"), "--collector.disable-defaults",
                         "--collector.textfile", f"--collector.textfile.directory={directory}",
-                        "--web.disable-exporter-metrics", "--web.listen-address=127.0.0.1:9100",
-                        user=65534, group=65534)
+                        "--web.disable-exporter-metrics", f"--web.listen-address={ADDRESS}",
+                        **NOBODY)
         wait_until(scrape, "node_exporter")
         return scrape
 
@@ -160,9 +164,12 @@ class Prometheus(ExportCase):
         first = fresh_metrics(scrape)
         time.sleep(3)
         second = fresh_metrics(scrape)
-        busy, measured = (metric(second, name, **SIM, **labels) - metric(first, name, **SIM, **labels)
-                          for name, labels in (("busy_seconds_total", {"engine": "render-group"}),
-                                               ("measured_seconds_total", {})))
+
+        def rise(name, **labels):
+            return metric(second, name, **SIM, **labels) - metric(first, name, **SIM, **labels)
+
+        busy = rise("busy_seconds_total", engine="render-group")
+        measured = rise("measured_seconds_total")
         print(f"# two scrapes gave {100 * busy / measured:.3f} % for a load of 64.2 %")
         self.assertAlmostEqual(100 * busy / measured, 64.2, delta=0.5)
         self.assertEqual(metric(second, "info", device=HOSTILE_NAME), 1)
@@ -191,12 +198,9 @@ class Prometheus(ExportCase):
         for paranoia, capabilities in ((3, CAP_PERFMON | CAP_SYS_ADMIN), (2, CAP_PERFMON)):
             write(PARANOID, paranoia)
             systemd = self.boot_systemd()
-            try:
-                wait_until(link.exists, "the service's file")
-            except AssertionError:
-                self.fail("\n".join(self.log.lines()))
+            wait_until(link.exists, "the service's file")
             pid = int(run("pidof", "gpu-pmu").stdout)
-            status = dict(line.split(":\t") for line in read(f"/proc/{pid}/status").splitlines())
+            status = dict(re.findall(r"(\w+):\t(.*)", read(f"/proc/{pid}/status")))
             self.assertNotIn("0", status["Uid"].split())
             self.assertEqual((int(status["CapPrm"], 16), status["Seccomp"]), (capabilities, "2"))
 
@@ -204,7 +208,7 @@ class Prometheus(ExportCase):
             self.sim.run("memory-read-bytes", 16_000, 10)
             self.assertEqual(metric(fresh_metrics(scrape), "bus_bytes_total", bus="memory-read"),
                              16_000)
-            os.kill(pid, 15)
+            os.kill(pid, signal.SIGTERM)
             wait_until(lambda: not link.is_symlink() and not Path("/run/gpu-pmu").exists(),
                        "the service to clean up")
             systemd.kill()

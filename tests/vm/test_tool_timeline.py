@@ -26,7 +26,8 @@ def parse_trace(text):
     for event in events:
         if event["ph"] == "C":
             (unit, value), = event["args"].items()
-            tracks[titles[event["pid"]]][f"{event['name']} {unit}"].append((event["ts"] / 1e6, value))
+            track = tracks[titles[event["pid"]]][f"{event['name']} {unit}"]
+            track.append((event["ts"] / 1e6, value))
     return tracks
 
 

@@ -14,6 +14,7 @@ from .sim import SimCase
 HOSTILE_NAME = r"""a"b\c,d\x0ae<f>&'\x1b[31m\xff\xc2\x9b\x5cx41 %s é"""
 # Values of that model's parameter "method".
 OUTSTANDING, SAMPLED = 1, 2
+PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 
