@@ -110,8 +110,10 @@ struct gpu_pmu_counter {
 
 /**
  * struct gpu_pmu_snapshot - one reading of a source's counters
- * @wanted: in: BIT_ULL() of each event to read. It may be empty, when only
- *	@restarted is of interest.
+ * @wanted: in: BIT_ULL() of each event to read. It is empty when only @restarted
+ *	is of interest, and once after the last event has closed.
+ * @baselined: in: those of @wanted that count on from an earlier snapshot. It
+ *	is empty after a loss of power.
  * @now: in: the monotonic time just before the call, in nanoseconds
  * @polled: in: the core's timer asks, not a reader
  * @restarted: out: set it if the counters restarted since the last call
@@ -120,6 +122,7 @@ struct gpu_pmu_counter {
  */
 struct gpu_pmu_snapshot {
 	u64 wanted;
+	u64 baselined;
 	u64 now;
 	bool polled;
 	bool restarted;
@@ -162,8 +165,8 @@ struct gpu_pmu_ops {
  *	GPU_PMU_INTERRUPTS, which @counters must then leave out.
  * @nr_irqs: their number
  * @clock_hz: the rate of clocked counters at registration
- * @poll_ns: take a snapshot at least this often, 100 us or more; 0 leaves it to
- *	the core
+ * @poll_ns: read wanted counters at least this often, 100 us or more; 0 leaves
+ *	it to the core
  * @poll_jitter: vary each poll interval at random, by up to half either way, so
  *	that status polls do not lock on to a periodic load
  * @always_readable: snapshots touch no hardware, and go on in every power state

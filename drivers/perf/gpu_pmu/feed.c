@@ -150,13 +150,13 @@ bool gpu_pmu_feed_want(struct gpu_pmu_feed *feed, u64 events)
 	}
 
 	feed->snapshot.wanted = wanted;
-	feed->baselined &= wanted;
+	feed->snapshot.baselined &= wanted;
 	return wanted == (events & feed->counted);
 }
 
 u32 gpu_pmu_feed_poll_ns(struct gpu_pmu_feed *feed)
 {
-	u64 interval = feed->max_poll_ns;
+	u64 interval = feed->snapshot.wanted ? feed->max_poll_ns : MAX_POLL_NS;
 	unsigned int event;
 
 	if (feed->ops.snapshot) {

@@ -20,7 +20,6 @@
  * @counted: the events in its table
  * @clocked: those of @counted that follow the clock
  * @slotted: those of @counted that need a slot
- * @baselined: the wanted events whose meter holds a value to count from
  * @read_at: the time just before the last accepted snapshot
  * @free_slots: a bit for each slot that has no counter
  * @max_poll_ns: the longest time between polls
@@ -33,7 +32,7 @@
  * @irq_count: the sum of @irqs when last read
  * @nr_irqs: the length of @irqs
  * @irqs: see &struct gpu_pmu_desc
- * @snapshot: the buffer for snapshots, whose wanted set persists between them
+ * @snapshot: the buffer for snapshots, whose sets of events persist between them
  * @index: each counted event's place in @meters
  * @meters: one for each row of its table
  *
@@ -46,7 +45,6 @@ struct gpu_pmu_feed {
 	u64 counted;
 	u64 clocked;
 	u64 slotted;
-	u64 baselined;
 	u64 read_at;
 	u32 free_slots;
 	u32 max_poll_ns;

@@ -28,7 +28,7 @@ static void drop_baselines(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *f
 {
 	if (feed->snapshot.wanted)
 		gpu_pmu_totals_lose(totals);
-	feed->baselined = 0;
+	feed->snapshot.baselined = 0;
 }
 
 static void count_reset(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *feed)
@@ -48,7 +48,7 @@ static bool snapshot_possible(struct gpu_pmu_feed *feed, u64 elapsed_ns)
 {
 	unsigned int event;
 
-	gpu_pmu_for_each_event(event, feed->baselined) {
+	gpu_pmu_for_each_event(event, feed->snapshot.baselined) {
 		struct gpu_pmu_meter *meter = gpu_pmu_feed_meter(feed, event);
 		u64 delta = gpu_pmu_meter_delta(meter, feed->snapshot.value[event]);
 
@@ -73,7 +73,7 @@ static void accept_snapshot(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *
 		u64 delta = gpu_pmu_meter_delta(meter, snapshot->value[event]);
 
 		meter->last = snapshot->value[event];
-		if (!(feed->baselined & BIT_ULL(event)))
+		if (!(snapshot->baselined & BIT_ULL(event)))
 			continue;
 		if (gpu_pmu_meter_overran(meter, delta, elapsed_ns))
 			lost = true;
@@ -83,7 +83,7 @@ static void accept_snapshot(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *
 
 	if (lost)
 		gpu_pmu_totals_lose(totals);
-	feed->baselined = snapshot->wanted;
+	snapshot->baselined = snapshot->wanted;
 	feed->read_at = snapshot->now;
 	feed->behind = false;
 	feed->doubtful = false;
@@ -116,7 +116,7 @@ static void take_snapshot(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *fe
 	 */
 	if (err != -EAGAIN)
 		gpu_pmu_totals_lose(totals);
-	feed->doubtful |= err != -EAGAIN || feed->baselined != snapshot->wanted;
+	feed->doubtful |= err != -EAGAIN || snapshot->baselined != snapshot->wanted;
 	feed->behind = true;
 }
 
@@ -179,8 +179,8 @@ static void replan(struct gpu_pmu_totals *totals)
 		feed->irq_count = gpu_pmu_feed_count_irqs(feed);
 	if (started & GPU_PMU_DUE_SUSPENDED_TIME)
 		totals->suspended_at = totals->clock();
-	if ((due & GPU_PMU_DUE_SNAPSHOT) &&
-	    ((started & GPU_PMU_DUE_SNAPSHOT) || feed->baselined != feed->snapshot.wanted))
+	if ((started & GPU_PMU_DUE_SNAPSHOT) ||
+	    ((due & GPU_PMU_DUE_SNAPSHOT) && feed->snapshot.baselined != feed->snapshot.wanted))
 		take_snapshot(totals, feed, false);
 
 	WRITE_ONCE(totals->poll_ns, poll ? gpu_pmu_feed_poll_ns(feed) : 0);
@@ -254,6 +254,9 @@ void gpu_pmu_totals_unuse(struct gpu_pmu_totals *totals, unsigned int event)
 	totals->in_use &= ~BIT_ULL(event);
 	if (totals->feed) {
 		want_events_in_use(totals);
+		/* Lets the source take back what it programmed for the counter. */
+		if (totals->feed->counted & BIT_ULL(event))
+			gpu_pmu_totals_refresh(totals, false);
 		totals->feed->doubtful &= !!totals->in_use;
 	}
 	replan(totals);
@@ -284,7 +287,7 @@ void gpu_pmu_totals_set_power(struct gpu_pmu_totals *totals, struct gpu_pmu_feed
 	if (has_registers && power >= GPU_PMU_POWER_OFF) {
 		if (feed->behind)
 			drop_baselines(totals, feed);
-		feed->baselined = 0;
+		feed->snapshot.baselined = 0;
 		feed->behind = false;
 		feed->doubtful = false;
 		feed->fresh = true;
@@ -297,11 +300,11 @@ void gpu_pmu_totals_set_clock(struct gpu_pmu_totals *totals, struct gpu_pmu_feed
 {
 	unsigned int event;
 
-	if (feed == totals->feed && (feed->baselined & feed->clocked)) {
+	if (feed == totals->feed && (feed->snapshot.baselined & feed->clocked)) {
 		gpu_pmu_totals_refresh(totals, false);
 		/* Cycles left in the hardware would be converted at the wrong rate. */
 		if (feed->behind || !(totals->due & GPU_PMU_DUE_SNAPSHOT)) {
-			feed->baselined &= ~feed->clocked;
+			feed->snapshot.baselined &= ~feed->clocked;
 			feed->doubtful = true;
 		}
 	}
