@@ -6,6 +6,8 @@
 #ifndef GPU_PMU_COMPAT_H
 #define GPU_PMU_COMPAT_H
 
+#include <linux/device.h>
+#include <linux/dma-fence.h>
 #include <linux/hrtimer.h>
 #include <linux/perf_event.h>
 
@@ -27,6 +29,18 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #else
 #define GPU_PMU_CAP_SAMPLING	0
 #endif
+
+#ifdef HAVE_CONST_BUS
+#define gpu_pmu_bus_type	const struct bus_type
+#else
+#define gpu_pmu_bus_type	struct bus_type
+#endif
+
+/* Newer kernels clear the pointer when a fence signals. Hold rcu_read_lock(). */
+static inline const struct dma_fence_ops *gpu_pmu_fence_ops(const struct dma_fence *fence)
+{
+	return (__force const struct dma_fence_ops *)READ_ONCE(fence->ops);
+}
 
 static inline bool gpu_pmu_has_extra_config(const struct perf_event_attr *attr)
 {

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Follows a device's power without ever holding it up or waking it. */
+#ifndef GPU_PMU_WATCH_GATE_H
+#define GPU_PMU_WATCH_GATE_H
+
+#include <linux/gpu_pmu.h>
+#include <linux/list.h>
+
+#define GATE_MAX_SUSPENDERS	16
+
+/**
+ * struct gpu_pmu_gate - whether a device's registers may be touched
+ * @dev: the device
+ * @changed: reports a new @power, with @lock held. With @missed, the device may
+ *	have worked while the gate was shut and its counters were given up.
+ * @node: in the list of all gates; under gates_lock
+ * @lock: protects the rest. Any context but NMI, inside the device's PM lock
+ *	and outside a partition's lock.
+ * @power: what was last reported; the gate is open while it is on
+ * @suspended_at: local_clock() when the device last suspended
+ * @ready: all probes are attached, so calls and returns pair up; under the PM lock
+ * @sleeping: the system is going to sleep or down
+ * @jammed: more tasks were suspending than @suspenders holds
+ * @missed: see @changed
+ * @nr_suspenders: the used length of @suspenders
+ * @suspenders: the tasks that are inside a synchronous rpm_suspend()
+ * @suspenders.task: the task, only ever compared
+ * @suspenders.depth: the runtime PM calls that it has not returned from
+ */
+struct gpu_pmu_gate {
+	struct device *dev;
+	void (*changed)(struct gpu_pmu_gate *gate, bool missed);
+	struct list_head node;
+	raw_spinlock_t lock;
+	enum gpu_pmu_power power;
+	u64 suspended_at;
+	bool ready;
+	bool sleeping;
+	bool jammed;
+	bool missed;
+	unsigned int nr_suspenders;
+	struct gpu_pmu_suspender {
+		const struct task_struct *task;
+		unsigned int depth;
+	} suspenders[GATE_MAX_SUSPENDERS];
+};
+
+int gpu_pmu_gate_start(struct gpu_pmu_gate *gate, struct device *dev,
+		       void (*changed)(struct gpu_pmu_gate *gate, bool missed));
+void gpu_pmu_gate_stop(struct gpu_pmu_gate *gate);
+
+#endif

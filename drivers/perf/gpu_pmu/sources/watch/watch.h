@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a back end needs to attach beside a stock GPU driver. */
+#ifndef GPU_PMU_WATCH_H
+#define GPU_PMU_WATCH_H
+
+#include <linux/device.h>
+#include <linux/workqueue.h>
+
+#include "gate.h"
+
+#define WATCH_MAX_SOURCES	2
+
+struct gpu_pmu_gpu;
+
+/**
+ * struct gpu_pmu_match - a GPU driver that a back end works beside
+ * @driver: its name, as bound to the GPU's device
+ * @alone: work cannot be told apart between two of its devices, so attach only
+ *	while it has exactly one
+ * @data: for the back end
+ */
+struct gpu_pmu_match {
+	const char *driver;
+	bool alone;
+	const void *data;
+};
+
+/**
+ * struct gpu_pmu_backend - a back end
+ * @name: its module's name, for the log
+ * @matches: its drivers, ended by an empty entry
+ * @priv_size: the size of &gpu_pmu_gpu.priv
+ * @probe: optional: prepare, without touching a register. May sleep.
+ * @identify: optional: read what @attach must know. Called once, as soon as the
+ *	GPU has power, with interrupts off. Only a back end that has this callback
+ *	may touch registers.
+ * @attach: add the sources. May sleep.
+ * @detach: optional: stop calling into the sources, after @attach has succeeded.
+ *	May sleep.
+ * @release: optional: take back what the sources programmed. Called after their
+ *	last snapshot, if the GPU has power, with interrupts off.
+ * @remove: optional: undo @probe. May sleep.
+ *
+ * @probe and @attach refuse a GPU by returning gpu_pmu_gpu_refuse().
+ */
+struct gpu_pmu_backend {
+	const char *name;
+	const struct gpu_pmu_match *matches;
+	size_t priv_size;
+	int (*probe)(struct gpu_pmu_gpu *gpu);
+	void (*identify)(struct gpu_pmu_gpu *gpu);
+	int (*attach)(struct gpu_pmu_gpu *gpu);
+	void (*detach)(struct gpu_pmu_gpu *gpu);
+	void (*release)(struct gpu_pmu_gpu *gpu);
+	void (*remove)(struct gpu_pmu_gpu *gpu);
+};
+
+/**
+ * struct gpu_pmu_gpu - a GPU that a back end has probed
+ * @dev: its device
+ * @match: its driver
+ * @backend: the back end
+ * @identified_work: queued when @identified becomes true
+ * @gate: its power. The gate's lock also protects the next three.
+ * @identified: the back end may attach
+ * @nr_sources: the used length of @sources
+ * @sources: those that follow the gate
+ * @attached: the back end's attach callback has succeeded
+ * @priv: for the back end, zeroed
+ */
+struct gpu_pmu_gpu {
+	struct device *dev;
+	const struct gpu_pmu_match *match;
+	const struct gpu_pmu_backend *backend;
+	struct work_struct *identified_work;
+	struct gpu_pmu_gate gate;
+	bool identified;
+	unsigned int nr_sources;
+	struct gpu_pmu_source *sources[WATCH_MAX_SOURCES];
+	bool attached;
+	u64 priv[];
+};
+
+static inline void *gpu_pmu_gpu_priv(struct gpu_pmu_gpu *gpu)
+{
+	return gpu->priv;
+}
+
+struct gpu_pmu_watcher *gpu_pmu_watch(const struct gpu_pmu_backend *backend);
+void gpu_pmu_unwatch(struct gpu_pmu_watcher *watcher);
+struct gpu_pmu_source *gpu_pmu_gpu_add_source(struct gpu_pmu_gpu *gpu,
+					      const struct gpu_pmu_desc *desc, void *priv);
+__printf(2, 3) int gpu_pmu_gpu_refuse(struct gpu_pmu_gpu *gpu, const char *format, ...);
+
+/* Inside the watcher */
+struct gpu_pmu_gpu *gpu_pmu_gpu_probe(struct device *dev, const struct gpu_pmu_match *match,
+				      const struct gpu_pmu_backend *backend,
+				      struct work_struct *identified_work);
+int gpu_pmu_gpu_try_attach(struct gpu_pmu_gpu *gpu);
+void gpu_pmu_gpu_remove(struct gpu_pmu_gpu *gpu);
+unsigned int gpu_pmu_find_irqs(struct device *dev, unsigned int irqs[GPU_PMU_MAX_IRQS]);
+
+/* For a back end that has nothing else to set up. */
+#define module_gpu_pmu_backend(backend)					\
+	static struct gpu_pmu_watcher *backend##_watcher;		\
+	static int __init backend##_init(void)				\
+	{								\
+		backend##_watcher = gpu_pmu_watch(&(backend));		\
+		return PTR_ERR_OR_ZERO(backend##_watcher);		\
+	}								\
+	late_initcall(backend##_init);					\
+	static void __exit backend##_exit(void)				\
+	{								\
+		gpu_pmu_unwatch(backend##_watcher);			\
+	}								\
+	module_exit(backend##_exit)
+
+#endif
