@@ -9,6 +9,13 @@ endif
 
 export CONFIG_GPU_PMU := m
 export CONFIG_GPU_PMU_SIM := m
+ifeq ($(CONFIG_TRACEPOINTS)$(CONFIG_PM),yy)
+export CONFIG_GPU_PMU_WATCH := m
+export CONFIG_GPU_PMU_SCHED := $(if $(CONFIG_DMA_SHARED_BUFFER),m)
+export CONFIG_GPU_PMU_INTEL := $(if $(CONFIG_PCI),m)
+export CONFIG_GPU_PMU_MALI := $(if $(CONFIG_COMMON_CLK),m)
+export CONFIG_GPU_PMU_POWERVR := m
+endif
 
 subdir-ccflags-y := -I$(src)/include
 obj-m := drivers/perf/gpu_pmu/

@@ -7,5 +7,20 @@ gpu_pmu-$(CONFIG_EVENT_TRACING) += sampling.o
 obj-$(CONFIG_GPU_PMU_SIM) += gpu_pmu_sim.o
 gpu_pmu_sim-y := $(addprefix sources/sim/,debugfs.o driver.o hardware.o module.o)
 
+obj-$(CONFIG_GPU_PMU_WATCH) += gpu_pmu_watch.o
+gpu_pmu_watch-y := $(addprefix sources/watch/,devices.o gate.o gpu.o irqs.o tracepoints.o)
+
+obj-$(CONFIG_GPU_PMU_SCHED) += gpu_pmu_sched.o
+gpu_pmu_sched-y := $(addprefix sources/sched/,jobs.o module.o rings.o)
+
+obj-$(CONFIG_GPU_PMU_INTEL) += gpu_pmu_intel.o
+gpu_pmu_intel-y := sources/intel.o
+
+obj-$(CONFIG_GPU_PMU_MALI) += gpu_pmu_mali.o
+gpu_pmu_mali-y := $(addprefix sources/mali/,csf.o jm.o module.o)
+
+obj-$(CONFIG_GPU_PMU_POWERVR) += gpu_pmu_powervr.o
+gpu_pmu_powervr-y := sources/powervr.o
+
 include $(dir $(lastword $(MAKEFILE_LIST)))probes.mk
 $(addprefix $(obj)/,$(foreach module,$(obj-y) $(obj-m),$($(module:.o=-y)))): $(obj)/probes.h

@@ -1,0 +1,390 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The OAG engine-group busyness counters of Intel GPUs from Gen12 on, read beside
+ * i915 or xe.
+ *
+ * They are in the GT's power domain. By default no forcewake is taken, so they
+ * are read only while the GT is awake anyway, and work that ends just before it
+ * enters RC6 shows up when it next wakes.
+ */
+
+#include <linux/bitfield.h>
+#include <linux/io.h>
+#include <linux/iopoll.h>
+#include <linux/module.h>
+#include <linux/pci.h>
+#include <linux/sizes.h>
+#include <linux/timekeeping.h>
+
+#include "watch/watch.h"
+
+#define RPM_CONFIG0		0xd00
+#define  CRYSTAL		GENMASK(5, 3)
+#define  CLOCK_SHIFT		GENMASK(2, 1)
+#define GMD_ID			0xd8c
+#define  GMD_MAJOR		GENMASK(31, 22)
+#define  GMD_MINOR		GENMASK(21, 14)
+#define FORCEWAKE_GT		0xa188
+#define FORCEWAKE_ACK		0x130044
+#define FORCEWAKE_ACK_GMD	0xdfc
+#define GT_CORE_STATUS		0x138060
+#define  CORE_SLEEP_STATE	GENMASK(2, 0)
+#define MIRROR_TARGET_WP1	0xc60
+#define  MIRROR_SLEEP_STATE	GENMASK(10, 9)
+#define RC6_RESIDENCY		0x138108
+#define TILE_CONFIG		0x101800
+#define  EXTRA_TILES		GENMASK(15, 8)
+#define VF_CAPABILITY		0x1901f8
+#define  IS_VF			BIT(0)
+#define DUMMY_WRITE_TARGET	0x130030
+
+#define TILE_STRIDE		SZ_16M
+#define REGISTERS_SIZE		SZ_2M
+#define MAX_TILES		2
+#define CYCLES_PER_COUNT	16
+#define POLL_NS			(5 * NSEC_PER_MSEC)
+#define FORCEWAKE_TIMEOUT_US	500
+/* Those that neither i915 nor xe uses. Whether firmware does is unknown. */
+#define SPARE_FORCEWAKE_BITS	(GENMASK(11, 2) | BIT(13) | BIT(14))
+
+static const u32 busy_registers[] = {
+	[GPU_PMU_RENDER_BUSY] = 0xdbdc,
+	[GPU_PMU_COPY_BUSY] = 0xdbbc,
+	[GPU_PMU_MEDIA_BUSY] = 0xdba0,
+	[GPU_PMU_ANY_BUSY] = 0xdb80,
+};
+
+static bool xe2;
+module_param(xe2, bool, 0444);
+MODULE_PARM_DESC(xe2, "Also attach to Xe2 GPUs, whose counters are not known to work");
+
+static int forcewake_bit = -1;
+
+static int set_forcewake_bit(const char *text, const struct kernel_param *param)
+{
+	int bit, err = kstrtoint(text, 0, &bit);
+
+	if (err || (bit != -1 && (bit < 0 || bit > 15 || !(BIT(bit) & SPARE_FORCEWAKE_BITS))))
+		return -EINVAL;
+	forcewake_bit = bit;
+	return 0;
+}
+
+module_param_call(forcewake_bit, set_forcewake_bit, param_get_int, &forcewake_bit, 0444);
+MODULE_PARM_DESC(forcewake_bit, "Wake the GT for each read with bit 2-11, 13 or 14 (default -1: never)");
+
+/* From graphics 12.70: has GMD_ID, and media is a GT of its own, whose counter is broken. */
+#define HAS_GMD		BIT(0)
+#define HAS_SRIOV	BIT(1)
+#define HAS_TILES	BIT(2)
+#define IS_XE2		BIT(3)
+/* Wa_15015404425 */
+#define DUMMY_WRITES	BIT(4)
+
+#define IDS(...)	((const u16[]) { __VA_ARGS__, 0 })
+
+static const struct intel_platform {
+	unsigned int flags;
+	const u16 *ids;
+} platforms[] = {
+	/* Tiger Lake, Alder Lake, Raptor Lake */
+	{ HAS_SRIOV, IDS(0x9a40, 0x9a49, 0x9a60, 0x9a68, 0x9a70, 0x9a78,
+			 0x4680, 0x4682, 0x4690, 0x4692, 0x46a6, 0x46a8, 0x46d0, 0x46d1,
+			 0xa780, 0xa788, 0xa720, 0xa7a0, 0xa7a1) },
+	/* Rocket Lake, DG1, DG2 */
+	{ 0, IDS(0x4c8a, 0x4c8b, 0x4c90, 0x4c9a, 0x4905, 0x4906, 0x4907, 0x4908, 0x4909,
+		 0x5690, 0x5691, 0x5692, 0x5693, 0x5694, 0x5695, 0x5696, 0x5697,
+		 0x56a0, 0x56a1, 0x56a2, 0x56a3, 0x56a4, 0x56a5, 0x56a6,
+		 0x56b0, 0x56b1, 0x56b2, 0x56b3, 0x56ba, 0x56bb, 0x56bc, 0x56bd, 0x56be, 0x56bf) },
+	/* Arctic Sound-M */
+	{ HAS_SRIOV, IDS(0x56c0, 0x56c1, 0x56c2) },
+	/* Ponte Vecchio */
+	{ HAS_SRIOV | HAS_TILES, IDS(0x0b69, 0x0b6e, 0x0bd4, 0x0bd5, 0x0bd6, 0x0bd7, 0x0bd8,
+				     0x0bd9, 0x0bda, 0x0bdb) },
+	/* Meteor Lake, Arrow Lake */
+	{ HAS_SRIOV | HAS_GMD, IDS(0x7d40, 0x7d45, 0x7d55, 0x7d60, 0x7dd5,
+				   0x7d41, 0x7d51, 0x7d67, 0x7dd1, 0xb640) },
+	/* Lunar Lake */
+	{ HAS_GMD | IS_XE2 | DUMMY_WRITES, IDS(0x6420, 0x64a0, 0x64b0) },
+	/* Battlemage */
+	{ HAS_SRIOV | HAS_GMD | IS_XE2, IDS(0xe202, 0xe20b, 0xe20c, 0xe20d, 0xe212) },
+};
+
+/**
+ * struct intel_tile - one partition. The core serializes the use of all but @regs.
+ * @regs: its registers
+ * @flags: those of its platform
+ * @clock_config: RPM_CONFIG0
+ * @counts_per_sec: the rate of a busy counter
+ * @read_at: the time just before the last good snapshot
+ * @last: the counters then
+ */
+struct intel_tile {
+	void __iomem *regs;
+	unsigned int flags;
+	u32 clock_config;
+	u32 counts_per_sec;
+	u64 read_at;
+	u32 last[ARRAY_SIZE(busy_registers)];
+};
+
+struct intel_gpu {
+	bool is_vf;
+	u32 gmd_id;
+	unsigned int nr_tiles;
+	struct intel_tile tiles[MAX_TILES];
+};
+
+static u32 tile_read(struct intel_tile *tile, u32 reg)
+{
+	if (tile->flags & DUMMY_WRITES) {
+		for (int i = 0; i < 4; i++)
+			writel(0, tile->regs + DUMMY_WRITE_TARGET);
+	}
+	return readl(tile->regs + reg);
+}
+
+/* Returns 0 if the GT is awake, -EAGAIN if not, and -EIO if the device is unreachable. */
+static int check_awake(struct intel_tile *tile)
+{
+	bool gmd = tile->flags & HAS_GMD;
+	u32 status = tile_read(tile, gmd ? MIRROR_TARGET_WP1 : GT_CORE_STATUS);
+
+	if (status == U32_MAX)
+		return -EIO;
+	return status & (gmd ? MIRROR_SLEEP_STATE : CORE_SLEEP_STATE) ? -EAGAIN : 0;
+}
+
+static int set_forcewake(struct intel_tile *tile, bool awake)
+{
+	u32 reg = tile->flags & HAS_GMD ? FORCEWAKE_ACK_GMD : FORCEWAKE_ACK;
+	u32 bit = BIT(forcewake_bit), wanted = awake ? bit : 0, ack;
+
+	/* The upper half says which bits the write changes. */
+	writel(bit << 16 | wanted, tile->regs + FORCEWAKE_GT);
+	return read_poll_timeout_atomic(tile_read, ack, (ack & bit) == wanted, 1,
+					FORCEWAKE_TIMEOUT_US, false, tile, reg) ? -EIO : 0;
+}
+
+/* The residency shows a nap that began and ended between the two status reads. */
+static int read_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snapshot)
+{
+	int err = check_awake(tile);
+	unsigned int event;
+	u32 residency;
+
+	if (err)
+		return err;
+
+	residency = tile_read(tile, RC6_RESIDENCY);
+	gpu_pmu_for_each_event(event, snapshot->wanted)
+		snapshot->value[event] = tile_read(tile, busy_registers[event]);
+	return tile_read(tile, RC6_RESIDENCY) != residency ? -EAGAIN : check_awake(tile);
+}
+
+/* No status bit tells of a reset, but these counters take an hour to wrap. */
+static bool has_restarted(struct intel_tile *tile, const struct gpu_pmu_snapshot *snapshot)
+{
+	u64 elapsed_ns = ktime_get_mono_fast_ns() - tile->read_at;
+	u64 possible = mul_u64_u32_div(elapsed_ns, tile->counts_per_sec, NSEC_PER_SEC);
+	unsigned int event;
+
+	gpu_pmu_for_each_event(event, snapshot->baselined) {
+		u32 value = snapshot->value[event], last = tile->last[event];
+
+		if (value && value < last && value - last > 2 * possible + 2)
+			return true;
+	}
+	return false;
+}
+
+static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
+{
+	struct intel_tile *tile = priv;
+	unsigned int event;
+	int err;
+
+	if (!snapshot->wanted)
+		return 0;
+
+	if (forcewake_bit < 0) {
+		err = read_counters(tile, snapshot);
+	} else {
+		err = set_forcewake(tile, true) ?: read_counters(tile, snapshot);
+		err = set_forcewake(tile, false) ?: err;
+	}
+	if (err)
+		return err;
+
+	snapshot->restarted = has_restarted(tile, snapshot);
+	gpu_pmu_for_each_event(event, snapshot->wanted) {
+		bool counts_on = (snapshot->baselined & BIT_ULL(event)) && !snapshot->restarted;
+
+		/* A register that is powered down reads 0. */
+		if (!snapshot->value[event] && counts_on)
+			snapshot->value[event] = tile->last[event];
+		tile->last[event] = snapshot->value[event];
+	}
+	tile->read_at = snapshot->now;
+	return 0;
+}
+
+static const struct intel_platform *find_platform(const struct pci_dev *pdev)
+{
+	if (pdev->vendor != PCI_VENDOR_ID_INTEL || pdev->class >> 16 != PCI_BASE_CLASS_DISPLAY)
+		return NULL;
+
+	for (int i = 0; i < ARRAY_SIZE(platforms); i++) {
+		for (const u16 *id = platforms[i].ids; *id; id++) {
+			if (*id == pdev->device)
+				return &platforms[i];
+		}
+	}
+	return NULL;
+}
+
+static void intel_remove(struct gpu_pmu_gpu *watched)
+{
+	struct intel_gpu *gpu = gpu_pmu_gpu_priv(watched);
+
+	for (int i = 0; i < MAX_TILES && gpu->tiles[i].regs; i++)
+		iounmap(gpu->tiles[i].regs);
+}
+
+static int intel_probe(struct gpu_pmu_gpu *watched)
+{
+	struct intel_gpu *gpu = gpu_pmu_gpu_priv(watched);
+	struct pci_dev *pdev = to_pci_dev(watched->dev);
+	const struct intel_platform *platform;
+
+	if (!dev_is_pci(watched->dev))
+		return gpu_pmu_gpu_refuse(watched, "it is no PCI device");
+
+	platform = find_platform(pdev);
+	if (!platform)
+		return gpu_pmu_gpu_refuse(watched, "unknown product %04x:%04x", pdev->vendor,
+					  pdev->device);
+	if (pdev->is_virtfn)
+		return gpu_pmu_gpu_refuse(watched, "a virtual function has no counters");
+	if ((platform->flags & IS_XE2) && !xe2)
+		return gpu_pmu_gpu_refuse(watched, "Xe2 is untried; load with xe2=1 to try it");
+	if (pci_resource_len(pdev, 0) < REGISTERS_SIZE)
+		return gpu_pmu_gpu_refuse(watched, "its register BAR is too small");
+
+	for (int i = 0; i < (platform->flags & HAS_TILES ? MAX_TILES : 1); i++) {
+		if (pci_resource_len(pdev, 0) < i * TILE_STRIDE + REGISTERS_SIZE)
+			break;
+		gpu->tiles[i].flags = platform->flags;
+		gpu->tiles[i].regs = ioremap(pci_resource_start(pdev, 0) + i * TILE_STRIDE,
+					     REGISTERS_SIZE);
+		if (!gpu->tiles[i].regs) {
+			intel_remove(watched);
+			return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+/* All of these registers are readable in RC6. */
+static void intel_identify(struct gpu_pmu_gpu *watched)
+{
+	struct intel_gpu *gpu = gpu_pmu_gpu_priv(watched);
+	struct intel_tile *root = &gpu->tiles[0];
+
+	/* Inside a guest, only this tells a virtual function from the real one. */
+	gpu->is_vf = (root->flags & HAS_SRIOV) && (tile_read(root, VF_CAPABILITY) & IS_VF);
+	if (gpu->is_vf)
+		return;
+
+	if (root->flags & HAS_GMD)
+		gpu->gmd_id = tile_read(root, GMD_ID);
+	gpu->nr_tiles = 1;
+	if (root->flags & HAS_TILES)
+		gpu->nr_tiles += FIELD_GET(EXTRA_TILES, tile_read(root, TILE_CONFIG));
+
+	for (int i = 0; i < gpu->nr_tiles && i < MAX_TILES && gpu->tiles[i].regs; i++)
+		gpu->tiles[i].clock_config = tile_read(&gpu->tiles[i], RPM_CONFIG0);
+}
+
+static bool is_known_version(u32 gmd_id, unsigned int flags)
+{
+	unsigned int version = FIELD_GET(GMD_MAJOR, gmd_id) * 100 + FIELD_GET(GMD_MINOR, gmd_id);
+
+	if (flags & IS_XE2)
+		return version == 2001 || version == 2004;
+	return version == 1270 || version == 1271 || version == 1274;
+}
+
+/* Returns 0 for an invalid setting. CTC_MODE's override of it is known to be wrong. */
+static u32 reference_khz(u32 clock_config)
+{
+	static const u32 crystal_khz[8] = { 24000, 19200, 38400, 25000 };
+
+	return crystal_khz[FIELD_GET(CRYSTAL, clock_config)] >>
+	       (3 - FIELD_GET(CLOCK_SHIFT, clock_config));
+}
+
+static int add_tile(struct gpu_pmu_gpu *watched, struct intel_tile *tile, unsigned int number)
+{
+	struct gpu_pmu_counter counters[ARRAY_SIZE(busy_registers)];
+	u32 khz = reference_khz(tile->clock_config);
+	struct gpu_pmu_desc desc = {
+		.name = "intel",
+		.partition = number,
+		.counters = counters,
+		.poll_ns = POLL_NS,
+		.ops.snapshot = intel_snapshot,
+	};
+
+	tile->counts_per_sec = DIV_ROUND_UP(khz * 1000, CYCLES_PER_COUNT);
+	for (int event = GPU_PMU_RENDER_BUSY; event <= GPU_PMU_ANY_BUSY; event++) {
+		if (event == GPU_PMU_MEDIA_BUSY && (tile->flags & HAS_GMD))
+			continue;
+		counters[desc.nr_counters++] = (struct gpu_pmu_counter) {
+			.event = event,
+			.width = 32,
+			.mul = CYCLES_PER_COUNT * NSEC_PER_MSEC,
+			.div = khz,
+			.max_rate = tile->counts_per_sec,
+		};
+	}
+	return PTR_ERR_OR_ZERO(gpu_pmu_gpu_add_source(watched, &desc, tile));
+}
+
+static int intel_attach(struct gpu_pmu_gpu *watched)
+{
+	struct intel_gpu *gpu = gpu_pmu_gpu_priv(watched);
+	unsigned int flags = gpu->tiles[0].flags;
+	int err = 0;
+
+	if (gpu->is_vf)
+		return gpu_pmu_gpu_refuse(watched, "a virtual function has no counters");
+	if ((flags & HAS_GMD) && !is_known_version(gpu->gmd_id, flags))
+		return gpu_pmu_gpu_refuse(watched, "unknown product, GMD_ID %#x", gpu->gmd_id);
+	if (gpu->nr_tiles > MAX_TILES || !gpu->tiles[gpu->nr_tiles - 1].regs)
+		return gpu_pmu_gpu_refuse(watched, "unknown product, of %u tiles", gpu->nr_tiles);
+
+	for (int i = 0; i < gpu->nr_tiles; i++) {
+		if (!reference_khz(gpu->tiles[i].clock_config))
+			return gpu_pmu_gpu_refuse(watched, "unknown clock, RPM_CONFIG0 %#x",
+						  gpu->tiles[i].clock_config);
+	}
+
+	for (int i = 0; !err && i < gpu->nr_tiles; i++)
+		err = add_tile(watched, &gpu->tiles[i], i);
+	return err;
+}
+
+static const struct gpu_pmu_backend intel_backend = {
+	.name = "gpu_pmu_intel",
+	.matches = (const struct gpu_pmu_match[]) { { "i915" }, { "xe" }, {} },
+	.priv_size = sizeof(struct intel_gpu),
+	.probe = intel_probe,
+	.identify = intel_identify,
+	.attach = intel_attach,
+	.remove = intel_remove,
+};
+module_gpu_pmu_backend(intel_backend);
+
+MODULE_DESCRIPTION("Intel engine-group busyness counters for gpu_pmu");
+MODULE_LICENSE("GPL");

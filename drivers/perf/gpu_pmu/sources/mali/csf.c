@@ -1,0 +1,354 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * GPUs with the Command Stream Frontend under panthor, which leaves the
+ * IPA_CONTROL block alone. That block accumulates eight counters from each of four
+ * parts of the GPU, enough for one fixed selection, and needs no buffer or
+ * interrupt. Its timer stays off, since it must be stopped before each reset and
+ * we hear of none in advance.
+ */
+
+#include <linux/bitfield.h>
+#include <linux/clk.h>
+#include <linux/iopoll.h>
+#include <linux/units.h>
+
+#include "mali.h"
+
+#define L2_FEATURES		0x004
+#define  LOG2_BUS_BITS		GENMASK(31, 24)
+#define GPU_STATUS		0x034
+#define  IN_PROTECTED_MODE	BIT(7)
+
+#define IPA_BASE		0x40000
+#define IPA_COMMAND		(IPA_BASE + 0x000)
+#define  COMMAND_APPLY		1
+#define  COMMAND_SAMPLE		3
+#define  COMMAND_PROTECTED_ACK	4
+#define  COMMAND_RESET_ACK	5
+#define IPA_STATUS		(IPA_BASE + 0x004)
+#define  STATUS_COMMAND_ACTIVE	BIT(0)
+#define  STATUS_PROTECTED	BIT(8)
+#define  STATUS_RESET		BIT(9)
+#define IPA_SELECT(block)	(IPA_BASE + 0x010 + 8 * (block))
+#define IPA_VALUE(block, slot)	(IPA_BASE + 0x100 + 0x40 * (block) + 8 * (slot))
+#define IPA_END			(IPA_BASE + 0x200)
+
+#define COUNTER_BITS		48
+#define SHADER_BEAT_BYTES	16
+#define COMMAND_TIMEOUT_US	100
+/* Idle cores lose power after 10 ms. */
+#define POLL_NS			(5 * NSEC_PER_MSEC)
+/* Above any product's, since the clock may be raised before we hear of it. */
+#define MAX_HZ			(2000ULL * HZ_PER_MHZ)
+/* Four a cycle from each of at most 64 cores. */
+#define MAX_BEATS_PER_SEC	(4 * 64 * MAX_HZ)
+
+enum block { FRONT_END, MEMORY, TILER, SHADER, NR_BLOCKS };
+
+/* The slots of each block. A queue's "active" includes the cycles for which it is blocked. */
+enum { GPU_ACTIVE, GEOMETRY, FRAGMENT, COMPUTE, GEOMETRY_BLOCKED, FRAGMENT_BLOCKED,
+	COMPUTE_BLOCKED };
+enum { EXTERNAL_READ, EXTERNAL_WRITE };
+enum { TEXTURE_READ, LOAD_STORE_READ, LOAD_STORE_WRITE_A, LOAD_STORE_WRITE_B, TILE_WRITE };
+
+#define SELECT(slot, index)	((u64)(index) << (8 * (slot)))
+#define QUEUE(slot, index)	(SELECT(slot, index) | SELECT(slot##_BLOCKED, (index) + 6))
+
+#define MEMORY_SELECT	(SELECT(EXTERNAL_READ, 32) | SELECT(EXTERNAL_WRITE, 47))
+#define SHADER_SELECT	(SELECT(TEXTURE_READ, 58) | SELECT(LOAD_STORE_READ, 56) |	\
+			 SELECT(LOAD_STORE_WRITE_A, 61) | SELECT(LOAD_STORE_WRITE_B, 63) | \
+			 SELECT(TILE_WRITE, 62))
+#define ARCH10_QUEUES	(QUEUE(GEOMETRY, 16) | QUEUE(FRAGMENT, 32) | QUEUE(COMPUTE, 24))
+#define ARCH13_QUEUES	(QUEUE(GEOMETRY, 64) | QUEUE(FRAGMENT, 48) | QUEUE(COMPUTE, 32))
+
+static const struct csf_layout {
+	u16 products[6];
+	u64 front_end_select;
+} layouts[] = {
+	/* G710, G510, G310, G610, G720, G620 */
+	{ { 0xa002, 0xa003, 0xa004, 0xa007, 0xc000, 0xc001 },
+	  SELECT(GPU_ACTIVE, 4) | ARCH10_QUEUES },
+	/* G715, G615: index 4 also counts some idle cycles, so take "any queue active". */
+	{ { 0xb002, 0xb003 }, SELECT(GPU_ACTIVE, 6) | ARCH10_QUEUES },
+	/* G725 and G925, G625 */
+	{ { 0xd000, 0xd001 }, SELECT(GPU_ACTIVE, 4) | ARCH13_QUEUES },
+};
+
+static int wait_until_clear(struct mali_gpu *gpu, u32 bits)
+{
+	u32 status;
+
+	return readl_poll_timeout_atomic(gpu->regs + IPA_STATUS, status, !(status & bits), 1,
+					 COMMAND_TIMEOUT_US) ? -EIO : 0;
+}
+
+/* Issues a command, and waits for it and for @status_bit to clear. */
+static int command(struct mali_gpu *gpu, u32 code, u32 status_bit)
+{
+	int err = wait_until_clear(gpu, STATUS_COMMAND_ACTIVE);
+
+	if (err)
+		return err;
+	writel(code, gpu->regs + IPA_COMMAND);
+	return wait_until_clear(gpu, STATUS_COMMAND_ACTIVE | status_bit);
+}
+
+static int program(struct mali_gpu *gpu, bool on)
+{
+	const u64 select[NR_BLOCKS] = {
+		[FRONT_END] = on ? gpu->csf.layout->front_end_select : 0,
+		[MEMORY] = on ? MEMORY_SELECT : 0,
+		[SHADER] = on ? SHADER_SELECT : 0,
+	};
+	int err;
+
+	for (enum block block = 0; block < NR_BLOCKS; block++) {
+		writel(lower_32_bits(select[block]), gpu->regs + IPA_SELECT(block));
+		writel(upper_32_bits(select[block]), gpu->regs + IPA_SELECT(block) + 4);
+	}
+	err = command(gpu, COMMAND_APPLY, 0);
+	gpu->csf.programmed = on && !err;
+	return err;
+}
+
+/* A core that powers down takes a sample of its own, which can fall between two reads. */
+static u64 read_value(struct mali_gpu *gpu, enum block block, unsigned int slot)
+{
+	void __iomem *reg = gpu->regs + IPA_VALUE(block, slot);
+	u32 high = readl(reg + 4), low = readl(reg), high_again = readl(reg + 4);
+
+	if (high != high_again)
+		low = readl(reg);
+	return (u64)high_again << 32 | low;
+}
+
+static u64 read_queue(struct mali_gpu *gpu, unsigned int slot, unsigned int blocked_slot)
+{
+	u64 blocked = read_value(gpu, FRONT_END, blocked_slot);
+	u64 queued = read_value(gpu, FRONT_END, slot);
+	u64 blocked_again = read_value(gpu, FRONT_END, blocked_slot);
+
+	if (blocked != blocked_again)
+		queued = read_value(gpu, FRONT_END, slot);
+	return queued - blocked_again;
+}
+
+/* Sums and differences of counters wrap just as the counters do. */
+static u64 read_event(struct mali_gpu *gpu, enum gpu_pmu_event event)
+{
+	switch (event) {
+	case GPU_PMU_GEOMETRY_BUSY:
+		return read_queue(gpu, GEOMETRY, GEOMETRY_BLOCKED);
+	case GPU_PMU_FRAGMENT_BUSY:
+		return read_queue(gpu, FRAGMENT, FRAGMENT_BLOCKED);
+	case GPU_PMU_COMPUTE_BUSY:
+		return read_queue(gpu, COMPUTE, COMPUTE_BLOCKED);
+	case GPU_PMU_TEXTURE_READ:
+		return read_value(gpu, SHADER, TEXTURE_READ);
+	case GPU_PMU_LOAD_STORE_READ:
+		return read_value(gpu, SHADER, LOAD_STORE_READ);
+	case GPU_PMU_LOAD_STORE_WRITE:
+		return read_value(gpu, SHADER, LOAD_STORE_WRITE_A) +
+		       read_value(gpu, SHADER, LOAD_STORE_WRITE_B);
+	case GPU_PMU_TILE_WRITE:
+		return read_value(gpu, SHADER, TILE_WRITE);
+	case GPU_PMU_MEMORY_READ:
+		return read_value(gpu, MEMORY, EXTERNAL_READ);
+	case GPU_PMU_MEMORY_WRITE:
+		return read_value(gpu, MEMORY, EXTERNAL_WRITE);
+	default:
+		return read_value(gpu, FRONT_END, GPU_ACTIVE);
+	}
+}
+
+static bool has_restarted(struct mali_gpu *gpu, u32 status)
+{
+	/* A loss of power need not set the status bit, but it clears the selection. */
+	return (status & STATUS_RESET) ||
+	       (gpu->csf.programmed && readl(gpu->regs + IPA_SELECT(FRONT_END)) !=
+				       lower_32_bits(gpu->csf.layout->front_end_select));
+}
+
+/* Deals with whatever has happened to the block since the last snapshot. */
+static int recover(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
+{
+	u32 status = readl(gpu->regs + IPA_STATUS);
+
+	if (status == U32_MAX)
+		return -EIO;
+
+	if (has_restarted(gpu, status)) {
+		snapshot->restarted = true;
+		gpu->csf.programmed = false;
+	}
+	if (status & STATUS_RESET)
+		return command(gpu, COMMAND_RESET_ACK, STATUS_RESET);
+
+	/* The counters stand still from the start of protected mode until this answer. */
+	if (status & STATUS_PROTECTED) {
+		snapshot->lost = true;
+		if (!(readl(gpu->regs + GPU_STATUS) & IN_PROTECTED_MODE))
+			return command(gpu, COMMAND_PROTECTED_ACK, STATUS_PROTECTED);
+	}
+	return 0;
+}
+
+static int sample(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
+{
+	u64 wanted = snapshot->wanted;
+	unsigned int event;
+	int err = 0;
+
+	if (!gpu->csf.programmed || !snapshot->baselined)
+		err = program(gpu, true);
+	err = err ?: command(gpu, COMMAND_SAMPLE, 0);
+	if (err)
+		return err;
+
+	/* A Mali has nothing but its render group, so one reading serves both. */
+	if (wanted & BIT_ULL(GPU_PMU_ANY_BUSY))
+		wanted |= BIT_ULL(GPU_PMU_RENDER_BUSY);
+	gpu_pmu_for_each_event(event, wanted & ~BIT_ULL(GPU_PMU_ANY_BUSY))
+		snapshot->value[event] = read_event(gpu, event);
+	snapshot->value[GPU_PMU_ANY_BUSY] = snapshot->value[GPU_PMU_RENDER_BUSY];
+
+	return has_restarted(gpu, readl(gpu->regs + IPA_STATUS)) ? -EAGAIN : 0;
+}
+
+static void csf_release(struct mali_gpu *gpu)
+{
+	/* A selected front-end counter keeps the GPU from gating its clocks. */
+	if (gpu->csf.programmed)
+		program(gpu, false);
+}
+
+static int csf_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
+{
+	struct mali_gpu *gpu = priv;
+
+	/* A reset amid the first reading spoils it, and gets a second. */
+	for (int pass = 0; pass < 2; pass++) {
+		int err = recover(gpu, snapshot);
+
+		if (!err && snapshot->wanted)
+			err = sample(gpu, snapshot);
+		else if (!err)
+			csf_release(gpu);
+		if (err != -EAGAIN)
+			return err;
+	}
+	return -EIO;
+}
+
+static void csf_identify(struct mali_gpu *gpu)
+{
+	u16 product = MALI_PRODUCT(gpu->gpu_id);
+
+	for (int i = 0; product && i < ARRAY_SIZE(layouts); i++) {
+		for (int j = 0; j < ARRAY_SIZE(layouts[i].products); j++) {
+			if (layouts[i].products[j] == product)
+				gpu->csf.layout = &layouts[i];
+		}
+	}
+	if (gpu->csf.layout)
+		gpu->csf.l2_features = readl(gpu->regs + L2_FEATURES);
+}
+
+static int clock_changed(struct notifier_block *notifier, unsigned long action, void *data)
+{
+	struct mali_gpu *gpu = container_of(notifier, struct mali_gpu, csf.clock_notifier);
+	const struct clk_notifier_data *change = data;
+
+	if (action == POST_RATE_CHANGE)
+		gpu_pmu_set_clock(gpu->csf.source, change->new_rate);
+	return NOTIFY_OK;
+}
+
+static int follow_clock(struct mali_gpu *gpu, unsigned long hz)
+{
+	unsigned long hz_now;
+	int err;
+
+	gpu->csf.clock_notifier.notifier_call = clock_changed;
+	err = clk_notifier_register(gpu->csf.clock, &gpu->csf.clock_notifier);
+
+	/* Catches a change from before the notifier, and one that races with this. */
+	while (!err && (hz_now = clk_get_rate(gpu->csf.clock)) != hz) {
+		hz = hz_now;
+		gpu_pmu_set_clock(gpu->csf.source, hz);
+	}
+	return err;
+}
+
+#define CYCLES(_event) \
+	{ .event = _event, .width = COUNTER_BITS, .clocked = true, .max_rate = MAX_HZ }
+#define BEATS(_event, bytes) \
+	{ .event = _event, .width = COUNTER_BITS, .mul = bytes, .div = 1, \
+	  .max_rate = MAX_BEATS_PER_SEC }
+
+static int add_source(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu, u32 bus_bytes)
+{
+	const struct gpu_pmu_counter counters[] = {
+		CYCLES(GPU_PMU_RENDER_BUSY),
+		CYCLES(GPU_PMU_ANY_BUSY),
+		CYCLES(GPU_PMU_GEOMETRY_BUSY),
+		CYCLES(GPU_PMU_FRAGMENT_BUSY),
+		CYCLES(GPU_PMU_COMPUTE_BUSY),
+		BEATS(GPU_PMU_TEXTURE_READ, SHADER_BEAT_BYTES),
+		BEATS(GPU_PMU_LOAD_STORE_READ, SHADER_BEAT_BYTES),
+		BEATS(GPU_PMU_LOAD_STORE_WRITE, SHADER_BEAT_BYTES),
+		BEATS(GPU_PMU_TILE_WRITE, SHADER_BEAT_BYTES),
+		BEATS(GPU_PMU_MEMORY_READ, bus_bytes),
+		BEATS(GPU_PMU_MEMORY_WRITE, bus_bytes),
+	};
+	const struct gpu_pmu_desc desc = {
+		.name = "mali",
+		.counters = counters,
+		.nr_counters = ARRAY_SIZE(counters),
+		.clock_hz = clk_get_rate(gpu->csf.clock),
+		.poll_ns = POLL_NS,
+		.ops.snapshot = csf_snapshot,
+	};
+
+	if (!desc.clock_hz)
+		return gpu_pmu_gpu_refuse(watched, "its clock has no rate");
+
+	gpu->csf.source = gpu_pmu_gpu_add_source(watched, &desc, gpu);
+	return PTR_ERR_OR_ZERO(gpu->csf.source) ?: follow_clock(gpu, desc.clock_hz);
+}
+
+static int csf_attach(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu)
+{
+	unsigned int log2_bus_bits = FIELD_GET(LOG2_BUS_BITS, gpu->csf.l2_features);
+	int err;
+
+	if (!gpu->csf.layout)
+		return -ENXIO;
+	if (log2_bus_bits < 3 || log2_bus_bits > 12)
+		return gpu_pmu_gpu_refuse(watched, "unknown bus width, L2_FEATURES %#x",
+					  gpu->csf.l2_features);
+
+	/* panthor scales the device's first clock. */
+	gpu->csf.clock = clk_get(watched->dev, NULL);
+	if (IS_ERR(gpu->csf.clock))
+		return PTR_ERR(gpu->csf.clock);
+
+	err = add_source(watched, gpu, BIT(log2_bus_bits) / BITS_PER_BYTE);
+	if (err)
+		clk_put(gpu->csf.clock);
+	return err;
+}
+
+static void csf_detach(struct mali_gpu *gpu)
+{
+	clk_notifier_unregister(gpu->csf.clock, &gpu->csf.clock_notifier);
+	clk_put(gpu->csf.clock);
+}
+
+const struct mali_front_end mali_csf = {
+	.size = IPA_END,
+	.identify = csf_identify,
+	.attach = csf_attach,
+	.detach = csf_detach,
+	.release = csf_release,
+};

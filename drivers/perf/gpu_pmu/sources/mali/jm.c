@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Job Manager GPUs under panfrost. Their counters can only be dumped into an
+ * address space that the driver owns, so this polls the job slots' status.
+ */
+
+#include "mali.h"
+
+#define JS_PRESENT		0x01c
+#define JS_STATUS(slot)		(0x1824 + 0x80 * (slot))
+#define  JS_STATUS_ACTIVE	0x08
+#define NR_SLOTS		3
+/* panfrost puts fragment jobs here, and geometry and compute together on slot 1. */
+#define FRAGMENT_SLOT		0
+
+static const u16 products[] = {
+	0x6000, 0x6001,				/* G71, G72 */
+	0x7000, 0x7001, 0x7002, 0x7003,		/* G51, G76, G52, G31 */
+	0x9000, 0x9001, 0x9003,			/* G77, G57, G57 */
+	0x9002, 0x9004, 0x9005,			/* G78, G68, G78AE */
+};
+
+static bool jm_is_known(const struct mali_gpu *gpu)
+{
+	for (int i = 0; i < ARRAY_SIZE(products); i++) {
+		if (products[i] == MALI_PRODUCT(gpu->gpu_id))
+			return true;
+	}
+	return false;
+}
+
+static void jm_identify(struct mali_gpu *gpu)
+{
+	if (jm_is_known(gpu))
+		gpu->jm.slots = readl(gpu->regs + JS_PRESENT);
+}
+
+static int jm_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
+{
+	struct mali_gpu *gpu = priv;
+	unsigned int slot, group;
+	u8 groups = 0;
+
+	if (snapshot->wanted && (snapshot->polled || !snapshot->baselined)) {
+		for_each_set_bit(slot, &gpu->jm.slots, NR_SLOTS) {
+			u32 status = readl(gpu->regs + JS_STATUS(slot));
+
+			snapshot->lost |= status == U32_MAX;
+			if (status == JS_STATUS_ACTIVE)
+				groups |= slot == FRAGMENT_SLOT ? WORK_FRAGMENT : WORK_RENDER;
+		}
+		mali_estimate_found(&gpu->jm.estimate, groups, snapshot->now);
+	}
+
+	gpu_pmu_for_each_event(group, snapshot->wanted)
+		snapshot->value[group] = busy_union_read(&gpu->jm.estimate.busy, group,
+							 snapshot->now);
+	return 0;
+}
+
+static int jm_attach(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu)
+{
+	struct gpu_pmu_counter counters[NR_GROUPS];
+	const struct gpu_pmu_desc desc = {
+		.name = "mali",
+		.method = GPU_PMU_METHOD_SAMPLED,
+		.counters = counters,
+		.nr_counters = busy_union_counters(counters, WORK_FRAGMENT),
+		.poll_ns = MALI_ESTIMATE_POLL_NS,
+		.poll_jitter = true,
+		.ops.snapshot = jm_snapshot,
+	};
+
+	if (!jm_is_known(gpu))
+		return -ENXIO;
+	return PTR_ERR_OR_ZERO(gpu_pmu_gpu_add_source(watched, &desc, gpu));
+}
+
+const struct mali_front_end mali_jm = {
+	.size = JS_STATUS(NR_SLOTS - 1) + sizeof(u32),
+	.identify = jm_identify,
+	.attach = jm_attach,
+};

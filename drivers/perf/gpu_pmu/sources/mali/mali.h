@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Arm Mali GPUs, with either front end. */
+#ifndef GPU_PMU_MALI_H
+#define GPU_PMU_MALI_H
+
+#include <linux/io.h>
+#include <linux/notifier.h>
+
+#include "../watch/watch.h"
+#include "estimate.h"
+
+#define MALI_GPU_ID		0x000
+/* The architecture's major number, and the product's within it. */
+#define MALI_PRODUCT(gpu_id)	(((gpu_id) >> 16) & 0xf00f)
+
+/**
+ * struct mali_gpu - one GPU
+ * @regs: its registers
+ * @gpu_id: GPU_ID
+ * @csf: what a GPU with the Command Stream Frontend needs
+ * @csf.layout: its counter indices, or NULL for an unknown product
+ * @csf.l2_features: L2_FEATURES
+ * @csf.programmed: the counters are selected; the core serializes its use
+ * @csf.source: its place in gpu_pmu
+ * @csf.clock: the clock that its front end counts
+ * @csf.clock_notifier: follows that
+ * @jm: what a GPU with a Job Manager needs
+ * @jm.slots: a bit for each job slot
+ * @jm.estimate: the busy time; the core serializes its use
+ */
+struct mali_gpu {
+	void __iomem *regs;
+	u32 gpu_id;
+	struct {
+		const struct csf_layout *layout;
+		u32 l2_features;
+		bool programmed;
+		struct gpu_pmu_source *source;
+		struct clk *clock;
+		struct notifier_block clock_notifier;
+	} csf;
+	struct {
+		unsigned long slots;
+		struct mali_estimate estimate;
+	} jm;
+};
+
+/**
+ * struct mali_front_end - what differs between the two kinds of GPU
+ * @size: how much of the register window it uses
+ * @identify: see &struct gpu_pmu_backend; GPU_ID has been read
+ * @attach: likewise; returns -ENXIO for a product that it does not know
+ * @detach: likewise
+ * @release: likewise
+ */
+struct mali_front_end {
+	size_t size;
+	void (*identify)(struct mali_gpu *gpu);
+	int (*attach)(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu);
+	void (*detach)(struct mali_gpu *gpu);
+	void (*release)(struct mali_gpu *gpu);
+};
+
+extern const struct mali_front_end mali_csf, mali_jm;
+
+#endif

@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Busy time of a PowerVR Rogue GPU under Imagination's own driver.
+ *
+ * The firmware stamps the start and the end of each piece of work, and the driver
+ * passes those on through a tracepoint: in order, but late and in batches. Time
+ * here is therefore the firmware's, and moves only as events arrive.
+ */
+
+#include <linux/module.h>
+#include <linux/string.h>
+
+#include "busy_union.h"
+#include "watch/tracepoints.h"
+#include "watch/watch.h"
+
+#define SWITCH_BEGIN		1
+#define SWITCH_END		2
+#define MAX_OPEN_WORK		32
+#define SILENT_SECONDS		2
+#define ALL_GROUPS		(WORK_GEOMETRY | WORK_FRAGMENT | WORK_COMPUTE | WORK_COPY)
+
+enum data_master { MASTER_GEOMETRY, MASTER_FRAGMENT, MASTER_COMPUTE, MASTER_2D };
+
+static const struct work_type {
+	const char *name;
+	enum data_master master;
+	u8 groups;
+} work_types[] = {
+	{ "TA",			MASTER_GEOMETRY,	WORK_GEOMETRY },
+	{ "PMOOM_TAPAUSE",	MASTER_GEOMETRY,	WORK_GEOMETRY },
+	{ "PMOOM_TARESUME",	MASTER_GEOMETRY,	WORK_GEOMETRY },
+	{ "3D",			MASTER_FRAGMENT,	WORK_FRAGMENT },
+	{ "3DSPM",		MASTER_FRAGMENT,	WORK_FRAGMENT },
+	{ "TQ3D",		MASTER_FRAGMENT,	WORK_COPY },
+	{ "TQ2D",		MASTER_2D,		WORK_COPY },
+	{ "TDM",		MASTER_2D,		WORK_COPY },
+	{ "CDM",		MASTER_COMPUTE,		WORK_COMPUTE },
+};
+
+/**
+ * struct open_work - work that has started and not ended
+ * @type: its kind
+ * @id: what its end event will repeat
+ */
+struct open_work {
+	const struct work_type *type;
+	u32 id[4];
+};
+
+/**
+ * struct powervr_gpu - the GPU
+ * @watched: its device and power
+ * @source: its place in gpu_pmu, or NULL while it has none
+ * @silence_work: finds out whether the driver's tracing is off
+ * @silent_seconds: how often that found the GPU awake with no event yet
+ * @heard: an event has come. From here on, all is under stream_lock.
+ * @now: the time of the latest event
+ * @nr_open: the used length of @open
+ * @open: the open work, oldest first
+ * @busy: its time
+ * @pushed: how much of each group's time the core has
+ */
+struct powervr_gpu {
+	struct gpu_pmu_gpu *watched;
+	struct gpu_pmu_source *source;
+	struct delayed_work silence_work;
+	unsigned int silent_seconds;
+	bool heard;
+	u64 now;
+	unsigned int nr_open;
+	struct open_work open[MAX_OPEN_WORK];
+	struct busy_union busy;
+	u64 pushed[NR_GROUPS];
+};
+
+/* Protects the pointer and the GPU's stream. Any context but NMI, outside the core's locks. */
+static DEFINE_RAW_SPINLOCK(stream_lock);
+static struct powervr_gpu *listening_gpu;
+
+static void report_loss(struct powervr_gpu *gpu)
+{
+	if (gpu->source)
+		gpu_pmu_report_loss(gpu->source);
+}
+
+static void close_work(struct powervr_gpu *gpu, unsigned int i)
+{
+	busy_union_end(&gpu->busy, gpu->open[i].type->groups, gpu->now);
+	gpu->nr_open--;
+	memmove(&gpu->open[i], &gpu->open[i + 1], (gpu->nr_open - i) * sizeof(gpu->open[0]));
+}
+
+static void close_all_work(struct powervr_gpu *gpu)
+{
+	while (gpu->nr_open)
+		close_work(gpu, gpu->nr_open - 1);
+}
+
+static void begin_work(struct powervr_gpu *gpu, const struct open_work *work)
+{
+	if (gpu->nr_open == MAX_OPEN_WORK) {
+		close_work(gpu, 0);
+		report_loss(gpu);
+	}
+	gpu->open[gpu->nr_open++] = *work;
+	busy_union_begin(&gpu->busy, work->type->groups, gpu->now);
+}
+
+static bool is_same_work(const struct open_work *a, const struct open_work *b)
+{
+	return a->type->master == b->type->master && a->type->groups == b->type->groups &&
+	       !memcmp(a->id, b->id, sizeof(a->id));
+}
+
+static void end_work(struct powervr_gpu *gpu, const struct open_work *work)
+{
+	int i = gpu->nr_open;
+
+	while (--i >= 0 && !is_same_work(&gpu->open[i], work))
+		;
+	if (i < 0) {
+		/* It began before we listened. */
+		report_loss(gpu);
+		return;
+	}
+
+	close_work(gpu, i);
+	/* A data master ends its work in order, so what is older will get no end. */
+	while (--i >= 0) {
+		if (gpu->open[i].type->master == work->type->master) {
+			close_work(gpu, i);
+			report_loss(gpu);
+		}
+	}
+}
+
+static void advance_to(struct powervr_gpu *gpu, u64 timestamp)
+{
+	u64 suspended_at = READ_ONCE(gpu->watched->gate.suspended_at);
+
+	/* No work outlasts the power. */
+	if (gpu->nr_open && gpu->now < suspended_at && suspended_at < timestamp) {
+		close_all_work(gpu);
+		report_loss(gpu);
+	}
+	/* The driver's conversion to host time can step back when it is recalibrated. */
+	gpu->now = max(gpu->now, timestamp);
+}
+
+static void push_time(struct powervr_gpu *gpu)
+{
+	u64 delta[GPU_PMU_NR_VALUES] = {};
+	unsigned int group;
+
+	gpu_pmu_for_each_event(group, ALL_GROUPS) {
+		delta[group] = busy_union_read(&gpu->busy, group, gpu->now) - gpu->pushed[group];
+		gpu->pushed[group] += delta[group];
+	}
+	if (gpu->source)
+		gpu_pmu_push(gpu->source, delta);
+}
+
+static const struct work_type *find_work_type(const char *name)
+{
+	for (int i = 0; i < ARRAY_SIZE(work_types); i++) {
+		if (!strcmp(name, work_types[i].name))
+			return &work_types[i];
+	}
+	return NULL;
+}
+
+/*
+ * Older drivers lack the GPU's ID, which moves the later arguments up by one. The
+ * four after the timestamp identify the work either way.
+ */
+static void on_switch(void *unused, const char *type, u32 kind, u64 timestamp, u32 gpu_id,
+		      u32 context, u32 priority, u32 internal_id, u32 external_id)
+{
+	const struct open_work work = {
+		.type = find_work_type(type),
+		.id = { gpu_id, context, priority, internal_id },
+	};
+	struct powervr_gpu *gpu;
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&stream_lock, flags);
+	gpu = listening_gpu;
+	if (gpu) {
+		WRITE_ONCE(gpu->heard, true);
+		advance_to(gpu, timestamp);
+		if (work.type && kind == SWITCH_BEGIN)
+			begin_work(gpu, &work);
+		else if (work.type && kind == SWITCH_END)
+			end_work(gpu, &work);
+		push_time(gpu);
+	}
+	raw_spin_unlock_irqrestore(&stream_lock, flags);
+}
+
+static void on_events_lost(void *unused, u32 stream, u32 gpu_id, u32 last, u32 next)
+{
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&stream_lock, flags);
+	if (listening_gpu) {
+		close_all_work(listening_gpu);
+		report_loss(listening_gpu);
+	}
+	raw_spin_unlock_irqrestore(&stream_lock, flags);
+}
+
+static struct gpu_pmu_probe probe_list[] = {
+	{ .name = "rogue_events_lost", .function = on_events_lost },
+	{ .name = "rogue_sched_switch", .function = on_switch },
+};
+
+static struct gpu_pmu_probe_set probes = {
+	.probes = probe_list,
+	.nr_probes = ARRAY_SIZE(probe_list),
+};
+
+/* Deferrable, so that it never wakes a CPU. */
+static void check_silence(struct work_struct *work)
+{
+	struct powervr_gpu *gpu = container_of(work, struct powervr_gpu, silence_work.work);
+
+	if (READ_ONCE(gpu->heard))
+		return;
+
+	if (READ_ONCE(gpu->watched->gate.power) == GPU_PMU_POWER_ON &&
+	    ++gpu->silent_seconds >= SILENT_SECONDS) {
+		if (gpu->silent_seconds == SILENT_SECONDS)
+			dev_notice(gpu->watched->dev, KBUILD_MODNAME
+				   ": no timing events; is the driver's EnableFTraceGPU setting on?\n");
+		raw_spin_lock_irq(&stream_lock);
+		report_loss(gpu);
+		raw_spin_unlock_irq(&stream_lock);
+	}
+	schedule_delayed_work(&gpu->silence_work, HZ);
+}
+
+static int powervr_enable(void *priv)
+{
+	struct powervr_gpu *gpu = priv;
+	int err = gpu_pmu_probes_get(&probes);
+
+	if (err)
+		return err;
+
+	raw_spin_lock_irq(&stream_lock);
+	listening_gpu = gpu;
+	gpu->heard = false;
+	raw_spin_unlock_irq(&stream_lock);
+	schedule_delayed_work(&gpu->silence_work, HZ);
+	return 0;
+}
+
+static void powervr_disable(void *priv)
+{
+	struct powervr_gpu *gpu = priv;
+
+	raw_spin_lock_irq(&stream_lock);
+	listening_gpu = NULL;
+	close_all_work(gpu);
+	raw_spin_unlock_irq(&stream_lock);
+
+	cancel_delayed_work_sync(&gpu->silence_work);
+	gpu_pmu_probes_put(&probes);
+}
+
+static int powervr_attach(struct gpu_pmu_gpu *watched)
+{
+	struct powervr_gpu *gpu = gpu_pmu_gpu_priv(watched);
+	struct gpu_pmu_counter counters[NR_GROUPS];
+	struct gpu_pmu_desc desc = {
+		.name = "powervr",
+		.counters = counters,
+		.nr_counters = busy_union_counters(counters, ALL_GROUPS),
+		.ops.enable = powervr_enable,
+		.ops.disable = powervr_disable,
+	};
+	struct gpu_pmu_source *source;
+
+	if (!gpu_pmu_probes_found(&probes))
+		return gpu_pmu_gpu_refuse(watched, "its driver lacks the tracepoint rogue_sched_switch");
+
+	gpu->watched = watched;
+	INIT_DEFERRABLE_WORK(&gpu->silence_work, check_silence);
+	source = gpu_pmu_gpu_add_source(watched, &desc, gpu);
+	if (IS_ERR(source))
+		return PTR_ERR(source);
+
+	raw_spin_lock_irq(&stream_lock);
+	gpu->source = source;
+	raw_spin_unlock_irq(&stream_lock);
+	return 0;
+}
+
+static const struct gpu_pmu_backend powervr_backend = {
+	.name = KBUILD_MODNAME,
+	/* The events number their GPU, but nothing public ties a number to a device. */
+	.matches = (const struct gpu_pmu_match[]) { { "pvrsrvkm", .alone = true }, {} },
+	.priv_size = sizeof(struct powervr_gpu),
+	.attach = powervr_attach,
+};
+
+static struct gpu_pmu_watcher *watcher;
+
+static int __init powervr_init(void)
+{
+	int err = gpu_pmu_probes_register(&probes);
+
+	if (err)
+		return err;
+
+	watcher = gpu_pmu_watch(&powervr_backend);
+	if (IS_ERR(watcher))
+		gpu_pmu_probes_unregister(&probes);
+	return PTR_ERR_OR_ZERO(watcher);
+}
+late_initcall(powervr_init);
+
+static void __exit powervr_exit(void)
+{
+	gpu_pmu_unwatch(watcher);
+	gpu_pmu_probes_unregister(&probes);
+}
+module_exit(powervr_exit);
+
+MODULE_DESCRIPTION("PowerVR Rogue firmware timing for gpu_pmu");
+MODULE_LICENSE("GPL");
