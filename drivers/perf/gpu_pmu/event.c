@@ -7,6 +7,7 @@
 #include <linux/bitfield.h>
 #include <linux/module.h>
 
+#include "compat.h"
 #include "partition.h"
 #include "sampling.h"
 

@@ -27,7 +27,6 @@
 #include <linux/smp.h>
 #include <linux/workqueue.h>
 
-#include "compat.h"
 #include "totals.h"
 
 #define GPU_PMU_CONFIG_EVENT	GENMASK_ULL(7, 0)

@@ -12,6 +12,7 @@
 #include <linux/slab.h>
 #include <linux/trace_events.h>
 
+#include "compat.h"
 #include "sampling.h"
 
 #define MIN_TICK_NS		(100 * NSEC_PER_USEC)

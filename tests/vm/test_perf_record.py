@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0
+"""perf record against the simulator's truth."""
+
+import re
+
+from harness import perf
+from harness.case import MS, run, wait_until
+from harness.pmu import SAMPLE_PERIOD
+from harness.ring import Ring
+from harness.sim import RENDER, TICK, SimCase
+
+EVENT = f"gpu_pmu/{RENDER}/"
+BUSY = 321 * MS
+
+
+class PerfRecord(SimCase):
+    quick_kernels = ("6.1", "6.12")
+
+    def setUp(self):
+        super().setUp()
+        self.load_sim()
+        self.work = self.sim.command(RENDER, BUSY, 500)
+
+    def assertPeriods(self, periods, period):
+        self.assertEqual(self.sim.truth()[RENDER], BUSY)
+        self.assertGreater(len(periods), 2)
+        self.assertBetween(BUSY - 2 * period, sum(periods), BUSY + 2 * TICK)
+
+    def test_default_rate_and_report(self):
+        path = perf.record(EVENT, self.work)
+        periods = perf.periods(path)
+        self.assertPeriods(periods, MS // 4)
+        report = run("perf", "report", "--stdio", "--sort", "cpu", "-i", path).stdout
+        self.assertEqual(int(re.search(r"Event count \(approx.\): (\d+)", report)[1]), sum(periods))
+
+    def test_frequency_on_the_boot_clock(self):
+        path = perf.record(EVENT, self.work, "-F", 100, "-k", "CLOCK_BOOTTIME")
+        self.assertPeriods(perf.periods(path), 10 * MS)
+
+    def test_fixed_period(self):
+        periods = perf.periods(perf.record(EVENT, self.work, "-c", 10 * MS))
+        self.assertEqual(periods, [10 * MS] * (BUSY // (10 * MS)))
+
+    def test_beside_perf_stat(self):
+        path = perf.record(EVENT, f"perf stat -x, -o /tmp/stat -e {EVENT} sh -c \"{self.work}\"",
+                           "-F", 1000)
+        self.assertPeriods(perf.periods(path), MS)
+        with open("/tmp/stat") as file:
+            self.assertTicks(int(file.read().splitlines()[-1].split(",")[0]), BUSY)
+
+    def test_under_a_cpu_clock_leader(self):
+        path = perf.record(f"{{cpu-clock,gpu_pmu_0/{RENDER}/}}:S", self.work, "-c", 10 * MS)
+        self.assertPeriods(perf.periods(path), 10 * MS)
+
+    def test_other_events_coming_and_going_cost_no_sample(self):
+        event = self.keep(self.sim.open(RENDER, freq=True, period=100, sample_type=SAMPLE_PERIOD))
+        ring = self.keep(Ring(event))
+        load = self.keep(self.sim.load())
+        for _ in range(100):
+            self.sim.open(RENDER).close()
+        load.close()
+        periods = []
+        wait_until(lambda: periods.extend(ring.samples())
+                   or sum(periods) > self.sim.truth()[RENDER] - 2 * TICK, "the last sample")
+        self.assertEqual(sum(periods), event.read())
+        self.assertTicks(sum(periods), self.sim.truth()[RENDER])
