@@ -17,7 +17,7 @@
  * @lock: protects the rest. Any context but NMI, inside the device's PM lock
  *	and outside a partition's lock.
  * @power: what was last reported; the gate is open while it is on
- * @suspended_at: local_clock() when the device last suspended
+ * @suspended_at: sched_clock() when the device last suspended
  * @ready: all probes are attached, so calls and returns pair up; under the PM lock
  * @sleeping: the system is going to sleep or down
  * @jammed: more tasks were suspending than @suspenders holds
