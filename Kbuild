@@ -14,7 +14,7 @@ export CONFIG_GPU_PMU_WATCH := m
 export CONFIG_GPU_PMU_SCHED := $(if $(CONFIG_DMA_SHARED_BUFFER),m)
 export CONFIG_GPU_PMU_INTEL := $(if $(CONFIG_PCI),m)
 export CONFIG_GPU_PMU_MALI := $(if $(CONFIG_COMMON_CLK),m)
-export CONFIG_GPU_PMU_POWERVR := m
+export CONFIG_GPU_PMU_POWERVR := $(if $(CONFIG_EVENT_TRACING),m)
 endif
 
 subdir-ccflags-y := -I$(src)/include

@@ -8,7 +8,9 @@
  */
 
 #include <linux/module.h>
+#include <linux/sched/clock.h>
 #include <linux/string.h>
+#include <linux/trace_events.h>
 
 #include "busy_union.h"
 #include "watch/tracepoints.h"
@@ -20,7 +22,22 @@
 #define SILENT_SECONDS		2
 #define ALL_GROUPS		(WORK_GEOMETRY | WORK_FRAGMENT | WORK_COMPUTE | WORK_COPY)
 
-enum data_master { MASTER_GEOMETRY, MASTER_FRAGMENT, MASTER_COMPUTE, MASTER_2D };
+/* Work that a reset or a preemption ended may get no end event. */
+#define MAX_WORK_NS		(4ULL * NSEC_PER_SEC)
+/* The driver's conversion to sched_clock() drifts, and steps when it is recalibrated. */
+#define MAX_STEP_BACK_NS	NSEC_PER_MSEC
+#define MAX_AHEAD_NS		(100 * NSEC_PER_MSEC)
+
+enum data_master {
+	MASTER_GEOMETRY,
+	MASTER_FRAGMENT,
+	MASTER_COMPUTE,
+	MASTER_2D,
+	MASTER_RAY,
+	MASTER_SCENE,
+	MASTER_NONE,
+	MASTER_UNKNOWN,
+};
 
 static const struct work_type {
 	const char *name;
@@ -36,23 +53,30 @@ static const struct work_type {
 	{ "TQ2D",		MASTER_2D,		WORK_COPY },
 	{ "TDM",		MASTER_2D,		WORK_COPY },
 	{ "CDM",		MASTER_COMPUTE,		WORK_COMPUTE },
-};
+	{ "RTU",		MASTER_RAY,		WORK_RENDER },
+	{ "SHG",		MASTER_SCENE,		WORK_RENDER },
+	{ "NULL",		MASTER_NONE,		0 },
+}, unknown_work = { NULL, MASTER_UNKNOWN, WORK_UNKNOWN };
 
 /**
  * struct open_work - work that has started and not ended
  * @type: its kind
- * @id: what its end event will repeat
+ * @context: its firmware context, which its end event will repeat
+ * @job: the driver's number for it, likewise
+ * @timestamp: that of its event
  */
 struct open_work {
 	const struct work_type *type;
-	u32 id[4];
+	u32 context;
+	u32 job;
+	u64 timestamp;
 };
 
 /**
  * struct powervr_gpu - the GPU
  * @watched: its device and power
  * @source: its place in gpu_pmu, or NULL while it has none
- * @silence_work: finds out whether the driver's tracing is off
+ * @silence_work: looks into events that do not come
  * @silent_seconds: how often that found the GPU awake with no event yet
  * @heard: an event has come. From here on, all is under stream_lock.
  * @now: the time of the latest event
@@ -97,6 +121,12 @@ static void close_all_work(struct powervr_gpu *gpu)
 		close_work(gpu, gpu->nr_open - 1);
 }
 
+static void give_up_all_work(struct powervr_gpu *gpu)
+{
+	close_all_work(gpu);
+	report_loss(gpu);
+}
+
 static void begin_work(struct powervr_gpu *gpu, const struct open_work *work)
 {
 	if (gpu->nr_open == MAX_OPEN_WORK) {
@@ -110,7 +140,7 @@ static void begin_work(struct powervr_gpu *gpu, const struct open_work *work)
 static bool is_same_work(const struct open_work *a, const struct open_work *b)
 {
 	return a->type->master == b->type->master && a->type->groups == b->type->groups &&
-	       !memcmp(a->id, b->id, sizeof(a->id));
+	       a->context == b->context && a->job == b->job;
 }
 
 static void end_work(struct powervr_gpu *gpu, const struct open_work *work)
@@ -135,17 +165,41 @@ static void end_work(struct powervr_gpu *gpu, const struct open_work *work)
 	}
 }
 
-static void advance_to(struct powervr_gpu *gpu, u64 timestamp)
+/* Ends work that cannot have lasted until @event, before it is credited with that time. */
+static void give_up_stale_work(struct powervr_gpu *gpu, const struct open_work *event, bool is_end)
 {
 	u64 suspended_at = READ_ONCE(gpu->watched->gate.suspended_at);
 
 	/* No work outlasts the power. */
-	if (gpu->nr_open && gpu->now < suspended_at && suspended_at < timestamp) {
-		close_all_work(gpu);
-		report_loss(gpu);
+	if (gpu->nr_open && gpu->now < suspended_at && suspended_at < event->timestamp)
+		give_up_all_work(gpu);
+
+	for (unsigned int i = gpu->nr_open; i--;) {
+		if (event->timestamp > gpu->open[i].timestamp + MAX_WORK_NS &&
+		    !(is_end && is_same_work(&gpu->open[i], event))) {
+			close_work(gpu, i);
+			report_loss(gpu);
+		}
 	}
-	/* The driver's conversion to host time can step back when it is recalibrated. */
-	gpu->now = max(gpu->now, timestamp);
+}
+
+static void follow_event(struct powervr_gpu *gpu, const struct open_work *event, u32 kind)
+{
+	/* The driver can convert a late event with the wrong entry of its clock table. */
+	if (event->timestamp > sched_clock() + MAX_AHEAD_NS ||
+	    event->timestamp + MAX_STEP_BACK_NS < gpu->now) {
+		give_up_all_work(gpu);
+		/* Either of the two times may be the wrong one. */
+		gpu->now = 0;
+		return;
+	}
+
+	give_up_stale_work(gpu, event, kind == SWITCH_END);
+	gpu->now = max(gpu->now, event->timestamp);
+	if (kind == SWITCH_BEGIN)
+		begin_work(gpu, event);
+	else if (kind == SWITCH_END)
+		end_work(gpu, event);
 }
 
 static void push_time(struct powervr_gpu *gpu)
@@ -153,12 +207,15 @@ static void push_time(struct powervr_gpu *gpu)
 	u64 delta[GPU_PMU_NR_VALUES] = {};
 	unsigned int group;
 
+	/* Events that stayed open enable the source before its registration returns. */
+	if (!gpu->source)
+		return;
+
 	gpu_pmu_for_each_event(group, ALL_GROUPS) {
 		delta[group] = busy_union_read(&gpu->busy, group, gpu->now) - gpu->pushed[group];
 		gpu->pushed[group] += delta[group];
 	}
-	if (gpu->source)
-		gpu_pmu_push(gpu->source, delta);
+	gpu_pmu_push(gpu->source, delta);
 }
 
 static const struct work_type *find_work_type(const char *name)
@@ -167,52 +224,50 @@ static const struct work_type *find_work_type(const char *name)
 		if (!strcmp(name, work_types[i].name))
 			return &work_types[i];
 	}
-	return NULL;
+	return &unknown_work;
 }
 
-/*
- * Older drivers lack the GPU's ID, which moves the later arguments up by one. The
- * four after the timestamp identify the work either way.
- */
-static void on_switch(void *unused, const char *type, u32 kind, u64 timestamp, u32 gpu_id,
-		      u32 context, u32 priority, u32 internal_id, u32 external_id)
+static void on_switch_old(void *unused, const char *type, u32 kind, u64 timestamp, u32 context,
+			  u32 priority, u32 internal_id, u32 external_id)
 {
-	const struct open_work work = {
-		.type = find_work_type(type),
-		.id = { gpu_id, context, priority, internal_id },
-	};
+	const struct open_work event = { find_work_type(type), context, internal_id, timestamp };
 	struct powervr_gpu *gpu;
 	unsigned long flags;
 
 	raw_spin_lock_irqsave(&stream_lock, flags);
 	gpu = listening_gpu;
 	if (gpu) {
-		WRITE_ONCE(gpu->heard, true);
-		advance_to(gpu, timestamp);
-		if (work.type && kind == SWITCH_BEGIN)
-			begin_work(gpu, &work);
-		else if (work.type && kind == SWITCH_END)
-			end_work(gpu, &work);
+		gpu->heard = true;
+		follow_event(gpu, &event, kind);
 		push_time(gpu);
 	}
 	raw_spin_unlock_irqrestore(&stream_lock, flags);
 }
 
-static void on_events_lost(void *unused, u32 stream, u32 gpu_id, u32 last, u32 next)
+static void on_events_lost_old(void *unused, u32 stream, u32 last, u32 next)
 {
 	unsigned long flags;
 
 	raw_spin_lock_irqsave(&stream_lock, flags);
-	if (listening_gpu) {
-		close_all_work(listening_gpu);
-		report_loss(listening_gpu);
-	}
+	if (listening_gpu)
+		give_up_all_work(listening_gpu);
 	raw_spin_unlock_irqrestore(&stream_lock, flags);
 }
 
+static void on_switch(void *unused, const char *type, u32 kind, u64 timestamp, u32 gpu_id,
+		      u32 context, u32 priority, u32 internal_id, u32 external_id)
+{
+	on_switch_old(unused, type, kind, timestamp, context, priority, internal_id, external_id);
+}
+
+static void on_events_lost(void *unused, u32 stream, u32 gpu_id, u32 last, u32 next)
+{
+	on_events_lost_old(unused, stream, last, next);
+}
+
 static struct gpu_pmu_probe probe_list[] = {
-	{ .name = "rogue_events_lost", .function = on_events_lost },
-	{ .name = "rogue_sched_switch", .function = on_switch },
+	{ .name = "rogue_events_lost" },
+	{ .name = "rogue_sched_switch" },
 };
 
 static struct gpu_pmu_probe_set probes = {
@@ -220,23 +275,80 @@ static struct gpu_pmu_probe_set probes = {
 	.nr_probes = ARRAY_SIZE(probe_list),
 };
 
+/*
+ * Newer drivers add the GPU's ID to both tracepoints. A probe of the wrong type
+ * reads junk, and traps under control-flow integrity. The kernel does not tell a
+ * tracepoint's arguments, but each of these records them as its fields, in order.
+ */
+static const struct prototype {
+	const char *tracepoint;
+	const char *fields;
+	void *function;
+} prototypes[] = {
+	{ "rogue_events_lost", "event_source gpu_id last_ordinal curr_ordinal ", on_events_lost },
+	{ "rogue_events_lost", "event_source last_ordinal curr_ordinal ", on_events_lost_old },
+	{ "rogue_sched_switch",
+	  "work_type switch_type timestamp gpu_id next_ctx_id next_prio next_int_id next_ext_id ",
+	  on_switch },
+	{ "rogue_sched_switch",
+	  "work_type switch_type timestamp next_ctx_id next_prio next_int_id next_ext_id ",
+	  on_switch_old },
+};
+
+/* @names has a space after each name. */
+static bool has_fields(const struct trace_event_call *call, const char *names)
+{
+	for (const struct trace_event_fields *field = call->class->fields_array; field->type;
+	     field++) {
+		size_t length = str_has_prefix(names, field->name);
+
+		if (!length || names[length] != ' ')
+			return false;
+		names += length + 1;
+	}
+	return !*names;
+}
+
+/* Returns the probe for a tracepoint, or NULL if it has no prototype that we know. */
+static void *choose_function(const char *tracepoint)
+{
+	struct trace_event_file *file = trace_get_event_file(NULL, "rogue", tracepoint);
+	void *function = NULL;
+
+	if (IS_ERR(file))
+		return NULL;
+
+	for (int i = 0; i < ARRAY_SIZE(prototypes); i++) {
+		if (!strcmp(tracepoint, prototypes[i].tracepoint) &&
+		    has_fields(file->event_call, prototypes[i].fields))
+			function = prototypes[i].function;
+	}
+	trace_put_event_file(file);
+	return function;
+}
+
 /* Deferrable, so that it never wakes a CPU. */
 static void check_silence(struct work_struct *work)
 {
 	struct powervr_gpu *gpu = container_of(work, struct powervr_gpu, silence_work.work);
+	struct gpu_pmu_gate *gate = &gpu->watched->gate;
+	enum gpu_pmu_power power = READ_ONCE(gate->power);
+	bool silent;
 
-	if (READ_ONCE(gpu->heard))
-		return;
-
-	if (READ_ONCE(gpu->watched->gate.power) == GPU_PMU_POWER_ON &&
-	    ++gpu->silent_seconds >= SILENT_SECONDS) {
-		if (gpu->silent_seconds == SILENT_SECONDS)
-			dev_notice(gpu->watched->dev, KBUILD_MODNAME
-				   ": no timing events; is the driver's EnableFTraceGPU setting on?\n");
-		raw_spin_lock_irq(&stream_lock);
+	raw_spin_lock_irq(&stream_lock);
+	silent = !gpu->heard && power == GPU_PMU_POWER_ON &&
+		 ++gpu->silent_seconds >= SILENT_SECONDS;
+	if (silent)
 		report_loss(gpu);
-		raw_spin_unlock_irq(&stream_lock);
-	}
+	/* The last batch has had time to arrive, and no later event may ever show this. */
+	if (gpu->nr_open && power == GPU_PMU_POWER_SUSPENDED &&
+	    sched_clock() > READ_ONCE(gate->suspended_at) + NSEC_PER_SEC)
+		give_up_all_work(gpu);
+	raw_spin_unlock_irq(&stream_lock);
+
+	if (silent && gpu->silent_seconds == SILENT_SECONDS)
+		dev_notice(gpu->watched->dev, KBUILD_MODNAME
+			   ": no timing events; is the driver's EnableFTraceGPU setting on?\n");
 	schedule_delayed_work(&gpu->silence_work, HZ);
 }
 
@@ -251,6 +363,7 @@ static int powervr_enable(void *priv)
 	raw_spin_lock_irq(&stream_lock);
 	listening_gpu = gpu;
 	gpu->heard = false;
+	gpu->silent_seconds = 0;
 	raw_spin_unlock_irq(&stream_lock);
 	schedule_delayed_work(&gpu->silence_work, HZ);
 	return 0;
@@ -284,6 +397,14 @@ static int powervr_attach(struct gpu_pmu_gpu *watched)
 
 	if (!gpu_pmu_probes_found(&probes))
 		return gpu_pmu_gpu_refuse(watched, "its driver lacks the tracepoint rogue_sched_switch");
+
+	/* Only one GPU is ever attached, so the probes have no user now. */
+	for (int i = 0; i < ARRAY_SIZE(probe_list); i++) {
+		probe_list[i].function = choose_function(probe_list[i].name);
+		if (!probe_list[i].function)
+			return gpu_pmu_gpu_refuse(watched, "its driver's %s has unknown arguments",
+						  probe_list[i].name);
+	}
 
 	gpu->watched = watched;
 	INIT_DEFERRABLE_WORK(&gpu->silence_work, check_silence);
