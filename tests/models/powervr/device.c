@@ -55,7 +55,6 @@ MODULE_PARM_DESC(has_irq, "List the interrupt among the device's resources");
  * @lock: protects the rest, and is held over a whole command. Process context.
  * @fw: its firmware
  * @fetched: the ordinal of the last packet traced
- * @jobs: the job numbers used up
  * @interrupts: how often @irq was raised
  */
 struct rogue_gpu {
@@ -65,7 +64,6 @@ struct rogue_gpu {
 	struct mutex lock; /* outside runtime PM and the probes */
 	struct rogue_firmware fw;
 	u32 fetched;
-	u32 jobs;
 	u64 interrupts;
 };
 
@@ -108,11 +106,11 @@ static void run_rounds(struct rogue_gpu *gpu, const struct rogue_step *steps, in
 {
 	u64 start = sched_clock(), batch_end = start + batch_ns;
 
-	for (; rounds--; start += round_ns, gpu->jobs += nr_steps) {
+	for (u32 round = 0; round < rounds; round++, start += round_ns) {
 		for (int i = 0; i < nr_steps; i++) {
 			for (; batch_ns && batch_end < start + steps[i].at; batch_end += batch_ns)
 				end_batch(gpu, batch_end);
-			rogue_firmware_step(&gpu->fw, &steps[i], start, gpu->jobs,
+			rogue_firmware_step(&gpu->fw, &steps[i], start, round * MAX_STEPS,
 					    READ_ONCE(tracing));
 		}
 	}
