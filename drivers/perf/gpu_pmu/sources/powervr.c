@@ -19,7 +19,8 @@
 #define SWITCH_BEGIN		1
 #define SWITCH_END		2
 #define MAX_OPEN_WORK		32
-#define SILENT_SECONDS		2
+/* They are a second apart, so this many span two seconds. */
+#define SILENT_CHECKS		3
 #define ALL_GROUPS		(WORK_GEOMETRY | WORK_FRAGMENT | WORK_COMPUTE | WORK_COPY)
 
 /* Work that a reset or a preemption ended may get no end event. */
@@ -77,7 +78,7 @@ struct open_work {
  * @watched: its device and power
  * @source: its place in gpu_pmu, or NULL while it has none
  * @silence_work: looks into events that do not come
- * @silent_seconds: how often that found the GPU awake with no event yet
+ * @silent_checks: how often that found the GPU awake with no event yet
  * @heard: an event has come. From here on, all is under stream_lock.
  * @now: the time of the latest event
  * @nr_open: the used length of @open
@@ -89,7 +90,7 @@ struct powervr_gpu {
 	struct gpu_pmu_gpu *watched;
 	struct gpu_pmu_source *source;
 	struct delayed_work silence_work;
-	unsigned int silent_seconds;
+	unsigned int silent_checks;
 	bool heard;
 	u64 now;
 	unsigned int nr_open;
@@ -171,7 +172,7 @@ static void give_up_stale_work(struct powervr_gpu *gpu, const struct open_work *
 	u64 suspended_at = READ_ONCE(gpu->watched->gate.suspended_at);
 
 	/* No work outlasts the power. */
-	if (gpu->nr_open && gpu->now < suspended_at && suspended_at < event->timestamp)
+	if (gpu->nr_open && gpu->now < suspended_at && suspended_at <= event->timestamp)
 		give_up_all_work(gpu);
 
 	for (unsigned int i = gpu->nr_open; i--;) {
@@ -337,7 +338,7 @@ static void check_silence(struct work_struct *work)
 
 	raw_spin_lock_irq(&stream_lock);
 	silent = !gpu->heard && power == GPU_PMU_POWER_ON &&
-		 ++gpu->silent_seconds >= SILENT_SECONDS;
+		 ++gpu->silent_checks >= SILENT_CHECKS;
 	if (silent)
 		report_loss(gpu);
 	/* The last batch has had time to arrive, and no later event may ever show this. */
@@ -346,7 +347,7 @@ static void check_silence(struct work_struct *work)
 		give_up_all_work(gpu);
 	raw_spin_unlock_irq(&stream_lock);
 
-	if (silent && gpu->silent_seconds == SILENT_SECONDS)
+	if (silent && gpu->silent_checks == SILENT_CHECKS)
 		dev_notice(gpu->watched->dev, KBUILD_MODNAME
 			   ": no timing events; is the driver's EnableFTraceGPU setting on?\n");
 	schedule_delayed_work(&gpu->silence_work, HZ);
@@ -363,7 +364,7 @@ static int powervr_enable(void *priv)
 	raw_spin_lock_irq(&stream_lock);
 	listening_gpu = gpu;
 	gpu->heard = false;
-	gpu->silent_seconds = 0;
+	gpu->silent_checks = 0;
 	raw_spin_unlock_irq(&stream_lock);
 	schedule_delayed_work(&gpu->silence_work, HZ);
 	return 0;
@@ -396,7 +397,8 @@ static int powervr_attach(struct gpu_pmu_gpu *watched)
 	struct gpu_pmu_source *source;
 
 	if (!gpu_pmu_probes_found(&probes))
-		return gpu_pmu_gpu_refuse(watched, "its driver lacks the tracepoint rogue_sched_switch");
+		return gpu_pmu_gpu_refuse(watched,
+					  "its driver lacks the tracepoint rogue_sched_switch");
 
 	/* Only one GPU is ever attached, so the probes have no user now. */
 	for (int i = 0; i < ARRAY_SIZE(probe_list); i++) {
