@@ -1,13 +1,39 @@
 # SPDX-License-Identifier: GPL-2.0
 """gpu-pmu doctor, on machines with each thing wrong."""
 
+import itertools
 import os
 import re
+import tempfile
+import threading
 import time
+from pathlib import Path
 
 from harness.case import PATIENCE, modprobe, read, rmmod, run, write
 from harness.sched import Gpu, rings
 from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, PARANOID, ToolCase, tool
+
+
+class FakeProc:
+    """A /proc with one client of a GPU, whose fdinfo is describe(N) at the Nth read."""
+
+    def __init__(self, gpu, describe):
+        root = Path(tempfile.mkdtemp())
+        self.prefix = ("unshare", "--mount", "sh", "-ec", 'mount --bind "$0" /proc; "$@"', root)
+        for directory in ("fd", "fdinfo"):
+            (root / "1" / directory).mkdir(parents=True)
+        (root / "1/fd/3").symlink_to(gpu.node())
+        self._fifo = root / "1/fdinfo/3"
+        os.mkfifo(self._fifo)
+        threading.Thread(target=self._serve, args=(describe,), daemon=True).start()
+
+    def _serve(self, describe):
+        for serial in itertools.count(1):
+            with open(self._fifo, "w") as reader:
+                # A new pipe for each read, or one reader could get two answers.
+                self._fifo.unlink()
+                os.mkfifo(self._fifo)
+                reader.write(describe(serial))
 
 
 class DoctorCase(ToolCase):
@@ -28,11 +54,11 @@ class DoctorCase(ToolCase):
         self.addCleanup(os.close, os.dup(self.client.fd))
         return gpu
 
-    def compare(self):
+    def compare(self, *prefix):
         """A stall between the two readings makes it decline a verdict."""
         deadline = time.monotonic() + PATIENCE
         while True:
-            result = tool("doctor", "--duration", 0.5, check=False)
+            result = run(*prefix, "gpu-pmu", "doctor", "--duration", 0.5, check=False)
             if "too far apart" not in result.stdout or time.monotonic() > deadline:
                 return result
 
@@ -81,6 +107,23 @@ class Thorough(DoctorCase):
             self.assertEqual(self.assertProblem(cause, advice).count("problem:"), 1)
             gpu.unbind()
 
+    def test_back_ends_that_do_not_attach(self):
+        modprobe("model_sched")
+        modprobe("gpu_pmu_intel")
+        gpu = Gpu("i915", rings=rings(render="ring"))
+        self.assertProblem("gpu_pmu_intel is loaded, but has not attached", "awake once")
+        gpu.unbind()
+        for _ in range(2):
+            Gpu("virtio_gpu", rings=rings(render="ring"))
+        self.assertProblem("several virtio GPUs", "a single one")
+
+    def test_a_node_on_another_device_is_no_second_gpu(self):
+        modprobe("model_sched")
+        for driver in ("adreno", "msm_dpu", "etnaviv-gpu", "etnaviv"):
+            Gpu(driver, rings=rings(render="ring"))
+        self.assertEqual(re.findall(r"GPU: .*, driver (.*)", tool("doctor", check=False).stdout),
+                         ["adreno", "etnaviv-gpu"])
+
     def test_the_advice_on_permissions_works(self):
         modprobe("model_named")
         self.addCleanup(write, PARANOID, read(PARANOID))
@@ -121,6 +164,21 @@ class Thorough(DoctorCase):
         check("DISAGREE: ours is lower", percent=50, method=OUTSTANDING)
         check("DISAGREE: ours is higher", percent=150)
         check("none: samples were lost", percent=50, lossy=1)
+
+    def test_fdinfo_in_cycles_with_two_engines_of_a_class(self):
+        modprobe("model_sched")
+        gpu = Gpu("xe")
+        modprobe("model_named", device=gpu.name, percent=65)
+
+        def report(cycles, client=lambda serial: 7):
+            return self.compare(*FakeProc(gpu, lambda serial: (
+                f"drm-client-id:\t{client(serial)}\ndrm-cycles-vcs:\t{serial * cycles}\n"
+                f"drm-total-cycles-vcs:\t{serial * 1000}\ndrm-engine-capacity-vcs:\t2\n"
+            )).prefix).stdout
+
+        self.assertRegex(report(1100), r"fdinfo +vcs +110.0 %\n  verdict: agree")
+        self.assertRegex(report(1900), r"fdinfo +vcs +190.0 %\n  verdict: DISAGREE: ours is lower")
+        self.assertIn("verdict: none: clients came or went", report(1100, lambda serial: serial))
 
 
 class OwnMachine(DoctorCase):
