@@ -80,7 +80,6 @@ class Quick(DoctorCase):
         gpu = self.busy_gpu()
         self.assertProblem("gpu_pmu is not loaded", "modprobe gpu_pmu")
         modprobe("gpu_pmu_sched")
-        gpu.pmu()
         # The back end sees only jobs that start while an event is open.
         self.keep(gpu.pmu().open("render-group-busy"))
         self.client.hold("gfx")
@@ -115,11 +114,11 @@ class Thorough(DoctorCase):
         gpu.unbind()
         for _ in range(2):
             Gpu("virtio_gpu", rings=rings(render="ring"))
-        self.assertProblem("several virtio GPUs", "a single one")
+        self.assertProblem("several virtio_gpu GPUs", "a single one")
 
     def test_a_node_on_another_device_is_no_second_gpu(self):
         modprobe("model_sched")
-        for driver in ("adreno", "msm_dpu", "etnaviv-gpu", "etnaviv"):
+        for driver in ("adreno", "msm_dpu", "mdp4", "etnaviv-gpu", "etnaviv"):
             Gpu(driver, rings=rings(render="ring"))
         self.assertEqual(re.findall(r"GPU: .*, driver (.*)", tool("doctor", check=False).stdout),
                          ["adreno", "etnaviv-gpu"])

@@ -127,9 +127,10 @@ static void explain_missing_pmu(struct machine *machine, const struct gpu *gpu)
 
 	best = gpu->known->modules[0];
 	other = gpu->known->modules[1];
-	if (!strcmp(gpu->driver, "virtio_gpu") && count_gpus_of(machine, gpu->driver) > 1) {
-		problem("%s: the work of several virtio GPUs cannot be told apart", gpu->name);
-		advise("give the virtual machine a single one");
+	if (gpu->known->alone && count_gpus_of(machine, gpu->driver) > 1) {
+		problem("%s: the work of several %s GPUs cannot be told apart", gpu->name,
+			gpu->driver);
+		advise("leave a single one bound to that driver");
 		return;
 	}
 

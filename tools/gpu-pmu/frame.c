@@ -98,9 +98,11 @@ static void draw_history(const struct canvas *canvas, const struct history *hist
 
 static void draw_bar(const struct canvas *canvas, double percent, enum style style)
 {
+	int width = BAR_WIDTH - MAX(HISTORY_COLUMN + 1 - canvas->columns, 0);
+
 	canvas->put(STYLE_PLAIN, "[");
-	for (int cell = 0; cell < BAR_WIDTH; cell++)
-		canvas->put(style, percent * BAR_WIDTH / 100 >= cell + 0.5 ? level_symbol(8) : " ");
+	for (int cell = 0; cell < width; cell++)
+		canvas->put(style, percent * width / 100 >= cell + 0.5 ? level_symbol(8) : " ");
 	if (percent >= OVERFULL)
 		canvas->put(STYLE_CAVEAT, "> ");
 	else
@@ -136,7 +138,7 @@ static void draw_row(const struct canvas *canvas, const struct partition *part, 
 	canvas->put(STYLE_LOSS, part->last.count[EVENT_LOST] ? "! " : "  ");
 	if (events[event].unit == UNIT_PERCENT)
 		draw_bar(canvas, figure, style);
-	else
+	else if (canvas->columns > HISTORY_COLUMN)
 		put_format(canvas, STYLE_PLAIN, " peak %-*s", BAR_WIDTH - 3,
 			   figure_text(event, peak(canvas, part->priv, event)).text);
 	draw_history(canvas, part->priv, event, style);

@@ -10,7 +10,8 @@
 #define SCHED	"gpu_pmu_sched"
 
 static const struct known_driver known_drivers[] = {
-	{ .name = "adreno",	 .modules = { SCHED }, .node_driver = "msm*" },
+	{ .name = "adreno",	 .modules = { SCHED }, .node_driver = "@(msm*|mdp4)",
+	  .alone = true },
 	{ .name = "amdgpu",	 .modules = { SCHED } },
 	{ .name = "etnaviv-gpu", .modules = { SCHED }, .node_driver = "etnaviv" },
 	{ .name = "i915",	 .modules = { "gpu_pmu_intel" } },
@@ -19,9 +20,9 @@ static const struct known_driver known_drivers[] = {
 	{ .name = "panfrost",	 .modules = { "gpu_pmu_mali", SCHED } },
 	{ .name = "panthor",	 .modules = { "gpu_pmu_mali", SCHED } },
 	{ .name = "powervr",	 .modules = { SCHED } },
-	{ .name = "pvrsrvkm",	 .modules = { "gpu_pmu_powervr" } },
+	{ .name = "pvrsrvkm",	 .modules = { "gpu_pmu_powervr" }, .alone = true },
 	{ .name = "v3d",	 .modules = { SCHED } },
-	{ .name = "virtio_gpu",	 .modules = { SCHED }, .node_driver = "virtio-*" },
+	{ .name = "virtio_gpu",	 .modules = { SCHED }, .node_driver = "virtio-*", .alone = true },
 	{ .name = "xe",		 .modules = { "gpu_pmu_intel", SCHED } },
 	{}
 };
@@ -42,7 +43,7 @@ bool gpu_has_node(const struct gpu *gpu, const char *node)
 	const char *pattern = gpu->known ? gpu->known->node_driver : NULL;
 	char *device = resolve(node, "device"), *driver = resolve(node, "device/driver");
 	bool found = (device && !strcmp(device, gpu->path)) ||
-		     (pattern && driver && !fnmatch(pattern, basename(driver), 0));
+		     (pattern && driver && !fnmatch(pattern, basename(driver), FNM_EXTMATCH));
 
 	free(device);
 	free(driver);

@@ -10,11 +10,13 @@
  * @name: its name on its bus
  * @modules: the back ends, the better one first; the second may be NULL
  * @node_driver: where its DRM node belongs to another device, a pattern for that one's driver
+ * @alone: it gets a PMU only if it has a single device
  */
 struct known_driver {
 	const char *name;
 	const char *modules[2];
 	const char *node_driver;
+	bool alone;
 };
 
 /**
