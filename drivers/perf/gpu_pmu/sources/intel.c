@@ -43,6 +43,8 @@
 #define MAX_TILES		2
 #define CYCLES_PER_COUNT	16
 #define POLL_NS			(5 * NSEC_PER_MSEC)
+/* Polls see an awake GT, so a longer gap between good reads was spent almost all in RC6. */
+#define MAX_UNSEEN_NS		NSEC_PER_SEC
 #define FORCEWAKE_TIMEOUT_US	500
 /* Those that neither i915 nor xe uses. Whether firmware does is unknown. */
 #define SPARE_FORCEWAKE_BITS	(GENMASK(11, 2) | BIT(13) | BIT(14))
@@ -53,6 +55,9 @@ static const u32 busy_registers[] = {
 	[GPU_PMU_MEDIA_BUSY] = 0xdba0,
 	[GPU_PMU_ANY_BUSY] = 0xdb80,
 };
+
+/* All work moves this counter, so it is always read, and speaks for the others. */
+#define WITNESS		GPU_PMU_ANY_BUSY
 
 static bool xe2;
 module_param(xe2, bool, 0444);
@@ -116,6 +121,7 @@ static const struct intel_platform {
  * @flags: those of its platform
  * @clock_config: RPM_CONFIG0
  * @counts_per_sec: the rate of a busy counter
+ * @proven: a counter has been seen to hold something other than 0
  * @read_at: the time just before the last good snapshot
  * @last: the counters then
  */
@@ -124,6 +130,7 @@ struct intel_tile {
 	unsigned int flags;
 	u32 clock_config;
 	u32 counts_per_sec;
+	bool proven;
 	u64 read_at;
 	u32 last[ARRAY_SIZE(busy_registers)];
 };
@@ -177,7 +184,7 @@ static int read_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snaps
 		return err;
 
 	residency = tile_read(tile, RC6_RESIDENCY);
-	gpu_pmu_for_each_event(event, snapshot->wanted)
+	gpu_pmu_for_each_event(event, snapshot->wanted | BIT_ULL(WITNESS))
 		snapshot->value[event] = tile_read(tile, busy_registers[event]);
 	return tile_read(tile, RC6_RESIDENCY) != residency ? -EAGAIN : check_awake(tile);
 }
@@ -185,14 +192,14 @@ static int read_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snaps
 /* No status bit tells of a reset, but these counters take an hour to wrap. */
 static bool has_restarted(struct intel_tile *tile, const struct gpu_pmu_snapshot *snapshot)
 {
-	u64 elapsed_ns = ktime_get_mono_fast_ns() - tile->read_at;
+	u64 elapsed_ns = min_t(u64, ktime_get_mono_fast_ns() - tile->read_at, MAX_UNSEEN_NS);
 	u64 possible = mul_u64_u32_div(elapsed_ns, tile->counts_per_sec, NSEC_PER_SEC);
 	unsigned int event;
 
-	gpu_pmu_for_each_event(event, snapshot->baselined) {
+	gpu_pmu_for_each_event(event, snapshot->baselined | BIT_ULL(WITNESS)) {
 		u32 value = snapshot->value[event], last = tile->last[event];
 
-		if (value && value < last && value - last > 2 * possible + 2)
+		if (value < last && value - last > 2 * possible + 2)
 			return true;
 	}
 	return false;
@@ -213,18 +220,22 @@ static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 		err = set_forcewake(tile, true) ?: read_counters(tile, snapshot);
 		err = set_forcewake(tile, false) ?: err;
 	}
+
+	/* Counters that do not work here look just like a GPU with nothing to do. */
+	tile->proven |= !err && snapshot->value[WITNESS];
+	snapshot->lost = !tile->proven && snapshot->baselined && !snapshot->polled;
 	if (err)
 		return err;
 
-	snapshot->restarted = has_restarted(tile, snapshot);
-	gpu_pmu_for_each_event(event, snapshot->wanted) {
-		bool counts_on = (snapshot->baselined & BIT_ULL(event)) && !snapshot->restarted;
-
-		/* A register that is powered down reads 0. */
-		if (!snapshot->value[event] && counts_on)
-			snapshot->value[event] = tile->last[event];
-		tile->last[event] = snapshot->value[event];
+	if (snapshot->baselined) {
+		/* It was reset or is powered down, and only its next value tells which. */
+		if (!snapshot->value[WITNESS] && tile->last[WITNESS])
+			return -EIO;
+		snapshot->restarted = has_restarted(tile, snapshot);
 	}
+
+	gpu_pmu_for_each_event(event, snapshot->wanted | BIT_ULL(WITNESS))
+		tile->last[event] = snapshot->value[event];
 	tile->read_at = snapshot->now;
 	return 0;
 }
