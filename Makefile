@@ -20,4 +20,6 @@ demo lint test:
 test-all:
 	@scripts/test --all
 
+include install.mk
+
 .PHONY: modules have-headers clean demo lint test test-all
