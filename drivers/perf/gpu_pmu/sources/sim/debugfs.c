@@ -55,7 +55,10 @@ static int parse_run(char **word, struct sim_run *run)
 	return -EINVAL;
 }
 
-/* Freezable, since a signal from the freezer would end the run at system sleep. */
+/*
+ * Freezable, since a signal from the freezer would end the run at system sleep.
+ * "Unsafe" because write() holds debugfs's sb_writers, which no suspend needs.
+ */
 static int wait_for_run(struct sim_partition *part, const struct sim_run *run)
 {
 	DEFINE_WAIT(wait);
@@ -63,7 +66,7 @@ static int wait_for_run(struct sim_partition *part, const struct sim_run *run)
 	int err = 0;
 
 	while (!err && (remaining = sim_run_remaining_ns(part->hw, run))) {
-		prepare_to_wait(&part->writers, &wait, TASK_INTERRUPTIBLE | TASK_FREEZABLE);
+		prepare_to_wait(&part->writers, &wait, TASK_INTERRUPTIBLE | TASK_FREEZABLE_UNSAFE);
 		if (READ_ONCE(part->unbinding))
 			err = -ENODEV;
 		else if (signal_pending(current))
