@@ -14,7 +14,7 @@ FAST = 39_997
 
 
 class Wraps(SimCase):
-    quick_kernels = ("debug",)
+    quick_kernels = ("6.12",)
 
     def test_ten_wraps_without_a_read(self):
         gpu = Generic()
@@ -61,7 +61,7 @@ class Wraps(SimCase):
 
 
 class Conversion(SimCase):
-    quick_kernels = ("debug",)
+    quick_kernels = ("6.12",)
 
     def test_the_clock_changes_under_full_load(self):
         gpu = Generic()
@@ -97,7 +97,7 @@ class Conversion(SimCase):
 
 
 class Restarts(SimCase):
-    quick_kernels = ("debug",)
+    quick_kernels = ("6.12",)
 
     def watch_sim(self):
         """Keeps the GPU awake, since a resume would hide what a fault left behind."""

@@ -32,7 +32,7 @@ class OnTheOwnerCpu(SimCase):
 
 
 class AbsurdSampling(OnTheOwnerCpu):
-    quick_kernels = ("debug",)
+    quick_kernels = ("6.12",)
 
     def survive(self, *events):
         """Under load, this task gets 50 ms of the owner CPU, and then no count is wrong."""
@@ -80,7 +80,7 @@ class AbsurdSampling(OnTheOwnerCpu):
 
 
 class Greed(OnTheOwnerCpu):
-    quick_kernels = ("debug",)
+    quick_kernels = ("6.12",)
 
     def test_no_group_can_shut_the_others_out(self):
         greedy = {"exclusive": True, "pinned": True}
@@ -125,7 +125,7 @@ class Reentry(OnTheOwnerCpu):
 
 
 class Tracepoints(Reentry):
-    quick_kernels = ("debug",)
+    quick_kernels = ("6.12",)
 
     def test_timers_and_runtime_pm(self):
         for tracepoint in ("timer/hrtimer_start", "timer/hrtimer_cancel", "rpm/rpm_return_int"):

@@ -12,15 +12,12 @@ from harness.sim import DRIVER, RENDER, TICK, SimCase
 from harness.sleep import system_sleep
 from harness.watch import Watch
 
+AUTOSUSPEND_MS = DRIVER / "gpu_pmu_sim.0/power/autosuspend_delay_ms"
 CPU1_ONLINE = "/sys/devices/system/cpu/cpu1/online"
 
 
 class RuntimeSuspend(SimCase):
-    quick_kernels = ("debug",)
-
-    def load_sleepy_sim(self):
-        self.load_sim()
-        write(DRIVER / "gpu_pmu_sim.0/power/autosuspend_delay_ms", 0)
+    quick_kernels = ("6.12",)
 
     def test_registers_kept_zeroed_or_junk(self):
         gpu = Generic()
@@ -57,7 +54,8 @@ class RuntimeSuspend(SimCase):
         self.assertEqual(watch.settled(), before)
 
     def test_busy_suspend_idle_and_work_again(self):
-        self.load_sleepy_sim()
+        self.load_sim()
+        write(AUTOSUSPEND_MS, 0)
         watch = self.keep(Watch(self.sim, RENDER))
         load = self.keep(self.sim.load())
         wait_until(watch.counter.read, "a read while busy")
@@ -72,8 +70,13 @@ class RuntimeSuspend(SimCase):
         self.assertTicks(watch.settled() - before, 100 * MS)
         self.assertEqual((watch.resets(), watch.lost()), (0, 0))
 
+
+class Races(SimCase):
+    quick_kernels = ("debug",)
+
     def test_reads_from_two_cpus_race_suspend_resume_and_reset(self):
-        self.load_sleepy_sim()
+        self.load_sim()
+        write(AUTOSUSPEND_MS, 0)
         watch = self.keep(Watch(self.sim, RENDER))
         readers = self.keep(RacingReaders(watch.counter, 1_000_000 if FULL else 10_000))
 

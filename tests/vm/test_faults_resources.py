@@ -12,7 +12,7 @@ from harness.watch import Watch
 
 
 class NoMemory(SimCase):
-    kernels = quick_kernels = ("debug",)
+    kernels = ("debug",)
 
     def refusals(self, action, check):
         """Fails each allocation in turn. check() is told whether the action got through."""

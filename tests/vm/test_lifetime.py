@@ -45,8 +45,6 @@ def reload():
 
 
 class Rounds(SimCase):
-    quick_kernels = ("debug",)
-
     def one_round(self, remove, restore):
         with contextlib.ExitStack() as stack:
             def keep(resource):
@@ -94,15 +92,42 @@ class Rounds(SimCase):
             wait_until(lambda: memory.kernel_kib() - before < 900, "memory to be given back")
             print(f"# {memory.kernel_kib() - before} KiB more after {ROUNDS} rounds")
 
+
+class Unbinding(Rounds):
+    quick_kernels = ("debug",)
+
     def test_unbind_and_bind(self):
         self.rounds(unbind, bind)
+
+    def test_unbind_amid_work_and_reads(self):
+        self.load_sim()
+        watch = self.keep(Watch(self.sim, RENDER))
+        readers = self.keep(RacingReaders(watch.counter, 1000))
+        rounds = 0
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            while rounds < ROUNDS // 4 or not readers.done():
+                before = self.sim.truth()[RENDER]
+                work = pool.submit(self.sim.run, RENDER, HOUR_MS * MS, HOUR_MS)
+                wait_until(lambda: self.sim.truth()[RENDER] > before, "the work to start")
+                unbind()
+                self.assertErrno(errno.ENODEV, work.result)
+                bind()
+                watch.ring.count()
+                rounds += 1
+        readers.finish()
+        self.assertTicks(watch.settled(), self.sim.truth()[RENDER])
+        self.assertEqual((watch.lost(), self.sim.truth()["reads-while-off"]), (rounds, 0))
+
+
+class Unloading(Rounds):
+    quick_kernels = ("6.12",)
 
     def test_unload_and_load(self):
         self.rounds(unload, reload)
 
 
 class Removal(SimCase):
-    quick_kernels = ("debug",)
+    quick_kernels = ("6.12",)
 
     def test_every_kind_of_event_counts_on(self):
         self.load_sim()
@@ -125,25 +150,6 @@ class Removal(SimCase):
         disabled.enable()
         self.sim.run(RENDER, WORK, 1)
         self.assertEqual(disabled.read(), WORK)
-
-    def test_unbind_amid_work_and_reads(self):
-        self.load_sim()
-        watch = self.keep(Watch(self.sim, RENDER))
-        readers = self.keep(RacingReaders(watch.counter, 1000))
-        rounds = 0
-        with concurrent.futures.ThreadPoolExecutor(1) as pool:
-            while rounds < ROUNDS // 4 or not readers.done():
-                before = self.sim.truth()[RENDER]
-                work = pool.submit(self.sim.run, RENDER, HOUR_MS * MS, HOUR_MS)
-                wait_until(lambda: self.sim.truth()[RENDER] > before, "the work to start")
-                unbind()
-                self.assertErrno(errno.ENODEV, work.result)
-                bind()
-                watch.ring.count()
-                rounds += 1
-        readers.finish()
-        self.assertTicks(watch.settled(), self.sim.truth()[RENDER])
-        self.assertEqual((watch.lost(), self.sim.truth()["reads-while-off"]), (rounds, 0))
 
     def test_the_short_name_still_means_the_other_gpus(self):
         first, second = self.load_sim(gpus=2)
