@@ -6,9 +6,11 @@ import fcntl
 import itertools
 import os
 import struct
+import time
 from pathlib import Path
 
-from .case import GuestCase, modprobe, read, read_counts, wait_until, write
+from .case import (KERNEL, MS, GuestCase, loaded_modules, modprobe, read, read_counts, wait_until,
+                   write)
 from .pmu import wait_for_pmu
 
 DEBUGFS = Path("/sys/kernel/debug/model_sched")
@@ -53,6 +55,9 @@ RINGS = {
     "powervr": [Ring("pvr-queue", "render", "geometry"), Ring("pvr-queue", "render", "fragment"),
                 Ring("pvr-queue", "compute", "compute"), Ring("pvr-queue", "copy", "transfer")],
 }
+if KERNEL == "6.1":
+    # Its scheduler tells of a job's hardware fence too late, and it has no powervr driver.
+    RINGS["powervr"] = [ring._replace(engine="other") for ring in RINGS["powervr"]]
 PER_CONTEXT = ("xe", "panthor", "nouveau", "powervr")
 
 
@@ -108,8 +113,13 @@ class Gpu:
         self.path = PLATFORM / "devices" / self.name
         self.rings = [ring._replace(name=ring.name.format(device=self.name))
                       for ring in (RINGS[driver] if rings is None else rings)]
-        words = [self.name, *options, *(":".join(filter(None, ring)) for ring in self.rings)]
-        write(DEBUGFS / "add", " ".join(words + ["per-context"] * (driver in PER_CONTEXT)))
+        self.options = [*options, "per-context"] if driver in PER_CONTEXT else options
+        self.add()
+
+    def add(self):
+        """Call this again only after the model was reloaded."""
+        words = (":".join(filter(None, ring)) for ring in self.rings)
+        write(DEBUGFS / "add", " ".join([self.name, *self.options, *words]))
 
     def index(self, ring):
         return ring if isinstance(ring, int) else [each.name for each in self.rings].index(ring)
@@ -141,11 +151,70 @@ class Gpu:
         write(PLATFORM / "drivers" / self.driver / "unbind", self.name)
 
 
+class Meter:
+    """All of a GPU's busy events and lost-samples, in one group."""
+
+    def __init__(self, gpu):
+        self.gpu = gpu
+        self.pmu = gpu.pmu()
+        self.events = sorted(self.pmu.events() & set(GROUPS))
+        self.group = self.pmu.group(*self.events, LOST)
+        self.restart()
+
+    def restart(self):
+        """Measures from now on. Comparing with the truth needs the GPU to be idle now."""
+        self.first_truth = self.gpu.truth()
+        self._first = self.group.read()
+
+    def read(self):
+        return {event: count - self._first[event] for event, count in self.group.read().items()}
+
+    def close(self):
+        self.group.close()
+
+
 class SchedCase(GuestCase):
     def load_sched(self):
         """Loads the model and the back end."""
-        modprobe("model_sched")
-        modprobe("gpu_pmu_sched")
+        for module in ("model_sched", "gpu_pmu_sched"):
+            if module not in loaded_modules():
+                modprobe(module)
 
     def client(self, gpu):
         return self.keep(gpu.open())
+
+    def meter(self, gpu):
+        return self.keep(Meter(gpu))
+
+    def start(self, *arguments, **options):
+        """Loads the modules and adds a Gpu. Returns a client of it and a meter on it."""
+        self.load_sched()
+        self.gpu = Gpu(*arguments, **options)
+        return self.client(self.gpu), self.meter(self.gpu)
+
+    def assertInUnions(self, event, count, first, before, after):
+        """A count, read between two truths, lies between the inner and the outer union."""
+        inner, outer = f"{GROUPS[event]}-inner", f"{GROUPS[event]}-outer"
+        low, high = before[inner] - first[inner], after[outer] - first[outer]
+        self.assertTrue(low <= count <= high, f"{event}: {count} is not between {low} and {high}")
+
+    def assertRight(self, meter, lost=False):
+        """Every busy event agrees with the truth. Returns the counts."""
+        before, counts, after = meter.gpu.truth(), meter.read(), meter.gpu.truth()
+        for event in meter.events:
+            self.assertInUnions(event, counts[event], meter.first_truth, before, after)
+        self.assertEqual(bool(counts[LOST]), lost, f"{LOST} is {counts[LOST]}")
+        return counts
+
+    def assertIdle(self, meter):
+        counts = meter.read()
+        time.sleep(0.002)
+        self.assertEqual(meter.read(), counts)
+
+    def assertRecovered(self, meter, client, ring=0):
+        """Nothing counts any more, and the next job counts as it should."""
+        self.assertIdle(meter)
+        meter.restart()
+        client.run(ring, 2 * MS)
+        self.assertGreaterEqual(self.assertRight(meter)[ANY], 2 * MS)
+        self.assertIdle(meter)

@@ -1,0 +1,242 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the scheduler back end counts, against the test driver's own timestamps."""
+
+import time
+
+from harness import perf
+from harness.case import MS, modprobe, read, wait_until
+from harness.pmu import attached_pmus
+from harness.sched import (ANY, COMPUTE, COPY, GROUPS, LOST, MEDIA, RENDER, RINGS, Gpu, Ring,
+                           SchedCase, attached_probes, rings)
+from harness.sleep import system_sleep
+
+# Beside render-group-busy and any-engine-group-busy.
+EXTRA_EVENTS = {"amdgpu": {COMPUTE, COPY, MEDIA}, "xe": {COMPUTE, COPY, MEDIA},
+                "v3d": {COMPUTE, COPY}, "powervr": {COMPUTE, COPY}}
+COMMON_EVENTS = {RENDER, ANY, LOST, "interrupts", "resets", "suspended-time"}
+# etnaviv has no names of its own, only those of devices.
+UNKNOWN_RINGS = {"etnaviv-gpu": [], "powervr": [Ring("pvr-queue", "other", "mystery")]}
+
+
+class Groups(SchedCase):
+    quick_kernels = ("6.12",)
+
+    def test_each_ring_of_each_driver(self):
+        self.load_sched()
+        gpus = [Gpu(driver, rings=known + UNKNOWN_RINGS.get(driver, rings(other="mystery")))
+                for driver, known in RINGS.items()]
+        for gpu, meter in [(gpu, self.meter(gpu)) for gpu in gpus]:
+            with self.subTest(driver=gpu.driver):
+                self.assertEqual((meter.pmu["method"], meter.pmu["partition"]),
+                                 ("outstanding", "0"))
+                self.assertEqual(meter.pmu.events(),
+                                 COMMON_EVENTS | EXTRA_EVENTS.get(gpu.driver, set()))
+                self.assertFalse(any(meter.read().values()), "credited with another GPU's jobs")
+
+            client = self.client(gpu)
+            for index, ring in enumerate(gpu.rings):
+                with self.subTest(driver=gpu.driver, ring=ring):
+                    meter.restart()
+                    client.run(index, MS)
+                    counts = self.assertRight(meter)
+                    self.assertEqual(counts[ANY] >= MS, ring.engine != "none")
+
+    def test_overlapping_jobs_count_once_and_while_they_run(self):
+        client, meter = self.start("amdgpu")
+        other = self.client(self.gpu)
+        steps = [(client.hold, "gfx"), (other.hold, "gfx"), (other.hold, "comp_1.0.0"),
+                 (client.hold, "sdma0"), (client.hold, "vce0"), (client.hold, "page0"),
+                 (client.release, "gfx"), (client.release, "page0"), (client.release, "vce0"),
+                 (client.release, "comp_1.0.0"), (client.release, "sdma0")]
+        for step, ring in steps:
+            step(ring)
+            time.sleep(0.01)
+            counts = self.assertRight(meter)
+        self.assertTrue(all(counts[event] >= 10 * MS for event in GROUPS), counts)
+        self.assertLess(counts[ANY], counts[RENDER] + counts[COPY])
+        self.assertIdle(meter)
+
+    def test_probes_are_attached_only_while_an_event_is_open(self):
+        self.load_sched()
+        gpus = Gpu("lima"), Gpu("lima")
+        for gpu in gpus:
+            gpu.pmu()
+        self.assertEqual(attached_probes(), set())
+
+        for _ in range(2):
+            first, second = map(self.meter, gpus)
+            self.assertTrue(attached_probes() & {"drm_run_job", "drm_sched_job_run"})
+            first.close()
+            self.assertRecovered(second, self.client(gpus[1]))
+            second.close()
+            wait_until(lambda: not attached_probes(), "the probes to go")
+
+
+class Tool(SchedCase):
+    """The real perf, around processes that have exited by the time it reads."""
+
+    quick_kernels = ("6.12",)
+
+    def test_stat_at_each_load(self):
+        self.load_sched()
+        loads = {Gpu("amdgpu"): 2, Gpu("xe"): 50, Gpu("panfrost"): 98}
+        pmus = {gpu: gpu.pmu().name for gpu in loads}
+        rows = perf.stat_rows(
+            [f"{pmu}/{event}/" for pmu in pmus.values() for event in (RENDER, LOST)],
+            ";".join(gpu.command(0, load * MS // 2, jobs=10, pause=(100 - load) * MS // 2)
+                     for gpu, load in loads.items()))
+        counts = {row[2]: int(row[0]) for row in rows}
+        for gpu, load in loads.items():
+            truth, busy = gpu.truth(), counts[f"{pmus[gpu]}/{RENDER}/"]
+            print(f"# {load} % load: {truth['render-inner']} <= {busy} <= {truth['render-outer']}")
+            self.assertGreaterEqual(truth["render-inner"], 5 * load * MS)
+            self.assertBetween(truth["render-inner"], busy, truth["render-outer"])
+            self.assertEqual(counts[f"{pmus[gpu]}/{LOST}/"], 0)
+
+
+class Record(SchedCase):
+    def test_periods_add_up(self):
+        self.load_sched()
+        gpu = Gpu("amdgpu")
+        event = f"{gpu.pmu().name}/{RENDER}/"
+        periods = perf.periods(perf.record(event, gpu.command("gfx", 20 * MS, 10, 20 * MS)
+                                           + "; sleep 2", "-F", 100))
+        truth = gpu.truth()
+        self.assertGreater(len(periods), 1)
+        self.assertBetween(truth["render-inner"], sum(periods), truth["render-outer"])
+
+
+class Attribution(SchedCase):
+    def devices(self):
+        """Returns the GPUs that have a PMU, once the back end has seen all so far."""
+        last = Gpu("lima")
+        last.pmu()
+        return {pmu["gpu_device"] for pmu in attached_pmus()} - {last.name}
+
+    def test_two_gpus_of_one_driver(self):
+        for driver in ("amdgpu", "etnaviv-gpu", "powervr"):
+            with self.subTest(driver=driver):
+                one, meter = self.start(driver)
+                other, other_meter = self.start(driver)
+                one.hold()
+                self.assertEqual(self.assertRight(other_meter)[ANY], 0)
+                other.hold()
+                one.release()
+                self.assertIdle(meter)
+                other.run(0, 5 * MS)
+                other.release()
+                self.assertGreater(self.assertRight(meter)[ANY], 0)
+                self.assertGreater(self.assertRight(other_meter)[ANY], 5 * MS)
+
+    def test_jobs_of_no_known_gpu_count_nowhere(self):
+        self.load_sched()
+        known = Gpu("amdgpu"), Gpu("adreno")
+        meters = [self.meter(gpu) for gpu in known]
+        stranger = Gpu("stranger", rings=rings(render="gfx ring0"))
+        self.assertEqual(self.devices(), {gpu.name for gpu in known})
+
+        for gpu in (stranger, Gpu("nodev", "no-sched-dev", rings=stranger.rings)):
+            for ring in gpu.rings:
+                self.client(gpu).run(ring.name, MS)
+        for meter in meters:
+            self.assertFalse(any(meter.read().values()))
+
+    def test_msm_jobs_go_to_the_adreno(self):
+        _, meter = self.start("adreno")
+        for driver in ("msm", "msm_dpu", "msm_mdp", "mdp4"):
+            with self.subTest(driver=driver):
+                display = Gpu(driver, rings=RINGS["adreno"])
+                client = self.client(display)
+                first = display.truth()
+                meter.restart()
+                client.run("ring0", MS)
+                client.run("msm-vm-bind", 5 * MS)
+                counts, truth = meter.read(), display.truth()
+                for event in (RENDER, ANY):
+                    self.assertInUnions(event, counts[event], first, truth, truth)
+                self.assertEqual(counts[LOST], 0)
+        self.assertEqual(self.devices(), {self.gpu.name})
+
+    def test_two_adrenos_get_no_pmu(self):
+        client, meter = self.start("adreno")
+        second = Gpu("adreno")
+        meter.pmu.wait_for_state("detached")
+        self.assertEqual(self.devices(), set())
+        self.client(Gpu("msm", rings=RINGS["adreno"])).run(0, MS)
+        self.assertEqual(meter.read()[ANY], 0)
+
+        second.unbind()
+        self.assertEqual(self.gpu.pmu().name, meter.pmu.name)
+        wait_until(lambda: client.run(0, MS) or meter.read()[ANY], "jobs to count again")
+        self.assertRecovered(meter, client)
+
+
+class Power(SchedCase):
+    def assertKeepsTime(self, event):
+        """The event counts all the time that passes."""
+        outer_start, first, inner_start = time.monotonic_ns(), event.read(), time.monotonic_ns()
+        time.sleep(0.05)
+        inner_end, last, outer_end = time.monotonic_ns(), event.read(), time.monotonic_ns()
+        self.assertBetween(inner_end - inner_start, last - first, outer_end - outer_start)
+
+    def test_state_and_suspended_time(self):
+        client, meter = self.start("panfrost")
+        asleep = self.keep(meter.pmu.open("suspended-time"))
+        for _ in range(3):
+            meter.pmu.wait_for_state("suspended")
+            awake_ms = read(self.gpu.path / "power/runtime_active_time")
+            self.assertKeepsTime(asleep)
+            self.assertIdle(meter)
+            self.assertEqual(read(self.gpu.path / "power/runtime_status"), "suspended")
+            self.assertEqual(read(self.gpu.path / "power/runtime_active_time"), awake_ms)
+
+            client.hold()
+            self.assertEqual(meter.pmu["state"], "active")
+            before = asleep.read()
+            client.run(1, 20 * MS)
+            self.assertEqual(asleep.read(), before)
+            client.release()
+            self.assertRight(meter)
+
+    def test_a_gpu_that_is_asleep_when_the_back_end_comes(self):
+        modprobe("model_sched")
+        gpu = Gpu("v3d")
+        wait_until(lambda: read(gpu.path / "power/runtime_status") == "suspended", "a suspend")
+        modprobe("gpu_pmu_sched")
+        self.assertEqual(gpu.pmu()["state"], "suspended")
+        self.assertKeepsTime(self.keep(gpu.pmu().open("suspended-time")))
+        self.assertRecovered(self.meter(gpu), self.client(gpu))
+
+    def test_a_gpu_without_runtime_pm_or_an_interrupt(self):
+        client, meter = self.start("lima", "no-pm", "no-irq")
+        asleep = self.keep(meter.pmu.open("suspended-time"))
+        self.assertRecovered(meter, client)
+        self.assertEqual((meter.pmu["state"], asleep.read()), ("active", 0))
+        self.assertNotIn("interrupts", meter.pmu.events())
+
+    def test_interrupts(self):
+        other, _ = self.start("panfrost")
+        client, meter = self.start("panfrost")
+        client.run(0, MS)
+        interrupts = self.keep(meter.pmu.open("interrupts"))
+        for jobs in (1, 50):
+            meter.pmu.wait_for_state("suspended")
+            other.run(0, MS)
+            client.hold(0, jobs)
+            client.release()
+        self.assertEqual(self.gpu.truth()["interrupts"], 52)
+        self.assertEqual(interrupts.read(), 51)
+
+
+class SystemSleep(SchedCase):
+    kernels = ("debug", "6.12")
+
+    def test_counting_goes_on_afterwards(self):
+        client, meter = self.start("panfrost")
+        client.hold()
+        system_sleep()
+        self.assertEqual(meter.pmu["state"], "active")
+        client.release()
+        self.assertRight(meter)
+        meter.pmu.wait_for_state("suspended")
+        self.assertRecovered(meter, client)

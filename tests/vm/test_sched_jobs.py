@@ -1,0 +1,194 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Every way in which a job ends, or fails to. None may leave the GPU busy for ever."""
+
+import os
+import signal
+import time
+
+from harness.case import MS, wait_until, write
+from harness.sched import (ABANDON, ANY, EMERGENCY_STOP, ERROR, LOST, NO_FENCE, RESTART, RESUBMIT,
+                           STOP, TIMED, TIMEOUT, Gpu, SchedCase, attached_probes)
+
+JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
+TABLE_SIZE = 4096
+# PowerVR's jobs begin at another tracepoint than the others'.
+DRIVERS = ("amdgpu", "powervr")
+
+
+class Endings(SchedCase):
+    quick_kernels = ("debug",)
+
+    def test_each_ending(self):
+        self.load_sched()
+        endings = (self.at_once, self.timeout, self.resubmission, self.emergency_stop,
+                   self.stop_and_restart, self.torn_down, self.exit, self.kill)
+        for driver in DRIVERS:
+            for ending in endings:
+                with self.subTest(driver=driver, ending=ending.__name__):
+                    self.gpu = Gpu(driver, "depth=2")
+                    client, meter = self.client(self.gpu), self.meter(self.gpu)
+                    ending(self.client(self.gpu), meter)
+                    self.gpu.wait_for("outstanding", 0)
+                    # Of a fence that never signalled, nobody knows when its work ended.
+                    self.assertRight(meter, lost=ending == self.torn_down)
+                    self.assertRecovered(meter, client)
+                    meter.close()
+
+    def hang(self, client, meter):
+        client.hold(0, 2)
+        time.sleep(0.005)
+        self.assertGreaterEqual(self.assertRight(meter)[ANY], 5 * MS)
+
+    def at_once(self, client, meter):
+        for kind in (TIMED, NO_FENCE, ERROR):
+            client.run(kind=kind, count=3)
+            self.assertIdle(meter)
+
+    def timeout(self, client, meter):
+        self.hang(client, meter)
+        client.fault(TIMEOUT)
+
+    def resubmission(self, client, meter):
+        self.hang(client, meter)
+        client.fault(RESUBMIT)
+        self.assertEqual((self.gpu.truth()["runs"], self.gpu.truth()["running"]), (4, 2))
+        time.sleep(0.005)
+        client.release()
+
+    def emergency_stop(self, client, meter):
+        self.hang(client, meter)
+        client.fault(EMERGENCY_STOP)
+
+    def stop_and_restart(self, client, meter):
+        self.hang(client, meter)
+        client.fault(STOP)
+        client.release()
+        client.fault(RESTART)
+
+    def torn_down(self, client, meter):
+        self.hang(client, meter)
+        client.fault(ABANDON)
+        client.close()
+
+    def in_child(self, work):
+        """Has a new process work on a render node of its own, and returns how it ended."""
+        if not (child := os.fork()):
+            status = 1
+            try:
+                work(self.gpu.open())
+                status = 0
+            finally:
+                os._exit(status)
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+    def exit(self, client, meter):
+        def work(own):
+            own.run(0, 5 * MS)
+            own.hold()
+
+        self.assertEqual(self.in_child(work), 0)
+        self.assertGreaterEqual(self.assertRight(meter)[ANY], 5 * MS)
+        client.release()
+
+    def kill(self, client, meter):
+        def work(own):
+            own.hold(0, 2)
+            own.submit(0, MS, count=3)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        self.assertEqual(self.in_child(work), -signal.SIGKILL)
+        self.assertRight(meter)
+        client.release()
+        self.gpu.wait_for("killed", 3)
+
+
+class Losses(SchedCase):
+    quick_kernels = ("6.12",)
+
+    def test_a_job_that_never_ends_is_dropped(self):
+        self.load_sched()
+        for driver in DRIVERS:
+            with self.subTest(driver=driver):
+                gpu = Gpu(driver)
+                client, meter = self.client(gpu), self.meter(gpu)
+                client.hold(0, 2)
+                client.fault(STOP)
+                client.release()
+                self.assertRight(meter)
+
+                write(JOB_TIMEOUT_MS, 1)
+                wait_until(lambda: meter.read()[LOST], "the jobs to be dropped")
+                wait_until(lambda: meter.read() == meter.read(), "the count to stop")
+                write(JOB_TIMEOUT_MS, 60000)
+                self.assertIdle(meter)
+
+                # Their ends come after all, and must not end a job that is running.
+                meter.restart()
+                client.hold(1)
+                client.fault(RESTART)
+                busy = meter.read()[ANY]
+                time.sleep(0.005)
+                self.assertGreaterEqual(meter.read()[ANY] - busy, 5 * MS)
+                client.release()
+                self.assertRecovered(meter, client)
+
+    def test_a_job_that_was_running_before_the_probes(self):
+        self.load_sched()
+        for driver in DRIVERS:
+            with self.subTest(driver=driver):
+                gpu = Gpu(driver)
+                client = self.client(gpu)
+                # The end of a job that was seen to start is missed as well.
+                earlier = self.meter(gpu)
+                client.hold()
+                earlier.close()
+                wait_until(lambda: not attached_probes(), "the probes to go")
+                client.release()
+                client.hold()
+
+                meter = self.meter(gpu)
+                client.release()
+                self.assertGreater(meter.read()[LOST], 0)
+                self.assertRecovered(meter, client)
+                meter.close()
+
+
+class MoreLosses(SchedCase):
+    def test_a_job_that_was_running_while_another_gpu_was_watched(self):
+        _, watched = self.start("lima")
+        gpu = Gpu("lima")
+        gpu.pmu()
+        client = self.client(gpu)
+        client.hold()
+        meter = self.meter(gpu)
+        time.sleep(0.005)
+        client.release()
+        counts = meter.read()
+        self.assertTrue(counts[LOST] or counts[ANY] >= 5 * MS, counts)
+        self.assertRecovered(meter, client)
+        self.assertFalse(any(watched.read().values()))
+
+    def test_a_full_table(self):
+        client, meter = self.start("amdgpu")
+        for jobs in (TABLE_SIZE, 5000, TABLE_SIZE):
+            with self.subTest(jobs=jobs):
+                client.hold(0, jobs)
+                self.assertRight(meter, lost=jobs > TABLE_SIZE)
+                client.release()
+                self.assertEqual(bool(meter.read()[LOST]), jobs > TABLE_SIZE)
+                self.assertRecovered(meter, client)
+
+    def test_no_ending_leaks_a_place_in_the_table(self):
+        for driver in DRIVERS:
+            client, meter = self.start(driver)
+            for kind in (TIMED, NO_FENCE, ERROR):
+                client.run(kind=kind, count=10)
+            for fault in (TIMEOUT, EMERGENCY_STOP, ABANDON):
+                client.hold(0, 10)
+                client.fault(fault)
+            client.close()
+            self.gpu.wait_for("outstanding", 0)
+
+        meter.restart()
+        self.client(self.gpu).hold(0, TABLE_SIZE)
+        self.assertRight(meter)
