@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The stock virtio_gpu driver, glmark2 on it, and its busy time according to ftrace."""
+
+import re
+from pathlib import Path
+
+from .case import modprobe, read, wait_until, write
+from .pmu import attached_pmus
+
+DRIVER = Path("/sys/bus/virtio/drivers/virtio_gpu")
+GLMARK2 = ("glmark2-es2-drm", "--off-screen", "--size", "320x240",
+           "-b", "build:nframes=40:duration=600", "-b", "texture:nframes=40:duration=600")
+
+_INSTANCE = Path("/sys/kernel/tracing/instances/fences")
+_RECORD = re.compile(r" (\d+)\.(\d{6}): dma_fence_(emit|signaled): .* (context=\d+ seqno=\d+)")
+
+
+def load_driver():
+    # A console on the GPU would draw on it, and keep the driver from unloading.
+    modprobe("drm_kms_helper", fbdev_emulation=0)
+    modprobe("virtio_gpu")
+
+
+def only_pmu():
+    (pmu,) = wait_until(attached_pmus, "a PMU for the virtio GPU")
+    return pmu
+
+
+class FenceTrace:
+    """Records when fences are emitted and signalled, from now until close()."""
+
+    def __init__(self):
+        _INSTANCE.mkdir()
+        write(_INSTANCE / "trace_clock", "mono")
+        for event in ("signaled", "emit"):
+            write(_INSTANCE / f"events/dma_fence/dma_fence_{event}/enable", 1)
+
+    def _intervals(self):
+        """Returns each emitted fence's start and end, or None while one has no end."""
+        text = read(_INSTANCE / "trace")
+        kept, written = re.search(r"entries-written: (\d+)/(\d+)", text).groups()
+        if kept != written:
+            raise AssertionError("the trace buffer overflowed")
+
+        times = {"emit": {}, "signaled": {}}
+        for seconds, microseconds, event, fence in _RECORD.findall(text):
+            times[event][fence] = int(seconds + microseconds) * 1000
+        if times["emit"].keys() - times["signaled"].keys():
+            return None
+        return sorted((start, times["signaled"][fence]) for fence, start in times["emit"].items())
+
+    def union(self):
+        """Returns the number of fences, and the nanoseconds with at least one outstanding."""
+        wait_until(lambda: self._intervals() is not None, "every fence to signal")
+        intervals = self._intervals()
+        total = covered = 0
+        for start, end in intervals:
+            total += max(0, end - max(start, covered))
+            covered = max(covered, end)
+        return len(intervals), total
+
+    def close(self):
+        _INSTANCE.rmdir()

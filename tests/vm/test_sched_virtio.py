@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The scheduler back end on the stock virtio_gpu driver."""
+
+import fcntl
+import shlex
+import struct
+import time
+
+from harness import perf, virtio
+from harness.case import GuestCase, modprobe, write
+from harness.pmu import attached_pmus
+from harness.sched import ANY, LOST, RENDER, Gpu, SchedCase
+
+# From drm/virtgpu_drm.h.
+RESOURCE_CREATE, WAIT = 0xc0386444, 0xc0086448
+RESOURCE = struct.Struct("14I")
+
+
+class OpenGl(GuestCase):
+    """glmark2, through Mesa's virgl."""
+
+    kernels = ("6.1", "6.12", "newest")
+    vm_options = ("--gl",)
+
+    def setUp(self):
+        super().setUp()
+        virtio.load_driver()
+        modprobe("gpu_pmu_sched")
+        self.pmu = virtio.only_pmu()
+        self.trace = self.keep(virtio.FenceTrace())
+
+    def assertMatchesTrace(self, busy):
+        fences, union = self.trace.union()
+        print(f"# {fences} fences: {busy} ns counted, {union} ns traced")
+        self.assertGreaterEqual(fences, 80)
+        self.assertAlmostEqual(busy, union, delta=0.02 * union)
+
+    def test_stat(self):
+        events = (RENDER, ANY, LOST, "suspended-time")
+        self.assertEqual((self.pmu["method"], self.pmu["state"]), ("outstanding", "active"))
+        self.assertEqual(perf.stat(events, "sleep 0.5"), dict.fromkeys(events, 0))
+
+        counts = perf.stat(events, shlex.join(virtio.GLMARK2))
+        self.assertMatchesTrace(counts[RENDER])
+        self.assertMatchesTrace(counts[ANY])
+        self.assertEqual((counts[LOST], counts["suspended-time"]), (0, 0))
+
+        self.assertEqual(perf.stat(events, "sleep 0.5"), dict.fromkeys(events, 0))
+
+    def test_record(self):
+        path = perf.record(f"gpu_pmu/{RENDER}/", f"{shlex.join(virtio.GLMARK2)}; sleep 2",
+                           "-F", 100)
+        periods = perf.periods(path)
+        self.assertGreater(len(periods), 1)
+        self.assertMatchesTrace(sum(periods))
+
+
+class TwoGpus(SchedCase):
+    """A virtio fence does not say which device it is from."""
+
+    kernels = ("debug", "6.1", "6.12", "newest")
+    vm_options = ("--qemu", "-device", "--qemu", "virtio-gpu-pci") * 2
+
+    def work(self, device):
+        """Creates resources, each of which takes one fence."""
+        (name,) = (node.name for node in (device.parent / "drm").glob("renderD*"))
+        with open(f"/dev/dri/{name}", "r+b", buffering=0) as node:
+            for _ in range(10):
+                # A 64 by 64 texture of four bytes a pixel.
+                resource = RESOURCE.pack(2, 2, 0, 64, 64, 1, 1, 0, 0, 0, 0, 0, 16384, 0)
+                handle = RESOURCE.unpack(fcntl.ioctl(node, RESOURCE_CREATE, resource))[10]
+                fcntl.ioctl(node, WAIT, struct.pack("II", handle, 0))
+
+    def complaints(self):
+        return [line for line in self.log.lines() if "gpu_pmu" in line and "virtio" in line
+                and "no PMU" in line]
+
+    def test_only_a_lone_gpu_has_a_pmu(self):
+        virtio.load_driver()
+        kept, other = sorted(path.resolve() for path in virtio.DRIVER.glob("virtio*"))
+        self.load_sched()
+        model = Gpu("lima")
+        meter = self.meter(model)
+        self.assertEqual([pmu["gpu_device"] for pmu in attached_pmus()], [model.name])
+        self.assertEqual(len(self.complaints()), 1, self.log.lines())
+        self.work(kept)
+        self.assertFalse(any(meter.read().values()))
+        meter.close()
+        model.unbind()
+
+        write(virtio.DRIVER / "unbind", other.name)
+        pmu = virtio.only_pmu()
+        self.assertIn(pmu["gpu_device"], (kept.name, kept.parent.name))
+        group = self.keep(pmu.group(RENDER, LOST))
+        began = time.monotonic_ns()
+        self.work(kept)
+        self.assertBetween(1, group.read()[RENDER], time.monotonic_ns() - began)
+        self.assertEqual(group.read()[LOST], 0)
+
+        # Nor do a scheduler's jobs count here.
+        model.bind()
+        counts = group.read()
+        self.client(model).run(0, 1000)
+        self.assertEqual(group.read(), counts)
+
+        write(virtio.DRIVER / "bind", other.name)
+        self.work(other)
+        pmu.wait_for_state("detached")
+        self.assertEqual(group.read()[RENDER], counts[RENDER])
