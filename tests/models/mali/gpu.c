@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The GPU at work. A job goes on by the clock, and is caught up with on demand. */
+
+#include <linux/ktime.h>
+#include <linux/math64.h>
+
+#include "model.h"
+
+/* panthor has the firmware turn idle cores off after this long. */
+#define CORE_IDLE_NS	(10 * NSEC_PER_MSEC)
+
+struct gpu gpu = {
+	.lock = __RAW_SPIN_LOCK_UNLOCKED(gpu.lock),
+};
+
+bool gpu_has_job(void)
+{
+	return gpu.done[WORK_ACTIVE] < gpu.job[WORK_ACTIVE];
+}
+
+void gpu_start_job(void)
+{
+	memcpy(gpu.job, gpu.next_job, sizeof(gpu.job));
+	memset(gpu.done, 0, sizeof(gpu.done));
+	gpu.advanced_at = ktime_get_ns();
+}
+
+/* Every part of a job is spread evenly over its cycles. */
+static void work_for(u64 ns)
+{
+	u32 hz = div_u64(gpu.hz * gpu.traits.clock_percent, 100);
+	u64 cycles = min(gpu.done[WORK_ACTIVE] + mul_u64_u32_div(ns, hz, NSEC_PER_SEC),
+			 gpu.job[WORK_ACTIVE]);
+	u64 step[NR_WORK];
+
+	for (int i = 0; i < NR_WORK; i++) {
+		step[i] = mul_u64_u64_div_u64(gpu.job[i], cycles, gpu.job[WORK_ACTIVE]) -
+			  gpu.done[i];
+		gpu.done[i] += step[i];
+		gpu.truth.work[i] += step[i];
+	}
+	for (int i = 0; i < ARRAY_SIZE(gpu.truth.picoseconds); i++)
+		gpu.truth.picoseconds[i] += mul_u64_u64_div_u64(step[i], PSEC_PER_SEC, hz);
+
+	gpu.worked_at = gpu.advanced_at + mul_u64_u32_div(step[WORK_ACTIVE], NSEC_PER_SEC, hz);
+	ipa_count(step);
+}
+
+unsigned long gpu_lock(void)
+{
+	unsigned long flags;
+	u64 now;
+
+	raw_spin_lock_irqsave(&gpu.lock, flags);
+	if (!gpu_has_job() && !gpu.traits.cores_forget)
+		return flags;
+
+	now = ktime_get_ns();
+	if (gpu_has_job() && gpu.powered && !gpu.halted)
+		work_for(now - gpu.advanced_at);
+	if (gpu.traits.cores_forget && !gpu_has_job() && now - gpu.worked_at > CORE_IDLE_NS)
+		ipa_cores_off();
+	gpu.advanced_at = now;
+	return flags;
+}
+
+void gpu_unlock(unsigned long flags)
+{
+	raw_spin_unlock_irqrestore(&gpu.lock, flags);
+}
