@@ -93,18 +93,22 @@ static int command(struct mali_gpu *gpu, u32 code, u32 status_bit)
 	return wait_until_clear(gpu, STATUS_COMMAND_ACTIVE | status_bit);
 }
 
+static u64 selection_of(struct mali_gpu *gpu, enum block block)
+{
+	static const u64 common[NR_BLOCKS] = { [MEMORY] = MEMORY_SELECT, [SHADER] = SHADER_SELECT };
+
+	return block == FRONT_END ? gpu->csf.layout->front_end_select : common[block];
+}
+
 static int program(struct mali_gpu *gpu, bool on)
 {
-	const u64 select[NR_BLOCKS] = {
-		[FRONT_END] = on ? gpu->csf.layout->front_end_select : 0,
-		[MEMORY] = on ? MEMORY_SELECT : 0,
-		[SHADER] = on ? SHADER_SELECT : 0,
-	};
 	int err;
 
 	for (enum block block = 0; block < NR_BLOCKS; block++) {
-		writel(lower_32_bits(select[block]), gpu->regs + IPA_SELECT(block));
-		writel(upper_32_bits(select[block]), gpu->regs + IPA_SELECT(block) + 4);
+		u64 select = on ? selection_of(gpu, block) : 0;
+
+		writel(lower_32_bits(select), gpu->regs + IPA_SELECT(block));
+		writel(upper_32_bits(select), gpu->regs + IPA_SELECT(block) + 4);
 	}
 	err = command(gpu, COMMAND_APPLY, 0);
 	gpu->csf.programmed = on && !err;
@@ -161,12 +165,23 @@ static u64 read_event(struct mali_gpu *gpu, enum gpu_pmu_event event)
 	}
 }
 
+static bool selection_stands(struct mali_gpu *gpu)
+{
+	for (enum block block = 0; block < NR_BLOCKS; block++) {
+		void __iomem *reg = gpu->regs + IPA_SELECT(block);
+		u32 low = lower_32_bits(selection_of(gpu, block));
+		u32 high = upper_32_bits(selection_of(gpu, block));
+
+		if ((low && readl(reg) != low) || (high && readl(reg + 4) != high))
+			return false;
+	}
+	return true;
+}
+
 static bool has_restarted(struct mali_gpu *gpu, u32 status)
 {
-	/* A loss of power need not set the status bit, but it clears the selection. */
-	return (status & STATUS_RESET) ||
-	       (gpu->csf.programmed && readl(gpu->regs + IPA_SELECT(FRONT_END)) !=
-				       lower_32_bits(gpu->csf.layout->front_end_select));
+	/* Neither a loss of power nor another user of the block need set the status bit. */
+	return (status & STATUS_RESET) || (gpu->csf.programmed && !selection_stands(gpu));
 }
 
 /* Deals with whatever has happened to the block since the last snapshot. */
