@@ -36,6 +36,7 @@
 #define COUNTER_BITS		48
 #define SHADER_BEAT_BYTES	16
 #define COMMAND_TIMEOUT_US	100
+#define QUEUE_READ_TRIES	8
 /* Idle cores lose power after 10 ms. */
 #define POLL_NS			(5 * NSEC_PER_MSEC)
 /* Above any product's, since the clock may be raised before we hear of it. */
@@ -126,27 +127,33 @@ static u64 read_value(struct mali_gpu *gpu, enum block block, unsigned int slot)
 	return (u64)high_again << 32 | low;
 }
 
-static u64 read_queue(struct mali_gpu *gpu, unsigned int slot, unsigned int blocked_slot)
+/* Both values must be of one sample, and several cores may power down in a row. */
+static u64 read_queue(struct mali_gpu *gpu, unsigned int slot, unsigned int blocked_slot, int *err)
 {
 	u64 blocked = read_value(gpu, FRONT_END, blocked_slot);
-	u64 queued = read_value(gpu, FRONT_END, slot);
-	u64 blocked_again = read_value(gpu, FRONT_END, blocked_slot);
 
-	if (blocked != blocked_again)
-		queued = read_value(gpu, FRONT_END, slot);
-	return queued - blocked_again;
+	for (int i = 0; i < QUEUE_READ_TRIES; i++) {
+		u64 queued = read_value(gpu, FRONT_END, slot);
+		u64 blocked_before = blocked;
+
+		blocked = read_value(gpu, FRONT_END, blocked_slot);
+		if (blocked == blocked_before)
+			return queued - blocked;
+	}
+	*err = -EIO;
+	return 0;
 }
 
 /* Sums and differences of counters wrap just as the counters do. */
-static u64 read_event(struct mali_gpu *gpu, enum gpu_pmu_event event)
+static u64 read_event(struct mali_gpu *gpu, enum gpu_pmu_event event, int *err)
 {
 	switch (event) {
 	case GPU_PMU_GEOMETRY_BUSY:
-		return read_queue(gpu, GEOMETRY, GEOMETRY_BLOCKED);
+		return read_queue(gpu, GEOMETRY, GEOMETRY_BLOCKED, err);
 	case GPU_PMU_FRAGMENT_BUSY:
-		return read_queue(gpu, FRAGMENT, FRAGMENT_BLOCKED);
+		return read_queue(gpu, FRAGMENT, FRAGMENT_BLOCKED, err);
 	case GPU_PMU_COMPUTE_BUSY:
-		return read_queue(gpu, COMPUTE, COMPUTE_BLOCKED);
+		return read_queue(gpu, COMPUTE, COMPUTE_BLOCKED, err);
 	case GPU_PMU_TEXTURE_READ:
 		return read_value(gpu, SHADER, TEXTURE_READ);
 	case GPU_PMU_LOAD_STORE_READ:
@@ -224,10 +231,10 @@ static int sample(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 	if (wanted & BIT_ULL(GPU_PMU_ANY_BUSY))
 		wanted |= BIT_ULL(GPU_PMU_RENDER_BUSY);
 	gpu_pmu_for_each_event(event, wanted & ~BIT_ULL(GPU_PMU_ANY_BUSY))
-		snapshot->value[event] = read_event(gpu, event);
+		snapshot->value[event] = read_event(gpu, event, &err);
 	snapshot->value[GPU_PMU_ANY_BUSY] = snapshot->value[GPU_PMU_RENDER_BUSY];
 
-	return has_restarted(gpu, readl(gpu->regs + IPA_STATUS)) ? -EAGAIN : 0;
+	return has_restarted(gpu, readl(gpu->regs + IPA_STATUS)) ? -EAGAIN : err;
 }
 
 static void csf_release(struct mali_gpu *gpu)
