@@ -111,6 +111,7 @@ static int program(struct mali_gpu *gpu, bool on)
 		writel(lower_32_bits(select), gpu->regs + IPA_SELECT(block));
 		writel(upper_32_bits(select), gpu->regs + IPA_SELECT(block) + 4);
 	}
+	gpu->csf.selected = on;
 	err = command(gpu, COMMAND_APPLY, 0);
 	gpu->csf.programmed = on && !err;
 	return err;
@@ -240,7 +241,7 @@ static int sample(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 static void csf_release(struct mali_gpu *gpu)
 {
 	/* A selected front-end counter keeps the GPU from gating its clocks. */
-	if (gpu->csf.programmed)
+	if (gpu->csf.selected)
 		program(gpu, false);
 }
 

@@ -20,7 +20,8 @@
  * @csf: what a GPU with the Command Stream Frontend needs
  * @csf.layout: its counter indices, or NULL for an unknown product
  * @csf.l2_features: L2_FEATURES
- * @csf.programmed: the counters are selected; the core serializes its use
+ * @csf.selected: the selection was written; the core serializes its use
+ * @csf.programmed: it also took effect, and has held since; likewise
  * @csf.source: its place in gpu_pmu
  * @csf.clock: the clock that its front end counts
  * @csf.clock_notifier: follows that
@@ -34,6 +35,7 @@ struct mali_gpu {
 	struct {
 		const struct csf_layout *layout;
 		u32 l2_features;
+		bool selected;
 		bool programmed;
 		struct gpu_pmu_source *source;
 		struct clk *clock;
