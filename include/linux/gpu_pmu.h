@@ -201,7 +201,10 @@ struct gpu_pmu_source *devm_gpu_pmu_register(struct device *dev, const struct gp
 void gpu_pmu_unregister(struct gpu_pmu_source *source);
 const char *gpu_pmu_name(const struct gpu_pmu_source *source);
 
-/* These never sleep. Call them from any context but NMI, @snapshot and @select. */
+/*
+ * These never sleep, but may start a timer. Call them wherever hrtimer_start() may
+ * be called, but not under gpu_pmu_lock(), and so not from @snapshot or @select.
+ */
 void gpu_pmu_suspend(struct gpu_pmu_source *source);
 void gpu_pmu_resume(struct gpu_pmu_source *source);
 void gpu_pmu_set_power(struct gpu_pmu_source *source, enum gpu_pmu_power power);
@@ -211,6 +214,21 @@ void gpu_pmu_report_loss(struct gpu_pmu_source *source);
 void gpu_pmu_push(struct gpu_pmu_source *source, const u64 delta[GPU_PMU_NR_VALUES]);
 
 DECLARE_PER_CPU(unsigned int, gpu_pmu_locks_held);
+
+/* As the two below, where interrupts are off already. */
+static __always_inline void __gpu_pmu_lock(raw_spinlock_t *lock)
+	__acquires(lock)
+{
+	__this_cpu_inc(gpu_pmu_locks_held);
+	raw_spin_lock(lock);
+}
+
+static __always_inline void __gpu_pmu_unlock(raw_spinlock_t *lock)
+	__releases(lock)
+{
+	raw_spin_unlock(lock);
+	__this_cpu_dec(gpu_pmu_locks_held);
+}
 
 /**
  * gpu_pmu_lock() - take a lock that a snapshot also takes
@@ -222,14 +240,13 @@ DECLARE_PER_CPU(unsigned int, gpu_pmu_locks_held);
  *
  * Return: the interrupt state, for gpu_pmu_unlock().
  */
-static inline unsigned long gpu_pmu_lock(raw_spinlock_t *lock)
+static __always_inline unsigned long gpu_pmu_lock(raw_spinlock_t *lock)
 	__acquires(lock)
 {
 	unsigned long flags;
 
 	local_irq_save(flags);
-	__this_cpu_inc(gpu_pmu_locks_held);
-	raw_spin_lock(lock);
+	__gpu_pmu_lock(lock);
 	return flags;
 }
 
@@ -238,11 +255,10 @@ static inline unsigned long gpu_pmu_lock(raw_spinlock_t *lock)
  * @lock: the lock
  * @flags: what gpu_pmu_lock() returned
  */
-static inline void gpu_pmu_unlock(raw_spinlock_t *lock, unsigned long flags)
+static __always_inline void gpu_pmu_unlock(raw_spinlock_t *lock, unsigned long flags)
 	__releases(lock)
 {
-	raw_spin_unlock(lock);
-	__this_cpu_dec(gpu_pmu_locks_held);
+	__gpu_pmu_unlock(lock);
 	local_irq_restore(flags);
 }
 

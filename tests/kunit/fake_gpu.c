@@ -97,7 +97,7 @@ void fake_pass_time(struct fake_gpu *gpu, u64 ns)
 {
 	fake_now += ns;
 	if (gpu->totals.poll_ns && fake_now >= gpu->next_poll) {
-		gpu_pmu_totals_refresh(&gpu->totals, true);
+		gpu_pmu_totals_poll(&gpu->totals);
 		gpu->next_poll = fake_now + gpu->totals.poll_ns;
 	}
 }
@@ -115,7 +115,7 @@ void fake_resume(struct fake_gpu *gpu)
 
 u64 fake_read(struct fake_gpu *gpu, unsigned int event)
 {
-	gpu_pmu_totals_refresh(&gpu->totals, false);
+	gpu_pmu_totals_refresh(&gpu->totals);
 	return gpu_pmu_totals_get(&gpu->totals, event, false);
 }
 

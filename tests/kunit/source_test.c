@@ -227,6 +227,13 @@ static void a_read_from_inside_a_read_returns(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, event);
 	WRITE_ONCE(*event, open_event(test, add_source(test, &desc, event), RENDER));
 	KUNIT_EXPECT_EQ(test, count_of(*event), 2 * TICK_NS);
+
+	/* Enabling takes a snapshot before the event has its baseline. */
+	perf_event_disable(*event);
+	local64_set(&(*event)->hw.prev_count, 0);
+	perf_event_enable(*event);
+	KUNIT_EXPECT_EQ(test, count_of(*event), 2 * TICK_NS);
+
 	WRITE_ONCE(*event, NULL);
 	/* A poll that still has the event runs with interrupts off. */
 	synchronize_rcu();

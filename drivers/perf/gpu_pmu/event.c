@@ -10,16 +10,21 @@
 #include "compat.h"
 #include "partition.h"
 #include "sampling.h"
+#include "snapshot.h"
 
 static unsigned int event_number(const struct perf_event *event)
 {
 	return FIELD_GET(GPU_PMU_CONFIG_EVENT, event->hw.config);
 }
 
+static bool is_raw(const struct perf_event *event)
+{
+	return event->hw.config & GPU_PMU_CONFIG_RAW;
+}
+
 /*
  * perf removes and adds back every running event whenever one is opened or
- * enabled. Giving all of that one snapshot leaves no gap in which work is lost,
- * and a group read gets values that belong together.
+ * enabled. Giving all of that one snapshot leaves no gap in which work is lost.
  */
 void gpu_pmu_batch_begin(struct gpu_pmu_partition *part)
 {
@@ -42,70 +47,114 @@ void gpu_pmu_batch_end(struct gpu_pmu_partition *part)
 	smp_store_release(&batch->cpu, -1);
 }
 
-static void take_batch(struct gpu_pmu_partition *part)
+static noinline void take_batch(struct gpu_pmu_partition *part)
 {
-	unsigned long flags = gpu_pmu_lock(&part->lock);
 	unsigned int event;
 
-	gpu_pmu_totals_refresh(&part->totals, false);
+	__gpu_pmu_lock(&part->lock);
+	gpu_pmu_totals_refresh(&part->totals);
 	gpu_pmu_for_each_event(event, part->totals.in_use) {
 		part->batch.total[event][false] = gpu_pmu_totals_get(&part->totals, event, false);
 		part->batch.total[event][true] = gpu_pmu_totals_get(&part->totals, event, true);
 	}
+	/* A read that interrupts this must not find half of it. */
+	barrier();
 	part->batch.taken = true;
-	gpu_pmu_unlock(&part->lock, flags);
+	__gpu_pmu_unlock(&part->lock);
 }
 
-static u64 current_total(struct perf_event *event)
+/* Not if this read has interrupted a holder of one of our locks. */
+static __always_inline bool may_lock(void)
 {
-	struct gpu_pmu_partition *part = to_partition(event->pmu);
-	bool raw = event->hw.config & GPU_PMU_CONFIG_RAW;
-	unsigned int number = event_number(event);
-	unsigned long flags;
+	return !__this_cpu_read(gpu_pmu_locks_held) && !in_nmi();
+}
 
-	if (__this_cpu_read(gpu_pmu_locks_held) || in_nmi())
-		return gpu_pmu_totals_get(&part->totals, number, raw);
+static noinline u64 batch_total(struct gpu_pmu_partition *part, struct perf_event *event)
+{
+	if (!part->batch.taken && may_lock())
+		take_batch(part);
+	/* Nothing later may be seen, or adding the event back would count it again. */
+	if (!part->batch.taken)
+		return local64_read(&event->hw.prev_count);
+	return part->batch.total[event_number(event)][is_raw(event)];
+}
 
-	if (READ_ONCE(part->batch.cpu) == smp_processor_id()) {
-		if (!part->batch.taken)
-			take_batch(part);
-		return part->batch.total[number][raw];
-	}
+static __always_inline bool in_batch(const struct gpu_pmu_partition *part)
+{
+	return unlikely(READ_ONCE(part->batch.cpu) == smp_processor_id());
+}
 
+static __always_inline bool needs_refresh(const struct gpu_pmu_partition *part)
+{
 	/* Pairs with replan(). */
-	if (smp_load_acquire(&part->totals.due)) {
-		flags = gpu_pmu_lock(&part->lock);
-		gpu_pmu_totals_refresh(&part->totals, false);
-		gpu_pmu_unlock(&part->lock, flags);
-	}
-	return gpu_pmu_totals_get(&part->totals, number, raw);
+	return may_lock() && smp_load_acquire(&part->totals.due);
 }
 
-void gpu_pmu_event_rebase(struct perf_event *event)
+/* Interrupts are off, as they are in all of perf's calls for an added event. */
+static __always_inline void refresh(struct gpu_pmu_partition *part)
 {
-	local64_set(&event->hw.prev_count, current_total(event));
+	__gpu_pmu_lock(&part->lock);
+	if (likely(part->totals.due == GPU_PMU_DUE_SNAPSHOT))
+		gpu_pmu_snapshot_take(&part->totals, part->totals.feed);
+	else
+		gpu_pmu_totals_refresh(&part->totals);
+	__gpu_pmu_unlock(&part->lock);
 }
 
-/* Moves the event's baseline up to the total, and returns how far that was. */
+static __always_inline u64 kept_total(const struct perf_event *event)
+{
+	return atomic64_read((const atomic64_t *)event->hw.event_base);
+}
+
+/* Moves the event's baseline up to @total, and returns how far that was. */
+static __always_inline u64 advance_baseline(struct perf_event *event, u64 total)
+{
+	u64 baseline = local64_read(&event->hw.prev_count);
+
+	/* If a read interrupts this one, that read does the counting. */
+	if (unlikely((s64)(total - baseline) < 0 ||
+		     local64_cmpxchg(&event->hw.prev_count, baseline, total) != baseline))
+		return 0;
+	return total - baseline;
+}
+
+/* Returns what has been counted since the last call. */
 u64 gpu_pmu_event_delta(struct perf_event *event)
 {
-	u64 total = current_total(event), baseline;
+	struct gpu_pmu_partition *part = to_partition(event->pmu);
 
-	do {
-		baseline = local64_read(&event->hw.prev_count);
-		/* A read that interrupted this one may have seen a later total. */
-		if ((s64)(total - baseline) <= 0)
-			return 0;
-	} while (local64_cmpxchg(&event->hw.prev_count, baseline, total) != baseline);
+	if (in_batch(part))
+		return advance_baseline(event, batch_total(part, event));
+	if (needs_refresh(part))
+		refresh(part);
+	return advance_baseline(event, kept_total(event));
+}
 
-	return total - baseline;
+/* Apart, so that a read that needs no snapshot saves no registers for one. */
+static noinline void refresh_and_read(struct perf_event *event, struct gpu_pmu_partition *part)
+{
+	refresh(part);
+	local64_add(advance_baseline(event, kept_total(event)), &event->count);
+}
+
+static noinline void read_in_batch(struct perf_event *event)
+{
+	local64_add(gpu_pmu_event_delta(event), &event->count);
 }
 
 static void gpu_pmu_read(struct perf_event *event)
 {
-	/* A sampling event's count moves with its samples. */
-	if (!is_sampling_event(event))
-		local64_add(gpu_pmu_event_delta(event), &event->count);
+	struct gpu_pmu_partition *part = to_partition(event->pmu);
+
+	if (event->hw.state & PERF_HES_UPTODATE)
+		return;
+
+	if (in_batch(part))
+		read_in_batch(event);
+	else if (needs_refresh(part))
+		refresh_and_read(event, part);
+	else
+		local64_add(advance_baseline(event, kept_total(event)), &event->count);
 }
 
 /*
@@ -114,7 +163,8 @@ static void gpu_pmu_read(struct perf_event *event)
  */
 static void gpu_pmu_start(struct perf_event *event, int flags)
 {
-	event->hw.state = 0;
+	/* A sampling event's count moves with its samples, so a read has nothing to add. */
+	event->hw.state = is_sampling_event(event) ? PERF_HES_UPTODATE : 0;
 	if (is_sampling_event(event))
 		gpu_pmu_sampling_start(event);
 }
@@ -130,12 +180,14 @@ static void gpu_pmu_stop(struct perf_event *event, int flags)
 
 static int gpu_pmu_add(struct perf_event *event, int flags)
 {
-	event->hw.state = PERF_HES_STOPPED | PERF_HES_UPTODATE;
+	/* What was counted until now is not this event's, so its first delta is dropped. */
 	if (is_sampling_event(event))
 		gpu_pmu_sampling_add(event);
 	else
-		gpu_pmu_event_rebase(event);
+		gpu_pmu_event_delta(event);
 
+	/* A read may interrupt this, and must not run before the baseline is there. */
+	barrier();
 	if (flags & PERF_EF_START)
 		gpu_pmu_start(event, PERF_EF_RELOAD);
 	return 0;
@@ -159,20 +211,45 @@ static void gpu_pmu_enable(struct pmu *pmu)
 	gpu_pmu_batch_end(to_partition(pmu));
 }
 
+/*
+ * A group read runs nothing but its members' reads, so it can hold the lock
+ * throughout, under which each of them takes the kept total. That saves the
+ * copy that a batch makes.
+ */
 static void gpu_pmu_start_txn(struct pmu *pmu, unsigned int flags)
+	__acquires(&to_partition(pmu)->lock)
 {
-	gpu_pmu_batch_begin(to_partition(pmu));
-}
+	struct gpu_pmu_partition *part = to_partition(pmu);
 
-static void gpu_pmu_cancel_txn(struct pmu *pmu)
-{
-	gpu_pmu_batch_end(to_partition(pmu));
+	if (flags != PERF_PMU_TXN_READ) {
+		gpu_pmu_batch_begin(part);
+		__acquire(&part->lock);
+		return;
+	}
+
+	__gpu_pmu_lock(&part->lock);
+	gpu_pmu_totals_refresh(&part->totals);
 }
 
 static int gpu_pmu_commit_txn(struct pmu *pmu)
+	__releases(&to_partition(pmu)->lock)
 {
-	gpu_pmu_batch_end(to_partition(pmu));
+	struct gpu_pmu_partition *part = to_partition(pmu);
+
+	/* perf starts no transaction under one of our locks, so this tells the two apart. */
+	if (__this_cpu_read(gpu_pmu_locks_held)) {
+		__gpu_pmu_unlock(&part->lock);
+	} else {
+		__release(&part->lock);
+		gpu_pmu_batch_end(part);
+	}
 	return 0;
+}
+
+static void gpu_pmu_cancel_txn(struct pmu *pmu)
+	__releases(&to_partition(pmu)->lock)
+{
+	gpu_pmu_commit_txn(pmu);
 }
 
 static void gpu_pmu_destroy(struct perf_event *event)
@@ -243,6 +320,7 @@ static int gpu_pmu_event_init(struct perf_event *event)
 		return -ENOENT;
 
 	event->hw.config = event->attr.config;
+	event->hw.state = PERF_HES_STOPPED | PERF_HES_UPTODATE;
 	fault = check_event(event);
 	if (fault)
 		return refuse(event, -EINVAL, fault);
@@ -258,6 +336,8 @@ static int gpu_pmu_event_init(struct perf_event *event)
 		return refuse(event, err, explain(err));
 	}
 
+	event->hw.event_base = (unsigned long)
+		&part->totals.total[event_number(event)][is_raw(event)];
 	event->cpu = READ_ONCE(part->cpu);
 	event->destroy = gpu_pmu_destroy;
 	return 0;

@@ -53,7 +53,6 @@ static const char *add_counter(struct gpu_pmu_feed *feed, const struct gpu_pmu_d
 	feed->counted |= bit;
 	feed->clocked |= counter->clocked ? bit : 0;
 	feed->slotted |= counter->needs_slot ? bit : 0;
-	feed->index[counter->event] = row;
 	return gpu_pmu_meter_init(&feed->meters[row], counter, desc);
 }
 
@@ -88,7 +87,7 @@ struct gpu_pmu_feed *gpu_pmu_feed_create(struct device *dev, const struct gpu_pm
 		return ERR_PTR(-EINVAL);
 	}
 
-	feed = kzalloc(struct_size(feed, meters, desc->nr_counters), GFP_KERNEL);
+	feed = kzalloc(sizeof(*feed), GFP_KERNEL);
 	if (!feed)
 		return ERR_PTR(-ENOMEM);
 
@@ -101,14 +100,13 @@ struct gpu_pmu_feed *gpu_pmu_feed_create(struct device *dev, const struct gpu_pm
 	feed->always_readable = desc->always_readable;
 	feed->power = desc->power;
 	feed->nr_irqs = desc->nr_irqs;
+	feed->irqs = kmemdup(desc->irqs, desc->nr_irqs * sizeof(*desc->irqs), GFP_KERNEL);
+	feed->nr_meters = desc->nr_counters;
+	feed->meters = kcalloc(desc->nr_counters, sizeof(*feed->meters), GFP_KERNEL);
 
-	err = add_counters(dev, feed, desc);
-	if (!err && desc->nr_irqs) {
-		feed->irqs = kmemdup(desc->irqs, desc->nr_irqs * sizeof(*desc->irqs), GFP_KERNEL);
-		err = feed->irqs ? 0 : -ENOMEM;
-	}
+	err = feed->irqs && feed->meters ? add_counters(dev, feed, desc) : -ENOMEM;
 	if (err) {
-		kfree(feed);
+		gpu_pmu_feed_destroy(feed);
 		return ERR_PTR(err);
 	}
 	return feed;
@@ -117,10 +115,21 @@ EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_feed_create);
 
 void gpu_pmu_feed_destroy(struct gpu_pmu_feed *feed)
 {
+	kfree(feed->meters);
 	kfree(feed->irqs);
 	kfree(feed);
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_feed_destroy);
+
+static bool take_slot(struct gpu_pmu_feed *feed, struct gpu_pmu_meter *meter)
+{
+	if (!feed->free_slots)
+		return false;
+	meter->slot = __ffs(feed->free_slots);
+	feed->free_slots &= ~BIT(meter->slot);
+	feed->ops.select(feed->priv, meter->slot, meter->event);
+	return true;
+}
 
 /*
  * Makes snapshots read the counters behind @events and no others, moving only
@@ -128,43 +137,39 @@ EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_feed_destroy);
  */
 bool gpu_pmu_feed_want(struct gpu_pmu_feed *feed, u64 events)
 {
-	u64 before = feed->snapshot.wanted, wanted = events & feed->counted;
-	struct gpu_pmu_meter *meter;
-	unsigned int event;
+	u64 slotless = feed->slotted & ~feed->snapshot.wanted, wanted = 0;
 
-	gpu_pmu_for_each_event(event, before & ~wanted & feed->slotted) {
-		meter = gpu_pmu_feed_meter(feed, event);
-		feed->free_slots |= BIT(meter->slot);
-		feed->ops.select(feed->priv, meter->slot, GPU_PMU_NO_EVENT);
+	for_each_wanted_meter(meter, feed) {
+		if (BIT_ULL(meter->event) & feed->slotted & ~events) {
+			feed->free_slots |= BIT(meter->slot);
+			feed->ops.select(feed->priv, meter->slot, GPU_PMU_NO_EVENT);
+		}
 	}
 
-	gpu_pmu_for_each_event(event, wanted & ~before & feed->slotted) {
-		if (!feed->free_slots) {
-			wanted &= ~BIT_ULL(event);
+	feed->wanted_meters = NULL;
+	feed->wrap_ns = U64_MAX;
+	for (unsigned int i = 0; i < feed->nr_meters; i++) {
+		struct gpu_pmu_meter *meter = &feed->meters[i];
+		u64 bit = BIT_ULL(meter->event);
+
+		if (!(bit & events) || ((bit & slotless) && !take_slot(feed, meter)))
 			continue;
-		}
-		meter = gpu_pmu_feed_meter(feed, event);
-		meter->slot = __ffs(feed->free_slots);
-		feed->free_slots &= ~BIT(meter->slot);
-		feed->ops.select(feed->priv, meter->slot, event);
+		wanted |= bit;
+		meter->next = feed->wanted_meters;
+		feed->wanted_meters = meter;
+		feed->wrap_ns = min_not_zero(feed->wrap_ns, meter->wrap_ns);
 	}
 
 	feed->snapshot.wanted = wanted;
 	feed->snapshot.baselined &= wanted;
+	feed->routine_ns = 0;
 	return wanted == (events & feed->counted);
 }
 
-u32 gpu_pmu_feed_poll_ns(struct gpu_pmu_feed *feed)
+u32 gpu_pmu_feed_poll_ns(const struct gpu_pmu_feed *feed)
 {
-	u64 interval = feed->snapshot.wanted ? feed->max_poll_ns : MAX_POLL_NS;
-	unsigned int event;
-
-	if (feed->ops.snapshot) {
-		gpu_pmu_for_each_event(event, feed->snapshot.wanted)
-			interval = min(interval,
-				       gpu_pmu_feed_meter(feed, event)->wrap_ns / POLLS_PER_WRAP);
-	}
-	return interval;
+	return min_t(u64, feed->snapshot.wanted ? feed->max_poll_ns : MAX_POLL_NS,
+		     feed->wrap_ns / POLLS_PER_WRAP);
 }
 
 /* The kernel counts each interrupt already, so watching adds nothing to one. */

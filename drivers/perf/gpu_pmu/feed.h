@@ -20,6 +20,10 @@
  * @counted: the events in its table
  * @clocked: those of @counted that follow the clock
  * @slotted: those of @counted that need a slot
+ * @wanted_meters: the list of those that snapshots read
+ * @wrap_ns: the least time in which one of them can wrap
+ * @routine_ns: while not 0, nothing is amiss or new, and a snapshot that comes
+ *	sooner than this after @read_at needs only its deltas checked
  * @read_at: the time just before the last accepted snapshot
  * @free_slots: a bit for each slot that has no counter
  * @max_poll_ns: the longest time between polls
@@ -33,7 +37,7 @@
  * @nr_irqs: the length of @irqs
  * @irqs: see &struct gpu_pmu_desc
  * @snapshot: the buffer for snapshots, whose sets of events persist between them
- * @index: each counted event's place in @meters
+ * @nr_meters: the length of @meters
  * @meters: one for each row of its table
  *
  * Sets of events hold BIT_ULL() of each.
@@ -45,6 +49,9 @@ struct gpu_pmu_feed {
 	u64 counted;
 	u64 clocked;
 	u64 slotted;
+	struct gpu_pmu_meter *wanted_meters;
+	u64 wrap_ns;
+	u64 routine_ns;
 	u64 read_at;
 	u32 free_slots;
 	u32 max_poll_ns;
@@ -58,21 +65,18 @@ struct gpu_pmu_feed {
 	unsigned int nr_irqs;
 	unsigned int *irqs;
 	struct gpu_pmu_snapshot snapshot;
-	u8 index[GPU_PMU_NR_VALUES];
-	struct gpu_pmu_meter meters[];
+	unsigned int nr_meters;
+	struct gpu_pmu_meter *meters;
 };
 
 struct gpu_pmu_feed *gpu_pmu_feed_create(struct device *dev, const struct gpu_pmu_desc *desc,
 					 void *priv);
 void gpu_pmu_feed_destroy(struct gpu_pmu_feed *feed);
 bool gpu_pmu_feed_want(struct gpu_pmu_feed *feed, u64 events);
-u32 gpu_pmu_feed_poll_ns(struct gpu_pmu_feed *feed);
+u32 gpu_pmu_feed_poll_ns(const struct gpu_pmu_feed *feed);
 u32 gpu_pmu_feed_count_irqs(const struct gpu_pmu_feed *feed);
 
-static inline struct gpu_pmu_meter *gpu_pmu_feed_meter(struct gpu_pmu_feed *feed,
-						       unsigned int event)
-{
-	return &feed->meters[feed->index[event]];
-}
+#define for_each_wanted_meter(meter, feed) \
+	for (struct gpu_pmu_meter *meter = (feed)->wanted_meters; meter; meter = meter->next)
 
 #endif

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The arithmetic of one counter: wraps, plausibility and conversion. */
 
-#include <linux/time64.h>
-
 #include "meter.h"
 
 /* Keeps the fixed-point rate, and its product with a time, within 64 bits. */
@@ -42,6 +40,7 @@ const char *gpu_pmu_meter_init(struct gpu_pmu_meter *meter, const struct gpu_pmu
 		.mask = GENMASK_ULL(counter->width - 1, 0),
 		.mul = counter->clocked ? NSEC_PER_SEC : counter->mul,
 		.div = counter->clocked ? desc->clock_hz : counter->div,
+		.event = counter->event,
 		.saturates = counter->saturates,
 	};
 

@@ -7,9 +7,9 @@
  *   registry_lock (source.c)
  *     &gpu_pmu_partition.enable_lock
  *       the CPU hotplug lock
- *         perf's context mutex, then its context lock
+ *         perf's context mutex and lock; or the locks under which a source reports
  *           &gpu_pmu_partition.timer_lock
- *             any lock of the kernel's under which a tracepoint fires
+ *             the hrtimer base lock, or any other under which a read interrupts
  *               &gpu_pmu_partition.lock
  *                 the locks that a source's snapshot takes
  *
@@ -149,7 +149,6 @@ void gpu_pmu_event_setup(struct gpu_pmu_partition *part);
 void gpu_pmu_batch_begin(struct gpu_pmu_partition *part);
 void gpu_pmu_batch_end(struct gpu_pmu_partition *part);
 u64 gpu_pmu_event_delta(struct perf_event *event);
-void gpu_pmu_event_rebase(struct perf_event *event);
 
 /* hotplug.c */
 int gpu_pmu_hotplug_init(void);

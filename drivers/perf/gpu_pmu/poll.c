@@ -28,10 +28,10 @@ static enum hrtimer_restart poll_totals(struct hrtimer *timer)
 {
 	struct gpu_pmu_partition *part = container_of(timer, struct gpu_pmu_partition, poll_timer);
 	enum hrtimer_restart restart = HRTIMER_NORESTART;
-	unsigned long flags = gpu_pmu_lock(&part->lock);
 
-	gpu_pmu_totals_refresh(&part->totals, true);
-	gpu_pmu_unlock(&part->lock, flags);
+	__gpu_pmu_lock(&part->lock);
+	gpu_pmu_totals_poll(&part->totals);
+	__gpu_pmu_unlock(&part->lock);
 
 	raw_spin_lock(&part->timer_lock);
 	if (part->poll_ns && !hrtimer_is_queued(timer)) {

@@ -73,7 +73,7 @@ static bool deliver(struct perf_event *event)
 	return true;
 }
 
-static enum hrtimer_restart tick(struct hrtimer *timer)
+static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 {
 	struct sampler *sampler = container_of(timer, struct sampler, timer);
 	struct gpu_pmu_partition *part = to_partition(sampler->event->pmu);
@@ -87,9 +87,14 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 	quiet = !smp_load_acquire(&part->totals.awake);
 	began = ktime_get();
 
-	gpu_pmu_batch_begin(part);
-	quiet &= deliver(sampler->event);
-	gpu_pmu_batch_end(part);
+	/* A sample may read the event's whole group. */
+	if (sampler->event->attr.sample_type & PERF_SAMPLE_READ) {
+		gpu_pmu_batch_begin(part);
+		quiet &= deliver(sampler->event);
+		gpu_pmu_batch_end(part);
+	} else {
+		quiet &= deliver(sampler->event);
+	}
 
 	if (quiet || is_stopped(sampler) || hrtimer_is_queued(timer))
 		return HRTIMER_NORESTART;
@@ -128,7 +133,7 @@ void gpu_pmu_sampling_add(struct perf_event *event)
 		return;
 	}
 
-	gpu_pmu_event_rebase(event);
+	gpu_pmu_event_delta(event);
 	raw_spin_lock(&part->timer_lock);
 	sampler->cpu = smp_processor_id();
 	list_add(&sampler->node, &part->samplers);
@@ -216,7 +221,7 @@ int gpu_pmu_sampling_init(struct perf_event *event)
 		return -ENOMEM;
 
 	sampler->event = event;
-	hrtimer_setup(&sampler->timer, tick, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
+	hrtimer_setup(&sampler->timer, sample_tick, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
 	event->pmu_private = sampler;
 
 	/* As for cpu-clock, a frequency is the timer's, and perf must not adjust it. */

@@ -4,23 +4,16 @@
 #include <kunit/visibility.h>
 #include <linux/export.h>
 
-#include "totals.h"
+#include "snapshot.h"
 
-/* Writers are serialized. The type only keeps lockless readers from tearing. */
-static void advance(atomic64_t *total, u64 amount)
+static void add(struct gpu_pmu_totals *totals, unsigned int event, u64 amount)
 {
-	atomic64_set(total, atomic64_read(total) + amount);
-}
-
-static void add(struct gpu_pmu_totals *totals, unsigned int event, u64 units, u64 raw)
-{
-	advance(&totals->total[event][false], units);
-	advance(&totals->total[event][true], raw);
+	gpu_pmu_total_add(totals->total[event], amount, amount);
 }
 
 void gpu_pmu_totals_lose(struct gpu_pmu_totals *totals)
 {
-	add(totals, GPU_PMU_LOST_SAMPLES, 1, 1);
+	add(totals, GPU_PMU_LOST_SAMPLES, 1);
 }
 
 /* Gives up whatever the hardware has counted since the last accepted snapshot. */
@@ -29,11 +22,12 @@ static void drop_baselines(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *f
 	if (feed->snapshot.wanted)
 		gpu_pmu_totals_lose(totals);
 	feed->snapshot.baselined = 0;
+	feed->routine_ns = 0;
 }
 
 static void count_reset(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *feed)
 {
-	add(totals, GPU_PMU_RESETS, 1, 1);
+	add(totals, GPU_PMU_RESETS, 1);
 	drop_baselines(totals, feed);
 }
 
@@ -43,68 +37,49 @@ static u64 time_between(u64 from, u64 to)
 	return max_t(s64, to - from, 0);
 }
 
-/* One impossible counter condemns all: a fast one's restart looks like a wrap. */
-static bool snapshot_possible(struct gpu_pmu_feed *feed, u64 elapsed_ns)
-{
-	unsigned int event;
-
-	gpu_pmu_for_each_event(event, feed->snapshot.baselined) {
-		struct gpu_pmu_meter *meter = gpu_pmu_feed_meter(feed, event);
-		u64 delta = gpu_pmu_meter_delta(meter, feed->snapshot.value[event]);
-
-		if (!gpu_pmu_meter_possible(meter, delta, elapsed_ns))
-			return false;
-	}
-	return true;
-}
-
 static void accept_snapshot(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *feed)
 {
 	struct gpu_pmu_snapshot *snapshot = &feed->snapshot;
 	u64 elapsed_ns = time_between(feed->read_at, totals->clock());
 	bool lost = feed->doubtful || totals->starved;
-	unsigned int event;
 
-	if (!snapshot_possible(feed, elapsed_ns))
-		drop_baselines(totals, feed);
-
-	gpu_pmu_for_each_event(event, snapshot->wanted) {
-		struct gpu_pmu_meter *meter = gpu_pmu_feed_meter(feed, event);
-		u64 delta = gpu_pmu_meter_delta(meter, snapshot->value[event]);
-
-		meter->last = snapshot->value[event];
-		if (!(snapshot->baselined & BIT_ULL(event)))
-			continue;
-		if (gpu_pmu_meter_overran(meter, delta, elapsed_ns))
-			lost = true;
-		else
-			add(totals, event, gpu_pmu_meter_convert(meter, delta), delta);
+	/* One impossible counter condemns all: a fast one's restart looks like a wrap. */
+	for_each_wanted_meter(meter, feed) {
+		if (!gpu_pmu_meter_judge(meter, snapshot->value[meter->event], elapsed_ns) &&
+		    elapsed_ns < meter->wrap_ns && (snapshot->baselined & BIT_ULL(meter->event)))
+			drop_baselines(totals, feed);
 	}
 
+	for_each_wanted_meter(meter, feed) {
+		if (!(snapshot->baselined & BIT_ULL(meter->event))) {
+			gpu_pmu_meter_skip(meter);
+		} else if (gpu_pmu_meter_overran(meter, elapsed_ns)) {
+			gpu_pmu_meter_skip(meter);
+			lost = true;
+		}
+	}
+
+	gpu_pmu_snapshot_commit(feed);
 	if (lost)
 		gpu_pmu_totals_lose(totals);
 	snapshot->baselined = snapshot->wanted;
-	feed->read_at = snapshot->now;
 	feed->behind = false;
 	feed->doubtful = false;
 	feed->fresh = false;
+	feed->routine_ns = totals->starved ? 0 : feed->wrap_ns;
 }
 
-static void take_snapshot(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *feed, bool polled)
+/* Takes a snapshot that is not routine, whose callback returned @err. */
+void gpu_pmu_snapshot_judge(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *feed, int err)
 {
 	struct gpu_pmu_snapshot *snapshot = &feed->snapshot;
-	int err;
-
-	snapshot->polled = polled;
-	snapshot->restarted = false;
-	snapshot->lost = false;
-	snapshot->now = totals->clock();
-	err = feed->ops.snapshot(feed->priv, snapshot);
 
 	if (snapshot->lost)
 		gpu_pmu_totals_lose(totals);
 	if (snapshot->restarted && !feed->fresh)
 		count_reset(totals, feed);
+	snapshot->lost = false;
+	snapshot->restarted = false;
 	if (!err) {
 		accept_snapshot(totals, feed);
 		return;
@@ -118,6 +93,12 @@ static void take_snapshot(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *fe
 		gpu_pmu_totals_lose(totals);
 	feed->doubtful |= err != -EAGAIN || snapshot->baselined != snapshot->wanted;
 	feed->behind = true;
+	feed->routine_ns = 0;
+}
+
+static void take_snapshot(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *feed)
+{
+	gpu_pmu_snapshot_take(totals, feed);
 }
 
 static void count_irqs(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *feed)
@@ -130,7 +111,7 @@ static void count_irqs(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *feed)
 	if (delta < 0)
 		gpu_pmu_totals_lose(totals);
 	else
-		add(totals, GPU_PMU_INTERRUPTS, delta, delta);
+		add(totals, GPU_PMU_INTERRUPTS, delta);
 }
 
 static void count_suspended_time(struct gpu_pmu_totals *totals)
@@ -138,19 +119,30 @@ static void count_suspended_time(struct gpu_pmu_totals *totals)
 	u64 elapsed_ns = time_between(totals->suspended_at, totals->clock());
 
 	totals->suspended_at += elapsed_ns;
-	add(totals, GPU_PMU_SUSPENDED_TIME, elapsed_ns, elapsed_ns);
+	add(totals, GPU_PMU_SUSPENDED_TIME, elapsed_ns);
 }
 
-void gpu_pmu_totals_refresh(struct gpu_pmu_totals *totals, bool polled)
+void gpu_pmu_totals_refresh(struct gpu_pmu_totals *totals)
 {
 	if (totals->due & GPU_PMU_DUE_SNAPSHOT)
-		take_snapshot(totals, totals->feed, polled);
+		take_snapshot(totals, totals->feed);
 	if (totals->due & GPU_PMU_DUE_IRQS)
 		count_irqs(totals, totals->feed);
 	if (totals->due & GPU_PMU_DUE_SUSPENDED_TIME)
 		count_suspended_time(totals);
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_refresh);
+
+/* The timer's refresh, which a source can tell from a reader's. */
+void gpu_pmu_totals_poll(struct gpu_pmu_totals *totals)
+{
+	if (!totals->feed)
+		return;
+	totals->feed->snapshot.polled = true;
+	gpu_pmu_totals_refresh(totals);
+	totals->feed->snapshot.polled = false;
+}
+EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_poll);
 
 static unsigned int what_is_due(struct gpu_pmu_feed *feed, u64 in_use)
 {
@@ -181,7 +173,7 @@ static void replan(struct gpu_pmu_totals *totals)
 		totals->suspended_at = totals->clock();
 	if ((started & GPU_PMU_DUE_SNAPSHOT) ||
 	    ((due & GPU_PMU_DUE_SNAPSHOT) && feed->snapshot.baselined != feed->snapshot.wanted))
-		take_snapshot(totals, feed, false);
+		take_snapshot(totals, feed);
 
 	WRITE_ONCE(totals->poll_ns, poll ? gpu_pmu_feed_poll_ns(feed) : 0);
 	/* A reader that finds nothing due must find the last snapshot's counts too. */
@@ -201,6 +193,9 @@ static bool want_events_in_use(struct gpu_pmu_totals *totals)
 
 void gpu_pmu_totals_attach(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *feed)
 {
+	for (unsigned int i = 0; i < feed->nr_meters; i++)
+		feed->meters[i].total = totals->total[feed->meters[i].event];
+
 	totals->feed = feed;
 	feed->fresh = true;
 	feed->behind = false;
@@ -213,7 +208,7 @@ EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_attach);
 
 void gpu_pmu_totals_detach(struct gpu_pmu_totals *totals)
 {
-	gpu_pmu_totals_refresh(totals, false);
+	gpu_pmu_totals_refresh(totals);
 	gpu_pmu_feed_want(totals->feed, 0);
 	gpu_pmu_totals_lose(totals);
 	totals->feed = NULL;
@@ -256,7 +251,7 @@ void gpu_pmu_totals_unuse(struct gpu_pmu_totals *totals, unsigned int event)
 		want_events_in_use(totals);
 		/* Lets the source take back what it programmed for the counter. */
 		if (totals->feed->counted & BIT_ULL(event))
-			gpu_pmu_totals_refresh(totals, false);
+			gpu_pmu_totals_refresh(totals);
 		totals->feed->doubtful &= !!totals->in_use;
 	}
 	replan(totals);
@@ -281,7 +276,7 @@ void gpu_pmu_totals_set_power(struct gpu_pmu_totals *totals, struct gpu_pmu_feed
 		if (power != GPU_PMU_POWER_PAUSED)
 			feed->behind = true;
 		else if (totals->due & GPU_PMU_DUE_SNAPSHOT)
-			take_snapshot(totals, feed, false);
+			take_snapshot(totals, feed);
 	}
 
 	if (has_registers && power >= GPU_PMU_POWER_OFF) {
@@ -291,6 +286,7 @@ void gpu_pmu_totals_set_power(struct gpu_pmu_totals *totals, struct gpu_pmu_feed
 		feed->behind = false;
 		feed->doubtful = false;
 		feed->fresh = true;
+		feed->routine_ns = 0;
 	}
 	replan(totals);
 }
@@ -298,19 +294,20 @@ EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_set_power);
 
 void gpu_pmu_totals_set_clock(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *feed, u32 hz)
 {
-	unsigned int event;
-
 	if (feed == totals->feed && (feed->snapshot.baselined & feed->clocked)) {
-		gpu_pmu_totals_refresh(totals, false);
+		gpu_pmu_totals_refresh(totals);
 		/* Cycles left in the hardware would be converted at the wrong rate. */
 		if (feed->behind || !(totals->due & GPU_PMU_DUE_SNAPSHOT)) {
 			feed->snapshot.baselined &= ~feed->clocked;
 			feed->doubtful = true;
+			feed->routine_ns = 0;
 		}
 	}
 
-	gpu_pmu_for_each_event(event, feed->clocked)
-		gpu_pmu_meter_set_clock(gpu_pmu_feed_meter(feed, event), hz);
+	for (unsigned int i = 0; i < feed->nr_meters; i++) {
+		if (feed->clocked & BIT_ULL(feed->meters[i].event))
+			gpu_pmu_meter_set_clock(&feed->meters[i], hz);
+	}
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_set_clock);
 
@@ -322,7 +319,7 @@ void gpu_pmu_totals_reset(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *fe
 	count_reset(totals, feed);
 	/* The source's own witness may show the same restart. */
 	feed->fresh = true;
-	gpu_pmu_totals_refresh(totals, false);
+	gpu_pmu_totals_refresh(totals);
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_reset);
 
@@ -330,19 +327,17 @@ void gpu_pmu_totals_push(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *fee
 			 const u64 *delta)
 {
 	bool lost = totals->starved;
-	unsigned int event;
 
 	if (feed != totals->feed)
 		return;
 
-	gpu_pmu_for_each_event(event, feed->snapshot.wanted) {
-		struct gpu_pmu_meter *meter = gpu_pmu_feed_meter(feed, event);
+	for_each_wanted_meter(meter, feed) {
+		u64 counts = delta[meter->event];
 
-		if (delta[event] > meter->mask || (meter->saturates && delta[event] == meter->mask))
+		if (counts > meter->mask || (meter->saturates && counts == meter->mask))
 			lost = true;
 		else
-			add(totals, event, gpu_pmu_meter_convert(meter, delta[event]),
-			    delta[event]);
+			gpu_pmu_meter_count(meter, counts);
 	}
 	if (lost)
 		gpu_pmu_totals_lose(totals);

@@ -8,8 +8,6 @@
 #ifndef GPU_PMU_TOTALS_H
 #define GPU_PMU_TOTALS_H
 
-#include <linux/atomic.h>
-
 #include "feed.h"
 
 /* What a refresh has to bring up to date. */
@@ -47,7 +45,8 @@ void gpu_pmu_totals_attach(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *f
 void gpu_pmu_totals_detach(struct gpu_pmu_totals *totals);
 int gpu_pmu_totals_use(struct gpu_pmu_totals *totals, unsigned int event);
 void gpu_pmu_totals_unuse(struct gpu_pmu_totals *totals, unsigned int event);
-void gpu_pmu_totals_refresh(struct gpu_pmu_totals *totals, bool polled);
+void gpu_pmu_totals_refresh(struct gpu_pmu_totals *totals);
+void gpu_pmu_totals_poll(struct gpu_pmu_totals *totals);
 void gpu_pmu_totals_lose(struct gpu_pmu_totals *totals);
 
 /* @feed need not be the attached one: a source on standby reports too. */

@@ -21,14 +21,19 @@ static DEFINE_MUTEX(gates_lock);
 static LIST_HEAD(gates);
 static bool system_sleeping;
 
-static bool has_power(struct device *dev)
+/*
+ * A device that never enabled runtime PM is on, though its status is "suspended".
+ * One that is off looks the same for a moment while its status is being set, so
+ * that is not good enough for reading registers.
+ */
+static bool has_power(const struct gpu_pmu_gate *gate)
 {
-	const struct dev_pm_info *pm = &dev->power;
+	const struct dev_pm_info *pm = &gate->dev->power;
 
-	/* A device that never enabled runtime PM is on, whatever its status says. */
-	if (pm->disable_depth && pm->last_status != RPM_ACTIVE && pm->last_status != RPM_SUSPENDED)
+	if (pm->runtime_status == RPM_ACTIVE)
 		return true;
-	return pm->runtime_status == RPM_ACTIVE;
+	return !gate->guards_registers && pm->disable_depth && pm->last_status != RPM_ACTIVE &&
+	       pm->last_status != RPM_SUSPENDED;
 }
 
 static struct gpu_pmu_suspender *find_suspender(struct gpu_pmu_gate *gate)
@@ -65,7 +70,7 @@ static void evaluate(struct gpu_pmu_gate *gate)
 	lockdep_assert_held(&dev->power.lock);
 	lockdep_assert_held(&gate->lock);
 
-	if (!has_power(dev)) {
+	if (!has_power(gate)) {
 		report(gate, dev->power.runtime_status == RPM_SUSPENDED ? GPU_PMU_POWER_SUSPENDED :
 									  GPU_PMU_POWER_OFF);
 		return;
@@ -90,13 +95,10 @@ static void evaluate(struct gpu_pmu_gate *gate)
  * has itself returned. One tracepoint marks the return from idle, suspend and
  * resume alike, and these nest, so all three calls are counted.
  */
-static void note_call(struct gpu_pmu_gate *gate, struct device *dev, bool may_suspend)
+static noinline void note_call(struct gpu_pmu_gate *gate, bool may_suspend)
 {
 	struct gpu_pmu_suspender *suspender;
 	unsigned long flags;
-
-	if (dev != gate->dev || !gate->ready)
-		return;
 
 	raw_spin_lock_irqsave(&gate->lock, flags);
 	suspender = find_suspender(gate);
@@ -110,27 +112,13 @@ static void note_call(struct gpu_pmu_gate *gate, struct device *dev, bool may_su
 	raw_spin_unlock_irqrestore(&gate->lock, flags);
 
 	if (gate->jammed)
-		dev_warn_once(dev, "gpu_pmu: too many tasks suspend it at once; counting stops\n");
+		dev_warn_once(gate->dev, "gpu_pmu: too many tasks suspend it at once; counting stops\n");
 }
 
-static void on_suspend(void *gate, struct device *dev, int rpm_flags)
-{
-	note_call(gate, dev, !(rpm_flags & RPM_ASYNC));
-}
-
-static void on_other_call(void *gate, struct device *dev, int rpm_flags)
-{
-	note_call(gate, dev, false);
-}
-
-static void on_return(void *data, struct device *dev, unsigned long ip, int result)
+static noinline void note_return(struct gpu_pmu_gate *gate)
 {
 	struct gpu_pmu_suspender *suspender;
-	struct gpu_pmu_gate *gate = data;
 	unsigned long flags;
-
-	if (dev != gate->dev || !gate->ready)
-		return;
 
 	raw_spin_lock_irqsave(&gate->lock, flags);
 	suspender = find_suspender(gate);
@@ -138,6 +126,39 @@ static void on_return(void *data, struct device *dev, unsigned long ip, int resu
 		*suspender = gate->suspenders[--gate->nr_suspenders];
 	evaluate(gate);
 	raw_spin_unlock_irqrestore(&gate->lock, flags);
+}
+
+/*
+ * Many drivers call runtime PM for each job, and an open gate in front of an active
+ * device has nothing to learn from that. Its power changes only under the PM lock.
+ */
+static bool is_news(const struct gpu_pmu_gate *gate, struct device *dev)
+{
+	return dev == gate->dev &&
+	       (gate->power != GPU_PMU_POWER_ON || dev->power.runtime_status != RPM_ACTIVE) &&
+	       gate->ready;
+}
+
+static void on_other_call(void *gate, struct device *dev, int rpm_flags)
+{
+	if (is_news(gate, dev))
+		note_call(gate, false);
+}
+
+static void on_suspend(void *data, struct device *dev, int rpm_flags)
+{
+	struct gpu_pmu_gate *gate = data;
+
+	if (rpm_flags & RPM_ASYNC)
+		on_other_call(gate, dev, rpm_flags);
+	else if (dev == gate->dev && gate->ready)
+		note_call(gate, true);
+}
+
+static void on_return(void *gate, struct device *dev, unsigned long ip, int result)
+{
+	if (is_news(gate, dev))
+		note_return(gate);
 }
 
 static void follow_system(struct gpu_pmu_gate *gate)
@@ -156,13 +177,14 @@ static void follow_system(struct gpu_pmu_gate *gate)
 }
 
 /* The gate starts at "off", and reports the real state before this returns. */
-int gpu_pmu_gate_start(struct gpu_pmu_gate *gate, struct device *dev,
+int gpu_pmu_gate_start(struct gpu_pmu_gate *gate, struct device *dev, bool guards_registers,
 		       void (*changed)(struct gpu_pmu_gate *gate, bool missed))
 {
 	int err;
 
 	*gate = (struct gpu_pmu_gate) {
 		.dev = dev,
+		.guards_registers = guards_registers,
 		.changed = changed,
 		.power = GPU_PMU_POWER_OFF,
 	};

@@ -11,6 +11,7 @@
 /**
  * struct gpu_pmu_gate - whether a device's registers may be touched
  * @dev: the device
+ * @guards_registers: its user touches the hardware while the gate is open
  * @changed: reports a new @power, with @lock held. With @missed, the device may
  *	have worked while the gate was shut and its counters were given up.
  * @node: in the list of all gates; under gates_lock
@@ -29,6 +30,7 @@
  */
 struct gpu_pmu_gate {
 	struct device *dev;
+	bool guards_registers;
 	void (*changed)(struct gpu_pmu_gate *gate, bool missed);
 	struct list_head node;
 	raw_spinlock_t lock;
@@ -45,7 +47,7 @@ struct gpu_pmu_gate {
 	} suspenders[GATE_MAX_SUSPENDERS];
 };
 
-int gpu_pmu_gate_start(struct gpu_pmu_gate *gate, struct device *dev,
+int gpu_pmu_gate_start(struct gpu_pmu_gate *gate, struct device *dev, bool guards_registers,
 		       void (*changed)(struct gpu_pmu_gate *gate, bool missed));
 void gpu_pmu_gate_stop(struct gpu_pmu_gate *gate);
 

@@ -11,7 +11,7 @@ static void power_changed(struct gpu_pmu_gate *gate, bool missed)
 
 	for (unsigned int i = 0; i < gpu->nr_sources; i++) {
 		gpu_pmu_set_power(gpu->sources[i], gate->power);
-		if (missed && gpu->backend->identify)
+		if (missed && gate->guards_registers)
 			gpu_pmu_report_loss(gpu->sources[i]);
 	}
 
@@ -97,7 +97,7 @@ struct gpu_pmu_gpu *gpu_pmu_gpu_probe(struct device *dev, const struct gpu_pmu_m
 	if (err)
 		goto free;
 
-	err = gpu_pmu_gate_start(&gpu->gate, dev, power_changed);
+	err = gpu_pmu_gate_start(&gpu->gate, dev, backend->identify, power_changed);
 	if (!err)
 		return gpu;
 

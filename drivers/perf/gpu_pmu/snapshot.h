@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Taking a routine snapshot. It is most of what a read costs, and so is inline. */
+#ifndef GPU_PMU_SNAPSHOT_H
+#define GPU_PMU_SNAPSHOT_H
+
+#include "totals.h"
+
+/* No snapshot is held up for this long, not even by a hypervisor. */
+#define GPU_PMU_LONGEST_STALL_NS	BIT_ULL(40)
+
+void gpu_pmu_snapshot_judge(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *feed, int err);
+
+static __always_inline void gpu_pmu_snapshot_commit(struct gpu_pmu_feed *feed)
+{
+	for_each_wanted_meter(meter, feed) {
+		gpu_pmu_meter_advance(meter);
+		gpu_pmu_meter_count(meter, meter->delta);
+	}
+	feed->read_at = feed->snapshot.now;
+}
+
+/*
+ * Would gpu_pmu_snapshot_judge() surely accept all of it? The time at which it
+ * began is the stricter limit for its deltas. Its end matters only if a stall in
+ * between could have hidden a wrap.
+ */
+static __always_inline bool gpu_pmu_snapshot_is_routine(struct gpu_pmu_totals *totals,
+							struct gpu_pmu_feed *feed)
+{
+	struct gpu_pmu_snapshot *snapshot = &feed->snapshot;
+	u64 elapsed_ns = snapshot->now - feed->read_at;
+
+	if (unlikely(snapshot->restarted || snapshot->lost || elapsed_ns >= feed->routine_ns))
+		return false;
+	if (feed->routine_ns - elapsed_ns < GPU_PMU_LONGEST_STALL_NS &&
+	    totals->clock() - feed->read_at >= feed->routine_ns)
+		return false;
+
+	for_each_wanted_meter(meter, feed) {
+		if (!gpu_pmu_meter_judge(meter, snapshot->value[meter->event], elapsed_ns))
+			return false;
+	}
+	return true;
+}
+
+static __always_inline void gpu_pmu_snapshot_take(struct gpu_pmu_totals *totals,
+						  struct gpu_pmu_feed *feed)
+{
+	int err;
+
+	feed->snapshot.now = totals->clock();
+	err = feed->ops.snapshot(feed->priv, &feed->snapshot);
+	if (likely(!err && gpu_pmu_snapshot_is_routine(totals, feed)))
+		gpu_pmu_snapshot_commit(feed);
+	else
+		gpu_pmu_snapshot_judge(totals, feed, err);
+}
+
+#endif
