@@ -14,7 +14,7 @@ clean:
 	rm -rf build
 	if test -e $(KDIR)/Makefile; then $(MAKE) -C $(KDIR) M=$(CURDIR) clean; fi
 
-demo lint test:
+bench demo demo-gl lint test:
 	@scripts/$@
 
 test-all:
@@ -22,4 +22,4 @@ test-all:
 
 include install.mk
 
-.PHONY: modules have-headers clean demo lint test test-all
+.PHONY: modules have-headers clean bench demo demo-gl lint test test-all
