@@ -16,7 +16,8 @@ from harness.ring import Ring
 from harness.sim import DRIVER, HOUR_MS, RENDER, TICK, SimCase
 from harness.watch import Watch
 
-ROUNDS = 1000 if FULL else 20
+# In full where kmemleak looks for leaks, and on one kernel whose free memory can show them.
+ROUNDS = 1000 if FULL and KERNEL in ("debug", "6.12") else 20
 # Whole ticks, so that no rounding adds up over the rounds.
 WORK = 500 * TICK
 BUS = "memory-read-bytes"

@@ -6,8 +6,8 @@ import random
 import time
 
 from harness.case import MS, run
-from harness.pmu import BUSES
-from harness.sim import RENDER, TICK, SimCase
+from harness.pmu import BUSES, FORMAT_TIME_ENABLED
+from harness.sim import BUS_WRAP, RENDER, TICK, SimCase
 
 
 class Readers(SimCase):
@@ -80,12 +80,14 @@ class Slots(SimCase):
 
     def assertBeats(self, event, amount, lost):
         """A guest that stalls for a whole wrap cannot be exact, and must say so."""
-        if not lost.read():
-            self.assertEqual(event.read(), amount)
+        count = event.read()
+        losses, enabled_ns = lost.words()
+        self.assertLessEqual(losses, enabled_ns // BUS_WRAP)
+        self.assertBetween(0 if losses else amount, count, amount)
 
     def test_readers_of_one_counter_share_a_slot(self):
         self.load_sim(slots=1)
-        lost = self.keep(self.sim.open("lost-samples"))
+        lost = self.keep(self.sim.open("lost-samples", read_format=FORMAT_TIME_ENABLED))
         readers = [self.keep(self.sim.open(f"tile-write-{unit}"))
                    for unit in ("beats", "bytes") for _ in range(8)]
         self.assertEqual(self.slots(), 1)
@@ -98,7 +100,7 @@ class Slots(SimCase):
 
     def test_a_fifth_counter_is_refused_and_disturbs_nobody(self):
         self.load_sim(slots=4)
-        lost = self.keep(self.sim.open("lost-samples"))
+        lost = self.keep(self.sim.open("lost-samples", read_format=FORMAT_TIME_ENABLED))
         load = self.keep(self.sim.load())
         readers = {bus: self.keep(self.sim.open(f"{bus}-beats")) for bus in BUSES[:4]}
 

@@ -5,7 +5,7 @@ import time
 
 from harness import perf
 from harness.case import MS, read, wait_until, write
-from harness.sim import DRIVER, RENDER, SimCase
+from harness.sim import BUS_WRAP, DRIVER, RENDER, SimCase
 
 POWER = DRIVER / "gpu_pmu_sim.0/power"
 
@@ -66,14 +66,17 @@ class Suspend(SimCase):
         self.wait_for_suspend()
         group = self.keep(self.sim.group(*self.sim.events() - {"suspended-time"}))
         resumes = self.sim.truth()["resumes"]
+        stalls = 0
         for _ in range(100):
+            began = time.monotonic_ns()
             self.sim.run(RENDER, 0, 1)
             self.wait_for_suspend()
+            stalls += (time.monotonic_ns() - began) // BUS_WRAP
         self.assertEqual(self.sim.truth()["resumes"], resumes + 100)
         self.assertEqual(self.sim.truth()["reads-while-off"], 0)
         counts = group.read()
         # Only a guest that stalls for a whole wrap of a bus counter raises this.
-        self.assertLess(counts.pop("lost-samples"), 10)
+        self.assertLessEqual(counts.pop("lost-samples"), stalls)
         self.assertEqual(set(counts.values()), {0})
 
     def test_suspended_time_runs_only_while_suspended(self):

@@ -9,6 +9,8 @@ from .perf import echo
 from .pmu import Pmu, attached_pmus
 
 TICK = 1280
+# The least time in which a bus counter can wrap: 2^32 beats of 16 bytes at 101 GB/s.
+BUS_WRAP = 680 * MS
 DEBUGFS = Path("/sys/kernel/debug/gpu_pmu_sim")
 DRIVER = Path("/sys/bus/platform/drivers/gpu_pmu_sim")
 RENDER = "render-group-busy"
