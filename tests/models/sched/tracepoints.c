@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Lists the scheduler's and dma_fence's tracepoints, each with its number of probes. */
+/* Lists the scheduler's and dma_fence's tracepoints, each with 1 if it has a probe. */
 
 #include <linux/module.h>
 #include <linux/tracepoint.h>
@@ -13,23 +13,11 @@ struct listing {
 
 static void list_tracepoint(struct tracepoint *tracepoint, void *out)
 {
-	struct tracepoint_func *funcs;
-	unsigned int count = 0;
+	const char *name = tracepoint->name;
 
-	if (!strstarts(tracepoint->name, "dma_fence_") &&
-	    !strstarts(tracepoint->name, "drm_sched_") && strcmp(tracepoint->name, "drm_run_job"))
-		return;
-
-	/*
-	 * An array of probes is freed after a grace period of RCU or, in newer
-	 * kernels, of an SRCU that is private. Do not read this while probes change.
-	 */
-	rcu_read_lock();
-	funcs = rcu_dereference(tracepoint->funcs);
-	while (funcs && funcs[count].func)
-		count++;
-	rcu_read_unlock();
-	seq_printf(out, "%s %u\n", tracepoint->name, count);
+	if (strstarts(name, "dma_fence_") || strstarts(name, "drm_sched_") ||
+	    !strcmp(name, "drm_run_job"))
+		seq_printf(out, "%s %d\n", name, !!rcu_access_pointer(tracepoint->funcs));
 }
 
 static int list_module(struct notifier_block *notifier, unsigned long state, void *data)
