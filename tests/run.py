@@ -84,7 +84,8 @@ def run_kunit(full):
     import kunit_parser
 
     seed = f"seed={os.environ['GPU_PMU_SEED']}" if "GPU_PMU_SEED" in os.environ else ""
-    script = f"dmesg -C; modprobe gpu_pmu_kunit {seed} full={int(full)} && rmmod gpu_pmu_kunit; dmesg -t"
+    script = (f"dmesg -C; modprobe gpu_pmu_kunit {seed} full={int(full)} && rmmod gpu_pmu_kunit;"
+              "dmesg -t")
     guest = subprocess.run([TOP / "scripts/vm", "--kernel", "debug", "--", "sh", "-c", script],
                            stdout=subprocess.PIPE, text=True, check=False)
     lines = guest.stdout.splitlines()

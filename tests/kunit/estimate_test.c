@@ -19,14 +19,15 @@ static void estimates_are_within_three_points(struct kunit *test)
 	prandom_seed_state(&random, fake_seed(test));
 	for (int i = 0; i < 9; i++) {
 		u32 period_ns = periods_ns[i / 3], percent = percents[i % 3], phase;
+		u32 busy_ns = period_ns / 100 * percent;
 		struct mali_estimate estimate = {};
 		u64 now = 0, permille;
 
 		for (int poll = 0; poll < POLLS; poll++) {
 			div_u64_rem(now, period_ns, &phase);
-			mali_estimate_found(&estimate,
-					    phase < period_ns / 100 * percent ? WORK_RENDER : 0, now);
-			now += gpu_pmu_poll_jitter(MALI_ESTIMATE_POLL_NS, prandom_u32_state(&random));
+			mali_estimate_found(&estimate, phase < busy_ns ? WORK_RENDER : 0, now);
+			now += gpu_pmu_poll_jitter(MALI_ESTIMATE_POLL_NS,
+						   prandom_u32_state(&random));
 		}
 
 		permille = div64_u64(1000 * busy_union_read(&estimate.busy, RENDER, now), now);

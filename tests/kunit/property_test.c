@@ -79,7 +79,8 @@ static void work(struct world *world)
 static void scramble(struct world *world, bool zero)
 {
 	for (int i = 0; i < ARRAY_SIZE(counters); i++)
-		world->gpu->reg[counters[i].event] = zero ? 0 : below(world, BIT(counters[i].width));
+		world->gpu->reg[counters[i].event] =
+			zero ? 0 : below(world, BIT(counters[i].width));
 }
 
 static void toggle_power(struct world *world)
@@ -134,7 +135,7 @@ static void use_reader(struct kunit *test, struct world *world, struct reader *r
 	done = world->done[reader->event] - reader->done;
 	KUNIT_ASSERT_GE(test, counted, reader->last);
 	/* Less than one unit apart, which for all but the ratio means equal. */
-	KUNIT_ASSERT_LT_MSG(test, abs((s64)(3 * counted - done)), 3, "event %#x: %llu, not %llu / 3",
+	KUNIT_ASSERT_LT_MSG(test, abs((s64)(3 * counted - done)), 3, "event %#x: %llu, not %llu/3",
 			    reader->event, counted, done);
 	reader->last = counted;
 

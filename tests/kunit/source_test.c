@@ -221,7 +221,8 @@ static void a_read_from_inside_a_read_returns(struct kunit *test)
 	struct perf_event **event = kunit_kzalloc(test, sizeof(*event), GFP_KERNEL);
 	const struct gpu_pmu_counter counter = TICK_COUNTER(RENDER);
 	const struct gpu_pmu_desc desc = {
-		.name = "nested", .counters = &counter, .nr_counters = 1, .ops.snapshot = read_again,
+		.name = "nested", .counters = &counter, .nr_counters = 1,
+		.ops.snapshot = read_again,
 	};
 
 	KUNIT_ASSERT_NOT_NULL(test, event);

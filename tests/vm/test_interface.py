@@ -101,5 +101,6 @@ class Interface(SimCase):
     def test_bad_parameters_are_refused_with_a_reason(self):
         for module, parameter in (("gpu_pmu", "cpu=99"), ("gpu_pmu_sim", "gpus=0"),
                                   ("gpu_pmu_sim", "partitions=0"), ("gpu_pmu_sim", "slots=7")):
-            self.assertIn("Invalid argument", run("modprobe", module, parameter, check=False).stderr)
+            result = run("modprobe", module, parameter, check=False)
+            self.assertIn("Invalid argument", result.stderr)
             self.assertIn(parameter, self.log.lines()[-1])

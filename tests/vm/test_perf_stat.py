@@ -63,7 +63,8 @@ class PerfStat(SimCase):
         self.assertEqual([(sim.name, sim["gpu_device"], sim["partition"]) for sim in sims],
                          [(f"gpu_pmu_{i}", f"gpu_pmu_sim.{i // 4}", str(i % 4)) for i in range(8)])
 
-        rows = perf.stat_rows([f"{name}/{RENDER}/" for name in ("gpu_pmu", *(s.name for s in sims))],
+        names = ("gpu_pmu", *(sim.name for sim in sims))
+        rows = perf.stat_rows([f"{name}/{RENDER}/" for name in names],
                               sims[5].command(RENDER, 64 * MS, 100))
         counts = {row[2].split("/")[0]: int(row[0]) for row in rows}
         self.assertTicks(counts["gpu_pmu"], 64 * MS)

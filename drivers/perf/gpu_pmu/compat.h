@@ -30,11 +30,8 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #define GPU_PMU_CAP_SAMPLING	0
 #endif
 
-#ifdef HAVE_CONST_BUS
-#define gpu_pmu_bus_type	const struct bus_type
-#else
-#define gpu_pmu_bus_type	struct bus_type
-#endif
+/* Buses became const in 6.4. */
+#define gpu_pmu_bus_type	typeof(*((struct device *)0)->bus)
 
 /* Newer kernels clear the pointer when a fence signals. Hold rcu_read_lock(). */
 static inline const struct dma_fence_ops *gpu_pmu_fence_ops(const struct dma_fence *fence)

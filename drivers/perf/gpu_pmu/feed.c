@@ -139,7 +139,7 @@ bool gpu_pmu_feed_want(struct gpu_pmu_feed *feed, u64 events)
 {
 	u64 slotless = feed->slotted & ~feed->snapshot.wanted, wanted = 0;
 
-	for_each_wanted_meter(meter, feed) {
+	for_each_wanted_meter(feed) {
 		if (BIT_ULL(meter->event) & feed->slotted & ~events) {
 			feed->free_slots |= BIT(meter->slot);
 			feed->ops.select(feed->priv, meter->slot, GPU_PMU_NO_EVENT);

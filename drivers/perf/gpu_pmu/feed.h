@@ -76,7 +76,8 @@ bool gpu_pmu_feed_want(struct gpu_pmu_feed *feed, u64 events);
 u32 gpu_pmu_feed_poll_ns(const struct gpu_pmu_feed *feed);
 u32 gpu_pmu_feed_count_irqs(const struct gpu_pmu_feed *feed);
 
-#define for_each_wanted_meter(meter, feed) \
+/* Declares the loop variable, "meter". */
+#define for_each_wanted_meter(feed) \
 	for (struct gpu_pmu_meter *meter = (feed)->wanted_meters; meter; meter = meter->next)
 
 #endif

@@ -105,6 +105,7 @@ struct gpu_pmu_partition {
 	struct gpu_pmu_source *fallback;
 	u64 listed;
 
+	/* Attachment */
 	struct mutex enable_lock;
 	struct gpu_pmu_source *source;
 	struct work_struct enable_work;

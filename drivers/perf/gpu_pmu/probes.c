@@ -21,9 +21,3 @@ int probe = sizeof(((struct perf_event_attr *)0)->config3);
 #include <uapi/linux/perf_event.h>
 int probe = sizeof(((struct perf_event_attr *)0)->config4);
 #endif
-
-/* 6.4 */
-#ifdef PROBE_CONST_BUS
-#include <linux/device.h>
-static_assert(__same_type(((struct device_driver *)0)->bus, const struct bus_type *));
-#endif

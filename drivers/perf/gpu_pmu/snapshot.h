@@ -12,7 +12,7 @@ void gpu_pmu_snapshot_judge(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *
 
 static __always_inline void gpu_pmu_snapshot_commit(struct gpu_pmu_feed *feed)
 {
-	for_each_wanted_meter(meter, feed) {
+	for_each_wanted_meter(feed) {
 		gpu_pmu_meter_advance(meter);
 		gpu_pmu_meter_count(meter, meter->delta);
 	}
@@ -36,7 +36,7 @@ static __always_inline bool gpu_pmu_snapshot_is_routine(struct gpu_pmu_totals *t
 	    totals->clock() - feed->read_at >= feed->routine_ns)
 		return false;
 
-	for_each_wanted_meter(meter, feed) {
+	for_each_wanted_meter(feed) {
 		if (!gpu_pmu_meter_judge(meter, snapshot->value[meter->event], elapsed_ns))
 			return false;
 	}

@@ -16,16 +16,12 @@ static DEFINE_MUTEX(registry_lock);
 static LIST_HEAD(partitions);
 static unsigned int nr_partitions;
 
-#define for_each_partition_of(part, name)		\
-	list_for_each_entry(part, &partitions, node)	\
-		if (strcmp((part)->device, name)) {} else
-
 static struct gpu_pmu_partition *find_partition(const char *device, unsigned int number)
 {
 	struct gpu_pmu_partition *part;
 
-	for_each_partition_of(part, device) {
-		if (part->number == number)
+	list_for_each_entry(part, &partitions, node) {
+		if (part->number == number && !strcmp(part->device, device))
 			return part;
 	}
 	return NULL;
@@ -66,13 +62,15 @@ static int choose_sources(const char *device)
 	bool has_primary = false;
 	int result = 0;
 
-	for_each_partition_of(part, device)
-		has_primary |= !!part->primary;
+	list_for_each_entry(part, &partitions, node)
+		has_primary |= part->primary && !strcmp(part->device, device);
 
-	for_each_partition_of(part, device) {
+	list_for_each_entry(part, &partitions, node) {
 		struct gpu_pmu_source *chosen = has_primary ? part->primary : part->fallback;
 		int err;
 
+		if (strcmp(part->device, device))
+			continue;
 		if (part->source && part->source != chosen)
 			gpu_pmu_partition_detach(part);
 
@@ -351,6 +349,7 @@ static int __init gpu_pmu_init(void)
 {
 	return gpu_pmu_hotplug_init();
 }
+
 /* Before the GPU drivers, when built in. */
 subsys_initcall(gpu_pmu_init);
 

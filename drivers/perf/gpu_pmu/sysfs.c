@@ -27,6 +27,7 @@ static ssize_t event_file_show(struct device *dev, struct device_attribute *attr
 	.event = _event,						\
 	.text = _text,							\
 }
+
 #define COUNT(name, event)	EVENT_FILE(name, event, "event=" #event)
 #define UNIT(name, event, unit)	EVENT_FILE(name ".unit", event, unit)
 #define BEATS(name, event)	EVENT_FILE(name, event, "event=" #event ",raw=1")

@@ -44,13 +44,13 @@ static void accept_snapshot(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *
 	bool lost = feed->doubtful || totals->starved;
 
 	/* One impossible counter condemns all: a fast one's restart looks like a wrap. */
-	for_each_wanted_meter(meter, feed) {
+	for_each_wanted_meter(feed) {
 		if (!gpu_pmu_meter_judge(meter, snapshot->value[meter->event], elapsed_ns) &&
 		    elapsed_ns < meter->wrap_ns && (snapshot->baselined & BIT_ULL(meter->event)))
 			drop_baselines(totals, feed);
 	}
 
-	for_each_wanted_meter(meter, feed) {
+	for_each_wanted_meter(feed) {
 		if (!(snapshot->baselined & BIT_ULL(meter->event))) {
 			gpu_pmu_meter_skip(meter);
 		} else if (gpu_pmu_meter_overran(meter, elapsed_ns)) {
@@ -331,7 +331,7 @@ void gpu_pmu_totals_push(struct gpu_pmu_totals *totals, struct gpu_pmu_feed *fee
 	if (feed != totals->feed)
 		return;
 
-	for_each_wanted_meter(meter, feed) {
+	for_each_wanted_meter(feed) {
 		u64 counts = delta[meter->event];
 
 		if (counts > meter->mask || (meter->saturates && counts == meter->mask))

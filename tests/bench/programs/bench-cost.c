@@ -14,7 +14,6 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,10 +30,10 @@
 #define MIN_GAP		400
 
 static bool print_clients;
-static uint64_t costs[ROUNDS];
+static __u64 costs[ROUNDS];
 static int target;
 
-static uint64_t now(void)
+static __u64 now(void)
 {
 	struct timespec time;
 
@@ -50,7 +49,7 @@ static void do_nothing(void)
 
 static void do_read(void)
 {
-	uint64_t values[64];
+	__u64 values[64];
 
 	if (read(target, values, sizeof(values)) < 0)
 		err(1, "read");
@@ -120,18 +119,18 @@ static void do_scan(void)
 
 static int compare(const void *a, const void *b)
 {
-	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+	__u64 left = *(const __u64 *)a, right = *(const __u64 *)b;
 
 	return (left > right) - (left < right);
 }
 
 /* Returns the median cost of those runs that take at least @min_ns. */
-static uint64_t median(void (*operation)(void), int rounds, uint64_t min_ns)
+static __u64 median(void (*operation)(void), int rounds, __u64 min_ns)
 {
-	uint64_t before = now();
+	__u64 before = now();
 
 	for (int i = 0; i < rounds;) {
-		uint64_t after;
+		__u64 after;
 
 		operation();
 		after = now();
@@ -144,7 +143,7 @@ static uint64_t median(void (*operation)(void), int rounds, uint64_t min_ns)
 }
 
 /* A job's path through the CPU scheduler varies by more than we add to it. */
-static uint64_t least(void (*operation)(void))
+static __u64 least(void (*operation)(void))
 {
 	median(operation, ROUNDS, 0);
 	return costs[0];
@@ -153,7 +152,7 @@ static uint64_t least(void (*operation)(void))
 int main(int argc, char **argv)
 {
 	const char *what = argc > 1 ? argv[1] : "";
-	uint64_t cost;
+	__u64 cost;
 
 	target = argc > 2 ? atoi(argv[2]) : -1;
 	print_clients = !strcmp(what, "fdinfo");

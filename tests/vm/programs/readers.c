@@ -9,7 +9,6 @@
 #include <linux/perf_event.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -32,13 +31,14 @@ static void use_until_closed(void)
 		PERF_EVENT_IOC_RESET, PERF_EVENT_IOC_DISABLE, PERF_EVENT_IOC_ENABLE,
 	};
 	int fd = syscall(SYS_perf_event_open, &attr, -1, cpu, -1, 0);
-	uint64_t count;
+	__u64 count;
 
 	if (fd < 0)
 		err(1, "perf_event_open");
 
 	for (int dice; (dice = rand() % 5); ++*steps) {
-		if (dice == 4 ? read(fd, &count, sizeof(count)) < 0 : ioctl(fd, requests[dice - 1], 0))
+		if (dice == 4 ? read(fd, &count, sizeof(count)) < 0 :
+				ioctl(fd, requests[dice - 1], 0))
 			err(1, "read or ioctl");
 		usleep(rand() % 20000);
 	}
@@ -79,7 +79,8 @@ int main(int argc, char **argv)
 	attr.config = atoi(argv[2]);
 	cpu = atoi(argv[3]);
 	srand(atoi(argv[4]));
-	steps = mmap(NULL, sizeof(*steps), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	steps = mmap(NULL, sizeof(*steps), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+		     -1, 0);
 
 	for (int i = 0; i < READERS; i++)
 		readers[i] = start_reader();

@@ -255,8 +255,6 @@ static void on_destroy(void *unused, struct dma_fence *fence)
 	gpu_pmu_unlock(&job_lock, flags);
 }
 
-#define PROBE_SET(list) { .probes = list, .nr_probes = ARRAY_SIZE(list) }
-
 static struct gpu_pmu_probe fence_probes[] = {
 	{ .name = "dma_fence_signaled", .function = on_signaled },
 	{ .name = "dma_fence_destroy", .function = on_destroy },
@@ -271,9 +269,9 @@ static struct gpu_pmu_probe emit_probes[] = {
 	{ .name = "dma_fence_emit", .function = on_emit },
 };
 
-struct gpu_pmu_probe_set sched_fence_probes = PROBE_SET(fence_probes);
-struct gpu_pmu_probe_set sched_job_probes = PROBE_SET(job_probes);
-struct gpu_pmu_probe_set sched_emit_probes = PROBE_SET(emit_probes);
+struct gpu_pmu_probe_set sched_fence_probes = { fence_probes, ARRAY_SIZE(fence_probes) };
+struct gpu_pmu_probe_set sched_job_probes = { job_probes, ARRAY_SIZE(job_probes) };
+struct gpu_pmu_probe_set sched_emit_probes = { emit_probes, ARRAY_SIZE(emit_probes) };
 
 static void give_up_jobs(struct sched_gpu *gpu, u64 now, u64 min_age_ns)
 {

@@ -11,6 +11,7 @@
 	.event = _event, .width = 32, .mul = SIM_TICK_NS, .div = 1,		\
 	.max_rate = NSEC_PER_SEC / SIM_TICK_NS,					\
 }
+
 #define BUS(_event) {								\
 	.event = _event, .width = 32, .mul = SIM_BEAT_BYTES, .div = 1,		\
 	.max_rate = SIM_MAX_BEATS_PER_SEC, .needs_slot = true,			\

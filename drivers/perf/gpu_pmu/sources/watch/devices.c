@@ -47,7 +47,7 @@ struct known_device {
  */
 struct gpu_pmu_watcher {
 	const struct gpu_pmu_backend *backend;
-	struct mutex lock;
+	struct mutex lock;	/* devices, running */
 	struct list_head devices;
 	bool running;
 	struct work_struct identified_work;

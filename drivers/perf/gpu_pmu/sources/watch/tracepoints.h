@@ -35,7 +35,7 @@ struct gpu_pmu_probe {
 struct gpu_pmu_probe_set {
 	struct gpu_pmu_probe *probes;
 	unsigned int nr_probes;
-	struct mutex lock;
+	struct mutex lock;	/* users, and the probes */
 	unsigned int users;
 	struct notifier_block notifier;
 };
