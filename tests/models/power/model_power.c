@@ -106,7 +106,7 @@ static ssize_t command_write(struct file *file, const char __user *buf, size_t s
 	else if (!strcmp(word, "resume"))
 		pm_runtime_resume(&device->dev);
 	else if (!strcmp(word, "request-resume"))
-		pm_request_resume(&device->dev);
+		pm_runtime_get(&device->dev);
 	else if (!strcmp(word, "succeed") || !strcmp(word, "fail"))
 		atomic_set(&verdict, *word == 's' ? SUCCEED : FAIL);
 	else if (!strcmp(word, "work"))
