@@ -5,7 +5,7 @@ import concurrent.futures
 import itertools
 import time
 
-from harness.case import FULL, MS, modprobe, wait_until, write
+from harness.case import LONGEST, MS, modprobe, wait_until, write
 from harness.generic import Generic
 from harness.racing import RacingReaders
 from harness.sim import DRIVER, RENDER, TICK, SimCase
@@ -78,7 +78,7 @@ class Races(SimCase):
         self.load_sim()
         write(AUTOSUSPEND_MS, 0)
         watch = self.keep(Watch(self.sim, RENDER))
-        readers = self.keep(RacingReaders(watch.counter, 1_000_000 if FULL else 10_000))
+        readers = self.keep(RacingReaders(watch.counter, 1_000_000 if LONGEST else 10_000))
 
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
             for cycles in itertools.count(1):

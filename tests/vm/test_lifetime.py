@@ -9,15 +9,14 @@ import os
 from pathlib import Path
 
 from harness import memory, perf
-from harness.case import FULL, KERNEL, MS, loaded_modules, rmmod, run, wait_until, write
+from harness.case import KERNEL, LONGEST, MS, loaded_modules, rmmod, run, wait_until, write
 from harness.pmu import SAMPLE_PERIOD, all_pmus
 from harness.racing import RacingReaders
 from harness.ring import Ring
 from harness.sim import DRIVER, HOUR_MS, RENDER, TICK, SimCase
 from harness.watch import Watch
 
-# In full where kmemleak looks for leaks, and on one kernel whose free memory can show them.
-ROUNDS = 1000 if FULL and KERNEL in ("debug", "6.12") else 20
+ROUNDS = 1000 if LONGEST else 20
 # Whole ticks, so that no rounding adds up over the rounds.
 WORK = 500 * TICK
 BUS = "memory-read-bytes"

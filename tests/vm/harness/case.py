@@ -11,6 +11,8 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[3]
 KERNEL = os.environ.get("GPU_PMU_KERNEL")
 FULL = os.environ.get("GPU_PMU_FULL") == "1"
+# The longest runs are in full where KASAN and kmemleak watch, and on one stock kernel.
+LONGEST = FULL and KERNEL in ("debug", "6.12")
 ALL_KERNELS = ("debug", "6.1", "6.12", "6.12-rt", "newest", "arm64")
 MS = 1_000_000
 
