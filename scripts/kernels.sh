@@ -13,7 +13,7 @@ KERNEL_NAMES='6.1 6.12 6.12-rt newest arm64 debug armhf minimal'
 BOOT_MODULES='virtio_pci 9pnet_virtio 9p overlay'
 GPU_MODULES='gpu_sched virtio_gpu'
 GUEST_PACKAGES=(base-passwd bash dash coreutils findutils grep sed mawk kmod util-linux
-	libc-bin libcap2-bin python3)
+	mount libc-bin libcap2-bin python3)
 BUILD_PACKAGES=(make gcc libc6-dev binutils diffutils xz-utils)
 GL_PACKAGES=(glmark2-es2-drm libgl1-mesa-dri libegl1 libgles2)
 
