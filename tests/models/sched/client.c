@@ -73,10 +73,12 @@ static void client_close(struct drm_device *drm, struct drm_file *file)
 {
 	struct client *client = file->driver_priv;
 
+	WRITE_ONCE(client->closer, current);
 	for (int i = 0; i < MAX_RINGS; i++) {
 		if (client->contexts[i])
 			drm_sched_entity_fini(&client->contexts[i]->entity);
 	}
+	WRITE_ONCE(client->closer, NULL);
 	client_put(client);
 }
 

@@ -152,6 +152,10 @@ static struct dma_fence *job_prepare(struct drm_sched_job *base, struct drm_sche
 	struct job *job = to_job(base);
 	struct gpu *gpu = job->queue->card->gpu;
 
+	/* Linux 6.1 also asks of the jobs that it is killing. */
+	if (current == READ_ONCE(job->client->closer))
+		return NULL;
+
 	raw_spin_lock_irq(&gpu->lock);
 	job->prepared = true;
 	groups_begin(gpu->truth.outer, job->queue->ring->engine);

@@ -102,6 +102,7 @@ struct client {
 	struct work_struct destroy;
 	struct card *card;
 	u64 id;
+	struct task_struct *closer;
 	struct context *contexts[MAX_RINGS];
 	struct stopwatch busy[NR_ENGINES];
 	unsigned int abandoned[NR_ENGINES];
