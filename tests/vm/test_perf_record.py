@@ -4,10 +4,9 @@
 import re
 
 from harness import perf
-from harness.case import MS, run, wait_until
-from harness.pmu import SAMPLE_PERIOD
-from harness.ring import Ring
+from harness.case import MS, run
 from harness.sim import RENDER, TICK, SimCase
+from harness.watch import Watch
 
 EVENT = f"gpu_pmu/{RENDER}/"
 BUSY = 321 * MS
@@ -53,14 +52,10 @@ class PerfRecord(SimCase):
         self.assertPeriods(perf.periods(path), 10 * MS)
 
     def test_other_events_coming_and_going_cost_no_sample(self):
-        event = self.keep(self.sim.open(RENDER, freq=True, period=100, sample_type=SAMPLE_PERIOD))
-        ring = self.keep(Ring(event))
+        watch = self.keep(Watch(self.sim, RENDER))
         load = self.keep(self.sim.load())
         for _ in range(100):
             self.sim.open(RENDER).close()
         load.close()
-        periods = []
-        wait_until(lambda: periods.extend(ring.samples())
-                   or sum(periods) > self.sim.truth()[RENDER] - 2 * TICK, "the last sample")
-        self.assertEqual(sum(periods), event.read())
-        self.assertTicks(sum(periods), self.sim.truth()[RENDER])
+        self.assertTicks(watch.settled(), self.sim.truth()[RENDER])
+        self.assertEqual(watch.sampler.read(), watch.sampled())
