@@ -56,9 +56,15 @@ void gpu_pmu_meter_set_clock(struct gpu_pmu_meter *meter, u32 hz)
 /* Divides before it multiplies, so that only a result past 64 bits overflows. */
 void gpu_pmu_meter_count(struct gpu_pmu_meter *meter, u64 counts)
 {
+	u64 units;
 	u32 rest;
-	u64 units = div_u64_rem(counts, meter->div, &rest) * meter->mul;
 
+	if (meter->div == 1) {
+		gpu_pmu_total_add(meter->total, counts * meter->mul, counts);
+		return;
+	}
+
+	units = div_u64_rem(counts, meter->div, &rest) * meter->mul;
 	units += div_u64_rem((u64)rest * meter->mul + meter->carry, meter->div, &meter->carry);
 	gpu_pmu_total_add(meter->total, units, counts);
 }
