@@ -17,15 +17,10 @@
 static bool has_leftovers(struct gpu_pmu_partition *part, unsigned int own)
 {
 	unsigned int events = 0;
-	unsigned long flags;
-	bool used;
 	int cpu;
 
 	/* A user holds the module itself, and this is asked again when it goes. */
-	flags = gpu_pmu_lock(&part->lock);
-	used = part->totals.in_use;
-	gpu_pmu_unlock(&part->lock, flags);
-	if (used)
+	if (gpu_pmu_partition_has_users(part))
 		return false;
 
 	/* An event that is on its way to another CPU is in no context. */

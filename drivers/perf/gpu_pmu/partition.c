@@ -44,6 +44,15 @@ static int set_enabled(struct gpu_pmu_source *source, bool enabled)
 	return err;
 }
 
+bool gpu_pmu_partition_has_users(struct gpu_pmu_partition *part)
+{
+	unsigned long flags = gpu_pmu_lock(&part->lock);
+	bool used = part->totals.in_use;
+
+	gpu_pmu_unlock(&part->lock, flags);
+	return used;
+}
+
 /*
  * Enables the source if it has users, and disables it if not. With @late, events
  * may be counting already, so that what the source missed must be flagged.
@@ -51,17 +60,13 @@ static int set_enabled(struct gpu_pmu_source *source, bool enabled)
 static int follow_users(struct gpu_pmu_partition *part, bool late)
 {
 	struct gpu_pmu_source *source = part->source;
-	unsigned long flags;
 	bool used;
 	int err;
 
 	if (!source)
 		return 0;
 
-	flags = gpu_pmu_lock(&part->lock);
-	used = part->totals.in_use;
-	gpu_pmu_unlock(&part->lock, flags);
-
+	used = gpu_pmu_partition_has_users(part);
 	late &= used && !source->enabled && source->feed->ops.enable;
 	err = set_enabled(source, used);
 	if (late)

@@ -157,6 +157,7 @@ void gpu_pmu_partition_attach(struct gpu_pmu_partition *part, struct gpu_pmu_sou
 void gpu_pmu_partition_detach(struct gpu_pmu_partition *part);
 int gpu_pmu_partition_use(struct gpu_pmu_partition *part, unsigned int event, bool may_wait);
 void gpu_pmu_partition_unuse(struct gpu_pmu_partition *part, unsigned int event);
+bool gpu_pmu_partition_has_users(struct gpu_pmu_partition *part);
 void gpu_pmu_partition_lose(struct gpu_pmu_partition *part);
 void gpu_pmu_partition_update_timers(struct gpu_pmu_partition *part);
 
