@@ -15,7 +15,7 @@ from pathlib import Path
 
 from harness import intel, mali, pmu, sched
 from harness.case import MS, loaded_modules, modprobe, read, rmmod, run, wait_until, write
-from harness.powervr import FILES as POWERVR_FILES, Step, play
+from harness.powervr import DEVICE as POWERVR_DEVICE, FILES as POWERVR_FILES, Step, play
 from harness.ring import Ring
 from harness.sim import RENDER, Sim
 
@@ -300,7 +300,7 @@ def powervr():
     modprobe("model_rogue", runtime_pm=0)
     modprobe("model_pvrsrvkm")
     modprobe("gpu_pmu_powervr")
-    source = pmu.wait_for_pmu("rogue.0")
+    source = pmu.wait_for_pmu(POWERVR_DEVICE)
     unwatched = longest_event()
     keep(source.group())
     row("  powervr, an end event with 32 pieces of work open", longest_event() - unwatched)
