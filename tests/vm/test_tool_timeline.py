@@ -129,7 +129,10 @@ class Thorough(ToolCase):
         self.assertIn(SIM, parse_trace(read("/tmp/trace")))
         self.assertFails(timeline("/tmp/trace", "sh", "-c", "kill $PPID; exec sleep 1000"),
                          "Terminated", 128 + signal.SIGTERM)
+        earlier = read("/tmp/trace")
+        self.assertIn(SIM, parse_trace(earlier))
         self.assertFails(timeline("/tmp/trace", "no-such"), "cannot run no-such", 127)
+        self.assertEqual(read("/tmp/trace"), earlier)
         self.assertFails(timeline("/no/such", "true"), "cannot write /no/such: No such file")
         self.assertFails(timeline("/dev/full", "true"), "cannot write /dev/full: No space left")
 

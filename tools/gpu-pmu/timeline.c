@@ -185,11 +185,15 @@ void run_timeline(const struct options *options)
 	pid_t child;
 
 	monitor_start(&monitor);
-	file = strcmp(path, "-") ? fopen(path, "we") : stdout;
+	/* An earlier recording stays until there is a new one to take its place. */
+	file = strcmp(path, "-") ? fopen(path, "ae") : stdout;
 	if (!file)
 		die("cannot write %s: %s", path, strerror(errno));
 
 	child = record(&timeline, &monitor, options);
+	/* EINVAL is a pipe or a device. */
+	if (file != stdout && ftruncate(fileno(file), 0) && errno != EINVAL)
+		die("cannot write %s: %s", path, strerror(errno));
 	if (svg)
 		write_svg(file, &timeline);
 	else
