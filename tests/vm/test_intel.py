@@ -27,6 +27,10 @@ TICKS = {0x04: Fraction(4000, 3), 0x0e: Fraction(2500, 3), 0x14: Fraction(2500, 
 BOTH_LAYOUTS = (TIGER_LAKE, METEOR_LAKE)
 
 
+def since(now, before):
+    return {name: now[name] - before[name] for name in now}
+
+
 class IntelCase(GuestCase):
     kernels = tuple(kernel for kernel in ALL_KERNELS if kernel != "arm64")
 
@@ -79,9 +83,6 @@ class IntelCase(GuestCase):
 
     def assertCountsOn(self, gpu, events):
         """Whatever came before, new work counts exactly and raises no flag."""
-        def since(now, before):
-            return {name: now[name] - before[name] for name in now}
-
         counts, truth = events.read(), gpu.truth()
         self.work(gpu)
         self.assertClean(since(events.read(), counts), since(gpu.truth(), truth))
@@ -109,6 +110,11 @@ class Headline(IntelCase):
         self.assertEqual([pmu.events() for pmu in pmus],
                          [ALWAYS | {MEDIA, "interrupts"}, ALWAYS | {MEDIA}])
 
+        # A poll that met the any-engine counter at 0 would flag it, so that one wraps first.
+        for tile in (0, 1):
+            gpu.run(media=600 * TICK, tile=tile)
+        before = [gpu.truth(tile) for tile in (0, 1)]
+
         groups = [self.keep(pmu.group()) for pmu in pmus]
         names = ["gpu_pmu", *(pmu.name for pmu in pmus)]
         rows = perf.stat_rows([f"{name}/{RENDER}/" for name in names],
@@ -120,7 +126,7 @@ class Headline(IntelCase):
         gpu.suspend()
         for tile, events in enumerate(groups):
             self.work(gpu, tile=tile)
-            self.assertClean(events.read(), gpu.truth(tile))
+            self.assertClean(events.read(), since(gpu.truth(tile), before[tile]))
 
     def test_each_crystal_has_no_drift_over_a_wrap(self):
         self.load()
