@@ -3,7 +3,9 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
+# Were build/ left to `sudo make install`, only root could use it or clean it.
 modules: have-headers
+	@mkdir -p build/tool
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
 
 have-headers:
