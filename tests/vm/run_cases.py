@@ -5,6 +5,9 @@ import sys
 import time
 import unittest
 
+from harness import memory
+from harness.case import KERNEL
+
 
 def report(test, result, seconds):
     problems = result.errors + result.failures
@@ -21,6 +24,9 @@ def main(names):
             began = time.monotonic()
             test.run(result)
             report(test, result, time.monotonic() - began)
+    # Few tests scan for leaks themselves, since it takes seconds.
+    if KERNEL == "debug":
+        memory.assert_no_leaks()
 
 
 if __name__ == "__main__":
