@@ -23,7 +23,8 @@
 #include <linux/random.h>
 #include <linux/seq_file.h>
 #include <linux/timekeeping.h>
-#include <linux/uaccess.h>
+
+#include "model_command.h"
 
 #define MAX_HZ			2000000000
 /* At this rate, 32 bits last for 107 ms. */
@@ -242,26 +243,17 @@ static int execute(const char *command)
 	return 0;
 }
 
-static ssize_t control_write(struct file *file, const char __user *buf, size_t size, loff_t *pos)
+static int control_execute(void *unused, char *command)
 {
-	char command[32] = {};
 	int err;
-
-	if (size >= sizeof(command))
-		return -EINVAL;
-	if (copy_from_user(command, buf, size))
-		return -EFAULT;
 
 	mutex_lock(&command_lock);
 	err = execute(command);
 	mutex_unlock(&command_lock);
-	return err ?: size;
+	return err;
 }
 
-static const struct file_operations control_fops = {
-	.owner = THIS_MODULE,
-	.write = control_write,
-};
+DEFINE_MODEL_COMMAND(control);
 
 static int truth_show(struct seq_file *file, void *unused)
 {

@@ -10,6 +10,7 @@
 #include <linux/pm_runtime.h>
 #include <linux/seq_file.h>
 
+#include "model_command.h"
 #include "sources/watch/watch.h"
 
 /* Small enough to pass for work, should a resume get no new baseline. */
@@ -104,13 +105,8 @@ static struct gpu_pmu_backend backend = {
 
 static struct gpu_pmu_watcher *watcher;
 
-static ssize_t command_write(struct file *file, const char __user *buf, size_t size, loff_t *pos)
+static int command_execute(void *unused, char *word)
 {
-	char word[16] = {};
-
-	if (size >= sizeof(word) || copy_from_user(word, buf, size))
-		return -EINVAL;
-
 	if (!strcmp(word, "suspend"))
 		pm_runtime_suspend(&device->dev);
 	else if (!strcmp(word, "resume"))
@@ -130,10 +126,10 @@ static ssize_t command_write(struct file *file, const char __user *buf, size_t s
 	else
 		return -EINVAL;
 	wake_up_all(&decided);
-	return size;
+	return 0;
 }
 
-static const struct file_operations command_fops = { .owner = THIS_MODULE, .write = command_write };
+DEFINE_MODEL_COMMAND(command);
 
 static int truth_show(struct seq_file *file, void *unused)
 {
