@@ -126,19 +126,24 @@ void ipa_cores_off(void)
 
 static void accumulate(struct ipa_slot *slot)
 {
-	gpu.truth.wraps += slot->value + slot->unsampled > VALUE_MASK;
-	slot->value = (slot->value + slot->unsampled) & VALUE_MASK;
-	slot->unsampled = 0;
+	gpu.truth.wraps += slot->value + slot->sampled > VALUE_MASK;
+	slot->value = (slot->value + slot->sampled) & VALUE_MASK;
+	slot->sampled = 0;
 }
 
-/* A carry is held back on request, so that it is sure to land amid a read. */
+/*
+ * A carry is held back on request, so that it is sure to land amid the next read.
+ * What lands is still of the same moment as the other values.
+ */
 void ipa_sample(void)
 {
 	for_each_slot() {
-		if (gpu.traits.tear_after_reads && (u32)slot->value + slot->unsampled > U32_MAX)
-			slot->reads_until_carry = gpu.traits.tear_after_reads;
-		else
+		slot->sampled += slot->unsampled;
+		slot->unsampled = 0;
+		if (!gpu.traits.tear_after_reads || (u32)slot->value + slot->sampled <= U32_MAX)
 			accumulate(slot);
+		else if (!slot->reads_until_carry)
+			slot->reads_until_carry = gpu.traits.tear_after_reads;
 	}
 }
 
@@ -157,6 +162,7 @@ void ipa_apply(void)
 			continue;
 		slot->index = index;
 		slot->unsampled = 0;
+		slot->sampled = 0;
 		if (gpu.traits.apply_scrambles)
 			scramble(slot);
 	}

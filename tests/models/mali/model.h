@@ -104,6 +104,7 @@ struct truth {
 struct ipa_slot {
 	u8 index;
 	u64 unsampled;
+	u64 sampled;
 	u64 value;
 	unsigned int reads_until_carry;
 };
