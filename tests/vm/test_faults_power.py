@@ -2,11 +2,16 @@
 """Counting and sampling through runtime suspend, system sleep and CPU hotplug."""
 
 import concurrent.futures
+import contextlib
 import itertools
+import os
+import subprocess
+import sys
 import time
 
 from harness.case import LONGEST, MS, modprobe, wait_until, write
 from harness.generic import Generic
+from harness.pmu import SW_CPU_CLOCK, TYPE_SOFTWARE, Event
 from harness.racing import RacingReaders
 from harness.sim import DRIVER, RENDER, TICK, SimCase
 from harness.sleep import system_sleep
@@ -176,6 +181,30 @@ class OwnerOffline(SimCase):
         self.assertTicks(watch.counter.read() - count, 20 * MS)
         goal = sampled + watch.counter.read() - count
         wait_until(lambda: watch.sampled() == goal, "the samples to add up")
+
+    def test_the_former_owner_disturbs_no_count(self):
+        # perf may keep our context on a CPU that has had events.
+        other = self.keep(self.sim.open(RENDER))
+        list(self.moves())
+        # Each switch to a task with pinned events then disables our PMU there, to add them.
+        napper = subprocess.Popen([sys.executable, "-c",
+                                   "import time\nprint(flush=True)\nwhile True: time.sleep(1e-5)"],
+                                  stdout=subprocess.PIPE)
+        self.addCleanup(napper.communicate)
+        self.addCleanup(napper.kill)
+        os.sched_setaffinity(napper.pid, {0})
+        for _ in range(64):
+            self.keep(Event(TYPE_SOFTWARE, SW_CPU_CLOCK, pid=napper.pid, cpu=-1, pinned=True))
+        napper.stdout.readline()
+
+        self.addCleanup(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {1})
+        counter = self.keep(self.sim.open(RENDER))
+        with contextlib.closing(self.sim.load()):
+            for _ in range(1000):
+                other.disable()
+                other.enable()
+        self.assertTicks(counter.read(), self.sim.truth()[RENDER])
 
     def test_without_events(self):
         for _ in self.moves():

@@ -11,8 +11,12 @@ void gpu_pmu_batch_begin(struct gpu_pmu_partition *part)
 	struct gpu_pmu_batch *batch = &part->batch;
 	int cpu = smp_processor_id();
 
-	/* Two CPUs meet here only while the events move from one to the other. */
-	if (READ_ONCE(batch->cpu) != cpu && cmpxchg(&batch->cpu, -1, cpu) != -1)
+	/*
+	 * perf may go on disabling the PMU on a former owner, which must not take
+	 * the batch from the present one. So two CPUs meet only during a move.
+	 */
+	if (READ_ONCE(batch->cpu) != cpu &&
+	    (READ_ONCE(part->cpu) != cpu || cmpxchg(&batch->cpu, -1, cpu) != -1))
 		return;
 	/* Not at the end, where a read that interrupts could set it again. */
 	if (!batch->depth++)
