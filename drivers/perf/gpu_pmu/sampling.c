@@ -207,12 +207,16 @@ void gpu_pmu_sampling_wake(struct gpu_pmu_partition *part)
 {
 	/* Orders the change before the test; a sampler added after it starts by itself. */
 	smp_mb();
-	if (list_empty(&part->samplers) || test_and_set_bit(0, &part->wake_pending))
+	if (list_empty(&part->samplers))
 		return;
 
+	/* Others rely on whoever sets the bit, so a move must not end before its call is made. */
+	preempt_disable();
 	/* If the CPU is offline, its events have moved, which restarted them. */
-	if (smp_call_function_single_async(READ_ONCE(part->cpu), &part->wake_call))
+	if (!test_and_set_bit(0, &part->wake_pending) &&
+	    smp_call_function_single_async(READ_ONCE(part->cpu), &part->wake_call))
 		clear_bit(0, &part->wake_pending);
+	preempt_enable();
 }
 
 /* perf_pmu_unregister() then waits, by RCU, for a call that has begun. */
