@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from harness import intel, perf
 from harness.case import (ALL_KERNELS, MS, GuestCase, loaded_modules, modprobe, rmmod, run,
-                          wait_until)
+                          since, wait_until)
 from harness.intel import (BATTLEMAGE, DG2, JUNK, KEPT, LUNAR_LAKE, METEOR_LAKE, PONTE_VECCHIO,
                            TIGER_LAKE, ZEROED, product)
 from harness.pmu import all_pmus, attached_pmus
@@ -25,10 +25,6 @@ TICK = 1280
 TICKS = {0x04: Fraction(4000, 3), 0x0e: Fraction(2500, 3), 0x14: Fraction(2500, 3), 0x1c: TICK}
 # The register that shows RC6 moved between these two.
 BOTH_LAYOUTS = (TIGER_LAKE, METEOR_LAKE)
-
-
-def since(now, before):
-    return {name: now[name] - before[name] for name in now}
 
 
 class IntelCase(GuestCase):

@@ -50,6 +50,10 @@ def read_counts(path):
     return {name: int(value) for name, value in map(str.split, read(path).splitlines())}
 
 
+def since(now, before):
+    return {name: now[name] - before[name] for name in now}
+
+
 def wait_until(condition, what):
     """Returns the first true value that condition() gives."""
     deadline = time.monotonic() + PATIENCE

@@ -4,7 +4,7 @@
 import contextlib
 from pathlib import Path
 
-from .case import GuestCase, modprobe, read, read_counts, wait_until, write
+from .case import GuestCase, modprobe, read, read_counts, since, wait_until, write
 from .perf import echo
 from .pmu import BUSES, wait_for_pmu
 
@@ -113,7 +113,7 @@ class Mali:
 
     def expected(self, before):
         """Returns what the CSF events should have counted since the given truth."""
-        done = {name: value - before[name] for name, value in self.truth().items()}
+        done = since(self.truth(), before)
         done["load-store-write"] = done["load-store-write-back"] + done["load-store-write-other"]
         external_beat = (1 << (self.traits["l2_features"] >> 24)) // 8
         counts = {event: done[f"{work}-ps"] // 1000 for event, work in TIMES.items()}
@@ -150,7 +150,7 @@ class MaliCase(GuestCase):
         counts, expected = {}, {}
         first, before = self.events.read(), self.gpu.truth()
         yield counts, expected
-        counts.update({name: count - first[name] for name, count in self.events.read().items()})
+        counts.update(since(self.events.read(), first))
         expected.update(self.gpu.expected(before))
 
     def assertCounts(self, counts, expected, ns=2):

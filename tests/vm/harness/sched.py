@@ -9,8 +9,8 @@ import struct
 import time
 from pathlib import Path
 
-from .case import (KERNEL, MS, GuestCase, loaded_modules, modprobe, read, read_counts, wait_until,
-                   write)
+from .case import (KERNEL, MS, GuestCase, loaded_modules, modprobe, read, read_counts, since,
+                   wait_until, write)
 from .pmu import wait_for_pmu
 
 DEBUGFS = Path("/sys/kernel/debug/model_sched")
@@ -167,7 +167,7 @@ class Meter:
         self._first = self.group.read()
 
     def read(self):
-        return {event: count - self._first[event] for event, count in self.group.read().items()}
+        return since(self.group.read(), self._first)
 
     def close(self):
         self.group.close()
