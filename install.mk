@@ -52,7 +52,7 @@ install-source:
 	rm -rf $(source)
 	find dkms.conf Kbuild scripts/module-names.mk drivers include -type f \
 		\( -name '*.[ch]' -o -name '*.mk' -o -name Makefile -o -name Kbuild -o -name dkms.conf \) \
-		! -name '*.mod.c' ! -name probes.h -print0 | \
+		! -name '*.mod.c' ! -name features.h -print0 | \
 		xargs -0 -I % install -D -m 644 % $(source)/%
 	install -D scripts/install-api $(source)/scripts/install-api
 

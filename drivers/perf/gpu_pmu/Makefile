@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
+here := $(dir $(lastword $(MAKEFILE_LIST)))
+
 obj-$(CONFIG_GPU_PMU) += gpu_pmu.o
 gpu_pmu-y := batch.o context.o event.o feed.o hotplug.o meter.o partition.o poll.o source.o \
 	     sysfs.o totals.o
@@ -9,8 +11,7 @@ obj-$(CONFIG_GPU_PMU_SIM) += gpu_pmu_sim.o
 gpu_pmu_sim-y := $(addprefix sources/sim/,debugfs.o driver.o hardware.o module.o)
 
 obj-$(CONFIG_GPU_PMU_WATCH) += gpu_pmu_watch.o
-gpu_pmu_watch-y := $(addprefix sources/watch/,devices.o gate.o gate_calls.o gpu.o irqs.o \
-					      tracepoints.o)
+gpu_pmu_watch-y := $(addprefix watch/,devices.o gate.o gate_calls.o gpu.o irqs.o tracepoints.o)
 
 obj-$(CONFIG_GPU_PMU_SCHED) += gpu_pmu_sched.o
 gpu_pmu_sched-y := $(addprefix sources/sched/,jobs.o module.o rings.o)
@@ -24,5 +25,9 @@ gpu_pmu_mali-y := $(addprefix sources/mali/,csf.o jm.o module.o)
 obj-$(CONFIG_GPU_PMU_POWERVR) += gpu_pmu_powervr.o
 gpu_pmu_powervr-y := $(addprefix sources/powervr/,stream.o tracepoints.o)
 
-include $(dir $(lastword $(MAKEFILE_LIST)))probes.mk
-$(addprefix $(obj)/,$(foreach module,$(obj-y) $(obj-m),$($(module:.o=-y)))): $(obj)/probes.h
+# Includes name their layer, as in "totals/totals.h".
+ccflags-y += -I$(here)
+
+feature-tests := compat/features.c
+include $(here)compat/features.mk
+$(addprefix $(obj)/,$(foreach module,$(obj-y) $(obj-m),$($(module:.o=-y)))): $(obj)/features.h

@@ -10,7 +10,7 @@
 #include <linux/cpu.h>
 #include <linux/module.h>
 
-#include "compat.h"
+#include "compat/compat.h"
 #include "partition.h"
 
 /* Does perf keep more than @own events in the contexts of a PMU that has no users? */

@@ -7,7 +7,7 @@
 #ifndef GPU_PMU_DELTA_H
 #define GPU_PMU_DELTA_H
 
-#include "compat.h"
+#include "compat/compat.h"
 #include "partition.h"
 #include "snapshot.h"
 

@@ -6,7 +6,7 @@
 
 #include <linux/module.h>
 
-#include "compat.h"
+#include "compat/compat.h"
 #include "delta.h"
 #include "sampling.h"
 

@@ -6,7 +6,7 @@
 #include <linux/moduleparam.h>
 #include <linux/sched/isolation.h>
 
-#include "compat.h"
+#include "compat/compat.h"
 #include "partition.h"
 
 static int preferred_cpu = -1;

@@ -7,7 +7,7 @@
 #include <kunit/visibility.h>
 #include <linux/random.h>
 
-#include "compat.h"
+#include "compat/compat.h"
 #include "partition.h"
 
 /* Spreads @random evenly over half to one and a half intervals. */

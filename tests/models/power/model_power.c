@@ -11,7 +11,7 @@
 #include <linux/seq_file.h>
 
 #include "model_command.h"
-#include "sources/watch/watch.h"
+#include "watch/watch.h"
 
 /* Small enough to pass for work, should a resume get no new baseline. */
 #define JUNK	1000
@@ -99,7 +99,7 @@ static int power_attach(struct gpu_pmu_gpu *gpu)
 
 static struct gpu_pmu_backend backend = {
 	.name = KBUILD_MODNAME,
-	.matches = (const struct gpu_pmu_match[]) { { KBUILD_MODNAME }, {} },
+	.matches = GPU_PMU_MATCHES(&(const struct gpu_pmu_match) { KBUILD_MODNAME }),
 	.attach = power_attach,
 };
 

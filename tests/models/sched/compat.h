@@ -7,7 +7,7 @@
 #include <drm/gpu_scheduler.h>
 #include <linux/hrtimer.h>
 
-#include "probes.h"
+#include "features.h"
 
 #ifndef HAVE_HRTIMER_SETUP
 static inline void hrtimer_setup(struct hrtimer *timer,

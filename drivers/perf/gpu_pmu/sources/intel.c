@@ -16,7 +16,7 @@
 #include <linux/sizes.h>
 #include <linux/timekeeping.h>
 
-#include "spin_until.h"
+#include "sources/spin_until.h"
 #include "watch/watch.h"
 
 #define RPM_CONFIG0		0xd00
@@ -272,7 +272,7 @@ static void intel_remove(struct gpu_pmu_gpu *watched)
 		iounmap(gpu->tiles[i].regs);
 }
 
-static int intel_probe(struct gpu_pmu_gpu *watched)
+static int intel_prepare(struct gpu_pmu_gpu *watched)
 {
 	struct intel_gpu *gpu = gpu_pmu_gpu_priv(watched);
 	struct pci_dev *pdev = to_pci_dev(watched->dev);
@@ -396,11 +396,14 @@ static int intel_attach(struct gpu_pmu_gpu *watched)
 	return err;
 }
 
+GPU_PMU_DRIVER(i915, "on-request", "i915");
+GPU_PMU_DRIVER(xe, "on-request", "xe");
+
 static const struct gpu_pmu_backend intel_backend = {
 	.name = "gpu_pmu_intel",
-	.matches = (const struct gpu_pmu_match[]) { { "i915" }, { "xe" }, {} },
+	.matches = GPU_PMU_MATCHES(&i915, &xe),
 	.priv_size = sizeof(struct intel_gpu),
-	.probe = intel_probe,
+	.prepare = intel_prepare,
 	.identify = intel_identify,
 	.attach = intel_attach,
 	.remove = intel_remove,

@@ -11,7 +11,7 @@
 #include <linux/clk.h>
 #include <linux/units.h>
 
-#include "../spin_until.h"
+#include "sources/spin_until.h"
 #include "mali.h"
 
 #define L2_FEATURES		0x004

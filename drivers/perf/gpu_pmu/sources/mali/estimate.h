@@ -7,7 +7,7 @@
 #ifndef GPU_PMU_MALI_ESTIMATE_H
 #define GPU_PMU_MALI_ESTIMATE_H
 
-#include "../busy_union.h"
+#include "sources/busy_union.h"
 
 #define MALI_ESTIMATE_POLL_NS	NSEC_PER_MSEC
 

@@ -6,7 +6,7 @@
 #include <linux/io.h>
 #include <linux/notifier.h>
 
-#include "../watch/watch.h"
+#include "watch/watch.h"
 #include "estimate.h"
 
 #define MALI_GPU_ID		0x000

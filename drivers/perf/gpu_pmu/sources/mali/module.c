@@ -11,7 +11,7 @@ static const struct mali_front_end *front_end_of(struct gpu_pmu_gpu *watched)
 	return watched->match->data;
 }
 
-static int mali_probe(struct gpu_pmu_gpu *watched)
+static int mali_prepare(struct gpu_pmu_gpu *watched)
 {
 	struct mali_gpu *gpu = gpu_pmu_gpu_priv(watched);
 	size_t size = front_end_of(watched)->size;
@@ -64,17 +64,14 @@ static void mali_remove(struct gpu_pmu_gpu *watched)
 }
 
 /* Never Arm's kbase, which binds as "mali": it owns the counters, and hides its power state. */
-static const struct gpu_pmu_match mali_matches[] = {
-	{ "panthor", .data = &mali_csf },
-	{ "panfrost", .data = &mali_jm },
-	{}
-};
+GPU_PMU_DRIVER(panthor, "on-request", "panthor", .data = &mali_csf);
+GPU_PMU_DRIVER(panfrost, "on-request", "panfrost", .data = &mali_jm);
 
 static const struct gpu_pmu_backend mali_backend = {
 	.name = "gpu_pmu_mali",
-	.matches = mali_matches,
+	.matches = GPU_PMU_MATCHES(&panthor, &panfrost),
 	.priv_size = sizeof(struct mali_gpu),
-	.probe = mali_probe,
+	.prepare = mali_prepare,
 	.identify = mali_identify,
 	.attach = mali_attach,
 	.detach = mali_detach,

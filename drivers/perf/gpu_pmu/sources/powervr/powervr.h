@@ -3,15 +3,15 @@
 #ifndef GPU_PMU_POWERVR_H
 #define GPU_PMU_POWERVR_H
 
-#include "../watch/tracepoints.h"
-#include "../watch/watch.h"
+#include "watch/tracepoints.h"
+#include "watch/watch.h"
 
 /* stream.c */
 void powervr_note_switch(const char *type, u32 kind, u64 timestamp, u32 context, u32 job);
 void powervr_note_gap(void);
 
 /* tracepoints.c */
-extern struct gpu_pmu_probe_set powervr_probes;
-int powervr_choose_probes(struct gpu_pmu_gpu *watched);
+extern struct gpu_pmu_hook_set powervr_hooks;
+int powervr_choose_hooks(struct gpu_pmu_gpu *watched);
 
 #endif

@@ -11,7 +11,7 @@
 #include <linux/sched/clock.h>
 #include <linux/string.h>
 
-#include "../busy_union.h"
+#include "sources/busy_union.h"
 #include "powervr.h"
 
 #define SWITCH_BEGIN		1
@@ -288,7 +288,7 @@ static void check_stream(struct work_struct *work)
 static int powervr_enable(void *priv)
 {
 	struct powervr_gpu *gpu = priv;
-	int err = gpu_pmu_probes_get(&powervr_probes);
+	int err = gpu_pmu_hooks_get(&powervr_hooks);
 
 	if (err)
 		return err;
@@ -312,7 +312,7 @@ static void powervr_disable(void *priv)
 	raw_spin_unlock_irq(&stream_lock);
 
 	cancel_delayed_work_sync(&gpu->check_work);
-	gpu_pmu_probes_put(&powervr_probes);
+	gpu_pmu_hooks_put(&powervr_hooks);
 }
 
 static int powervr_attach(struct gpu_pmu_gpu *watched)
@@ -326,7 +326,7 @@ static int powervr_attach(struct gpu_pmu_gpu *watched)
 		.ops.enable = powervr_enable,
 		.ops.disable = powervr_disable,
 	};
-	int err = powervr_choose_probes(watched);
+	int err = powervr_choose_hooks(watched);
 	struct gpu_pmu_source *source;
 
 	if (err)
@@ -344,10 +344,12 @@ static int powervr_attach(struct gpu_pmu_gpu *watched)
 	return 0;
 }
 
+/* The events number their GPU, but nothing public ties a number to a device. */
+GPU_PMU_DRIVER(pvrsrvkm, "default", "pvrsrvkm", .alone = true);
+
 static const struct gpu_pmu_backend powervr_backend = {
 	.name = KBUILD_MODNAME,
-	/* The events number their GPU, but nothing public ties a number to a device. */
-	.matches = (const struct gpu_pmu_match[]) { { "pvrsrvkm", .alone = true }, {} },
+	.matches = GPU_PMU_MATCHES(&pvrsrvkm),
 	.priv_size = sizeof(struct powervr_gpu),
 	.attach = powervr_attach,
 };
@@ -356,14 +358,14 @@ static struct gpu_pmu_watcher *watcher;
 
 static int __init powervr_init(void)
 {
-	int err = gpu_pmu_probes_register(&powervr_probes);
+	int err = gpu_pmu_hooks_register(&powervr_hooks);
 
 	if (err)
 		return err;
 
 	watcher = gpu_pmu_watch(&powervr_backend);
 	if (IS_ERR(watcher))
-		gpu_pmu_probes_unregister(&powervr_probes);
+		gpu_pmu_hooks_unregister(&powervr_hooks);
 	return PTR_ERR_OR_ZERO(watcher);
 }
 late_initcall(powervr_init);
@@ -371,7 +373,7 @@ late_initcall(powervr_init);
 static void __exit powervr_exit(void)
 {
 	gpu_pmu_unwatch(watcher);
-	gpu_pmu_probes_unregister(&powervr_probes);
+	gpu_pmu_hooks_unregister(&powervr_hooks);
 }
 module_exit(powervr_exit);
 

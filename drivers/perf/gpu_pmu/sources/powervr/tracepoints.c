@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The probes on the PowerVR driver's tracepoints, in each form that those have had. */
+/* The hooks on the PowerVR driver's tracepoints, in each form that those have had. */
 
 #include <linux/string.h>
 #include <linux/trace_events.h>
@@ -28,18 +28,18 @@ static void on_events_lost_old(void *unused, u32 stream, u32 last, u32 next)
 	powervr_note_gap();
 }
 
-static struct gpu_pmu_probe probe_list[] = {
+static struct gpu_pmu_hook hook_list[] = {
 	{ .name = "rogue_events_lost" },
 	{ .name = "rogue_sched_switch" },
 };
 
-struct gpu_pmu_probe_set powervr_probes = {
-	.probes = probe_list,
-	.nr_probes = ARRAY_SIZE(probe_list),
+struct gpu_pmu_hook_set powervr_hooks = {
+	.hooks = hook_list,
+	.nr_hooks = ARRAY_SIZE(hook_list),
 };
 
 /*
- * Newer drivers add the GPU's ID to both tracepoints. A probe of the wrong type
+ * Newer drivers add the GPU's ID to both tracepoints. A hook of the wrong type
  * reads junk, and traps under control-flow integrity. The kernel does not tell a
  * tracepoint's arguments, but each of these records them as its fields, in order.
  */
@@ -72,7 +72,7 @@ static bool has_fields(const struct trace_event_call *call, const char *names)
 	return !*names;
 }
 
-/* Returns the probe for a tracepoint, or NULL if it has no prototype that we know. */
+/* Returns the hook for a tracepoint, or NULL if it has no prototype that we know. */
 static void *choose_function(const char *tracepoint)
 {
 	struct trace_event_file *file = trace_get_event_file(NULL, "rogue", tracepoint);
@@ -90,19 +90,19 @@ static void *choose_function(const char *tracepoint)
 	return function;
 }
 
-/* Fits the probes to the driver of a GPU that is being attached, or refuses the GPU. */
-int powervr_choose_probes(struct gpu_pmu_gpu *watched)
+/* Fits the hooks to the driver of a GPU that is being attached, or refuses the GPU. */
+int powervr_choose_hooks(struct gpu_pmu_gpu *watched)
 {
-	if (!gpu_pmu_probes_found(&powervr_probes))
+	if (!gpu_pmu_hooks_found(&powervr_hooks))
 		return gpu_pmu_gpu_refuse(watched,
 					  "its driver lacks the tracepoint rogue_sched_switch");
 
-	/* Only one GPU is ever attached, so the probes have no user now. */
-	for (int i = 0; i < ARRAY_SIZE(probe_list); i++) {
-		probe_list[i].function = choose_function(probe_list[i].name);
-		if (!probe_list[i].function)
+	/* Only one GPU is ever attached, so the hooks have no user now. */
+	for (int i = 0; i < ARRAY_SIZE(hook_list); i++) {
+		hook_list[i].function = choose_function(hook_list[i].name);
+		if (!hook_list[i].function)
 			return gpu_pmu_gpu_refuse(watched, "its driver's %s has unknown arguments",
-						  probe_list[i].name);
+						  hook_list[i].name);
 	}
 	return 0;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The table of outstanding jobs, and the probes that fill and empty it.
+ * The table of outstanding jobs, and the hooks that fill and empty it.
  *
  * A job is known by the address of the fence that ends it. Not every job gets the
  * scheduler's "done", so it also ends when that fence signals or is destroyed,
@@ -14,7 +14,7 @@
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
 
-#include "compat.h"
+#include "compat/compat.h"
 #include "sched.h"
 
 #define MAX_JOBS	4096
@@ -158,7 +158,7 @@ static void on_done(void *unused, struct drm_sched_fence *fence)
 	if (job) {
 		end_job(job, job_clock());
 	} else {
-		/* It was running before the probes went on, or has been given up. */
+		/* It was running before the hooks went on, or has been given up. */
 		gpu = gpu_of(fence->sched);
 		if (gpu && sched_groups_of_ring(gpu->driver, fence->sched->name))
 			gpu->lost = true;
@@ -258,23 +258,23 @@ static void on_destroy(void *unused, struct dma_fence *fence)
 	gpu_pmu_unlock(&job_lock, flags);
 }
 
-static struct gpu_pmu_probe fence_probes[] = {
+static struct gpu_pmu_hook fence_hooks[] = {
 	{ .name = "dma_fence_signaled", .function = on_signaled },
 	{ .name = "dma_fence_destroy", .function = on_destroy },
 };
 
-static struct gpu_pmu_probe job_probes[] = {
+static struct gpu_pmu_hook job_hooks[] = {
 	{ .name = "drm_sched_job_done", .old_name = "drm_sched_process_job", .function = on_done },
 	{ .name = "drm_sched_job_run", .old_name = "drm_run_job", .function = on_run },
 };
 
-static struct gpu_pmu_probe emit_probes[] = {
+static struct gpu_pmu_hook emit_hooks[] = {
 	{ .name = "dma_fence_emit", .function = on_emit },
 };
 
-struct gpu_pmu_probe_set sched_fence_probes = { fence_probes, ARRAY_SIZE(fence_probes) };
-struct gpu_pmu_probe_set sched_job_probes = { job_probes, ARRAY_SIZE(job_probes) };
-struct gpu_pmu_probe_set sched_emit_probes = { emit_probes, ARRAY_SIZE(emit_probes) };
+struct gpu_pmu_hook_set sched_fence_hooks = { fence_hooks, ARRAY_SIZE(fence_hooks) };
+struct gpu_pmu_hook_set sched_job_hooks = { job_hooks, ARRAY_SIZE(job_hooks) };
+struct gpu_pmu_hook_set sched_emit_hooks = { emit_hooks, ARRAY_SIZE(emit_hooks) };
 
 static void give_up_jobs(struct sched_gpu *gpu, u64 now, u64 min_age_ns)
 {

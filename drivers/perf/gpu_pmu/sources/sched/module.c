@@ -5,28 +5,28 @@
 
 #include "sched.h"
 
-static struct gpu_pmu_probe_set * const probe_sets[] = {
-	&sched_fence_probes, &sched_job_probes, &sched_emit_probes,
+static struct gpu_pmu_hook_set * const hook_sets[] = {
+	&sched_fence_hooks, &sched_job_hooks, &sched_emit_hooks,
 };
 
 static struct gpu_pmu_watcher *watcher;
 
-static struct gpu_pmu_probe_set *start_probes_of(const struct sched_gpu *gpu)
+static struct gpu_pmu_hook_set *start_hooks_of(const struct sched_gpu *gpu)
 {
-	return gpu->driver->by_emit ? &sched_emit_probes : &sched_job_probes;
+	return gpu->driver->by_emit ? &sched_emit_hooks : &sched_job_hooks;
 }
 
-/* A GPU is followed only while all the probes that end its jobs are attached. */
+/* A GPU is followed only while all the hooks that end its jobs are attached. */
 static int sched_enable(void *gpu)
 {
-	int err = gpu_pmu_probes_get(&sched_fence_probes);
+	int err = gpu_pmu_hooks_get(&sched_fence_hooks);
 
 	if (err)
 		return err;
 
-	err = gpu_pmu_probes_get(start_probes_of(gpu));
+	err = gpu_pmu_hooks_get(start_hooks_of(gpu));
 	if (err)
-		gpu_pmu_probes_put(&sched_fence_probes);
+		gpu_pmu_hooks_put(&sched_fence_hooks);
 	else
 		sched_jobs_follow(gpu);
 	return err;
@@ -35,8 +35,8 @@ static int sched_enable(void *gpu)
 static void sched_disable(void *gpu)
 {
 	sched_jobs_unfollow(gpu);
-	gpu_pmu_probes_put(start_probes_of(gpu));
-	gpu_pmu_probes_put(&sched_fence_probes);
+	gpu_pmu_hooks_put(start_hooks_of(gpu));
+	gpu_pmu_hooks_put(&sched_fence_hooks);
 }
 
 static int sched_attach(struct gpu_pmu_gpu *watched)
@@ -58,8 +58,8 @@ static int sched_attach(struct gpu_pmu_gpu *watched)
 	gpu->driver = watched->match->data;
 	INIT_LIST_HEAD(&gpu->jobs);
 
-	if (!gpu_pmu_probes_found(&sched_fence_probes) ||
-	    !gpu_pmu_probes_found(start_probes_of(gpu)))
+	if (!gpu_pmu_hooks_found(&sched_fence_hooks) ||
+	    !gpu_pmu_hooks_found(start_hooks_of(gpu)))
 		return gpu_pmu_gpu_refuse(watched, "the tracepoints of its jobs are missing");
 
 	desc.nr_counters = busy_union_counters(counters, sched_groups_of_driver(gpu->driver));
@@ -73,10 +73,10 @@ static const struct gpu_pmu_backend sched_backend = {
 	.attach = sched_attach,
 };
 
-static void unregister_probes(unsigned int nr_sets)
+static void unregister_hooks(unsigned int nr_sets)
 {
 	while (nr_sets--)
-		gpu_pmu_probes_unregister(probe_sets[nr_sets]);
+		gpu_pmu_hooks_unregister(hook_sets[nr_sets]);
 }
 
 static int __init gpu_pmu_sched_init(void)
@@ -88,8 +88,8 @@ static int __init gpu_pmu_sched_init(void)
 	if (err)
 		return err;
 
-	for (nr_sets = 0; nr_sets < ARRAY_SIZE(probe_sets); nr_sets++) {
-		err = gpu_pmu_probes_register(probe_sets[nr_sets]);
+	for (nr_sets = 0; nr_sets < ARRAY_SIZE(hook_sets); nr_sets++) {
+		err = gpu_pmu_hooks_register(hook_sets[nr_sets]);
 		if (err)
 			goto undo;
 	}
@@ -99,7 +99,7 @@ static int __init gpu_pmu_sched_init(void)
 		return 0;
 	err = PTR_ERR(watcher);
 undo:
-	unregister_probes(nr_sets);
+	unregister_hooks(nr_sets);
 	sched_jobs_exit();
 	return err;
 }
@@ -108,7 +108,7 @@ late_initcall(gpu_pmu_sched_init);
 static void __exit gpu_pmu_sched_exit(void)
 {
 	gpu_pmu_unwatch(watcher);
-	unregister_probes(ARRAY_SIZE(probe_sets));
+	unregister_hooks(ARRAY_SIZE(hook_sets));
 	sched_jobs_exit();
 }
 module_exit(gpu_pmu_sched_exit);

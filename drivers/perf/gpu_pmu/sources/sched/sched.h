@@ -3,9 +3,9 @@
 #ifndef GPU_PMU_SCHED_H
 #define GPU_PMU_SCHED_H
 
-#include "../busy_union.h"
-#include "../watch/tracepoints.h"
-#include "../watch/watch.h"
+#include "sources/busy_union.h"
+#include "watch/tracepoints.h"
+#include "watch/watch.h"
 
 /**
  * struct sched_ring - the rings of a driver whose names start alike
@@ -51,12 +51,12 @@ struct sched_gpu {
 };
 
 /* rings.c */
-extern const struct gpu_pmu_match sched_matches[];
+extern const struct gpu_pmu_match * const sched_matches[];
 u8 sched_groups_of_ring(const struct sched_driver *driver, const char *name);
 u8 sched_groups_of_driver(const struct sched_driver *driver);
 
 /* jobs.c */
-extern struct gpu_pmu_probe_set sched_fence_probes, sched_job_probes, sched_emit_probes;
+extern struct gpu_pmu_hook_set sched_fence_hooks, sched_job_hooks, sched_emit_hooks;
 int sched_jobs_init(void);
 void sched_jobs_exit(void);
 void sched_jobs_follow(struct sched_gpu *gpu);

@@ -77,9 +77,9 @@ int gpu_pmu_gpu_refuse(struct gpu_pmu_gpu *gpu, const char *format, ...)
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_gpu_refuse);
 
-struct gpu_pmu_gpu *gpu_pmu_gpu_probe(struct device *dev, const struct gpu_pmu_match *match,
-				      const struct gpu_pmu_backend *backend,
-				      struct work_struct *identified_work)
+struct gpu_pmu_gpu *gpu_pmu_gpu_create(struct device *dev, const struct gpu_pmu_match *match,
+				       const struct gpu_pmu_backend *backend,
+				       struct work_struct *identified_work)
 {
 	struct gpu_pmu_gpu *gpu = kzalloc(sizeof(*gpu) + backend->priv_size, GFP_KERNEL);
 	int err;
@@ -93,7 +93,7 @@ struct gpu_pmu_gpu *gpu_pmu_gpu_probe(struct device *dev, const struct gpu_pmu_m
 	gpu->identified_work = identified_work;
 	gpu->identified = !backend->identify;
 
-	err = backend->probe ? backend->probe(gpu) : 0;
+	err = backend->prepare ? backend->prepare(gpu) : 0;
 	if (err)
 		goto free;
 

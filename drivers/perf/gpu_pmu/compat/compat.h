@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Every difference between the kernels that we build for. Distributions
- * backport, so nothing here tests a version: probes.h comes from probes.c.
+ * backport, so nothing here tests a version: features.h comes from features.c.
  */
 #ifndef GPU_PMU_COMPAT_H
 #define GPU_PMU_COMPAT_H
@@ -11,7 +11,7 @@
 #include <linux/hrtimer.h>
 #include <linux/perf_event.h>
 
-#include "probes.h"
+#include "features.h"
 
 #ifndef HAVE_HRTIMER_SETUP
 static inline void hrtimer_setup(struct hrtimer *timer,

@@ -4,6 +4,7 @@
 #define GPU_PMU_WATCH_H
 
 #include <linux/device.h>
+#include <linux/module.h>
 #include <linux/workqueue.h>
 
 #include "gate.h"
@@ -26,11 +27,28 @@ struct gpu_pmu_match {
 };
 
 /**
+ * GPU_PMU_DRIVER() - define a &struct gpu_pmu_match, and announce it to user space
+ * @match: the variable's name
+ * @route: "default", or "on-request" if the module is loaded only when asked for by name
+ * @name: the driver's name
+ * @...: the other members
+ *
+ * The module gets the alias "gpu_pmu-ROUTE:NAME". That is how `gpu-pmu load` learns
+ * which module a GPU needs, without a list of its own.
+ */
+#define GPU_PMU_DRIVER(match, route, name, ...)					\
+	static const struct gpu_pmu_match match = { name, __VA_ARGS__ };	\
+	MODULE_ALIAS("gpu_pmu-" route ":" name)
+
+/* For &gpu_pmu_backend.matches. */
+#define GPU_PMU_MATCHES(...)	((const struct gpu_pmu_match * const[]) { __VA_ARGS__, NULL })
+
+/**
  * struct gpu_pmu_backend - a back end
  * @name: its module's name, for the log
- * @matches: its drivers, ended by an empty entry
+ * @matches: its drivers, ended by NULL
  * @priv_size: the size of &gpu_pmu_gpu.priv
- * @probe: optional: prepare, without touching a register. May sleep.
+ * @prepare: optional: prepare, without touching a register. May sleep.
  * @identify: optional: read what @attach must know. Called once, as soon as the
  *	GPU has power, with interrupts off. Only a back end that has this callback
  *	may touch registers.
@@ -39,15 +57,15 @@ struct gpu_pmu_match {
  *	May sleep.
  * @release: optional: take back what the sources programmed. Called after their
  *	last snapshot, if the GPU has power, with interrupts off.
- * @remove: optional: undo @probe. May sleep.
+ * @remove: optional: undo @prepare. May sleep.
  *
- * @probe and @attach refuse a GPU by returning gpu_pmu_gpu_refuse().
+ * @prepare and @attach refuse a GPU by returning gpu_pmu_gpu_refuse().
  */
 struct gpu_pmu_backend {
 	const char *name;
-	const struct gpu_pmu_match *matches;
+	const struct gpu_pmu_match * const *matches;
 	size_t priv_size;
-	int (*probe)(struct gpu_pmu_gpu *gpu);
+	int (*prepare)(struct gpu_pmu_gpu *gpu);
 	void (*identify)(struct gpu_pmu_gpu *gpu);
 	int (*attach)(struct gpu_pmu_gpu *gpu);
 	void (*detach)(struct gpu_pmu_gpu *gpu);
@@ -56,7 +74,7 @@ struct gpu_pmu_backend {
 };
 
 /**
- * struct gpu_pmu_gpu - a GPU that a back end has probed
+ * struct gpu_pmu_gpu - a GPU that a back end has prepared for
  * @dev: its device
  * @match: its driver
  * @backend: the back end
@@ -93,9 +111,9 @@ struct gpu_pmu_source *gpu_pmu_gpu_add_source(struct gpu_pmu_gpu *gpu,
 __printf(2, 3) int gpu_pmu_gpu_refuse(struct gpu_pmu_gpu *gpu, const char *format, ...);
 
 /* Inside the watcher */
-struct gpu_pmu_gpu *gpu_pmu_gpu_probe(struct device *dev, const struct gpu_pmu_match *match,
-				      const struct gpu_pmu_backend *backend,
-				      struct work_struct *identified_work);
+struct gpu_pmu_gpu *gpu_pmu_gpu_create(struct device *dev, const struct gpu_pmu_match *match,
+				       const struct gpu_pmu_backend *backend,
+				       struct work_struct *identified_work);
 int gpu_pmu_gpu_try_attach(struct gpu_pmu_gpu *gpu);
 void gpu_pmu_gpu_remove(struct gpu_pmu_gpu *gpu);
 unsigned int gpu_pmu_find_irqs(struct device *dev, unsigned int irqs[GPU_PMU_MAX_IRQS]);

@@ -6,7 +6,7 @@
 #include <linux/slab.h>
 #include <linux/virtio.h>
 
-#include "compat.h"
+#include "compat/compat.h"
 #include "watch.h"
 
 #define MAX_BUSES	3
@@ -82,8 +82,8 @@ static int advance(struct gpu_pmu_watcher *watcher, struct known_device *known)
 	struct gpu_pmu_gpu *gpu = known->gpu;
 
 	if (!gpu) {
-		gpu = gpu_pmu_gpu_probe(known->dev, known->match, watcher->backend,
-					&watcher->identified_work);
+		gpu = gpu_pmu_gpu_create(known->dev, known->match, watcher->backend,
+					 &watcher->identified_work);
 		if (IS_ERR(gpu))
 			return PTR_ERR(gpu);
 		known->gpu = gpu;
@@ -143,18 +143,18 @@ static struct known_device *find_device(struct gpu_pmu_watcher *watcher, struct 
 
 static struct known_device *add_device(struct gpu_pmu_watcher *watcher, struct device *dev)
 {
-	const struct gpu_pmu_match *match = watcher->backend->matches;
+	const struct gpu_pmu_match * const *match = watcher->backend->matches;
 	struct known_device *known;
 
-	while (match->driver && strcmp(match->driver, dev->driver->name))
+	while (*match && strcmp((*match)->driver, dev->driver->name))
 		match++;
-	if (!match->driver)
+	if (!*match)
 		return NULL;
 
 	/* A device that went unnoticed would have its work credited to another. */
 	known = kzalloc(sizeof(*known), GFP_KERNEL | __GFP_NOFAIL);
 	known->dev = dev;
-	known->match = match;
+	known->match = *match;
 	list_add_tail(&known->node, &watcher->devices);
 	return known;
 }

@@ -117,7 +117,7 @@ remove_return:
 	return err;
 }
 
-/* The probes may still be running when this returns. */
+/* The hooks may still be running when this returns. */
 void gpu_pmu_gate_unfollow_calls(struct gpu_pmu_gate *gate)
 {
 	unregister_trace_rpm_suspend(on_suspend, gate);

@@ -20,7 +20,7 @@
  *	and outside a partition's lock.
  * @power: what was last reported; the gate is open while it is on
  * @suspended_at: sched_clock() when the device last suspended; read without @lock
- * @ready: all probes are attached; written under the PM lock
+ * @ready: all hooks are attached; written under the PM lock
  * @sleeping: the system is going to sleep or down
  * @jammed: more tasks were suspending than @suspenders holds
  * @missed: see @changed

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Feature tests, never linked. Each TEST_X block that compiles puts HAVE_X
+ * into features.h. The comments give the mainline kernel that brought the change.
+ */
+
+/* 6.13 */
+#ifdef TEST_HRTIMER_SETUP
+#include <linux/hrtimer.h>
+void *feature = hrtimer_setup;
+#endif
+
+/* 6.2 */
+#ifdef TEST_CPU_PMU_CONTEXT
+#include <linux/perf_event.h>
+int feature = sizeof(((struct pmu *)0)->cpu_pmu_context);
+#endif
+
+/* 6.15 */
+#ifdef TEST_CPU_PMU_CONTEXT_POINTER
+#include <linux/perf_event.h>
+int feature = sizeof((*((struct pmu *)0)->cpu_pmu_context)->epc);
+#endif
+
+/* 6.4 */
+#ifdef TEST_LOCAL64_TRY_CMPXCHG
+#include <linux/perf_event.h>
+bool feature(local64_t *local, s64 *old) { return local64_try_cmpxchg(local, old, 0); }
+#endif
+
+/* 6.3 */
+#ifdef TEST_ATTR_CONFIG3
+#include <uapi/linux/perf_event.h>
+int feature = sizeof(((struct perf_event_attr *)0)->config3);
+#endif
+
+/* After 6.18 */
+#ifdef TEST_ATTR_CONFIG4
+#include <uapi/linux/perf_event.h>
+int feature = sizeof(((struct perf_event_attr *)0)->config4);
+#endif
