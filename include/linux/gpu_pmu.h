@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The API through which a source feeds a GPU's counters to perf.
+ * The API through which a source gives a GPU's counters to perf.
  *
  * A source describes its counters in a table and either lets the core pull
  * them, through a snapshot callback, or pushes deltas itself. The core keeps
@@ -13,6 +13,7 @@
 #include <linux/percpu.h>
 #include <linux/spinlock.h>
 #include <linux/types.h>
+#include <uapi/linux/gpu_pmu.h>
 
 struct device;
 struct gpu_pmu_source;
@@ -21,29 +22,9 @@ struct gpu_pmu_source;
 #define GPU_PMU_MAX_PARTITIONS	256
 #define GPU_PMU_MAX_SLOTS	32
 #define GPU_PMU_MAX_IRQS	32
-
-/* These numbers are ABI. Busy events count nanoseconds, bus events bytes. */
-enum gpu_pmu_event {
-	GPU_PMU_NO_EVENT		= 0x00,
-	GPU_PMU_RENDER_BUSY		= 0x01,
-	GPU_PMU_COPY_BUSY		= 0x02,
-	GPU_PMU_MEDIA_BUSY		= 0x03,
-	GPU_PMU_ANY_BUSY		= 0x04,
-	GPU_PMU_GEOMETRY_BUSY		= 0x05,
-	GPU_PMU_FRAGMENT_BUSY		= 0x06,
-	GPU_PMU_COMPUTE_BUSY		= 0x07,
-	GPU_PMU_TEXTURE_READ		= 0x10,
-	GPU_PMU_LOAD_STORE_READ		= 0x11,
-	GPU_PMU_LOAD_STORE_WRITE	= 0x12,
-	GPU_PMU_TILE_WRITE		= 0x13,
-	GPU_PMU_MEMORY_READ		= 0x14,
-	GPU_PMU_MEMORY_WRITE		= 0x15,
-	GPU_PMU_INTERRUPTS		= 0x20,
-	/* The core counts these three for every source. */
-	GPU_PMU_SUSPENDED_TIME		= 0x21,
-	GPU_PMU_RESETS			= 0x22,
-	GPU_PMU_LOST_SAMPLES		= 0x23,
-};
+/* The sizes of &gpu_pmu_desc.name and &gpu_pmu_desc.unseen, with the final NUL. */
+#define GPU_PMU_NAME_SIZE	16
+#define GPU_PMU_UNSEEN_SIZE	128
 
 /* The length of an array that is indexed by the events a source may count. */
 #define GPU_PMU_NR_VALUES	(GPU_PMU_INTERRUPTS + 1)
@@ -58,7 +39,7 @@ enum gpu_pmu_event {
 	     __left &= __left - 1)
 
 /**
- * enum gpu_pmu_method - how a source arrives at busy time
+ * enum gpu_pmu_method - how a source arrives at busy time, best first
  * @GPU_PMU_METHOD_COUNTER: the hardware counts it
  * @GPU_PMU_METHOD_OUTSTANDING: time with work submitted and unfinished
  * @GPU_PMU_METHOD_SAMPLED: estimated from status polls
@@ -95,7 +76,8 @@ enum gpu_pmu_power {
  * @mul: one count is @mul / @div of the event's unit
  * @div: see @mul
  * @max_rate: the most counts that a second can bring. It sets how often the core
- *	polls and which deltas it rejects. Push sources may leave it at 0.
+ *	polls and which deltas it rejects. A push source may leave it at 0, and its
+ *	deltas are then not checked against a rate.
  */
 struct gpu_pmu_counter {
 	enum gpu_pmu_event event;
@@ -119,6 +101,8 @@ struct gpu_pmu_counter {
  * @restarted: out: set it if the counters restarted since the last call
  * @lost: out: set it if counts may have been missed since the last call
  * @value: out: the raw value of each wanted counter, indexed by event
+ * @blind: out: set it in each snapshot for as long as work may be going uncounted.
+ *	It acts like gpu_pmu_set_blind().
  */
 struct gpu_pmu_snapshot {
 	u64 wanted;
@@ -128,6 +112,7 @@ struct gpu_pmu_snapshot {
 	bool restarted;
 	bool lost;
 	u64 value[GPU_PMU_NR_VALUES];
+	bool blind;
 };
 
 /**
@@ -141,8 +126,8 @@ struct gpu_pmu_snapshot {
  * @select: @slot now belongs to @event, or to GPU_PMU_NO_EVENT. The rules of
  *	@snapshot apply, except that the power may be off. A snapshot follows as
  *	soon as it is on, and is the place to program the hardware.
- * @enable: the first event was opened. May sleep, and may attach tracepoint
- *	probes. Returns 0 or a negative errno.
+ * @enable: the first event was opened. May sleep, and may take the CPU hotplug
+ *	lock. Returns 0 or a negative errno. The source counts as blind until then.
  * @disable: the last event was closed, or the source is being detached. May
  *	sleep.
  */
@@ -158,7 +143,7 @@ struct gpu_pmu_ops {
  * @name: the back end's name, at most 15 characters
  * @partition: the partition's number within its device
  * @method: how busy time is arrived at
- * @counters: the table, which must have GPU_PMU_RENDER_BUSY
+ * @counters: the table, which must have GPU_PMU_RENDER_BUSY unless @shared is set
  * @nr_counters: its length
  * @nr_slots: how many counters with &gpu_pmu_counter.needs_slot can count at once
  * @irqs: Linux interrupts that only this device raises. The core counts them as
@@ -170,9 +155,16 @@ struct gpu_pmu_ops {
  * @poll_jitter: vary each poll interval at random, by up to half either way, so
  *	that status polls do not lock on to a periodic load
  * @always_readable: snapshots touch no hardware, and go on in every power state
- * @fallback: count only while the device has no other kind of source
+ * @fallback: it sees the device as a whole, and stands by while any partition of
+ *	the device has a source that is no fallback
  * @power: the power state at registration
  * @ops: the callbacks
+ * @shared: it may count beside other sources of the partition that set this, and
+ *	agree in @fallback. Each event then comes from the one with the best @method
+ *	that offers it and is not blind.
+ * @delay_ns: how late a push source's counts can arrive
+ * @unseen: the kinds of work that it can never see, such as "rocm-queues": words of
+ *	lower-case letters, digits and hyphens, with a space between two. May be NULL.
  *
  * The core copies all of this, including what the pointers lead to.
  */
@@ -192,6 +184,9 @@ struct gpu_pmu_desc {
 	bool fallback;
 	enum gpu_pmu_power power;
 	struct gpu_pmu_ops ops;
+	bool shared;
+	u64 delay_ns;
+	const char *unseen;
 };
 
 struct gpu_pmu_source *gpu_pmu_register(struct device *dev, const struct gpu_pmu_desc *desc,
@@ -209,21 +204,22 @@ void gpu_pmu_suspend(struct gpu_pmu_source *source);
 void gpu_pmu_resume(struct gpu_pmu_source *source);
 void gpu_pmu_set_power(struct gpu_pmu_source *source, enum gpu_pmu_power power);
 void gpu_pmu_set_clock(struct gpu_pmu_source *source, u32 hz);
+void gpu_pmu_set_blind(struct gpu_pmu_source *source, bool blind);
 void gpu_pmu_report_reset(struct gpu_pmu_source *source);
 void gpu_pmu_report_loss(struct gpu_pmu_source *source);
 void gpu_pmu_push(struct gpu_pmu_source *source, const u64 delta[GPU_PMU_NR_VALUES]);
 
 DECLARE_PER_CPU(unsigned int, gpu_pmu_locks_held);
 
-/* As the two below, where interrupts are off already. */
-static __always_inline void __gpu_pmu_lock(raw_spinlock_t *lock)
+/* Like gpu_pmu_lock() and gpu_pmu_unlock(), for callers that have interrupts off. */
+static inline void __gpu_pmu_lock(raw_spinlock_t *lock)
 	__acquires(lock)
 {
 	__this_cpu_inc(gpu_pmu_locks_held);
 	raw_spin_lock(lock);
 }
 
-static __always_inline void __gpu_pmu_unlock(raw_spinlock_t *lock)
+static inline void __gpu_pmu_unlock(raw_spinlock_t *lock)
 	__releases(lock)
 {
 	raw_spin_unlock(lock);
@@ -235,12 +231,12 @@ static __always_inline void __gpu_pmu_unlock(raw_spinlock_t *lock)
  * @lock: the lock, under which nothing but another such lock may be taken
  *
  * A tracepoint or a BPF program can make perf read an event at any instruction.
- * While a CPU holds a lock taken this way, reads on it return the kept totals
- * instead of taking a snapshot, which would deadlock.
+ * While a CPU holds a lock taken this way, reads on it return the event's previous
+ * count instead of taking a snapshot, which would deadlock.
  *
  * Return: the interrupt state, for gpu_pmu_unlock().
  */
-static __always_inline unsigned long gpu_pmu_lock(raw_spinlock_t *lock)
+static inline unsigned long gpu_pmu_lock(raw_spinlock_t *lock)
 	__acquires(lock)
 {
 	unsigned long flags;
@@ -255,7 +251,7 @@ static __always_inline unsigned long gpu_pmu_lock(raw_spinlock_t *lock)
  * @lock: the lock
  * @flags: what gpu_pmu_lock() returned
  */
-static __always_inline void gpu_pmu_unlock(raw_spinlock_t *lock, unsigned long flags)
+static inline void gpu_pmu_unlock(raw_spinlock_t *lock, unsigned long flags)
 	__releases(lock)
 {
 	__gpu_pmu_unlock(lock);

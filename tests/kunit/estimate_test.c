@@ -4,7 +4,7 @@
 #include <linux/prandom.h>
 
 #include "fake_gpu.h"
-#include "partition.h"
+#include "core/poll.h"
 #include "sources/mali/estimate.h"
 
 #define POLLS	10000

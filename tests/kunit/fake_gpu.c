@@ -49,9 +49,11 @@ static int fake_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 	return 0;
 }
 
-static void destroy_feed(void *feed)
+u32 fake_poll_ns(struct fake_gpu *gpu)
 {
-	gpu_pmu_feed_destroy(feed);
+	bool jitter;
+
+	return gpu_pmu_totals_poll_ns(&gpu->totals, &jitter);
 }
 
 /* Returns a GPU that is attached, with a user for each of its events. */
@@ -67,20 +69,19 @@ struct fake_gpu *fake_gpu_create(struct kunit *test, const struct gpu_pmu_counte
 	};
 	struct fake_gpu *gpu = kunit_kzalloc(test, sizeof(*gpu), GFP_KERNEL);
 	unsigned int event;
+	int row;
 
 	KUNIT_ASSERT_NOT_NULL(test, gpu);
 	for (unsigned int i = 0; i < nr_counters; i++)
 		gpu->counter[counters[i].event] = counters[i];
 
-	gpu->feed = gpu_pmu_feed_create(NULL, &desc, gpu);
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, gpu->feed);
-	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, destroy_feed, gpu->feed), 0);
+	KUNIT_ASSERT_NULL(test, gpu_pmu_input_init(&gpu->input, &desc, gpu, &row));
 
-	gpu->totals.clock = fake_clock;
-	gpu_pmu_totals_attach(&gpu->totals, gpu->feed);
-	gpu_pmu_for_each_event(event, gpu->feed->offered)
+	gpu_pmu_totals_init(&gpu->totals, fake_clock);
+	gpu_pmu_totals_attach(&gpu->totals, &gpu->input);
+	gpu_pmu_for_each_event(event, gpu->input.offered | GENMASK_ULL(LOST, GPU_PMU_SUSPENDED_TIME))
 		KUNIT_ASSERT_EQ(test, gpu_pmu_totals_use(&gpu->totals, event), 0);
-	gpu->next_poll = fake_now + gpu->totals.poll_ns;
+	gpu->next_poll = fake_now + fake_poll_ns(gpu);
 	return gpu;
 }
 
@@ -96,27 +97,33 @@ void fake_count(struct fake_gpu *gpu, unsigned int event, u64 counts)
 void fake_pass_time(struct fake_gpu *gpu, u64 ns)
 {
 	fake_now += ns;
-	if (gpu->totals.poll_ns && fake_now >= gpu->next_poll) {
+	if (fake_poll_ns(gpu) && fake_now >= gpu->next_poll) {
 		gpu_pmu_totals_poll(&gpu->totals);
-		gpu->next_poll = fake_now + gpu->totals.poll_ns;
+		gpu->next_poll = fake_now + fake_poll_ns(gpu);
 	}
 }
 
 void fake_suspend(struct fake_gpu *gpu)
 {
-	gpu_pmu_totals_set_power(&gpu->totals, gpu->feed, GPU_PMU_POWER_PAUSED);
-	gpu_pmu_totals_set_power(&gpu->totals, gpu->feed, GPU_PMU_POWER_SUSPENDED);
+	gpu_pmu_totals_set_power(&gpu->totals, &gpu->input, GPU_PMU_POWER_PAUSED);
+	gpu_pmu_totals_set_power(&gpu->totals, &gpu->input, GPU_PMU_POWER_SUSPENDED);
 }
 
 void fake_resume(struct fake_gpu *gpu)
 {
-	gpu_pmu_totals_set_power(&gpu->totals, gpu->feed, GPU_PMU_POWER_ON);
+	gpu_pmu_totals_set_power(&gpu->totals, &gpu->input, GPU_PMU_POWER_ON);
 }
 
 u64 fake_read(struct fake_gpu *gpu, unsigned int event)
 {
+	unsigned long flags = gpu_pmu_lock(&gpu->totals.lock);
+	u64 total;
+
 	gpu_pmu_totals_refresh(&gpu->totals);
-	return gpu_pmu_totals_get(&gpu->totals, event, false);
+	total = gpu->totals.values.of[event][false];
+	gpu_pmu_totals_were_read(&gpu->totals, event);
+	gpu_pmu_unlock(&gpu->totals.lock, flags);
+	return total;
 }
 
 /* Spelled out, since MODULE_IMPORT_NS() has taken both a name and a string. */

@@ -5,7 +5,7 @@
 
 #include <kunit/test.h>
 
-#include "totals.h"
+#include "totals/totals.h"
 
 #define RENDER	GPU_PMU_RENDER_BUSY
 #define BUS	GPU_PMU_MEMORY_READ
@@ -22,9 +22,9 @@
 	{ .event = _event, .width = 32, .mul = bytes, .div = 1, .max_rate = BUS_RATE, __VA_ARGS__ }
 
 /**
- * struct fake_gpu - the GPU, and the totals that it feeds
+ * struct fake_gpu - the GPU, and the totals that it counts into
  * @totals: the code under test
- * @feed: its view of the GPU
+ * @input: its view of the GPU
  * @counter: each event's row of the table
  * @reg: each counter's register
  * @error: what snapshots return
@@ -35,7 +35,7 @@
  */
 struct fake_gpu {
 	struct gpu_pmu_totals totals;
-	struct gpu_pmu_feed *feed;
+	struct gpu_pmu_input input;
 	struct gpu_pmu_counter counter[GPU_PMU_NR_VALUES];
 	u64 reg[GPU_PMU_NR_VALUES];
 	int error;
@@ -52,6 +52,7 @@ u64 fake_seed(struct kunit *test);
 struct fake_gpu *fake_gpu_create(struct kunit *test, const struct gpu_pmu_counter *counters,
 				 unsigned int nr_counters, u32 clock_hz);
 void fake_count(struct fake_gpu *gpu, unsigned int event, u64 counts);
+u32 fake_poll_ns(struct fake_gpu *gpu);
 void fake_pass_time(struct fake_gpu *gpu, u64 ns);
 void fake_suspend(struct fake_gpu *gpu);
 void fake_resume(struct fake_gpu *gpu);

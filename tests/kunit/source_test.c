@@ -3,8 +3,8 @@
 
 #include <kunit/device.h>
 
+#include "core/partition.h"
 #include "fake_gpu.h"
-#include "partition.h"
 
 static const struct gpu_pmu_counter pushed_counters[] = {
 	{ RENDER, 32, .saturates = true, .mul = 10, .div = 1 },
@@ -39,12 +39,12 @@ static struct gpu_pmu_source *add_source(struct kunit *test, const struct gpu_pm
 static struct perf_event *try_open(struct gpu_pmu_source *source, u64 config)
 {
 	struct perf_event_attr attr = {
-		.type = source->part->pmu.type,
+		.type = source->part->perf.pmu.type,
 		.size = sizeof(attr),
 		.config = config,
 	};
 
-	return perf_event_create_kernel_counter(&attr, source->part->cpu, NULL, NULL, NULL);
+	return perf_event_create_kernel_counter(&attr, source->part->perf.cpu, NULL, NULL, NULL);
 }
 
 static struct perf_event *open_event(struct kunit *test, struct gpu_pmu_source *source, u64 config)

@@ -9,6 +9,7 @@
 #include <linux/device.h>
 #include <linux/dma-fence.h>
 #include <linux/hrtimer.h>
+#include <linux/module.h>
 #include <linux/perf_event.h>
 
 #include "features.h"
@@ -23,14 +24,13 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 }
 #endif
 
-#ifndef HAVE_LOCAL64_TRY_CMPXCHG
-static __always_inline bool local64_try_cmpxchg(local64_t *local, s64 *old, s64 new)
-{
-	s64 expected = *old;
-
-	*old = local64_cmpxchg(local, expected, new);
-	return *old == expected;
-}
+/* Exported since Linux 4.1, but declared only in a header that is private to RCU. */
+#ifdef CONFIG_TINY_RCU
+static inline void rcu_expedite_gp(void) { }
+static inline void rcu_unexpedite_gp(void) { }
+#else
+void rcu_expedite_gp(void);
+void rcu_unexpedite_gp(void);
 #endif
 
 /* An opt-in for sampling has been proposed in place of today's opt-out. */
@@ -49,19 +49,82 @@ static inline const struct dma_fence_ops *gpu_pmu_fence_ops(const struct dma_fen
 	return (__force const struct dma_fence_ops *)READ_ONCE(fence->ops);
 }
 
-/* The events in a PMU's context on one CPU, counted until they have been freed. */
-static inline unsigned int gpu_pmu_context_events(struct pmu *pmu, int cpu)
+#ifdef HAVE_CPU_PMU_CONTEXT
+
+/* A CPU has one context for all PMUs, and within that a part for each. */
+static inline struct perf_event_pmu_context *gpu_pmu_context_part(struct pmu *pmu, int cpu)
 {
-#if defined(HAVE_CPU_PMU_CONTEXT_POINTER)
+#ifdef HAVE_CPU_PMU_CONTEXT_POINTER
 	struct perf_cpu_pmu_context * __percpu *contexts =
 		(__force struct perf_cpu_pmu_context * __percpu *)pmu->cpu_pmu_context;
 
-	/* From the first event on, the PMU holds a reference too. */
-	return max(atomic_read(&per_cpu(*contexts, cpu)->epc.refcount) - 1, 0);
-#elif defined(HAVE_CPU_PMU_CONTEXT)
-	return atomic_read(&per_cpu_ptr(pmu->cpu_pmu_context, cpu)->epc.refcount);
+	return &per_cpu(*contexts, cpu)->epc;
 #else
-	return refcount_read(&per_cpu_ptr(pmu->pmu_cpu_context, cpu)->ctx.refcount) - 1;
+	return &per_cpu_ptr(pmu->cpu_pmu_context, cpu)->epc;
+#endif
+}
+
+/* The context that holds a PMU's events on one CPU. It may be NULL if there are none. */
+static inline struct perf_event_context *gpu_pmu_cpu_context(struct pmu *pmu, int cpu)
+{
+	return READ_ONCE(gpu_pmu_context_part(pmu, cpu)->ctx);
+}
+
+/* The number of those events, which count until they have been freed. */
+static inline unsigned int gpu_pmu_context_events(struct pmu *pmu, int cpu)
+{
+	int references = atomic_read(&gpu_pmu_context_part(pmu, cpu)->refcount);
+
+#ifdef HAVE_CPU_PMU_CONTEXT_POINTER
+	/* From the first event on, the PMU holds a reference too. */
+	references--;
+#endif
+	return max(references, 0);
+}
+
+/* The PMU that schedules @event: for a software event, maybe another. Hold rcu_read_lock(). */
+static inline struct pmu *gpu_pmu_context_pmu(struct perf_event *event)
+{
+	struct perf_event_pmu_context *part = READ_ONCE(event->pmu_ctx);
+
+	return part ? part->pmu : NULL;
+}
+
+#else /* Before Linux 6.2, each PMU has contexts of its own. */
+
+static inline struct perf_event_context *gpu_pmu_cpu_context(struct pmu *pmu, int cpu)
+{
+	return &per_cpu_ptr(pmu->pmu_cpu_context, cpu)->ctx;
+}
+
+static inline unsigned int gpu_pmu_context_events(struct pmu *pmu, int cpu)
+{
+	return refcount_read(&gpu_pmu_cpu_context(pmu, cpu)->refcount) - 1;
+}
+
+static inline struct pmu *gpu_pmu_context_pmu(struct perf_event *event)
+{
+	return READ_ONCE(event->ctx)->pmu;
+}
+
+#endif
+
+/*
+ * Does @user link against @module? The list of those changes only while @user loads
+ * or unloads. A kernel that cannot unload modules keeps no list, so there any may be.
+ */
+static inline bool gpu_pmu_module_uses(struct module *user, struct module *module)
+{
+#ifdef CONFIG_MODULE_UNLOAD
+	struct module_use *use;
+
+	list_for_each_entry(use, &user->target_list, target_list) {
+		if (use->target == module)
+			return true;
+	}
+	return false;
+#else
+	return true;
 #endif
 }
 

@@ -22,12 +22,6 @@ int feature = sizeof(((struct pmu *)0)->cpu_pmu_context);
 int feature = sizeof((*((struct pmu *)0)->cpu_pmu_context)->epc);
 #endif
 
-/* 6.4 */
-#ifdef TEST_LOCAL64_TRY_CMPXCHG
-#include <linux/perf_event.h>
-bool feature(local64_t *local, s64 *old) { return local64_try_cmpxchg(local, old, 0); }
-#endif
-
 /* 6.3 */
 #ifdef TEST_ATTR_CONFIG3
 #include <uapi/linux/perf_event.h>

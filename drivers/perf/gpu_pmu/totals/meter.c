@@ -1,28 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The arithmetic of one counter: wraps, plausibility and conversion. */
+/* The arithmetic of one hardware counter: wraps, plausibility and conversion. */
 
-#include "meter.h"
+#include "totals/meter.h"
 
 /* Keeps the fixed-point rate, and its product with a time, within 64 bits. */
 #define MAX_RATE	BIT_ULL(48)
 
-static const char *set_rate(struct gpu_pmu_meter *meter, u64 max_rate)
+static void set_rate(struct gpu_pmu_meter *meter, u64 max_rate)
 {
-	u64 whole_seconds;
-
-	if (!max_rate || max_rate > MAX_RATE)
-		return "its highest rate is 0 or above 2^48";
-
 	max_rate += DIV_ROUND_UP_ULL(max_rate, 100);
 	meter->rate = mul_u64_u64_div_u64(max_rate, BIT_ULL(32), NSEC_PER_SEC) + 1;
 
-	whole_seconds = div64_u64(meter->mask, max_rate);
-	if (whole_seconds >= U64_MAX / NSEC_PER_SEC)
+	if (div64_u64(meter->mask, max_rate) >= U64_MAX / NSEC_PER_SEC)
 		meter->wrap_ns = U64_MAX;
 	else
 		meter->wrap_ns = mul_u64_u64_div_u64(meter->mask, NSEC_PER_SEC, max_rate);
-
-	return meter->wrap_ns < GPU_PMU_MIN_WRAP_NS ? "it can wrap within a millisecond" : NULL;
 }
 
 /* Returns NULL, or what is wrong with @counter. */
@@ -40,11 +32,18 @@ const char *gpu_pmu_meter_init(struct gpu_pmu_meter *meter, const struct gpu_pmu
 		.mask = GENMASK_ULL(counter->width - 1, 0),
 		.mul = counter->clocked ? NSEC_PER_SEC : counter->mul,
 		.div = counter->clocked ? desc->clock_hz : counter->div,
-		.event = counter->event,
 		.saturates = counter->saturates,
 	};
 
-	return desc->ops.snapshot ? set_rate(meter, counter->max_rate) : NULL;
+	if (counter->max_rate && counter->max_rate <= MAX_RATE)
+		set_rate(meter, counter->max_rate);
+
+	if (desc->ops.snapshot && !meter->rate)
+		return "its highest rate is 0 or above 2^48";
+	/* No timer could poll it reliably. */
+	if (desc->ops.snapshot && meter->wrap_ns < NSEC_PER_MSEC)
+		return "it can wrap within a millisecond";
+	return NULL;
 }
 
 void gpu_pmu_meter_set_clock(struct gpu_pmu_meter *meter, u32 hz)
@@ -54,17 +53,11 @@ void gpu_pmu_meter_set_clock(struct gpu_pmu_meter *meter, u32 hz)
 }
 
 /* Divides before it multiplies, so that only a result past 64 bits overflows. */
-void gpu_pmu_meter_count(struct gpu_pmu_meter *meter, u64 counts)
+u64 gpu_pmu_meter_convert(struct gpu_pmu_meter *meter, u64 counts)
 {
-	u64 units;
 	u32 rest;
+	u64 units = div_u64_rem(counts, meter->div, &rest) * meter->mul;
 
-	if (meter->div == 1) {
-		gpu_pmu_total_add(meter->total, counts * meter->mul, counts);
-		return;
-	}
-
-	units = div_u64_rem(counts, meter->div, &rest) * meter->mul;
-	units += div_u64_rem((u64)rest * meter->mul + meter->carry, meter->div, &meter->carry);
-	gpu_pmu_total_add(meter->total, units, counts);
+	return units + div_u64_rem((u64)rest * meter->mul + meter->carry, meter->div,
+				   &meter->carry);
 }

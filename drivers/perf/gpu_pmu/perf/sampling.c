@@ -12,8 +12,9 @@
 #include <linux/slab.h>
 #include <linux/trace_events.h>
 
-#include "delta.h"
-#include "sampling.h"
+#include "compat/compat.h"
+#include "perf/count.h"
+#include "perf/sampling.h"
 
 #define MIN_TICK_NS		(100 * NSEC_PER_USEC)
 #define FIXED_PERIOD_TICK_NS	NSEC_PER_MSEC
@@ -23,15 +24,16 @@
  * struct sampler - the timer of one sampling event
  * @event: the event
  * @timer: pinned to @cpu
- * @node: in the partition's list, from add until the event has left for good
+ * @node: in the PMU's list, from add until the event has left for good
  * @list: @event alone, as perf_tp_event() takes it
  * @record: the raw data that perf_tp_event() insists on
  * @record.entry: what it fills in
  * @record.padding: with the data's 32-bit size, perf wants whole 64-bit words
+ * @pending: what has been counted, but could not be handed to perf yet
  * @tick_ns: the period of @timer
  * @cpu: where perf added the event
  * @timed: the user gave a frequency, and the event's period is that of @timer
- * @leaving: perf has removed the event, but may yet add it back in this batch
+ * @leaving: perf has removed the event, but may add it back before it enables the PMU
  */
 struct sampler {
 	struct perf_event *event;
@@ -42,6 +44,7 @@ struct sampler {
 		struct trace_entry entry;
 		u32 padding;
 	} record;
+	u64 pending;
 	u64 tick_ns;
 	int cpu;
 	bool timed;
@@ -53,62 +56,53 @@ static bool is_stopped(const struct perf_event *event)
 	return event->hw.state & PERF_HES_STOPPED;
 }
 
-/* Holds no lock: perf_tp_event() may call back into read and stop. */
-static __always_inline bool deliver(struct gpu_pmu_partition *part, struct sampler *sampler,
-				    struct perf_event *event)
+/* Holds no lock, since perf_tp_event() may call back into read and stop. */
+static void deliver(struct gpu_pmu_perf *perf, struct sampler *sampler)
 {
-	u64 delta = gpu_pmu_event_delta(part, event);
 	int context;
 
-	if (!delta)
-		return true;
+	sampler->pending += gpu_pmu_take_delta(sampler->event);
+	if (!sampler->pending || gpu_pmu_sampling_is_held(perf))
+		return;
 
 	context = perf_swevent_get_recursion_context();
-	if (context < 0) {
-		local64_sub(delta, &event->hw.prev_count);
-		return false;
-	}
-
-	perf_tp_event(0, delta, &sampler->record, sizeof(sampler->record), get_irq_regs(),
-		      &sampler->list, context, NULL);
-	return true;
-}
-
-/* Delivers in any case, and returns whether the timer may then lapse. */
-static noinline bool deliver_and_lapse(struct gpu_pmu_partition *part, struct sampler *sampler)
-{
-	/* Pairs with replan(). Read first, so that the last delta is delivered. */
-	bool asleep = !smp_load_acquire(&part->totals.awake);
-	bool delivered;
-
-	/* A sample that reads the event's whole group gets one snapshot for all of it. */
-	gpu_pmu_batch_begin(part);
-	delivered = deliver(part, sampler, sampler->event);
-	gpu_pmu_batch_end(part);
-
-	/* An open that raced a move leaves its event where nothing would wake it. */
-	return asleep && delivered && sampler->cpu == READ_ONCE(part->cpu);
+	if (context < 0)
+		return;
+	perf_tp_event(0, sampler->pending, &sampler->record, sizeof(sampler->record),
+		      get_irq_regs(), &sampler->list, context, NULL);
+	sampler->pending = 0;
 }
 
 static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 {
 	struct sampler *sampler = container_of(timer, struct sampler, timer);
 	struct perf_event *event = sampler->event;
-	struct gpu_pmu_partition *part = to_partition(event->pmu);
+	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
+	/* Read before the totals, so that the last counts before a suspend are delivered. */
+	bool awake = smp_load_acquire(&perf->totals->awake);
 	ktime_t now, rest;
 
 	if (is_stopped(event))
 		return HRTIMER_NORESTART;
 
-	if (likely(READ_ONCE(part->totals.awake) && !(event->attr.sample_type & PERF_SAMPLE_READ)))
-		deliver(part, sampler, event);
-	else if (deliver_and_lapse(part, sampler))
-		return HRTIMER_NORESTART;
+	/* A sample that reads the event's whole group gets one snapshot for all of it. */
+	gpu_pmu_batch_begin(perf);
+	deliver(perf, sampler);
+	gpu_pmu_batch_end(perf);
 
 	if (is_stopped(event) || hrtimer_is_queued(timer))
 		return HRTIMER_NORESTART;
+	/*
+	 * No timer runs while the GPU is off. But only the owner CPU restarts timers, so
+	 * an event whose open raced a change of owner has to keep its own running.
+	 */
+	if (!awake && !sampler->pending && sampler->cpu == READ_ONCE(perf->cpu))
+		return HRTIMER_NORESTART;
 
-	/* Rest for as long as this was due, so that no period can take the whole CPU. */
+	/*
+	 * A short period can make each tick take longer than the interval, and the CPU would
+	 * then do nothing else. So skip as much time as has passed since this tick was due.
+	 */
 	now = ktime_get();
 	rest = min_t(ktime_t, ktime_sub(now, hrtimer_get_expires(timer)), MAX_REST_NS);
 	hrtimer_forward(timer, ktime_add(now, rest), sampler->tick_ns);
@@ -129,7 +123,10 @@ void gpu_pmu_sampling_start(struct perf_event *event)
 	/* perf changes the period only of an event that it has stopped. */
 	sampler->tick_ns = sampler->timed ? max_t(u64, hw->sample_period, MIN_TICK_NS) :
 					    FIXED_PERIOD_TICK_NS;
-	/* perf_tp_event() counts up to 0, and perf sets a new period to 0 or more. */
+	/*
+	 * perf_tp_event() keeps period_left negative, and samples when it reaches 0. A value
+	 * of 0 or more is perf's own, for a new period, and would give a sample too early.
+	 */
 	if (local64_read(&hw->period_left) >= 0) {
 		hw->last_period = hw->sample_period;
 		local64_set(&hw->period_left, -hw->sample_period);
@@ -139,7 +136,7 @@ void gpu_pmu_sampling_start(struct perf_event *event)
 
 void gpu_pmu_sampling_add(struct perf_event *event)
 {
-	struct gpu_pmu_partition *part = to_partition(event->pmu);
+	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
 	struct sampler *sampler = event->pmu_private;
 
 	if (sampler->leaving) {
@@ -147,17 +144,18 @@ void gpu_pmu_sampling_add(struct perf_event *event)
 		return;
 	}
 
-	gpu_pmu_event_delta(part, event);
-	raw_spin_lock(&part->timer_lock);
+	/* What was counted until now is not this event's. */
+	gpu_pmu_take_delta(event);
+	raw_spin_lock(&perf->samplers_lock);
 	sampler->cpu = smp_processor_id();
-	list_add(&sampler->node, &part->samplers);
-	raw_spin_unlock(&part->timer_lock);
+	list_add(&sampler->node, &perf->samplers);
+	raw_spin_unlock(&perf->samplers_lock);
 }
 
 /*
- * Most removals only make way for another event. Ending the sampler at each
- * would leave a tick's counts out of every sample, so that waits until perf,
- * which removes events only while the PMU is disabled, enables it again.
+ * perf mostly removes an event only to add it back at once. If each removal ended the
+ * sampler, the counts since its last tick would be in no sample. So that is left to
+ * gpu_pmu_sampling_settle(), which runs when perf has finished and enables the PMU again.
  */
 void gpu_pmu_sampling_del(struct perf_event *event)
 {
@@ -166,63 +164,71 @@ void gpu_pmu_sampling_del(struct perf_event *event)
 	sampler->leaving = true;
 }
 
-void gpu_pmu_sampling_settle(struct gpu_pmu_partition *part)
+void gpu_pmu_sampling_settle(struct gpu_pmu_perf *perf)
 {
 	struct sampler *sampler, *next;
 	unsigned long flags;
 
-	if (list_empty(&part->samplers))
+	if (list_empty(&perf->samplers))
 		return;
 
-	raw_spin_lock_irqsave(&part->timer_lock, flags);
-	list_for_each_entry_safe(sampler, next, &part->samplers, node) {
+	raw_spin_lock_irqsave(&perf->samplers_lock, flags);
+	list_for_each_entry_safe(sampler, next, &perf->samplers, node) {
 		if (sampler->cpu != smp_processor_id() || !sampler->leaving)
 			continue;
-		local64_add(gpu_pmu_event_delta(part, sampler->event), &sampler->event->count);
+		local64_add(sampler->pending + gpu_pmu_take_delta(sampler->event),
+			    &sampler->event->count);
+		sampler->pending = 0;
 		hrtimer_try_to_cancel(&sampler->timer);
 		sampler->leaving = false;
 		list_del(&sampler->node);
 	}
-	raw_spin_unlock_irqrestore(&part->timer_lock, flags);
+	raw_spin_unlock_irqrestore(&perf->samplers_lock, flags);
 }
 
 static void wake_samplers(void *info)
 {
-	struct gpu_pmu_partition *part = info;
+	struct gpu_pmu_perf *perf = info;
 	struct sampler *sampler;
 
-	/* Fully ordered: a change that found the bit set is visible to the ticks. */
-	test_and_clear_bit(0, &part->wake_pending);
+	/* A waker that found the bit set made no call. This orders its change before the ticks. */
+	test_and_clear_bit(0, &perf->wake_pending);
 
-	raw_spin_lock(&part->timer_lock);
-	list_for_each_entry(sampler, &part->samplers, node) {
+	raw_spin_lock(&perf->samplers_lock);
+	list_for_each_entry(sampler, &perf->samplers, node) {
 		if (sampler->cpu == smp_processor_id() && !is_stopped(sampler->event))
 			arm(sampler);
 	}
-	raw_spin_unlock(&part->timer_lock);
+	raw_spin_unlock(&perf->samplers_lock);
 }
 
 /* Restarts timers that lapsed, because the power is back or counts have come. */
-void gpu_pmu_sampling_wake(struct gpu_pmu_partition *part)
+void gpu_pmu_sampling_wake(struct gpu_pmu_perf *perf)
 {
-	/* Orders the change before the test; a sampler added after it starts by itself. */
+	/*
+	 * Make the caller's change visible before looking at the list. A sampler that is
+	 * added too late to be found here then sees the change at its first tick.
+	 */
 	smp_mb();
-	if (list_empty(&part->samplers))
+	if (list_empty(&perf->samplers))
 		return;
 
-	/* Others rely on whoever sets the bit, so a move must not end before its call is made. */
+	/*
+	 * While the bit is set, other wakers make no call of their own. If we were preempted
+	 * before making ours, the events could move meanwhile, and it would go to the wrong
+	 * CPU. A call fails only if its CPU is offline, and moving the events restarted them.
+	 */
 	preempt_disable();
-	/* If the CPU is offline, its events have moved, which restarted them. */
-	if (!test_and_set_bit(0, &part->wake_pending) &&
-	    smp_call_function_single_async(READ_ONCE(part->cpu), &part->wake_call))
-		clear_bit(0, &part->wake_pending);
+	if (!test_and_set_bit(0, &perf->wake_pending) &&
+	    smp_call_function_single_async(READ_ONCE(perf->cpu), &perf->wake_call))
+		clear_bit(0, &perf->wake_pending);
 	preempt_enable();
 }
 
-/* perf_pmu_unregister() then waits, by RCU, for a call that has begun. */
-void gpu_pmu_sampling_flush(struct gpu_pmu_partition *part)
+/* Waits until no wake call is queued. perf_pmu_unregister() waits for one that is running. */
+void gpu_pmu_sampling_flush(struct gpu_pmu_perf *perf)
 {
-	while (test_bit(0, &part->wake_pending))
+	while (test_bit(0, &perf->wake_pending))
 		cond_resched();
 }
 
@@ -265,8 +271,9 @@ void gpu_pmu_sampling_destroy(struct perf_event *event)
 	event->pmu_private = NULL;
 }
 
-void gpu_pmu_sampling_setup(struct gpu_pmu_partition *part)
+void gpu_pmu_sampling_setup(struct gpu_pmu_perf *perf)
 {
-	INIT_LIST_HEAD(&part->samplers);
-	INIT_CSD(&part->wake_call, wake_samplers, part);
+	raw_spin_lock_init(&perf->samplers_lock);
+	INIT_LIST_HEAD(&perf->samplers);
+	INIT_CSD(&perf->wake_call, wake_samplers, perf);
 }

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Chooses the CPU that owns a PMU's events, and moves them when that changes.
+ *
+ * A ring buffer may be written by one CPU only, and perf record directs all the events
+ * of a CPU into one buffer. An event keeps its buffer when it moves, and if two CPUs then
+ * write that, the recording stops for good. So events that share a buffer move only when
+ * their CPU goes offline, which ends the other writers, and take no sample until it has.
+ */
+
+#include <linux/cpu.h>
+#include <linux/cpuhotplug.h>
+#include <linux/moduleparam.h>
+#include <linux/sched/isolation.h>
+
+#include "compat/compat.h"
+#include "perf/owner.h"
+#include "perf/sampling.h"
+
+static int preferred_cpu = -1;
+module_param_named(cpu, preferred_cpu, int, 0444);
+MODULE_PARM_DESC(cpu, "CPU that owns the events while it is online (default: a housekeeping CPU)");
+
+static enum cpuhp_state hotplug_state;
+
+static int choose_cpu(int leaving)
+{
+	int cpu;
+
+	if (preferred_cpu >= 0 && preferred_cpu != leaving && cpu_online(preferred_cpu))
+		return preferred_cpu;
+
+	for_each_online_cpu(cpu) {
+		if (cpu != leaving && housekeeping_cpu(cpu, HK_TYPE_TIMER) &&
+		    housekeeping_cpu(cpu, HK_TYPE_DOMAIN))
+			return cpu;
+	}
+	return leaving < 0 ? cpumask_first(cpu_online_mask) :
+			     cpumask_any_but(cpu_online_mask, leaving);
+}
+
+/* A buffer lists the events that write it. On a list of one, both links lead to the head. */
+static bool shares_buffer(const struct perf_event *event)
+{
+	return READ_ONCE(event->rb) &&
+	       READ_ONCE(event->rb_entry.next) != READ_ONCE(event->rb_entry.prev);
+}
+
+/* This also finds the software events that are grouped with ours, since they move too. */
+static bool any_shares_buffer(struct gpu_pmu_perf *perf, int cpu)
+{
+	struct perf_event_context *context = gpu_pmu_cpu_context(&perf->pmu, cpu);
+	struct perf_event *event;
+	bool found = false;
+
+	if (!context)
+		return false;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(event, &context->event_list, event_entry)
+		found |= gpu_pmu_context_pmu(event) == &perf->pmu && shares_buffer(event);
+	rcu_read_unlock();
+	return found;
+}
+
+/*
+ * Must @event's group stay off its new CPU for now? Our own samplers hold back their
+ * samples during a move, but a software event in their group would not. perf tries again
+ * at its next tick, unless the group is pinned: that it would give up for good.
+ */
+bool gpu_pmu_owner_delays_group(struct perf_event *event)
+{
+	struct perf_event *leader = event->group_leader, *member;
+	bool found;
+
+	if (!gpu_pmu_sampling_is_held(to_gpu_pmu_perf(event->pmu)) || leader->attr.pinned)
+		return false;
+
+	found = leader->pmu != event->pmu && is_sampling_event(leader) && shares_buffer(leader);
+	for_each_sibling_event(member, leader)
+		found |= member->pmu != event->pmu && is_sampling_event(member) &&
+			 shares_buffer(member);
+	return found;
+}
+
+static void move_events(struct gpu_pmu_perf *perf, int from, int to)
+{
+	WRITE_ONCE(perf->cpu, to);
+	/* Without users, the PMU may not even be registered yet. */
+	if (!gpu_pmu_totals_have_users(perf->totals))
+		return;
+
+	WRITE_ONCE(perf->former_cpu, from);
+	/* perf waits for a grace period for each PMU, and there can be hundreds. */
+	rcu_expedite_gp();
+	perf_pmu_migrate_context(&perf->pmu, from, to);
+	rcu_unexpedite_gp();
+
+	/* Not before the move, when an open lost-samples event might miss it. */
+	gpu_pmu_totals_lose(perf->totals, NULL);
+}
+
+static int cpu_came(unsigned int cpu, struct hlist_node *node)
+{
+	struct gpu_pmu_perf *perf = hlist_entry(node, struct gpu_pmu_perf, hotplug_node);
+	bool used = gpu_pmu_totals_have_users(perf->totals);
+	int owner = perf->cpu;
+
+	if (cpu == preferred_cpu && cpu != owner && !(used && any_shares_buffer(perf, owner))) {
+		move_events(perf, owner, cpu);
+		/* A recording may have been setting up its buffers just then. */
+		if (used && any_shares_buffer(perf, cpu))
+			move_events(perf, cpu, owner);
+	}
+	WRITE_ONCE(perf->former_cpu, -1);
+	return 0;
+}
+
+static int cpu_leaves(unsigned int cpu, struct hlist_node *node)
+{
+	struct gpu_pmu_perf *perf = hlist_entry(node, struct gpu_pmu_perf, hotplug_node);
+	int successor = choose_cpu(cpu);
+
+	if (cpu == perf->cpu && successor < nr_cpu_ids)
+		move_events(perf, cpu, successor);
+	/* An open that raced a change of owner has left its event on the former one. */
+	else if (cpu != perf->cpu && gpu_pmu_totals_have_users(perf->totals) &&
+		 gpu_pmu_context_events(&perf->pmu, cpu))
+		move_events(perf, cpu, perf->cpu);
+	return 0;
+}
+
+/* Returns to the preferred CPU, if only a recording that has now ended kept the PMU from it. */
+void gpu_pmu_owner_reconsider(struct gpu_pmu_perf *perf)
+{
+	if (preferred_cpu < 0 || READ_ONCE(perf->cpu) == preferred_cpu ||
+	    gpu_pmu_totals_have_users(perf->totals))
+		return;
+
+	cpus_read_lock();
+	if (cpu_online(preferred_cpu))
+		WRITE_ONCE(perf->cpu, preferred_cpu);
+	cpus_read_unlock();
+}
+
+int gpu_pmu_owner_add(struct gpu_pmu_perf *perf)
+{
+	int err;
+
+	perf->former_cpu = -1;
+	err = cpuhp_state_add_instance_nocalls(hotplug_state, &perf->hotplug_node);
+
+	/* Chosen second, so that the callbacks see every change after the choice. */
+	cpus_read_lock();
+	perf->cpu = choose_cpu(-1);
+	cpus_read_unlock();
+	return err;
+}
+
+void gpu_pmu_owner_remove(struct gpu_pmu_perf *perf)
+{
+	cpuhp_state_remove_instance_nocalls(hotplug_state, &perf->hotplug_node);
+}
+
+int __init gpu_pmu_owner_init(void)
+{
+	int state;
+
+	if (preferred_cpu != -1 && (preferred_cpu >= nr_cpu_ids || !cpu_possible(preferred_cpu))) {
+		pr_err("gpu_pmu: cpu=%d: there is no such CPU\n", preferred_cpu);
+		return -EINVAL;
+	}
+
+	state = cpuhp_setup_state_multi(CPUHP_AP_ONLINE_DYN, "perf/gpu_pmu:online", cpu_came,
+					cpu_leaves);
+	if (state < 0)
+		return state;
+	hotplug_state = state;
+	return 0;
+}
+
+void gpu_pmu_owner_exit(void)
+{
+	cpuhp_remove_multi_state(hotplug_state);
+}

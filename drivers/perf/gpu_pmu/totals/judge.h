@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Judges what an input reports, and adds what can be believed. All need the totals' lock. */
+#ifndef GPU_PMU_JUDGE_H
+#define GPU_PMU_JUDGE_H
+
+#include "totals/ledger.h"
+
+void gpu_pmu_take_snapshot(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input);
+void gpu_pmu_drop_baselines(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input);
+void gpu_pmu_count_reset(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input);
+void gpu_pmu_count_irqs(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input);
+void gpu_pmu_expect_pushes(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input);
+void gpu_pmu_count_push(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input,
+			const u64 *delta);
+
+#endif

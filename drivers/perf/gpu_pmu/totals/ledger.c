@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Chooses the input that each total comes from, and finds out whether any is blind. */
+
+#include <linux/minmax.h>
+
+#include "totals/ledger.h"
+
+void gpu_pmu_count_suspended_time(struct gpu_pmu_totals *totals)
+{
+	u64 elapsed_ns = gpu_pmu_time_between(totals->suspended_at, totals->clock());
+
+	totals->suspended_at += elapsed_ns;
+	gpu_pmu_add(totals, GPU_PMU_SUSPENDED_TIME, elapsed_ns, elapsed_ns);
+}
+
+static bool is_blind(const struct gpu_pmu_totals *totals, const struct gpu_pmu_input *input)
+{
+	return input->blind || input->snapshot.blind ||
+	       (totals->in_use && input->ops.enable && !input->enabled);
+}
+
+/*
+ * Gives each event that is not in @given to the first input that can count it, of
+ * either the blind inputs or the others. Returns the new @given. Sets @moved if an
+ * event in use was taken from an input.
+ */
+static u64 give_out_events(struct gpu_pmu_totals *totals, bool blind, u64 given, bool *moved)
+{
+	struct gpu_pmu_input *input;
+
+	list_for_each_entry(input, &totals->inputs, node) {
+		u64 without_slot = input->slotted & totals->in_use & ~input->snapshot.wanted;
+		u64 supplies = input->offered & ~without_slot & ~given;
+
+		if (is_blind(totals, input) != blind)
+			continue;
+		*moved |= !!(input->supplies & ~supplies & totals->in_use);
+		input->supplies = supplies;
+		given |= supplies;
+	}
+	return given;
+}
+
+static void choose_lead(struct gpu_pmu_totals *totals)
+{
+	struct gpu_pmu_input *input, *lead = NULL;
+	bool awake = false;
+	u64 delay_ns = 0;
+
+	list_for_each_entry(input, &totals->inputs, node) {
+		if (!lead || (input->supplies & BIT_ULL(GPU_PMU_RENDER_BUSY)))
+			lead = input;
+		if (input->supplies)
+			delay_ns = max(delay_ns, input->label.delay_ns);
+		awake |= input->power < GPU_PMU_POWER_OFF;
+	}
+
+	totals->lead = lead;
+	if (lead) {
+		totals->label = lead->label;
+		totals->label.delay_ns = delay_ns;
+	}
+	WRITE_ONCE(totals->awake, awake);
+
+	if (totals->suspended)
+		gpu_pmu_count_suspended_time(totals);
+	else
+		totals->suspended_at = totals->clock();
+	totals->suspended = lead && lead->power == GPU_PMU_POWER_SUSPENDED &&
+			    (totals->in_use & BIT_ULL(GPU_PMU_SUSPENDED_TIME));
+}
+
+/*
+ * Follows a change of inputs, users, power or blindness. lost-samples rises once if
+ * @lost is set, if blindness begins, or if an event in use changes its input, since two
+ * inputs are not read at the same instant.
+ */
+void gpu_pmu_choose_inputs(struct gpu_pmu_totals *totals, bool lost)
+{
+	u64 seen = give_out_events(totals, false, 0, &lost);
+	u64 given = give_out_events(totals, true, seen, &lost);
+	bool was_blind = totals->blind;
+
+	totals->watched = (totals->in_use & gpu_pmu_events_of(GPU_PMU_SOURCE_KINDS)) ?: given;
+	totals->blind = !given || (totals->watched & ~seen);
+	if (lost || (totals->blind && !was_blind))
+		gpu_pmu_lose(totals);
+	choose_lead(totals);
+}
