@@ -1,157 +1,221 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Hooks on tracepoints that are not exported, in the kernel or in any module.
+ * Hooks on the tracepoints that a GPU's driver fires, which are not exported.
  *
- * A set has users only while a GPU is bound whose driver holds the tracepoints'
- * module. So they are all there at the first get, and none comes later.
+ * A name alone does not identify a tracepoint. AMD's packaged driver, for one, brings
+ * a copy of the DRM scheduler whose tracepoints have the usual names and pass
+ * structures that are laid out otherwise. So the search starts from the GPU's driver.
+ * That also settles their lifetime: a module cannot go while a driver that uses it is
+ * bound, and back ends are detached before the driver unbinds.
  */
 
 #include <linux/module.h>
+#include <linux/string.h>
+#include <linux/trace_events.h>
 
-#include "tracepoints.h"
+#include "compat/compat.h"
+#include "watch/tracepoints.h"
 
-static void detach(struct gpu_pmu_hook *hook)
+/**
+ * struct search - the search for one hook's tracepoint
+ * @notifier: is told of each module that has tracepoints
+ * @set: the hook's set
+ * @hook: the hook
+ * @driver: the module of the GPU's driver, or NULL if that is built in
+ * @tracepoint: out: the tracepoint, or NULL
+ * @module: out: its module, or NULL if it is built in
+ * @foreign: out: the name of a module that has it and must not be hooked, or ""
+ */
+struct search {
+	struct notifier_block notifier;
+	const struct gpu_pmu_hook_set *set;
+	const struct gpu_pmu_hook *hook;
+	struct module *driver;
+	struct tracepoint *tracepoint;
+	struct module *module;
+	char foreign[MODULE_NAME_LEN];
+};
+
+static bool is_named(const struct tracepoint *tracepoint, const struct gpu_pmu_hook *hook)
 {
-	if (hook->attached)
-		tracepoint_probe_unregister(hook->tracepoint, hook->function, NULL);
-	hook->attached = false;
+	return !strcmp(tracepoint->name, hook->name) ||
+	       (hook->old_name && !strcmp(tracepoint->name, hook->old_name));
 }
 
-static void detach_all(struct gpu_pmu_hook_set *set)
+static void consider_built_in(struct tracepoint *tracepoint, void *data)
 {
-	for (unsigned int i = set->nr_hooks; i--;)
-		detach(&set->hooks[i]);
+	struct search *search = data;
+
+	if (is_named(tracepoint, search->hook))
+		search->tracepoint = tracepoint;
 }
 
-static void tracepoint_came(struct tracepoint *tracepoint, void *data)
-{
-	struct gpu_pmu_hook_set *set = data;
-
-	for (unsigned int i = 0; i < set->nr_hooks; i++) {
-		struct gpu_pmu_hook *hook = &set->hooks[i];
-
-		if (!hook->tracepoint &&
-		    (!strcmp(tracepoint->name, hook->name) ||
-		     (hook->old_name && !strcmp(tracepoint->name, hook->old_name))))
-			hook->tracepoint = tracepoint;
-	}
-}
-
-static void tracepoint_goes(struct tracepoint *tracepoint, struct gpu_pmu_hook_set *set)
-{
-	for (unsigned int i = 0; i < set->nr_hooks; i++) {
-		if (set->hooks[i].tracepoint == tracepoint) {
-			detach(&set->hooks[i]);
-			set->hooks[i].tracepoint = NULL;
-		}
-	}
-}
-
-static int on_module(struct notifier_block *notifier, unsigned long action, void *data)
+static int consider_module(struct notifier_block *notifier, unsigned long action, void *data)
 {
 #ifdef CONFIG_MODULES
-	struct gpu_pmu_hook_set *set = container_of(notifier, typeof(*set), notifier);
+	struct search *search = container_of(notifier, struct search, notifier);
 	struct module *module = ((struct tp_module *)data)->mod;
+	const char *trusted = search->set->module;
 
-	mutex_lock(&set->lock);
+	if (action != MODULE_STATE_COMING || !search->driver)
+		return NOTIFY_OK;
+	if (module != search->driver && !(trusted && gpu_pmu_module_uses(search->driver, module)))
+		return NOTIFY_OK;
+
 	for (unsigned int i = 0; i < module->num_tracepoints; i++) {
 		struct tracepoint *tracepoint = tracepoint_ptr_deref(&module->tracepoints_ptrs[i]);
 
-		if (action == MODULE_STATE_COMING)
-			tracepoint_came(tracepoint, set);
-		else if (action == MODULE_STATE_GOING)
-			tracepoint_goes(tracepoint, set);
+		if (!is_named(tracepoint, search->hook))
+			continue;
+		if (trusted &&
+		    (strcmp(module->name, trusted) || test_bit(TAINT_OOT_MODULE, &module->taints)))
+			strscpy(search->foreign, module->name, sizeof(search->foreign));
+		search->tracepoint = tracepoint;
+		search->module = module;
 	}
-	mutex_unlock(&set->lock);
 #endif
 	return NOTIFY_OK;
 }
 
-/**
- * gpu_pmu_hooks_register() - look for a set's tracepoints, now and as modules come
- * @set: the set, of which nothing is attached yet
- *
- * Return: 0 or a negative errno.
- */
-int gpu_pmu_hooks_register(struct gpu_pmu_hook_set *set)
+/* The kernel hides the tracepoints of a proprietary or force-loaded module from this. */
+static int find_tracepoint(struct search *search)
 {
-	mutex_init(&set->lock);
-	for_each_kernel_tracepoint(tracepoint_came, set);
-	set->notifier.notifier_call = on_module;
-	return register_tracepoint_module_notifier(&set->notifier);
+	if (search->set->module || !search->driver)
+		for_each_kernel_tracepoint(consider_built_in, search);
+
+	/* A new notifier is told of every module that is already there. */
+	search->notifier.notifier_call = consider_module;
+	return register_tracepoint_module_notifier(&search->notifier) ?:
+	       unregister_tracepoint_module_notifier(&search->notifier);
 }
-EXPORT_SYMBOL_GPL(gpu_pmu_hooks_register);
 
-/**
- * gpu_pmu_hooks_unregister() - stop looking, and wait for running hooks
- * @set: the set, which has no users
- */
-void gpu_pmu_hooks_unregister(struct gpu_pmu_hook_set *set)
+#ifdef CONFIG_EVENT_TRACING
+static bool event_matches(const struct trace_event_call *event, const struct search *search)
 {
-	unregister_tracepoint_module_notifier(&set->notifier);
-	tracepoint_synchronize_unregister();
+	const struct trace_event_fields *field;
+	const char *names = search->hook->fields;
+
+	if (event->tp != search->tracepoint || strcmp(event->class->system, search->set->system))
+		return false;
+
+	for (field = event->class->fields_array; field->type; field++) {
+		size_t length = str_has_prefix(names, field->name);
+
+		if (!length || names[length] != ' ')
+			return false;
+		names += length + 1;
+	}
+	return !*names;
 }
-EXPORT_SYMBOL_GPL(gpu_pmu_hooks_unregister);
 
-/**
- * gpu_pmu_hooks_found() - do all of a set's tracepoints exist?
- * @set: the set
- *
- * The kernel hides the tracepoints of a proprietary or force-loaded module.
- *
- * Return: true if so.
- */
-bool gpu_pmu_hooks_found(struct gpu_pmu_hook_set *set)
+static bool has_fields(const struct search *search)
 {
-	bool found = true;
+	struct trace_event_file *file;
+	bool matches = false;
 
-	mutex_lock(&set->lock);
-	for (unsigned int i = 0; i < set->nr_hooks; i++)
-		found &= !!set->hooks[i].tracepoint;
-	mutex_unlock(&set->lock);
-	return found;
+#ifdef CONFIG_MODULES
+	if (search->module) {
+		for (unsigned int i = 0; i < search->module->num_trace_events; i++)
+			matches |= event_matches(search->module->trace_events[i], search);
+		return matches;
+	}
+#endif
+	file = trace_get_event_file(NULL, search->set->system, search->hook->name);
+	if (!IS_ERR(file)) {
+		matches = event_matches(file->event_call, search);
+		trace_put_event_file(file);
+	}
+	return matches;
 }
-EXPORT_SYMBOL_GPL(gpu_pmu_hooks_found);
-
-/**
- * gpu_pmu_hooks_get() - attach a set, unless it has a user already
- * @set: the set
- *
- * Return: 0 or a negative errno.
- */
-int gpu_pmu_hooks_get(struct gpu_pmu_hook_set *set)
+#else
+static bool has_fields(const struct search *search)
 {
-	int err = 0;
+	return false;
+}
+#endif
 
-	mutex_lock(&set->lock);
-	for (unsigned int i = 0; !err && i < set->nr_hooks; i++) {
+static void detach_all(struct gpu_pmu_hook_set *set)
+{
+	for (unsigned int i = set->nr_hooks; i--;) {
 		struct gpu_pmu_hook *hook = &set->hooks[i];
 
-		if (!hook->tracepoint)
-			err = -ENODEV;
-		else if (!hook->attached)
-			err = tracepoint_probe_register(hook->tracepoint, hook->function, NULL);
-		hook->attached = !err;
+		if (hook->tracepoint)
+			tracepoint_probe_unregister(hook->tracepoint, hook->function, set->data);
+		hook->tracepoint = NULL;
+	}
+}
+
+/* Returns 0 if @hook is attached, -EPROTO if its fields are not the tracepoint's, or an error. */
+static int attach(struct gpu_pmu_hook_set *set, struct gpu_pmu_hook *hook, struct gpu_pmu_gpu *gpu)
+{
+	struct search search = { .set = set, .hook = hook, .driver = gpu->dev->driver->owner };
+	int err = find_tracepoint(&search);
+
+	if (err)
+		return err;
+	if (*search.foreign)
+		return gpu_pmu_gpu_refuse(gpu, "its driver takes %s from %s, not from the kernel's %s",
+					  search.tracepoint->name, search.foreign, set->module);
+	if (!search.tracepoint)
+		return gpu_pmu_gpu_refuse(gpu, "its driver lacks the tracepoint %s", hook->name);
+	if (hook->fields && !has_fields(&search))
+		return -EPROTO;
+	if (hook->tracepoint)
+		return 0;
+
+	err = tracepoint_probe_register(search.tracepoint, hook->function, set->data);
+	if (!err)
+		hook->tracepoint = search.tracepoint;
+	return err;
+}
+
+/**
+ * gpu_pmu_hooks_get() - attach a set of hooks for a GPU, or refuse the GPU
+ * @set: the set
+ * @gpu: the GPU, from the back end's attach callback
+ * @data: the first argument of each function; the same for all users of @set
+ *
+ * Return: 0 or a negative errno. For -ENODEV, the reason has been logged.
+ */
+int gpu_pmu_hooks_get(struct gpu_pmu_hook_set *set, struct gpu_pmu_gpu *gpu, void *data)
+{
+	const char *attached = "";
+	int err = 0;
+
+	set->data = data;
+	set->users++;
+	for (unsigned int i = 0; !err && i < set->nr_hooks; i++) {
+		struct gpu_pmu_hook *hook = &set->hooks[i];
+		bool has_alternative = i + 1 < set->nr_hooks && !strcmp(hook[1].name, hook->name);
+
+		if (!strcmp(hook->name, attached))
+			continue;
+		err = attach(set, hook, gpu);
+		if (!err)
+			attached = hook->name;
+		else if (err == -EPROTO && has_alternative)
+			err = 0;
+		else if (err == -EPROTO)
+			err = gpu_pmu_gpu_refuse(gpu, "its driver's %s has unknown arguments",
+						 hook->name);
 	}
 
-	if (!err)
-		set->users++;
-	else if (!set->users)
-		detach_all(set);
-	mutex_unlock(&set->lock);
+	if (err)
+		gpu_pmu_hooks_put(set);
 	return err;
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_hooks_get);
 
 /**
- * gpu_pmu_hooks_put() - remove a set with its last user
- * @set: the set, whose hooks may still be running when this returns
+ * gpu_pmu_hooks_put() - undo gpu_pmu_hooks_get(), before the GPU's driver unbinds
+ * @set: the set, which is removed with its last user
+ *
+ * Waits for all calls of its functions that have begun, even if it has other users.
  */
 void gpu_pmu_hooks_put(struct gpu_pmu_hook_set *set)
 {
-	mutex_lock(&set->lock);
 	if (!--set->users)
 		detach_all(set);
-	mutex_unlock(&set->lock);
+	tracepoint_synchronize_unregister();
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_hooks_put);

@@ -12,6 +12,5 @@ void powervr_note_gap(void);
 
 /* tracepoints.c */
 extern struct gpu_pmu_hook_set powervr_hooks;
-int powervr_choose_hooks(struct gpu_pmu_gpu *watched);
 
 #endif

@@ -288,10 +288,6 @@ static void check_stream(struct work_struct *work)
 static int powervr_enable(void *priv)
 {
 	struct powervr_gpu *gpu = priv;
-	int err = gpu_pmu_hooks_get(&powervr_hooks);
-
-	if (err)
-		return err;
 
 	raw_spin_lock_irq(&stream_lock);
 	listening_gpu = gpu;
@@ -312,7 +308,6 @@ static void powervr_disable(void *priv)
 	raw_spin_unlock_irq(&stream_lock);
 
 	cancel_delayed_work_sync(&gpu->check_work);
-	gpu_pmu_hooks_put(&powervr_hooks);
 }
 
 static int powervr_attach(struct gpu_pmu_gpu *watched)
@@ -326,7 +321,7 @@ static int powervr_attach(struct gpu_pmu_gpu *watched)
 		.ops.enable = powervr_enable,
 		.ops.disable = powervr_disable,
 	};
-	int err = powervr_choose_hooks(watched);
+	int err = gpu_pmu_hooks_get(&powervr_hooks, watched, NULL);
 	struct gpu_pmu_source *source;
 
 	if (err)
@@ -335,13 +330,20 @@ static int powervr_attach(struct gpu_pmu_gpu *watched)
 	gpu->watched = watched;
 	INIT_DEFERRABLE_WORK(&gpu->check_work, check_stream);
 	source = gpu_pmu_gpu_add_source(watched, &desc, gpu);
-	if (IS_ERR(source))
+	if (IS_ERR(source)) {
+		gpu_pmu_hooks_put(&powervr_hooks);
 		return PTR_ERR(source);
+	}
 
 	raw_spin_lock_irq(&stream_lock);
 	gpu->source = source;
 	raw_spin_unlock_irq(&stream_lock);
 	return 0;
+}
+
+static void powervr_detach(struct gpu_pmu_gpu *watched)
+{
+	gpu_pmu_hooks_put(&powervr_hooks);
 }
 
 /* The events number their GPU, but nothing public ties a number to a device. */
@@ -352,30 +354,9 @@ static const struct gpu_pmu_backend powervr_backend = {
 	.matches = GPU_PMU_MATCHES(&pvrsrvkm),
 	.priv_size = sizeof(struct powervr_gpu),
 	.attach = powervr_attach,
+	.detach = powervr_detach,
 };
-
-static struct gpu_pmu_watcher *watcher;
-
-static int __init powervr_init(void)
-{
-	int err = gpu_pmu_hooks_register(&powervr_hooks);
-
-	if (err)
-		return err;
-
-	watcher = gpu_pmu_watch(&powervr_backend);
-	if (IS_ERR(watcher))
-		gpu_pmu_hooks_unregister(&powervr_hooks);
-	return PTR_ERR_OR_ZERO(watcher);
-}
-late_initcall(powervr_init);
-
-static void __exit powervr_exit(void)
-{
-	gpu_pmu_unwatch(watcher);
-	gpu_pmu_hooks_unregister(&powervr_hooks);
-}
-module_exit(powervr_exit);
+module_gpu_pmu_backend(powervr_backend);
 
 MODULE_DESCRIPTION("PowerVR Rogue firmware timing for gpu_pmu");
 MODULE_LICENSE("GPL");

@@ -1,343 +1,215 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The table of outstanding jobs, and the hooks that fill and empty it.
+ * The jobs that are outstanding on each GPU, and the busy time that they make.
  *
- * A job is known by the address of the fence that ends it. Not every job gets the
- * scheduler's "done", so it also ends when that fence signals or is destroyed,
- * and when it grows too old. With a bare counter, one lost end would read as
- * full load for ever.
+ * Each job has a record, found by its key. With a bare count of jobs, an end that was
+ * reported twice or never would leave the GPU idle or busy for ever. The records are
+ * allocated beforehand, since a tracepoint's hook cannot allocate on PREEMPT_RT.
  */
 
-#include <drm/gpu_scheduler.h>
 #include <linux/hash.h>
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
 
-#include "compat/compat.h"
-#include "sched.h"
+#include "jobs.h"
 
-#define MAX_JOBS	4096
+#define JOBS_PER_GPU	4096
 #define BUCKET_BITS	13
 
-static unsigned int job_timeout_ms = 60 * MSEC_PER_SEC;
+static unsigned int job_timeout_ms;
 module_param(job_timeout_ms, uint, 0644);
-MODULE_PARM_DESC(job_timeout_ms, "Give up a job that is outstanding this long (default 60000)");
+MODULE_PARM_DESC(job_timeout_ms, "Stop counting a job that is outstanding this long (default 0: never)");
 
 /**
  * struct job - an outstanding job
- * @link: in its hash bucket, or in the free list
- * @age: in its GPU's list
- * @fence: what it waits for; only ever compared
- * @gpu: its GPU
+ * @link: in its hash bucket, or in its GPU's free list
+ * @age: in its GPU's list of jobs that count, until it times out
+ * @key: what stands for it, or NULL while the record is free
+ * @jobs: its GPU
  * @started: when it was handed to the driver
- * @groups: the groups that it keeps busy. While this is 0, @fence is the job's
- *	"scheduled" fence, whose signal will tell them.
+ * @groups: the groups that it keeps busy
+ * @doubtful: it is one of &sched_jobs.nr_doubtful
  */
 struct job {
 	struct hlist_node link;
 	struct list_head age;
-	const struct dma_fence *fence;
-	struct sched_gpu *gpu;
+	const void *key;
+	struct sched_jobs *jobs;
 	u64 started;
 	u8 groups;
+	bool doubtful;
 };
 
 /*
- * Protects all of these, and the GPUs in the list. Any context but NMI, through
- * gpu_pmu_lock(), also inside a fence's lock and a partition's.
+ * Protects the buckets, latest_time, and every GPU's jobs. Any context but NMI,
+ * through gpu_pmu_lock(), also inside a fence's lock and the lock of a partition's totals.
  */
 static DEFINE_RAW_SPINLOCK(job_lock);
-static LIST_HEAD(gpus);
-static struct sched_gpu *emitting_gpu;
-static HLIST_HEAD(free_jobs);
+/* Shared by all GPUs, since a fence that signals does not say which GPU it is from. */
+static struct hlist_head buckets[1 << BUCKET_BITS];
 static u64 latest_time;
-static struct job_table {
-	struct hlist_head buckets[1 << BUCKET_BITS];
-	struct job jobs[MAX_JOBS];
-} *table;
 
-/* This clock may step back by a few nanoseconds when it is adjusted. */
-static u64 job_clock(void)
+/* Times must not fall, but may have been read before the lock, or from a clock being adjusted. */
+static u64 advance_time(u64 now)
 {
-	latest_time = max(ktime_get_mono_fast_ns(), latest_time);
+	latest_time = max(now, latest_time);
 	return latest_time;
 }
 
-static struct hlist_head *bucket_of(const struct dma_fence *fence)
+static struct hlist_head *bucket_of(const void *key)
 {
-	return &table->buckets[hash_ptr(fence, BUCKET_BITS)];
+	return &buckets[hash_ptr(key, BUCKET_BITS)];
 }
 
-static struct job *find_job(const struct dma_fence *fence)
+static struct job *find_job(const void *key)
 {
 	struct job *job;
 
-	hlist_for_each_entry(job, bucket_of(fence), link) {
-		if (job->fence == fence)
+	hlist_for_each_entry(job, bucket_of(key), link) {
+		if (job->key == key)
 			return job;
 	}
 	return NULL;
 }
 
-/* These three run for every job, where a call would cost as much as their work. */
-static __always_inline void file_job(struct job *job, const struct dma_fence *fence, u8 groups,
-				     u64 now)
+/* A job that is begun again, as after a reset, is the same job. @doubtful flags all its time. */
+void sched_job_begin(struct sched_jobs *jobs, const void *key, u8 groups, bool doubtful)
 {
-	__hlist_del(&job->link);
-	hlist_add_head(&job->link, bucket_of(fence));
-	job->fence = fence;
-	job->groups = groups;
-	busy_union_begin(&job->gpu->busy, groups, now);
-}
-
-static __always_inline void begin_job(struct sched_gpu *gpu, const struct dma_fence *fence,
-				      u8 groups)
-{
-	struct job *job = hlist_entry_safe(free_jobs.first, struct job, link);
+	unsigned long flags = gpu_pmu_lock(&job_lock);
+	struct job *job = hlist_entry_safe(jobs->free.first, struct job, link);
 
 	if (!job) {
-		gpu->lost = true;
-		return;
-	}
-
-	job->gpu = gpu;
-	job->started = job_clock();
-	list_add_tail(&job->age, &gpu->jobs);
-	file_job(job, fence, groups, job->started);
-}
-
-static __always_inline void end_job(struct job *job, u64 now)
-{
-	busy_union_end(&job->gpu->busy, job->groups, now);
-	__list_del_entry(&job->age);
-	__hlist_del(&job->link);
-	hlist_add_head(&job->link, &free_jobs);
-}
-
-static noinline bool is_front_of(struct device *dev, const struct sched_gpu *gpu)
-{
-	const char * const *names = gpu->driver->front_drivers;
-
-	return names && dev && match_string(names, -1, dev_driver_string(dev)) >= 0;
-}
-
-static __always_inline struct sched_gpu *gpu_of(const struct drm_gpu_scheduler *scheduler)
-{
-	struct sched_gpu *gpu;
-
-	list_for_each_entry(gpu, &gpus, node) {
-		if (gpu->dev == scheduler->dev || is_front_of(scheduler->dev, gpu))
-			return gpu;
-	}
-	return NULL;
-}
-
-static void on_run(void *unused, struct drm_sched_job *job, struct drm_sched_entity *entity)
-{
-	unsigned long flags = gpu_pmu_lock(&job_lock);
-	struct sched_gpu *gpu = gpu_of(job->sched);
-	u8 groups;
-
-	if (gpu && gpu->driver->by_timeline) {
-		begin_job(gpu, &job->s_fence->scheduled, 0);
-	} else if (gpu) {
-		groups = sched_groups_of_ring(gpu->driver, job->sched->name);
-		if (groups)
-			begin_job(gpu, &job->s_fence->finished, groups);
+		jobs->nr_unrecorded++;
+	} else if (!find_job(key)) {
+		hlist_del(&job->link);
+		hlist_add_head(&job->link, bucket_of(key));
+		list_add_tail(&job->age, &jobs->counting);
+		job->key = key;
+		job->started = advance_time(ktime_get_mono_fast_ns());
+		job->groups = groups;
+		job->doubtful = doubtful;
+		jobs->nr_doubtful += doubtful;
+		busy_union_begin(&jobs->busy, groups, job->started);
 	}
 	gpu_pmu_unlock(&job_lock, flags);
 }
 
-static void on_done(void *unused, struct drm_sched_fence *fence)
+static void stop_counting(struct job *job, u64 now)
+{
+	busy_union_end(&job->jobs->busy, job->groups, now);
+	job->groups = 0;
+	list_del_init(&job->age);
+}
+
+static void end_job(struct job *job)
+{
+	struct sched_jobs *jobs = job->jobs;
+
+	stop_counting(job, advance_time(ktime_get_mono_fast_ns()));
+	/* No snapshot may have fallen into its time. */
+	jobs->lost |= job->doubtful;
+	jobs->nr_doubtful -= job->doubtful;
+	job->key = NULL;
+	hlist_del(&job->link);
+	hlist_add_head(&job->link, &jobs->free);
+}
+
+/* Takes no lock, so that the many fences that are no job cost next to nothing. */
+bool sched_job_may_exist(const void *key)
+{
+	return !hlist_empty(bucket_of(key));
+}
+
+/* With @doubtful, the work may really have ended at another time. */
+enum sched_job_end sched_job_end(const void *key, bool doubtful)
 {
 	unsigned long flags = gpu_pmu_lock(&job_lock);
-	struct job *job = find_job(&fence->finished);
-	struct sched_gpu *gpu;
+	enum sched_job_end result = SCHED_NO_JOB;
+	struct job *job = find_job(key);
 
 	if (job) {
-		end_job(job, job_clock());
-	} else {
-		/* It was running before the hooks went on, or has been given up. */
-		gpu = gpu_of(fence->sched);
-		if (gpu && sched_groups_of_ring(gpu->driver, fence->sched->name))
-			gpu->lost = true;
+		result = job->groups || job->doubtful ? SCHED_JOB_ENDED : SCHED_MARKER_ENDED;
+		job->jobs->lost |= doubtful;
+		end_job(job);
 	}
 	gpu_pmu_unlock(&job_lock, flags);
-}
-
-/* Linux 6.1 sets the parent too late for this, but has no driver that needs it. */
-static void classify_by_timeline(struct job *job, struct dma_fence *scheduled)
-{
-	struct drm_sched_fence *fence = container_of(scheduled, struct drm_sched_fence, scheduled);
-	struct dma_fence *parent = READ_ONCE(fence->parent);
-	const struct dma_fence_ops *ops;
-	const char *timeline;
-	u8 groups;
-
-	rcu_read_lock();
-	ops = parent ? gpu_pmu_fence_ops(parent) : NULL;
-	timeline = ops ? ops->get_timeline_name(parent) : NULL;
-	groups = sched_groups_of_ring(job->gpu->driver, timeline);
-	rcu_read_unlock();
-	file_job(job, &fence->finished, groups, job_clock());
-}
-
-static bool is_emitted_job(struct dma_fence *fence)
-{
-	const struct dma_fence_ops *ops;
-	bool result;
-
-	if (!READ_ONCE(emitting_gpu))
-		return false;
-
-	rcu_read_lock();
-	ops = gpu_pmu_fence_ops(fence);
-	result = ops && !strcmp(ops->get_driver_name(fence), "virtio_gpu");
-	rcu_read_unlock();
 	return result;
 }
 
-static bool is_signaled(const struct dma_fence *fence)
-{
-	return test_bit(DMA_FENCE_FLAG_SIGNALED_BIT, &fence->flags);
-}
-
-static void on_emit(void *unused, struct dma_fence *fence)
-{
-	unsigned long flags;
-
-	if (!is_emitted_job(fence))
-		return;
-
-	flags = gpu_pmu_lock(&job_lock);
-	/* The end of a later fence can signal this one before it is announced. */
-	if (emitting_gpu && !is_signaled(fence))
-		begin_job(emitting_gpu, fence, sched_groups_of_ring(emitting_gpu->driver, ""));
-	gpu_pmu_unlock(&job_lock, flags);
-}
-
-static noinline void fence_signaled(struct dma_fence *fence, bool emitted)
+/* A job has ended that had no record: it found none free, or began before the GPU was attached. */
+void sched_job_end_unrecorded(struct sched_jobs *jobs)
 {
 	unsigned long flags = gpu_pmu_lock(&job_lock);
-	struct job *job = find_job(fence);
 
-	if (job && job->groups)
-		end_job(job, job_clock());
-	else if (job)
-		classify_by_timeline(job, fence);
-	else if (emitted && emitting_gpu)
-		emitting_gpu->lost = true;
+	if (jobs->nr_unrecorded)
+		jobs->nr_unrecorded--;
+	jobs->lost = true;
 	gpu_pmu_unlock(&job_lock, flags);
 }
 
-/* These two run for every fence in the system, and most leave without the lock. */
-static void on_signaled(void *unused, struct dma_fence *fence)
-{
-	bool emitted = is_emitted_job(fence);
-
-	if (emitted || !hlist_empty(bucket_of(fence)))
-		fence_signaled(fence, emitted);
-}
-
-static void on_destroy(void *unused, struct dma_fence *fence)
-{
-	unsigned long flags;
-	struct job *job;
-
-	if (is_signaled(fence) || hlist_empty(bucket_of(fence)))
-		return;
-
-	flags = gpu_pmu_lock(&job_lock);
-	job = find_job(fence);
-	if (job) {
-		/* When the work really ended is unknown. */
-		job->gpu->lost = true;
-		end_job(job, job_clock());
-	}
-	gpu_pmu_unlock(&job_lock, flags);
-}
-
-static struct gpu_pmu_hook fence_hooks[] = {
-	{ .name = "dma_fence_signaled", .function = on_signaled },
-	{ .name = "dma_fence_destroy", .function = on_destroy },
-};
-
-static struct gpu_pmu_hook job_hooks[] = {
-	{ .name = "drm_sched_job_done", .old_name = "drm_sched_process_job", .function = on_done },
-	{ .name = "drm_sched_job_run", .old_name = "drm_run_job", .function = on_run },
-};
-
-static struct gpu_pmu_hook emit_hooks[] = {
-	{ .name = "dma_fence_emit", .function = on_emit },
-};
-
-struct gpu_pmu_hook_set sched_fence_hooks = { fence_hooks, ARRAY_SIZE(fence_hooks) };
-struct gpu_pmu_hook_set sched_job_hooks = { job_hooks, ARRAY_SIZE(job_hooks) };
-struct gpu_pmu_hook_set sched_emit_hooks = { emit_hooks, ARRAY_SIZE(emit_hooks) };
-
-static void give_up_jobs(struct sched_gpu *gpu, u64 now, u64 min_age_ns)
+/* A job that times out keeps its record, so that the doubt lasts until it really ends. */
+static void time_out_jobs(struct sched_jobs *jobs, u64 now, u64 timeout_ns)
 {
 	struct job *job, *next;
 
-	list_for_each_entry_safe(job, next, &gpu->jobs, age) {
-		if (now - job->started < min_age_ns)
+	list_for_each_entry_safe(job, next, &jobs->counting, age) {
+		if (now - job->started < timeout_ns)
 			break;
-		end_job(job, now);
-		gpu->lost = true;
+		/* A marker is about to be replaced by the job that it stands for. */
+		if (!job->groups)
+			continue;
+		stop_counting(job, now);
+		jobs->nr_doubtful += !job->doubtful;
+		job->doubtful = true;
 	}
 }
 
+/* @priv is the GPU's &struct sched_jobs. */
 int sched_jobs_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
-	unsigned long flags = gpu_pmu_lock(&job_lock);
-	struct sched_gpu *gpu = priv;
-	u64 now = job_clock();
-	unsigned int group;
+	unsigned int group, timeout_ms = READ_ONCE(job_timeout_ms);
+	struct sched_jobs *jobs = priv;
+	u64 now;
 
-	give_up_jobs(gpu, now, (u64)READ_ONCE(job_timeout_ms) * NSEC_PER_MSEC);
+	__gpu_pmu_lock(&job_lock);
+	now = advance_time(snapshot->now);
+	if (timeout_ms)
+		time_out_jobs(jobs, now, (u64)timeout_ms * NSEC_PER_MSEC);
+
 	gpu_pmu_for_each_event(group, snapshot->wanted)
-		snapshot->value[group] = busy_union_read(&gpu->busy, group, now);
-	snapshot->lost = gpu->lost;
-	gpu->lost = false;
-
-	gpu_pmu_unlock(&job_lock, flags);
+		snapshot->value[group] = busy_union_read(&jobs->busy, group, now);
+	snapshot->blind = jobs->nr_doubtful || jobs->nr_unrecorded;
+	snapshot->lost = jobs->lost;
+	jobs->lost = false;
+	__gpu_pmu_unlock(&job_lock);
 	return 0;
 }
 
-void sched_jobs_follow(struct sched_gpu *gpu)
+/* @jobs must be zeroed. */
+int sched_jobs_init(struct sched_jobs *jobs)
 {
-	unsigned long flags = gpu_pmu_lock(&job_lock);
-
-	list_add(&gpu->node, &gpus);
-	if (gpu->driver->by_emit)
-		WRITE_ONCE(emitting_gpu, gpu);
-	gpu_pmu_unlock(&job_lock, flags);
-}
-
-void sched_jobs_unfollow(struct sched_gpu *gpu)
-{
-	unsigned long flags = gpu_pmu_lock(&job_lock);
-
-	list_del(&gpu->node);
-	if (gpu == emitting_gpu)
-		WRITE_ONCE(emitting_gpu, NULL);
-	give_up_jobs(gpu, job_clock(), 0);
-	gpu_pmu_unlock(&job_lock, flags);
-}
-
-int sched_jobs_init(void)
-{
-	table = kvzalloc(sizeof(*table), GFP_KERNEL);
-	if (!table)
+	jobs->records = kvcalloc(JOBS_PER_GPU, sizeof(*jobs->records), GFP_KERNEL);
+	if (!jobs->records)
 		return -ENOMEM;
 
-	for (int i = 0; i < MAX_JOBS; i++)
-		hlist_add_head(&table->jobs[i].link, &free_jobs);
+	INIT_LIST_HEAD(&jobs->counting);
+	for (int i = 0; i < JOBS_PER_GPU; i++) {
+		jobs->records[i].jobs = jobs;
+		hlist_add_head(&jobs->records[i].link, &jobs->free);
+	}
 	return 0;
 }
 
-void sched_jobs_exit(void)
+/* Ends the jobs that are left. None may begin any more, but snapshots still work. */
+void sched_jobs_destroy(struct sched_jobs *jobs)
 {
-	kvfree(table);
+	for (int i = 0; i < JOBS_PER_GPU; i++) {
+		unsigned long flags = gpu_pmu_lock(&job_lock);
+
+		if (jobs->records[i].key)
+			end_job(&jobs->records[i]);
+		gpu_pmu_unlock(&job_lock, flags);
+	}
+	kvfree(jobs->records);
 }

@@ -1,69 +1,62 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Gives a PMU to each GPU whose jobs the scheduler's or the fences' tracepoints show. */
+/*
+ * Gives a PMU to each GPU whose jobs show in tracepoints.
+ *
+ * Jobs are followed from the moment that a GPU is attached, whether or not an event is
+ * open. Otherwise a job that was running at the first open would read as idle time.
+ */
 
 #include <linux/module.h>
 
 #include "sched.h"
 
-static struct gpu_pmu_hook_set * const hook_sets[] = {
-	&sched_fence_hooks, &sched_job_hooks, &sched_emit_hooks,
-};
-
-static struct gpu_pmu_watcher *watcher;
-
-static struct gpu_pmu_hook_set *start_hooks_of(const struct sched_gpu *gpu)
+static int add_source(struct sched_gpu *gpu)
 {
-	return gpu->driver->by_emit ? &sched_emit_hooks : &sched_job_hooks;
+	struct gpu_pmu_counter counters[NR_GROUPS];
+	const struct gpu_pmu_desc desc = {
+		.name = "sched",
+		.method = GPU_PMU_METHOD_OUTSTANDING,
+		.counters = counters,
+		.nr_counters = busy_union_counters(counters, sched_groups_of_driver(gpu->driver)),
+		.always_readable = true,
+		.fallback = true,
+		.shared = true,
+		.unseen = gpu->driver->unseen,
+		.ops.snapshot = sched_jobs_snapshot,
+	};
+
+	return PTR_ERR_OR_ZERO(gpu_pmu_gpu_add_source(gpu->watched, &desc, &gpu->jobs));
 }
 
-/* A GPU is followed only while all the hooks that end its jobs are attached. */
-static int sched_enable(void *gpu)
+static void sched_detach(struct gpu_pmu_gpu *watched)
 {
-	int err = gpu_pmu_hooks_get(&sched_fence_hooks);
+	struct sched_gpu *gpu = gpu_pmu_gpu_priv(watched);
 
-	if (err)
-		return err;
-
-	err = gpu_pmu_hooks_get(start_hooks_of(gpu));
-	if (err)
-		gpu_pmu_hooks_put(&sched_fence_hooks);
-	else
-		sched_jobs_follow(gpu);
-	return err;
-}
-
-static void sched_disable(void *gpu)
-{
-	sched_jobs_unfollow(gpu);
-	gpu_pmu_hooks_put(start_hooks_of(gpu));
-	gpu_pmu_hooks_put(&sched_fence_hooks);
+	gpu->driver->route->unfollow(gpu);
+	sched_jobs_destroy(&gpu->jobs);
 }
 
 static int sched_attach(struct gpu_pmu_gpu *watched)
 {
 	struct sched_gpu *gpu = gpu_pmu_gpu_priv(watched);
-	struct gpu_pmu_counter counters[NR_GROUPS];
-	struct gpu_pmu_desc desc = {
-		.name = "sched",
-		.method = GPU_PMU_METHOD_OUTSTANDING,
-		.counters = counters,
-		.always_readable = true,
-		.fallback = true,
-		.ops.snapshot = sched_jobs_snapshot,
-		.ops.enable = sched_enable,
-		.ops.disable = sched_disable,
-	};
+	int err;
 
-	gpu->dev = watched->dev;
+	gpu->watched = watched;
 	gpu->driver = watched->match->data;
-	INIT_LIST_HEAD(&gpu->jobs);
+	err = sched_jobs_init(&gpu->jobs);
+	if (err)
+		return err;
 
-	if (!gpu_pmu_hooks_found(&sched_fence_hooks) ||
-	    !gpu_pmu_hooks_found(start_hooks_of(gpu)))
-		return gpu_pmu_gpu_refuse(watched, "the tracepoints of its jobs are missing");
+	err = gpu->driver->route->follow(gpu);
+	if (err) {
+		sched_jobs_destroy(&gpu->jobs);
+		return err;
+	}
 
-	desc.nr_counters = busy_union_counters(counters, sched_groups_of_driver(gpu->driver));
-	return PTR_ERR_OR_ZERO(gpu_pmu_gpu_add_source(watched, &desc, gpu));
+	err = add_source(gpu);
+	if (err)
+		sched_detach(watched);
+	return err;
 }
 
 static const struct gpu_pmu_backend sched_backend = {
@@ -71,47 +64,9 @@ static const struct gpu_pmu_backend sched_backend = {
 	.matches = sched_matches,
 	.priv_size = sizeof(struct sched_gpu),
 	.attach = sched_attach,
+	.detach = sched_detach,
 };
-
-static void unregister_hooks(unsigned int nr_sets)
-{
-	while (nr_sets--)
-		gpu_pmu_hooks_unregister(hook_sets[nr_sets]);
-}
-
-static int __init gpu_pmu_sched_init(void)
-{
-	unsigned int nr_sets;
-	int err;
-
-	err = sched_jobs_init();
-	if (err)
-		return err;
-
-	for (nr_sets = 0; nr_sets < ARRAY_SIZE(hook_sets); nr_sets++) {
-		err = gpu_pmu_hooks_register(hook_sets[nr_sets]);
-		if (err)
-			goto undo;
-	}
-
-	watcher = gpu_pmu_watch(&sched_backend);
-	if (!IS_ERR(watcher))
-		return 0;
-	err = PTR_ERR(watcher);
-undo:
-	unregister_hooks(nr_sets);
-	sched_jobs_exit();
-	return err;
-}
-late_initcall(gpu_pmu_sched_init);
-
-static void __exit gpu_pmu_sched_exit(void)
-{
-	gpu_pmu_unwatch(watcher);
-	unregister_hooks(ARRAY_SIZE(hook_sets));
-	sched_jobs_exit();
-}
-module_exit(gpu_pmu_sched_exit);
+module_gpu_pmu_backend(sched_backend);
 
 MODULE_DESCRIPTION("GPU busy time for gpu_pmu, from the DRM scheduler and fences");
 MODULE_LICENSE("GPL");

@@ -1,20 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which engine groups each driver's rings keep busy. */
 
+#include <linux/jhash.h>
+#include <linux/string.h>
+
 #include "sched.h"
 
 #define RINGS(...)	.rings = (const struct sched_ring[]) { __VA_ARGS__, {} }
-#define JOBS(...)	.data = &(const struct sched_driver) { __VA_ARGS__ }
+#define JOBS_BY(...)	.data = &(const struct sched_driver) { __VA_ARGS__ }
+#define JOBS(...)	JOBS_BY(&sched_by_scheduler, __VA_ARGS__)
+
+/* An empty prefix matches every ring, for drivers whose names tell nothing. */
 
 GPU_PMU_DRIVER(amdgpu, "default", "amdgpu",
 	       JOBS(RINGS({ "gfx", WORK_RENDER }, { "comp_", WORK_COMPUTE },
 			  { "sdma", WORK_COPY }, { "page", WORK_COPY },
 			  { "uvd", WORK_MEDIA }, { "vce", WORK_MEDIA }, { "vcn_", WORK_MEDIA },
-			  { "jpeg_dec", WORK_MEDIA }, { "vpe", WORK_MEDIA })));
+			  { "jpeg_dec", WORK_MEDIA }, { "vpe", WORK_MEDIA }),
+		    .unseen = "rocm-queues user-mode-queues direct-ring-submissions"));
 
 GPU_PMU_DRIVER(xe, "default", "xe",
 	       JOBS(RINGS({ "rcs", WORK_RENDER }, { "ccs", WORK_COMPUTE }, { "bcs", WORK_COPY },
-			  { "vcs", WORK_MEDIA }, { "vecs", WORK_MEDIA }, { "gsccs", 0 })));
+			  { "vcs", WORK_MEDIA }, { "vecs", WORK_MEDIA }, { "gsccs", 0 }),
+		    .unseen = "long-running-jobs security-engine"));
 
 GPU_PMU_DRIVER(panfrost, "default", "panfrost",
 	       JOBS(RINGS({ "pan_js", WORK_RENDER }, { "fragment", WORK_RENDER },
@@ -39,7 +47,8 @@ GPU_PMU_DRIVER(msm, "default", "adreno", .alone = true,
 
 GPU_PMU_DRIVER(etnaviv, "default", "etnaviv-gpu", JOBS(RINGS({ "", WORK_RENDER })));
 
-GPU_PMU_DRIVER(nouveau, "default", "nouveau", JOBS(RINGS({ "nouveau_sched", WORK_RENDER })));
+GPU_PMU_DRIVER(nouveau, "default", "nouveau",
+	       JOBS(RINGS({ "nouveau_sched", WORK_RENDER }), .unseen = "pushbuf-submissions"));
 
 /* A fragment job goes out with its geometry job, so those two cannot be told apart. */
 GPU_PMU_DRIVER(powervr, "default", "powervr",
@@ -47,29 +56,27 @@ GPU_PMU_DRIVER(powervr, "default", "powervr",
 			  { "compute", WORK_COMPUTE }, { "transfer", WORK_COPY }),
 		    .by_timeline = true));
 
-/* A fence has no link to its device. */
+/* NPUs. rocket and ethosu name a scheduler after its device. */
+GPU_PMU_DRIVER(amdxdna, "default", "amdxdna", JOBS(RINGS({ "amdxdna_js", WORK_COMPUTE })));
+GPU_PMU_DRIVER(rocket, "default", "rocket", JOBS(RINGS({ "", WORK_COMPUTE })));
+GPU_PMU_DRIVER(ethosu, "default", "ethosu", JOBS(RINGS({ "", WORK_COMPUTE })));
+
+/* The last two have no scheduler, and their events do not lead to the GPU's device. */
 GPU_PMU_DRIVER(virtio, "default", "virtio_gpu", .alone = true,
-	       JOBS(RINGS({ "", WORK_RENDER }), .by_emit = true));
+	       JOBS_BY(&sched_by_virtio, RINGS({ "", WORK_RENDER }), .unseen = "unfenced-commands"));
+
+GPU_PMU_DRIVER(vc4, "default", "vc4_v3d", .alone = true,
+	       JOBS_BY(&sched_by_vc4, RINGS({ "", WORK_GEOMETRY | WORK_FRAGMENT })));
 
 const struct gpu_pmu_match * const sched_matches[] = {
-	&amdgpu, &xe, &panfrost, &panthor, &lima, &v3d, &msm, &etnaviv, &nouveau, &powervr, &virtio,
-	NULL
+	&amdgpu, &xe, &panfrost, &panthor, &lima, &v3d, &msm, &etnaviv, &nouveau, &powervr,
+	&amdxdna, &rocket, &ethosu, &virtio, &vc4, NULL
 };
-
-/* Unlike str_has_prefix(), this leaves at the first difference: it runs for every job. */
-static bool starts_with(const char *name, const char *prefix)
-{
-	while (*prefix) {
-		if (*name++ != *prefix++)
-			return false;
-	}
-	return true;
-}
 
 u8 sched_groups_of_ring(const struct sched_driver *driver, const char *name)
 {
-	for (const struct sched_ring *ring = driver->rings; name && ring->prefix; ring++) {
-		if (starts_with(name, ring->prefix))
+	for (const struct sched_ring *ring = driver->rings; ring->prefix; ring++) {
+		if (strstarts(name, ring->prefix))
 			return ring->groups;
 	}
 	return WORK_UNKNOWN;
@@ -82,4 +89,22 @@ u8 sched_groups_of_driver(const struct sched_driver *driver)
 	for (const struct sched_ring *ring = driver->rings; ring->prefix; ring++)
 		groups |= ring->groups;
 	return groups;
+}
+
+/* Logs each name once. Some drivers number their rings without end, so only the first few. */
+void sched_report_unknown_ring(struct sched_gpu *gpu, const char *name)
+{
+	u32 hash = jhash(name, strlen(name), 0) ?: 1;
+
+	for (int i = 0; i < SCHED_MAX_UNKNOWN_RINGS; i++) {
+		u32 logged = READ_ONCE(gpu->unknown_rings[i]) ?:
+			     cmpxchg(&gpu->unknown_rings[i], 0, hash);
+
+		if (!logged)
+			dev_notice(gpu->watched->dev, KBUILD_MODNAME
+				   ": unknown ring \"%*pE\": its jobs count under any-engine-group-busy alone, and raise lost-samples\n",
+				   (int)strlen(name), name);
+		if (!logged || logged == hash)
+			return;
+	}
 }

@@ -3,9 +3,10 @@
 #ifndef GPU_PMU_SCHED_H
 #define GPU_PMU_SCHED_H
 
-#include "sources/busy_union.h"
 #include "watch/tracepoints.h"
-#include "watch/watch.h"
+#include "jobs.h"
+
+#define SCHED_MAX_UNKNOWN_RINGS	8
 
 /**
  * struct sched_ring - the rings of a driver whose names start alike
@@ -17,50 +18,57 @@ struct sched_ring {
 	u8 groups;
 };
 
+struct sched_gpu;
+
+/**
+ * struct sched_route - a set of tracepoints that shows when jobs begin and end
+ * @follow: start to follow a GPU's jobs, or refuse it as the watcher's attach does
+ * @unfollow: undo that. Once it returns, no hook is using the GPU.
+ */
+struct sched_route {
+	int (*follow)(struct sched_gpu *gpu);
+	void (*unfollow)(struct sched_gpu *gpu);
+};
+
 /**
  * struct sched_driver - how to read one driver's jobs
+ * @route: its tracepoints
  * @rings: its rings; the first match counts
  * @by_timeline: @rings name the hardware fence's timeline, not the scheduler
- * @by_emit: it has no scheduler, and each fence that it emits is a job
  * @front_drivers: its schedulers may belong to a device of one of these drivers
  *	and not to the GPU's; ended by NULL
+ * @unseen: see &struct gpu_pmu_desc
  */
 struct sched_driver {
+	const struct sched_route *route;
 	const struct sched_ring *rings;
 	bool by_timeline;
-	bool by_emit;
 	const char * const *front_drivers;
+	const char *unseen;
 };
 
 /**
  * struct sched_gpu - one GPU
- * @dev: its device
+ * @watched: its device
  * @driver: its driver
- * @node: in the list of GPUs with open events. The job lock protects the rest too.
- * @jobs: its jobs, oldest first
- * @busy: their time
- * @lost: a job was missed or given up since the last snapshot
+ * @node: in its route's list of GPUs, if that keeps one
+ * @jobs: its outstanding jobs
+ * @unknown_rings: a hash of each unknown ring's name that has been logged, then zeros
  */
 struct sched_gpu {
-	struct device *dev;
+	struct gpu_pmu_gpu *watched;
 	const struct sched_driver *driver;
 	struct list_head node;
-	struct list_head jobs;
-	struct busy_union busy;
-	bool lost;
+	struct sched_jobs jobs;
+	u32 unknown_rings[SCHED_MAX_UNKNOWN_RINGS];
 };
+
+extern const struct sched_route sched_by_scheduler, sched_by_virtio, sched_by_vc4;
 
 /* rings.c */
 extern const struct gpu_pmu_match * const sched_matches[];
 u8 sched_groups_of_ring(const struct sched_driver *driver, const char *name);
 u8 sched_groups_of_driver(const struct sched_driver *driver);
-
-/* jobs.c */
-extern struct gpu_pmu_hook_set sched_fence_hooks, sched_job_hooks, sched_emit_hooks;
-int sched_jobs_init(void);
-void sched_jobs_exit(void);
-void sched_jobs_follow(struct sched_gpu *gpu);
-void sched_jobs_unfollow(struct sched_gpu *gpu);
-int sched_jobs_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot);
+void sched_report_unknown_ring(struct sched_gpu *gpu, const char *name);
 
 #endif

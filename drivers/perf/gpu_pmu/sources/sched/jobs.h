@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The jobs that are outstanding on each GPU, and the busy time that they make. */
+#ifndef GPU_PMU_SCHED_JOBS_H
+#define GPU_PMU_SCHED_JOBS_H
+
+#include <linux/list.h>
+
+#include "sources/busy_union.h"
+
+/**
+ * struct sched_jobs - one GPU's jobs. job_lock in jobs.c protects all of it.
+ * @records: its own room for jobs, so that no other GPU can use it up
+ * @free: the records that are not in use
+ * @counting: the jobs that have not timed out, oldest first
+ * @busy: their time
+ * @nr_doubtful: the jobs that have timed out, or whose groups are unknown
+ * @nr_unrecorded: the jobs that found no free record, and have not ended
+ * @lost: time may have been missed since the last snapshot
+ */
+struct sched_jobs {
+	struct job *records;
+	struct hlist_head free;
+	struct list_head counting;
+	struct busy_union busy;
+	unsigned int nr_doubtful;
+	unsigned int nr_unrecorded;
+	bool lost;
+};
+
+/**
+ * enum sched_job_end - what sched_job_end() found
+ * @SCHED_NO_JOB: no job has that key
+ * @SCHED_JOB_ENDED: a job that was begun with groups
+ * @SCHED_MARKER_ENDED: one that was begun with none, only to recognize its key again
+ */
+enum sched_job_end {
+	SCHED_NO_JOB,
+	SCHED_JOB_ENDED,
+	SCHED_MARKER_ENDED,
+};
+
+int sched_jobs_init(struct sched_jobs *jobs);
+void sched_jobs_destroy(struct sched_jobs *jobs);
+int sched_jobs_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot);
+
+/* A key is an address that stands for a job while that is outstanding. It is only compared. */
+void sched_job_begin(struct sched_jobs *jobs, const void *key, u8 groups, bool doubtful);
+bool sched_job_may_exist(const void *key);
+enum sched_job_end sched_job_end(const void *key, bool doubtful);
+void sched_job_end_unrecorded(struct sched_jobs *jobs);
+
+#endif

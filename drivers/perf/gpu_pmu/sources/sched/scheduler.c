@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Follows jobs through the tracepoints of the DRM scheduler and of dma_fence.
+ *
+ * A job's key is the fence that ends it. Not every job gets the scheduler's "done"
+ * event, so a job also ends when that fence signals or is destroyed.
+ */
+
+#include <drm/gpu_scheduler.h>
+#include <linux/rculist.h>
+#include <linux/string.h>
+
+#include "compat/compat.h"
+#include "sched.h"
+
+/*
+ * The watcher serializes changes to the list. Hooks read it without a lock, and
+ * gpu_pmu_hooks_put() waits for those that may have seen a GPU on it.
+ */
+static LIST_HEAD(scheduled_gpus);
+
+static bool is_front_of(struct device *dev, const struct sched_gpu *gpu)
+{
+	const char * const *names = gpu->driver->front_drivers;
+
+	return names && dev && match_string(names, -1, dev_driver_string(dev)) >= 0;
+}
+
+static struct sched_gpu *gpu_of(const struct drm_gpu_scheduler *scheduler)
+{
+	struct sched_gpu *gpu;
+
+	list_for_each_entry_lockless(gpu, &scheduled_gpus, node) {
+		if (gpu->watched->dev == scheduler->dev || is_front_of(scheduler->dev, gpu))
+			return gpu;
+	}
+	return NULL;
+}
+
+static void begin_on_ring(struct sched_gpu *gpu, struct dma_fence *fence, const char *ring)
+{
+	u8 groups = sched_groups_of_ring(gpu->driver, ring);
+
+	if (groups)
+		sched_job_begin(&gpu->jobs, fence, groups, groups == WORK_UNKNOWN);
+	if (groups == WORK_UNKNOWN)
+		sched_report_unknown_ring(gpu, ring);
+}
+
+static void on_run(void *unused, struct drm_sched_job *job, struct drm_sched_entity *entity)
+{
+	struct sched_gpu *gpu = gpu_of(job->sched);
+
+	if (!gpu)
+		return;
+	/* The job has no hardware fence yet. It will when its "scheduled" fence signals. */
+	if (gpu->driver->by_timeline)
+		sched_job_begin(&gpu->jobs, &job->s_fence->scheduled, 0, false);
+	else
+		begin_on_ring(gpu, &job->s_fence->finished, job->sched->name);
+}
+
+static void begin_on_timeline(struct drm_sched_fence *fence)
+{
+	struct dma_fence *hardware = READ_ONCE(fence->parent);
+	struct sched_gpu *gpu = gpu_of(fence->sched);
+	const struct dma_fence_ops *ops;
+
+	if (!gpu)
+		return;
+
+	rcu_read_lock();
+	ops = hardware ? gpu_pmu_fence_ops(hardware) : NULL;
+	if (ops)
+		begin_on_ring(gpu, &fence->finished, ops->get_timeline_name(hardware));
+	else /* Nothing went to the hardware, and "done" follows at once. */
+		sched_job_begin(&gpu->jobs, &fence->finished, WORK_UNKNOWN, false);
+	rcu_read_unlock();
+}
+
+static void on_done(void *unused, struct drm_sched_fence *fence)
+{
+	struct sched_gpu *gpu;
+
+	if (sched_job_end(&fence->finished, false) != SCHED_NO_JOB)
+		return;
+
+	gpu = gpu_of(fence->sched);
+	if (gpu && sched_groups_of_ring(gpu->driver, fence->sched->name))
+		sched_job_end_unrecorded(&gpu->jobs);
+}
+
+static void on_signaled(void *unused, struct dma_fence *fence)
+{
+	if (sched_job_may_exist(fence) && sched_job_end(fence, false) == SCHED_MARKER_ENDED)
+		begin_on_timeline(container_of(fence, struct drm_sched_fence, scheduled));
+}
+
+static void on_destroy(void *unused, struct dma_fence *fence)
+{
+	/* Nothing tells when the work behind a fence that never signalled has ended. */
+	if (!test_bit(DMA_FENCE_FLAG_SIGNALED_BIT, &fence->flags) && sched_job_may_exist(fence))
+		sched_job_end(fence, true);
+}
+
+/* The hooks that end jobs come first, so that no job is recorded whose end could be missed. */
+static struct gpu_pmu_hook scheduler_hook_list[] = {
+	{ "dma_fence_destroy", .function = on_destroy },
+	{ "dma_fence_signaled", .function = on_signaled },
+	{ "drm_sched_job_done", .old_name = "drm_sched_process_job", .function = on_done },
+	{ "drm_sched_job_run", .old_name = "drm_run_job", .function = on_run },
+};
+
+static struct gpu_pmu_hook_set scheduler_hooks = {
+	scheduler_hook_list, ARRAY_SIZE(scheduler_hook_list), .module = "gpu_sched"
+};
+
+static int follow_scheduler(struct sched_gpu *gpu)
+{
+	int err = gpu_pmu_hooks_get(&scheduler_hooks, gpu->watched, NULL);
+
+	if (!err)
+		list_add_rcu(&gpu->node, &scheduled_gpus);
+	return err;
+}
+
+static void unfollow_scheduler(struct sched_gpu *gpu)
+{
+	list_del_rcu(&gpu->node);
+	gpu_pmu_hooks_put(&scheduler_hooks);
+}
+
+const struct sched_route sched_by_scheduler = { follow_scheduler, unfollow_scheduler };

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Follows virtio_gpu's jobs. It has no scheduler: a job is a fence, from when it is
+ * emitted to the host until it signals. The driver holds each such fence until then.
+ */
+
+#include <linux/string.h>
+
+#include "compat/compat.h"
+#include "sched.h"
+
+static bool is_virtio_fence(struct dma_fence *fence)
+{
+	const struct dma_fence_ops *ops;
+	bool result;
+
+	rcu_read_lock();
+	ops = gpu_pmu_fence_ops(fence);
+	result = ops && !strcmp(ops->get_driver_name(fence), "virtio_gpu");
+	rcu_read_unlock();
+	return result;
+}
+
+/*
+ * The key is not the fence's own address, or the hooks for the scheduler's GPUs
+ * could end the job first, and it would then look like one that had no record.
+ */
+static const void *key_of(const struct dma_fence *fence)
+{
+	return &fence->seqno;
+}
+
+static void on_emit(void *jobs, struct dma_fence *fence)
+{
+	if (!is_virtio_fence(fence))
+		return;
+
+	sched_job_begin(jobs, key_of(fence), WORK_RENDER, false);
+	/* The end of a later fence can signal this one before it is announced. */
+	if (test_bit(DMA_FENCE_FLAG_SIGNALED_BIT, &fence->flags))
+		sched_job_end(key_of(fence), false);
+}
+
+static void on_signaled(void *jobs, struct dma_fence *fence)
+{
+	if (sched_job_may_exist(key_of(fence)) &&
+	    sched_job_end(key_of(fence), false) != SCHED_NO_JOB)
+		return;
+	if (is_virtio_fence(fence))
+		sched_job_end_unrecorded(jobs);
+}
+
+static struct gpu_pmu_hook hook_list[] = {
+	{ "dma_fence_signaled", .function = on_signaled },
+	{ "dma_fence_emit", .function = on_emit },
+};
+
+static struct gpu_pmu_hook_set hooks = { hook_list, ARRAY_SIZE(hook_list), .module = "vmlinux" };
+
+static int follow(struct sched_gpu *gpu)
+{
+	return gpu_pmu_hooks_get(&hooks, gpu->watched, &gpu->jobs);
+}
+
+static void unfollow(struct sched_gpu *gpu)
+{
+	gpu_pmu_hooks_put(&hooks);
+}
+
+const struct sched_route sched_by_virtio = { follow, unfollow };
