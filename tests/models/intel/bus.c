@@ -90,6 +90,9 @@ static int scan(struct gpu *gpu)
 
 	pci_bus_claim_resources(gpu->bus);
 	pci_bus_add_devices(gpu->bus);
+	/* The guest has a device of its own named 0000:00:02.0, so this must follow the naming. */
+	if (gpu->set.domain_zero)
+		gpu->sysdata.domain = 0;
 	gpu->pdev = pci_get_slot(gpu->bus, GPU_DEVFN);
 	return gpu->pdev ? 0 : -ENODEV;
 }

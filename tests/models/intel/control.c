@@ -33,10 +33,10 @@ static const struct {
 	SETTING(in_ram), SETTING(first_count), SETTING(forcewake_allowed),
 	SETTING(forcewake_others), SETTING(ack_lag), SETTING(sleep_state), SETTING(all_ones),
 	SETTING(awake_read), SETTING(rc6_read), SETTING(after_rc6), SETTING(after_d3),
-	SETTING(after_reset), SETTING(any_omits_media),
+	SETTING(after_reset), SETTING(any_omits_media), SETTING(domain_zero),
 };
 
-static struct gpu gpus[2];
+static struct gpu gpus[MODEL_INTEL_GPUS];
 static struct dentry *root;
 
 static int command_tile(struct tile *tile, const char *verb, int count, const u32 *number)

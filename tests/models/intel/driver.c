@@ -10,8 +10,11 @@
 
 #include "model.h"
 
-static irqreturn_t handle_interrupt(int irq, void *gpu)
+static irqreturn_t handle_interrupt(int irq, void *data)
 {
+	struct gpu *gpu = data;
+
+	atomic64_inc(&gpu->interrupts);
 	return IRQ_HANDLED;
 }
 
@@ -32,6 +35,58 @@ static int add_interrupt(struct pci_dev *pdev, struct gpu *gpu)
 	return err;
 }
 
+int model_intel_number(struct pci_dev *pdev)
+{
+	struct gpu *gpu = bus_gpu_of(pdev);
+
+	return gpu ? gpu->number : -ENODEV;
+}
+EXPORT_SYMBOL_GPL(model_intel_number);
+
+int model_intel_attach(struct pci_dev *pdev, struct model_intel_engines *engines)
+{
+	struct gpu *gpu = bus_gpu_of(pdev);
+	int err = pcim_enable_device(pdev) ?: add_interrupt(pdev, gpu);
+
+	if (err)
+		return err;
+
+	hardware_set_power(gpu, true);
+	hardware_set_engines(gpu, engines);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(model_intel_attach);
+
+void model_intel_detach(struct pci_dev *pdev)
+{
+	struct gpu *gpu = bus_gpu_of(pdev);
+
+	hardware_set_engines(gpu, NULL);
+	hardware_set_power(gpu, false);
+	free_irq(pdev->irq, gpu);
+	model_irq_destroy(pdev->irq);
+	pdev->irq = 0;
+}
+EXPORT_SYMBOL_GPL(model_intel_detach);
+
+void model_intel_set_power(struct pci_dev *pdev, bool on)
+{
+	hardware_set_power(bus_gpu_of(pdev), on);
+}
+EXPORT_SYMBOL_GPL(model_intel_set_power);
+
+void model_intel_leave_rc6(struct pci_dev *pdev)
+{
+	hardware_set_idle(bus_gpu_of(pdev)->tiles, false);
+}
+EXPORT_SYMBOL_GPL(model_intel_leave_rc6);
+
+u64 model_intel_interrupts(struct pci_dev *pdev)
+{
+	return atomic64_read(&bus_gpu_of(pdev)->interrupts);
+}
+EXPORT_SYMBOL_GPL(model_intel_interrupts);
+
 static int stand_in_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 {
 	struct gpu *gpu = bus_gpu_of(pdev);
@@ -40,12 +95,11 @@ static int stand_in_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	if (!gpu)
 		return -ENODEV;
 
-	err = pcim_enable_device(pdev) ?: add_interrupt(pdev, gpu);
+	err = model_intel_attach(pdev, NULL);
 	if (err)
 		return err;
 
 	pci_set_drvdata(pdev, gpu);
-	hardware_set_power(gpu, true);
 
 	/* There is no physical function behind it, so the PCI core must never see the flag. */
 	if (gpu->set.function == VIRTUAL_ON_HOST) {
@@ -62,18 +116,12 @@ static int stand_in_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 
 static void stand_in_remove(struct pci_dev *pdev)
 {
-	struct gpu *gpu = pci_get_drvdata(pdev);
-
 	if (!pdev->is_virtfn) {
 		pm_runtime_get_noresume(&pdev->dev);
 		pm_runtime_dont_use_autosuspend(&pdev->dev);
 	}
 	pdev->is_virtfn = false;
-
-	hardware_set_power(gpu, false);
-	free_irq(pdev->irq, gpu);
-	model_irq_destroy(pdev->irq);
-	pdev->irq = 0;
+	model_intel_detach(pdev);
 }
 
 static int power_down(struct device *dev)
@@ -101,21 +149,29 @@ static const struct dev_pm_ops stand_in_pm = {
 	.driver.pm = &stand_in_pm,		\
 }
 
-static struct pci_driver stand_ins[] = { STAND_IN("i915"), STAND_IN("xe"), STAND_IN("vfio-pci") };
+/* "i915" is last, so that it can go while the others stay. */
+static struct pci_driver stand_ins[] = { STAND_IN("xe"), STAND_IN("vfio-pci"), STAND_IN("i915") };
+static int nr_registered;
 
-static void unregister_first(int count)
+static void keep_first(int count)
 {
-	while (count--)
-		pci_unregister_driver(&stand_ins[count]);
+	while (nr_registered > count)
+		pci_unregister_driver(&stand_ins[--nr_registered]);
 }
+
+void model_intel_give_up_i915(void)
+{
+	keep_first(ARRAY_SIZE(stand_ins) - 1);
+}
+EXPORT_SYMBOL_GPL(model_intel_give_up_i915);
 
 int drivers_register(void)
 {
-	for (int i = 0; i < ARRAY_SIZE(stand_ins); i++) {
-		int err = pci_register_driver(&stand_ins[i]);
+	for (; nr_registered < ARRAY_SIZE(stand_ins); nr_registered++) {
+		int err = pci_register_driver(&stand_ins[nr_registered]);
 
 		if (err) {
-			unregister_first(i);
+			keep_first(0);
 			return err;
 		}
 	}
@@ -124,5 +180,5 @@ int drivers_register(void)
 
 void drivers_unregister(void)
 {
-	unregister_first(ARRAY_SIZE(stand_ins));
+	keep_first(0);
 }

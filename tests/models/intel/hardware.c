@@ -55,10 +55,33 @@ static u32 reference_hz(const struct settings *set)
 	return crystal_hz[set->rpm_config0 >> 3 & 7] >> (3 - (set->rpm_config0 >> 1 & 3));
 }
 
+/* Adds to @ns what another module's engines have done since the last call. */
+static void take_engine_work(struct tile *tile, u64 ns[NR_GROUPS])
+{
+	u32 any = MODEL_INTEL_RENDER | MODEL_INTEL_COPY;
+	struct gpu *gpu = tile->gpu;
+	u64 set_ns[MODEL_INTEL_SETS];
+
+	if (!gpu->engines || tile != gpu->tiles)
+		return;
+	if (!gpu->set.any_omits_media)
+		any |= MODEL_INTEL_MEDIA;
+
+	gpu->engines->take_work(gpu->engines, set_ns);
+	for (int set = 0; set < MODEL_INTEL_SETS; set++) {
+		ns[RENDER] += set & MODEL_INTEL_RENDER ? set_ns[set] : 0;
+		ns[COPY] += set & MODEL_INTEL_COPY ? set_ns[set] : 0;
+		ns[MEDIA] += set & MODEL_INTEL_MEDIA ? set_ns[set] : 0;
+		ns[ANY] += set & any ? set_ns[set] : 0;
+	}
+}
+
 static void catch_up(struct tile *tile)
 {
 	u64 elapsed = max(ktime_get_mono_fast_ns(), tile->now) - tile->now;
+	u64 engine_ns[NR_GROUPS] = {};
 
+	take_engine_work(tile, engine_ns);
 	tile->now += elapsed;
 	if (tile->in_rc6)
 		tile->rc6_ns += elapsed;
@@ -67,6 +90,7 @@ static void catch_up(struct tile *tile)
 		u64 done = min(elapsed, tile->work_ns[group]);
 
 		tile->work_ns[group] -= done;
+		done += engine_ns[group];
 		tile->truth.busy_ns[group] += done;
 		tile->phase[group] += done * reference_hz(&tile->gpu->set);
 		tile->counter[group] += div64_u64_rem(tile->phase[group],
@@ -310,6 +334,14 @@ void hardware_set_power(struct gpu *gpu, bool on)
 			disturb_counters(tile, gpu->set.after_d3);
 		end_change(tile, flags);
 	}
+}
+
+void hardware_set_engines(struct gpu *gpu, struct model_intel_engines *engines)
+{
+	unsigned long flags = begin_change(gpu->tiles);
+
+	gpu->engines = engines;
+	end_change(gpu->tiles, flags);
 }
 
 void hardware_set_idle(struct tile *tile, bool idle)

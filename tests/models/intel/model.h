@@ -10,6 +10,7 @@
 #include <linux/pci.h>
 #include <linux/spinlock.h>
 
+#include "borrow.h"
 #include "model_io.h"
 
 #define MAX_TILES	2
@@ -37,6 +38,8 @@ struct settings {
 	u32 function;
 	/* The BAR is memory that the model updates, and accesses go unseen. */
 	u32 in_ram;
+	/* pci_domain_nr() gives 0, as for a GPU at 0000:00:02.0. The device's name is unchanged. */
+	u32 domain_zero;
 	u32 first_count;
 
 	/* The forcewake bits that the back end may use, and those that others hold. */
@@ -107,12 +110,14 @@ struct gpu {
 	/* The PCI core's own lock protects it. */
 	u8 config[PCI_CFG_SPACE_SIZE];
 	void __iomem *ram;
+	atomic64_t interrupts;
 
 	/* Protects all that follows. Any context but NMI. */
 	raw_spinlock_t lock;
 	bool powered;
 	bool broken_rule;
 	u64 power_ups;
+	struct model_intel_engines *engines;
 	struct tile tiles[MAX_TILES];
 };
 
@@ -126,6 +131,7 @@ void drivers_unregister(void);
 int hardware_add(struct gpu *gpu);
 void hardware_remove(struct gpu *gpu);
 void hardware_set_power(struct gpu *gpu, bool on);
+void hardware_set_engines(struct gpu *gpu, struct model_intel_engines *engines);
 void hardware_set_idle(struct tile *tile, bool idle);
 void hardware_nap(struct tile *tile, u32 after_reads, u32 for_reads);
 void hardware_reset(struct tile *tile);
