@@ -69,6 +69,17 @@ class ModelI915(GuestCase):
         self.assertGreater(truth["ccs1-busy"], 10 * MS)
         self.assertEqual([registers[name] for name in GROUPS], [truth[name] for name in GROUPS])
 
+    def test_both_pmus_see_one_gpu(self):
+        gpu = self.plug(i915.TIGER_LAKE)
+        gpu.resume()
+        modprobe("trapped_intel")
+        registers = self.keep(gpu.pmu("intel").group("render-group-busy"))
+        own = self.keep(gpu.own_pmu().open("rcs0-busy"))
+        gpu.run("rcs0", 5 * MS)
+        self.assertEqual(own.read(), 5 * MS)
+        # The registers count in steps of 1,280 ns.
+        self.assertBetween(5 * MS - 1280, registers.read()["render-group-busy"], 5 * MS)
+
     def test_timer_samples_busy_time(self):
         gpu = self.plug(i915.HASWELL)
         events = self.keep(gpu.own_pmu().group("rcs0-busy", "bcs0-busy"))

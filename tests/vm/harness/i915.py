@@ -11,7 +11,8 @@
 There are two GPUs, 0 and 1. Each is a device of model_intel, whose own "i915" driver gives
 way to this one, so load this before binding. gpu.registers is that model's Gpu. From Gen12
 on, its first tile counts the work given here, if it is not in_ram. Work given to it
-directly does not show here.
+directly does not show here. The register back end attaches only to a GPU that is awake, so
+call resume() before loading it.
 
 Settings, beside those of harness.intel:
 
