@@ -3,7 +3,7 @@
 
 import time
 
-from harness.case import MS, wait_until, write
+from harness.case import MS, since, wait_until, write
 from harness.generic import Generic
 from harness.sim import DRIVER, RENDER, TICK, SimCase
 from harness.watch import Watch
@@ -24,11 +24,11 @@ class Wraps(SimCase):
                 lost = self.keep(gpu.open("lost-samples"))
                 counter = self.keep(gpu.open(f"{bus}-beats"))
                 truth = self.ten_wraps(gpu)
-                self.assertExactOrFlagged(counter.read(), truth, lost.read())
+                self.assertExactButForStalls(counter.read(), truth(), lost.read())
             with self.subTest(bus=bus, sampling=True):
                 watch = self.keep(Watch(gpu, f"{bus}-bytes"))
                 truth = self.ten_wraps(gpu)
-                self.assertExactOrFlagged(watch.settled(), 16 * truth, watch.lost())
+                self.assertExactButForStalls(watch.settled(), truth(), watch.lost(), scale=16)
                 watch.close()
             counter.close()
 
@@ -54,21 +54,27 @@ class Wraps(SimCase):
                 self.assertEqual(watch.settled(), 0)
                 self.assertGreater(watch.lost(), 0)
 
-                lost, before = watch.lost(), gpu.truth()["beats"]
+                lost, before = watch.lost(), gpu.truth()
                 gpu.work("beats", 1000)
-                self.assertExactOrFlagged(watch.settled(), gpu.truth()["beats"] - before,
-                                          watch.lost() - lost)
+                self.assertExactButForStalls(watch.settled(), since(gpu.truth(), before),
+                                             watch.lost() - lost)
                 watch.close()
 
     def ten_wraps(self, gpu):
-        before = gpu.truth()["beats"]
+        """Returns a function that gives the truth since before them."""
+        before = gpu.truth()
         gpu.work("beats", 10 * WRAP, FAST)
-        return gpu.truth()["beats"] - before
+        return lambda: since(gpu.truth(), before)
 
-    def assertExactOrFlagged(self, count, truth, lost):
+    def assertExactButForStalls(self, count, truth, lost, scale=1):
+        """Only what fell between two reads that were a whole wrap apart may be missing."""
+        excused = truth["late-beats"] if lost else 0
         if lost:
-            print(f"# {lost} deadlines missed: {count} of {truth} counted")
-        self.assertBetween(0 if lost else truth, count, truth)
+            print(f"# {lost} deadlines missed: {excused} of {truth['beats']} beats excused")
+        self.assertBetween(scale * (truth["beats"] - excused), count, scale * truth["beats"])
+        # Stalls spoil some of the time at worst. A poll that is too slow would spoil all.
+        if truth["beats"] > WRAP:
+            self.assertLess(excused, truth["beats"] - WRAP)
 
 
 class Conversion(SimCase):

@@ -139,7 +139,8 @@ class LockTracepoints(Reentry):
     def test_with_the_locks_of_a_snapshot_held(self):
         for tracepoint in ("lock/lock_acquire", "lock/lock_release"):
             with self.subTest(tracepoint=tracepoint):
-                self.read_at(tracepoint, 'name ~ "&part->*" || name == "&hw->lock"')
+                self.read_at(tracepoint, " || ".join(
+                    f'name ~ "&{owner}->*"' for owner in ("part", "totals", "poll", "perf", "hw")))
 
 
 class Kprobes(Reentry):
@@ -147,8 +148,8 @@ class Kprobes(Reentry):
 
     def test_inside_a_snapshot_and_inside_a_read(self):
         self.addCleanup(write, TRACING / "kprobe_events", "-:gpu_pmu_test/")
-        for function in ("sim_read", "gpu_pmu_totals_refresh", "refresh_and_read",
-                         "gpu_pmu_batch_delta"):
+        for function in ("sim_read", "gpu_pmu_totals_refresh", "gpu_pmu_update_count",
+                         "gpu_pmu_take_snapshot"):
             with self.subTest(function=function):
                 write(TRACING / "kprobe_events", f"p:gpu_pmu_test/{function} {function}")
                 self.read_at(f"gpu_pmu_test/{function}")

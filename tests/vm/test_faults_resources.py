@@ -97,7 +97,24 @@ class TooManyPartitions(SimCase):
         watch = self.keep(Watch(last, RENDER))
 
         self.assertErrno(errno.ENOSPC, gpu.do, "add")
-        self.assertIn("the limit of 256 partitions is reached", self.log.lines()[-1])
+        self.assertIn("the limit of 256 partitions is reached; remove", self.log.lines()[-1])
         self.assertEqual(len(all_pmus()), 256)
+        gpu.work(RENDER, 10 * MS)
+        self.assertTicks(watch.settled(), gpu.truth()[RENDER])
+
+    def test_a_detached_pmu_gives_up_its_place_once_it_has_no_events(self):
+        self.load_sim()
+        watch = self.keep(Watch(self.sim, RENDER))
+        rmmod("gpu_pmu_sim")
+        gpu = Generic()
+        gpu.do(*["add"] * 254)
+        self.assertErrno(errno.ENOSPC, gpu.do, "add")
+        self.assertEqual(self.sim["gpu_device"], "gpu_pmu_sim.0")
+
+        watch.close()
+        gpu.do("add")
+        self.assertEqual((self.sim["gpu_device"], self.sim["partition"], len(all_pmus())),
+                         ("model_generic", "255", 256))
+        watch = self.keep(Watch(self.sim, RENDER))
         gpu.work(RENDER, 10 * MS)
         self.assertTicks(watch.settled(), gpu.truth()[RENDER])

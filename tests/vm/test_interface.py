@@ -17,7 +17,8 @@ class Interface(SimCase):
         self.load_sim()
         expected = {"format/event": "config:0-7", "format/raw": "config:8", "cpumask": "0",
                     "gpu_device": "gpu_pmu_sim.0", "partition": "0", "source": "sim",
-                    "method": "counter", "events/interrupts": "event=0x20",
+                    "method": "counter", "unseen": "", "delay_ns": "0",
+                    "events/interrupts": "event=0x20",
                     "events/suspended-time": "event=0x21", "events/suspended-time.unit": "ns",
                     "events/resets": "event=0x22", "events/lost-samples": "event=0x23"}
         for number, name in enumerate(pmu.BUSY_EVENTS, 0x01):

@@ -10,11 +10,11 @@ import time
 from pathlib import Path
 
 from harness import memory, perf
-from harness.case import KERNEL, LONGEST, MS, loaded_modules, rmmod, run, wait_until, write
+from harness.case import KERNEL, LONGEST, MS, loaded_modules, rmmod, run, since, wait_until, write
 from harness.pmu import SAMPLE_PERIOD, SW_CPU_CLOCK, TYPE_SOFTWARE, Event, all_pmus
 from harness.racing import RacingReaders
 from harness.ring import Ring
-from harness.sim import DRIVER, HOUR_MS, RENDER, TICK, SimCase
+from harness.sim import BUS_WRAP, DRIVER, HOUR_MS, RENDER, TICK, SimCase
 from harness.watch import Watch
 
 ROUNDS = 1000 if LONGEST else 20
@@ -46,7 +46,7 @@ def reload():
 
 
 class Rounds(SimCase):
-    def one_round(self, remove, restore):
+    def one_round(self, before_removal, remove, restore):
         with contextlib.ExitStack() as stack:
             def keep(resource):
                 return stack.enter_context(contextlib.closing(resource))
@@ -58,6 +58,7 @@ class Rounds(SimCase):
             ring = keep(Ring(mapped, pages=1))
             self.sim.run(RENDER, WORK, 1)
 
+            before_removal()
             # This very thread holds the events, so a removal that waited would never end.
             remove()
             self.assertEqual((self.sim["state"], self.sim.events()), ("detached", set()))
@@ -75,12 +76,14 @@ class Rounds(SimCase):
     def rounds(self, remove, restore):
         self.load_sim()
         survivor = self.keep(Watch(self.sim, RENDER))
-        warm_up = ROUNDS // 10
+        warm_up, lost = ROUNDS // 10, 0
         for done in range(ROUNDS):
             if done == warm_up:
                 before = memory.kernel_kib()
-            self.one_round(remove, restore)
-            self.assertEqual((survivor.settled(), survivor.lost()), ((done + 1) * WORK, done + 1))
+            self.one_round(lambda: self.assertEqual(survivor.lost(), lost), remove, restore)
+            self.assertEqual(survivor.settled(), (done + 1) * WORK)
+            self.assertGreater(survivor.lost(), lost)
+            lost = survivor.lost()
 
         self.assertEqual([pmu.name for pmu in all_pmus()], [self.sim.name])
         self.assertEqual((survivor.resets(), self.sim.truth()["slots-in-use"]), (0, 0))
@@ -104,20 +107,23 @@ class Unbinding(Rounds):
         self.load_sim()
         watch = self.keep(Watch(self.sim, RENDER))
         readers = self.keep(RacingReaders(watch.counter, 1000))
-        rounds = 0
+        rounds = lost = 0
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
             while rounds < ROUNDS // 4 or not readers.done():
                 before = self.sim.truth()[RENDER]
                 work = pool.submit(self.sim.run, RENDER, HOUR_MS * MS, HOUR_MS)
                 wait_until(lambda: self.sim.truth()[RENDER] > before, "the work to start")
+                self.assertEqual(watch.lost(), lost)
                 unbind()
                 self.assertErrno(errno.ENODEV, work.result)
                 bind()
+                self.assertGreater(watch.lost(), lost)
+                lost = watch.lost()
                 watch.ring.count()
                 rounds += 1
         readers.finish()
         self.assertTicks(watch.settled(), self.sim.truth()[RENDER])
-        self.assertEqual((watch.lost(), self.sim.truth()["reads-while-off"]), (rounds, 0))
+        self.assertEqual((watch.lost(), self.sim.truth()["reads-while-off"]), (lost, 0))
 
 
 class Unloading(Rounds):
@@ -134,18 +140,28 @@ class Removal(SimCase):
         self.load_sim()
         disabled = self.keep(self.sim.open(RENDER, disabled=True))
         group = self.keep(self.sim.group(RENDER, BUS, "lost-samples"))
-        for returns, (remove, restore) in enumerate(((unbind, bind), (unload, reload)), 1):
-            remove()
-            restore()
-            self.assertEqual(self.sim.truth()["slots-in-use"], 1)
+
+        def count_work():
+            """Returns whether it counted exactly. Only a stall past the bus's wrap excuses it."""
+            began, before = time.monotonic_ns(), group.read()
             self.sim.run(RENDER, WORK, 1)
             self.sim.run(BUS, 1600, 1)
-            counts = group.read()
-            self.assertEqual(counts[RENDER], returns * WORK)
-            # Each removal raises lost-samples once. More is a stall past the bus's wrap.
-            self.assertGreaterEqual(counts["lost-samples"], returns)
-            if counts["lost-samples"] == returns:
-                self.assertEqual(counts[BUS], returns * 1600)
+            counts = since(group.read(), before)
+            self.assertEqual(counts[RENDER], WORK)
+            if counts["lost-samples"] and time.monotonic_ns() - began >= BUS_WRAP:
+                return False
+            self.assertEqual(counts, {RENDER: WORK, BUS: 1600, "lost-samples": 0})
+            return True
+
+        for remove, restore in ((unbind, bind), (unload, reload)):
+            before = group.read()
+            remove()
+            restore()
+            counts = since(group.read(), before)
+            self.assertGreater(counts.pop("lost-samples"), 0)
+            self.assertEqual(counts, {RENDER: 0, BUS: 0})
+            self.assertEqual(self.sim.truth()["slots-in-use"], 1)
+            wait_until(count_work, "a round without a stall")
 
         self.assertEqual(disabled.read(), 0)
         disabled.enable()

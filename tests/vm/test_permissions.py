@@ -3,6 +3,7 @@
 
 import ctypes
 import errno
+import functools
 import os
 import re
 import struct
@@ -10,7 +11,7 @@ import textwrap
 
 from harness.case import MS, TOP, read, run, write
 from harness.pmu import SAMPLE_PERIOD
-from harness.sim import RENDER, SimCase
+from harness.sim import DRIVER, RENDER, SimCase
 
 PAGE = TOP / "Documentation/permissions.rst"
 LEVEL = "/proc/sys/kernel/perf_event_paranoid"
@@ -88,6 +89,25 @@ class Permissions(SimCase):
             write(LEVEL, level)
             found |= {(level, user): as_user(user, self.may_open) for user in USERS}
         self.assertEqual(found, table())
+
+    def test_a_refused_open_touches_no_counter(self):
+        write(DRIVER / "gpu_pmu_sim.0/power/control", "on")
+        before = self.sim.truth()["register-reads"]
+        for level in (1, 2):
+            write(LEVEL, level)
+            for exclude_kernel in (False, True):
+                answer = as_user("plain user", functools.partial(
+                    self.sim.open, "memory-read-bytes", exclude_kernel=exclude_kernel))
+                self.assertIn("PermissionError(13", answer)
+        # Taking a slot would have taken a baseline too.
+        self.assertEqual(self.sim.truth()["register-reads"], before)
+
+    def test_perf_names_the_missing_permission(self):
+        write(LEVEL, 2)
+        result = run("perf", "stat", "-e", f"gpu_pmu/{RENDER}/", "true", check=False, cwd="/",
+                     user=NOBODY, group=NOBODY, extra_groups=[])
+        self.assertIn("perf_event_paranoid", result.stderr)
+        self.assertNotIn("not supported", result.stderr)
 
     def test_an_open_event_needs_no_privilege(self):
         write(LEVEL, 3)

@@ -1,21 +1,28 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the scheduler back end counts, against the test driver's own timestamps."""
 
+import contextlib
+import subprocess
 import time
 
 from harness import perf
-from harness.case import MS, modprobe, read, wait_until
+from harness.case import KERNEL, MS, modprobe, read, wait_until
 from harness.pmu import attached_pmus
-from harness.sched import (ANY, COMPUTE, COPY, GROUPS, LOST, MEDIA, RENDER, RINGS, Gpu, Ring,
-                           SchedCase, attached_probes, rings)
+from harness.sched import (ANY, COMPUTE, COPY, GROUPS, LOST, MEDIA, RENDER, RINGS, Gpu, Meter,
+                           Ring, SchedCase, attached_hooks, rings)
 from harness.sleep import system_sleep
 
 # Beside render-group-busy and any-engine-group-busy.
 EXTRA_EVENTS = {"amdgpu": {COMPUTE, COPY, MEDIA}, "xe": {COMPUTE, COPY, MEDIA},
-                "v3d": {COMPUTE, COPY}, "powervr": {COMPUTE, COPY}}
+                "v3d": {COMPUTE, COPY}, "powervr": {COMPUTE, COPY}, "amdxdna": {COMPUTE},
+                "rocket": {COMPUTE}, "ethosu": {COMPUTE}}
 COMMON_EVENTS = {RENDER, ANY, LOST, "interrupts", "resets", "suspended-time"}
-# etnaviv has no names of its own, only those of devices.
-UNKNOWN_RINGS = {"etnaviv-gpu": [], "powervr": [Ring("pvr-queue", "other", "mystery")]}
+# Three drivers have no names of their own, only those of devices.
+UNKNOWN_RINGS = {"etnaviv-gpu": [], "rocket": [], "ethosu": [],
+                 "powervr": [Ring("pvr-queue", "other", "mystery")] * (KERNEL != "6.1")}
+UNSEEN = {"amdgpu": "rocm-queues user-mode-queues direct-ring-submissions",
+          "xe": "long-running-jobs security-engine", "nouveau": "pushbuf-submissions",
+          "amdxdna": "user-mode-queues"}
 
 
 class Groups(SchedCase):
@@ -31,6 +38,8 @@ class Groups(SchedCase):
                                  ("outstanding", "0"))
                 self.assertEqual(meter.pmu.events(),
                                  COMMON_EVENTS | EXTRA_EVENTS.get(gpu.driver, set()))
+                self.assertEqual(meter.pmu["unseen"].splitlines(),
+                                 UNSEEN.get(gpu.driver, "").split())
                 self.assertFalse(any(meter.read().values()), "credited with another GPU's jobs")
 
             client = self.client(gpu)
@@ -38,7 +47,7 @@ class Groups(SchedCase):
                 with self.subTest(driver=gpu.driver, ring=ring):
                     meter.restart()
                     client.run(index, MS)
-                    counts = self.assertRight(meter)
+                    counts = self.assertRight(meter, lost="mystery" in ring)
                     self.assertEqual(counts[ANY] >= MS, ring.engine != "none")
 
     def test_overlapping_jobs_count_once_and_while_they_run(self):
@@ -56,20 +65,92 @@ class Groups(SchedCase):
         self.assertLess(counts[ANY], counts[RENDER] + counts[COPY])
         self.assertIdle(meter)
 
-    def test_probes_are_attached_only_while_an_event_is_open(self):
-        self.load_sched()
-        gpus = Gpu("lima"), Gpu("lima")
-        for gpu in gpus:
-            gpu.pmu()
-        self.assertEqual(attached_probes(), set())
+    def test_an_unknown_ring_is_flagged_while_it_works_and_logged_once(self):
+        client, _ = self.start("amdgpu", rings=rings(render="gfx", other="new0 new1"))
+        for ring in ("new0", "new1", "new0"):
+            client.hold(ring)
+            meter = self.meter(self.gpu)
+            for _ in range(2):
+                counts = self.assertIntervalRight(meter, lost=True)
+                self.assertEqual((counts[RENDER], counts[ANY] > 0), (0, True))
+            client.release()
+            meter.read()
+            self.assertRecovered(meter, client)
+        self.assertEqual([line.split('"')[1] for line in self.log.lines() if "unknown ring" in line],
+                         ["new0", "new1"])
 
-        for _ in range(2):
-            first, second = map(self.meter, gpus)
-            self.assertTrue(attached_probes() & {"drm_run_job", "drm_sched_job_run"})
-            first.close()
-            self.assertRecovered(second, self.client(gpus[1]))
-            second.close()
-            wait_until(lambda: not attached_probes(), "the probes to go")
+    def test_hooks_are_attached_only_while_a_gpu_is(self):
+        self.load_sched()
+        self.assertEqual(attached_hooks(), set())
+        gpus = Gpu("lima"), Gpu("lima")
+        meter = self.meter(gpus[1])
+        self.assertTrue(attached_hooks() & {"drm_run_job", "drm_sched_job_run"})
+
+        gpus[0].unbind()
+        self.assertRecovered(meter, self.client(gpus[1]))
+        gpus[1].unbind()
+        self.assertEqual(attached_hooks(), set())
+
+
+class AlreadyRunning(SchedCase):
+    """Users start watching in the middle of work."""
+
+    quick_kernels = ("6.12",)
+
+    def intervals(self, gpu, shell):
+        """Runs perf stat -I around a command, and returns its busy counts and its losses."""
+        rows = perf.stat_rows([f"{gpu.pmu().name}/{event}/" for event in (RENDER, LOST)], shell,
+                              "-I", 100)
+        return ([int(row[1]) for row in rows if event in row[3] and row[1].isdigit()]
+                for event in (RENDER, LOST))
+
+    def test_a_long_job_on_each_driver(self):
+        self.load_sched()
+        for driver in RINGS:
+            with self.subTest(driver=driver):
+                gpu = Gpu(driver)
+                client = self.client(gpu)
+                gpu.pmu()
+                client.hold()
+                meter = self.meter(gpu)
+                self.assertGreaterEqual(self.assertIntervalRight(meter)[ANY], 5 * MS)
+                client.release()
+                self.assertEqual(meter.read()[LOST], 0)
+                self.assertRecovered(meter, client)
+
+    def test_perf_stat_amid_a_long_job(self):
+        self.load_sched()
+        gpu = Gpu("amdgpu")
+        gpu.pmu()
+        self.client(gpu).hold()
+        before = gpu.truth()
+        busy, lost = self.intervals(gpu, "sleep 0.5")
+        self.assertBetween(500 * MS, sum(busy), gpu.truth()["render-outer"] - before["render-outer"])
+        self.assertEqual((0 in busy, any(lost)), (False, False))
+
+    def test_a_steady_program_raises_no_flag(self):
+        self.load_sched()
+        gpu = Gpu("amdgpu")
+        gpu.pmu()
+        program = subprocess.Popen(gpu.command(0, 3 * MS, jobs=1_000_000).split())
+        self.addCleanup(program.wait)
+        self.addCleanup(program.kill)
+        for _ in range(20):
+            with contextlib.closing(Meter(gpu)) as meter:
+                finished = gpu.truth()["finished"]
+                self.assertIntervalRight(meter)
+                wait_until(lambda: gpu.truth()["finished"] > finished + 1, "jobs to end")
+                self.assertEqual(meter.read()[LOST], 0)
+
+    def test_every_interval_is_flagged_once_the_back_end_has_gone(self):
+        self.load_sched()
+        gpu = Gpu("amdgpu")
+        meter = self.meter(gpu)
+        self.client(gpu).hold()
+        busy, lost = self.intervals(gpu, "rmmod gpu_pmu_sched; sleep 0.5")
+        self.assertTrue(lost[-1] and all(map(any, zip(busy, lost))), (busy, lost))
+        for _ in range(3):
+            self.assertIdle(meter, lost=True)
 
 
 class Tool(SchedCase):
@@ -167,7 +248,6 @@ class Attribution(SchedCase):
 
         second.unbind()
         self.assertEqual(self.gpu.pmu().name, meter.pmu.name)
-        wait_until(lambda: client.run(0, MS) or meter.read()[ANY], "jobs to count again")
         self.assertRecovered(meter, client)
 
 

@@ -5,9 +5,9 @@ import os
 import signal
 import time
 
-from harness.case import MS, wait_until, write
+from harness.case import LONGEST, MS, modprobe, read, wait_until, write
 from harness.sched import (ABANDON, ANY, EMERGENCY_STOP, ERROR, LOST, NO_FENCE, RESTART, RESUBMIT,
-                           STOP, TIMED, TIMEOUT, Gpu, SchedCase, attached_probes)
+                           STOP, TIMED, TIMEOUT, Gpu, SchedCase)
 
 JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
 TABLE_SIZE = 4096
@@ -105,8 +105,9 @@ class Endings(SchedCase):
 class Losses(SchedCase):
     quick_kernels = ("6.12",)
 
-    def test_a_job_that_never_ends_is_dropped(self):
+    def test_a_job_that_times_out_is_flagged_until_it_ends(self):
         self.load_sched()
+        self.assertEqual(read(JOB_TIMEOUT_MS), "0")
         for driver in DRIVERS:
             with self.subTest(driver=driver):
                 gpu = Gpu(driver)
@@ -116,41 +117,51 @@ class Losses(SchedCase):
                 client.release()
                 self.assertRight(meter)
 
+                time.sleep(0.002)
                 write(JOB_TIMEOUT_MS, 1)
-                wait_until(lambda: meter.read()[LOST], "the jobs to be dropped")
-                wait_until(lambda: meter.read() == meter.read(), "the count to stop")
-                write(JOB_TIMEOUT_MS, 60000)
-                self.assertIdle(meter)
+                self.assertGreater(meter.read()[LOST], 0)
+                write(JOB_TIMEOUT_MS, 0)
+                for reader in (meter, meter, self.meter(gpu)):
+                    self.assertIdle(reader, lost=True)
 
                 # Their ends come after all, and must not end a job that is running.
-                meter.restart()
                 client.hold(1)
                 client.fault(RESTART)
-                busy = meter.read()[ANY]
-                time.sleep(0.005)
-                self.assertGreaterEqual(meter.read()[ANY] - busy, 5 * MS)
+                gpu.wait_for("outstanding", 1)
+                self.assertGreaterEqual(self.assertIntervalRight(meter)[ANY], 5 * MS)
                 client.release()
                 self.assertRecovered(meter, client)
 
-    def test_a_job_that_was_running_before_the_probes(self):
-        self.load_sched()
-        for driver in DRIVERS:
-            with self.subTest(driver=driver):
-                gpu = Gpu(driver)
-                client = self.client(gpu)
-                # The end of a job that was seen to start is missed as well.
-                earlier = self.meter(gpu)
-                client.hold()
-                earlier.close()
-                wait_until(lambda: not attached_probes(), "the probes to go")
-                client.release()
-                client.hold()
+    def test_a_job_from_before_the_module_is_flagged_when_it_ends(self):
+        modprobe("model_sched")
+        clients = [self.client(Gpu(driver)) for driver in DRIVERS]
+        for client in clients:
+            client.hold()
+        modprobe("gpu_pmu_sched")
+        for client in clients:
+            meter = self.meter(client.gpu)
+            client.release()
+            self.assertGreater(meter.read()[LOST], 0)
+            self.assertRecovered(meter, client)
 
-                meter = self.meter(gpu)
-                client.release()
-                self.assertGreater(meter.read()[LOST], 0)
-                self.assertRecovered(meter, client)
-                meter.close()
+    def test_a_loss_before_the_first_open_is_not_the_reader_s(self):
+        modprobe("model_sched")
+        client = self.client(Gpu("amdgpu"))
+        client.hold()
+        modprobe("gpu_pmu_sched")
+        client.release()
+        self.assertRight(self.meter(client.gpu))
+
+
+class LongJobs(SchedCase):
+    kernels = ("6.12",)
+
+    def test_a_job_counts_past_a_minute(self):
+        client, meter = self.start("amdgpu")
+        client.hold()
+        time.sleep(61)
+        self.assertGreaterEqual(self.assertIntervalRight(meter)[ANY], 5 * MS)
+        self.assertRight(meter)
 
 
 class MoreLosses(SchedCase):
@@ -161,22 +172,31 @@ class MoreLosses(SchedCase):
         client = self.client(gpu)
         client.hold()
         meter = self.meter(gpu)
-        time.sleep(0.005)
+        self.assertGreaterEqual(self.assertIntervalRight(meter)[ANY], 5 * MS)
         client.release()
-        counts = meter.read()
-        self.assertTrue(counts[LOST] or counts[ANY] >= 5 * MS, counts)
+        self.assertEqual(meter.read()[LOST], 0)
         self.assertRecovered(meter, client)
         self.assertFalse(any(watched.read().values()))
 
-    def test_a_full_table(self):
+    def test_a_full_table_is_flagged_until_the_jobs_that_found_no_room_end(self):
         client, meter = self.start("amdgpu")
         for jobs in (TABLE_SIZE, 5000, TABLE_SIZE):
             with self.subTest(jobs=jobs):
                 client.hold(0, jobs)
                 self.assertRight(meter, lost=jobs > TABLE_SIZE)
+                client.release(0, TABLE_SIZE)
+                for _ in range(2):
+                    self.assertIdle(meter, lost=jobs > TABLE_SIZE)
                 client.release()
                 self.assertEqual(bool(meter.read()[LOST]), jobs > TABLE_SIZE)
                 self.assertRecovered(meter, client)
+
+    def test_one_gpu_does_not_use_up_another_s_room(self):
+        hog, _ = self.start("amdgpu")
+        client, meter = self.start("amdgpu")
+        hog.hold(0, 20_000 if LONGEST else 5000)
+        self.assertRecovered(meter, client)
+        hog.release()
 
     def test_no_ending_leaks_a_place_in_the_table(self):
         for driver in DRIVERS:

@@ -4,18 +4,13 @@
 import itertools
 import time
 
-from harness.case import FULL, MS, loaded_modules, modprobe, rmmod, wait_until
+from harness.case import FULL, MS, loaded_modules, modprobe, rmmod
 from harness.pmu import SW_CPU_CLOCK, TYPE_SOFTWARE, Event
-from harness.sched import ANY, LOST, RENDER, Gpu, SchedCase, attached_probes
+from harness.sched import ANY, LOST, RENDER, Gpu, SchedCase, attached_hooks
 
 
 class Lifetime(SchedCase):
     quick_kernels = ("debug",)
-
-    def wait_until_counting(self, meter, client):
-        """After a source returns to an open event, its probes may follow a little later."""
-        before = meter.read()[ANY]
-        wait_until(lambda: client.run(0, MS) or meter.read()[ANY] > before, "jobs to count")
 
     def test_contexts_and_devices_go_with_jobs_in_flight(self):
         self.load_sched()
@@ -40,12 +35,11 @@ class Lifetime(SchedCase):
             counts = meter.read()
             self.assertInUnions(ANY, counts[ANY], meter.first_truth, before, gpu.truth())
             self.assertGreater(counts[LOST], 0)
-            self.assertIdle(meter)
+            self.assertIdle(meter, lost=True)
 
             gpu.bind()
             self.assertEqual(gpu.pmu().name, meter.pmu.name)
             client = self.client(gpu)
-            self.wait_until_counting(meter, client)
             self.assertRecovered(meter, client)
 
     def test_a_sibling_of_a_software_leader_is_the_first_event(self):
@@ -56,14 +50,10 @@ class Lifetime(SchedCase):
                                  disabled=True))
         sibling = self.keep(pmu.open(RENDER, group=leader))
         leader.enable()
-        wait_until(lambda: client.run(0, MS) or sibling.read(), "jobs to count")
-
         first, count = gpu.truth(), sibling.read()
         client.run(0, 2 * MS)
         truth = gpu.truth()
         self.assertInUnions(RENDER, sibling.read() - count, first, truth, truth)
-        sibling.close()
-        wait_until(lambda: not attached_probes(), "the probes to go")
 
     def test_the_scheduler_comes_after_the_back_end_and_again_under_an_open_event(self):
         modprobe("gpu_pmu_sched")
@@ -76,12 +66,11 @@ class Lifetime(SchedCase):
         client.hold()
         client.close()
         rmmod("model_sched", "gpu_sched")
-        self.assertIdle(meter)
+        self.assertIdle(meter, lost=True)
 
         modprobe("model_sched")
         gpu.add()
         client = self.client(gpu)
-        self.wait_until_counting(meter, client)
         self.assertRecovered(meter, client)
 
     def test_teardown_in_every_order(self):
@@ -123,6 +112,6 @@ class Lifetime(SchedCase):
             for meter, least in zip(meters, seen):
                 self.assertEqual(meter.pmu["state"], "detached")
                 self.assertBetween(least, meter.read()[ANY], time.monotonic_ns() - began)
-                self.assertIdle(meter)
+                self.assertIdle(meter, lost=True)
             if step == "source" and "model_sched" in loaded_modules():
-                self.assertEqual(attached_probes(), set())
+                self.assertEqual(attached_hooks(), set())

@@ -4,10 +4,11 @@
 import fcntl
 import shlex
 import struct
+import subprocess
 import time
 
 from harness import perf, virtio
-from harness.case import GuestCase, modprobe, write
+from harness.case import GuestCase, modprobe, wait_until, write
 from harness.pmu import attached_pmus
 from harness.sched import ANY, LOST, RENDER, Gpu, SchedCase
 
@@ -46,6 +47,28 @@ class OpenGl(GuestCase):
         self.assertEqual((counts[LOST], counts["suspended-time"]), (0, 0))
 
         self.assertEqual(perf.stat(events, "sleep 0.5"), dict.fromkeys(events, 0))
+
+    def test_attaching_to_a_running_program_twenty_times(self):
+        program = subprocess.Popen([*virtio.GLMARK2, "--run-forever"], stdout=subprocess.DEVNULL)
+        self.addCleanup(program.kill)
+        wait_until(self.trace.has_fences, "glmark2 to start")
+        mark = self.trace.mark_command()
+        runs = [perf.stat_rows([f"gpu_pmu/{event}/" for event in (RENDER, LOST)],
+                               f"{mark}; sleep 0.5; {mark}") for _ in range(20)]
+        program.kill()
+        program.wait()
+
+        marks, total = self.trace.marks(), 0
+        for (busy, lost), begin, end in zip(runs, marks[::2], marks[1::2], strict=True):
+            _, union = self.trace.union(begin, end)
+            # perf also counts for a little while before the first mark and after the second.
+            margin = int(busy[3]) - (end - begin)
+            most = self.trace.union(begin - margin, end + margin)[1]
+            print(f"# {union} <= {busy[0]} <= {min(most, union + margin)}, {lost[0]} lost")
+            self.assertBetween(0.98 * union, int(busy[0]), 1.02 * min(most, union + margin))
+            self.assertEqual(lost[0], "0")
+            total += union
+        self.assertGreater(total, 0)
 
     def test_record(self):
         path = perf.record(f"gpu_pmu/{RENDER}/", f"{shlex.join(virtio.GLMARK2)}; sleep 2",

@@ -29,6 +29,7 @@
 #define MAX_HZ			2000000000
 /* At this rate, 32 bits last for 107 ms. */
 #define MAX_BEATS_PER_US	40000
+#define LATE_NS			(105 * NSEC_PER_MSEC)
 
 #define BUS(_event, _width, _bytes, _saturates) {				\
 	.event = _event, .width = _width, .saturates = _saturates,		\
@@ -59,6 +60,8 @@ static const struct gpu_pmu_counter counters[] = {
  * @change_ns: @busy_ns at the last change of clock
  * @change_cycles: the busy cycles before that change
  * @reads_while_off: snapshots while it was @unreadable
+ * @reads: the start of each of the last two snapshots, and the beats then; the older first
+ * @late_beats: the beats between snapshots that may have been a whole wrap apart
  * @offset: what each register adds to its count
  */
 static struct hardware {
@@ -75,6 +78,11 @@ static struct hardware {
 	u64 change_ns;
 	u64 change_cycles;
 	u64 reads_while_off;
+	struct {
+		u64 at;
+		u64 beats;
+	} reads[2];
+	u64 late_beats;
 	u64 offset[ARRAY_SIZE(counters)];
 } hw = {
 	.lock = __RAW_SPIN_LOCK_UNLOCKED(hw.lock),
@@ -132,10 +140,20 @@ static u64 read_register(unsigned int row)
 	return min(value, highest);
 }
 
+/* A snapshot is only known to have ended by the time that something else follows it. */
+static u64 beats_of_last_read_if_late(void)
+{
+	return hw.now - hw.reads[0].at >= LATE_NS ? hw.reads[1].beats - hw.reads[0].beats : 0;
+}
+
 static int model_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
 	unsigned long flags = lock_hardware();
 
+	hw.late_beats += beats_of_last_read_if_late();
+	hw.reads[0] = hw.reads[1];
+	hw.reads[1].at = snapshot->now;
+	hw.reads[1].beats = beats();
 	hw.reads_while_off += hw.unreadable;
 	for (unsigned int row = 0; row < ARRAY_SIZE(counters); row++) {
 		if (snapshot->wanted & BIT_ULL(counters[row].event))
@@ -188,7 +206,7 @@ static void overwrite_registers(u64 value)
 
 static int add_partition(void)
 {
-	/* Nothing counts it. It gives registration a list to allocate. */
+	/* Nothing counts it. It gives the PMU one more event to list. */
 	static const unsigned int irq;
 	const struct gpu_pmu_desc desc = {
 		.name = "generic",
@@ -260,6 +278,7 @@ static int truth_show(struct seq_file *file, void *unused)
 	unsigned long flags = lock_hardware();
 
 	seq_printf(file, "render-group-busy %llu\n", hw.busy_ns);
+	seq_printf(file, "late-beats %llu\n", hw.late_beats + beats_of_last_read_if_late());
 	seq_printf(file, "relock-ns %llu\n", hw.relock_ns);
 	seq_printf(file, "beats %llu\n", beats());
 	seq_printf(file, "reads-while-off %llu\n", hw.reads_while_off);

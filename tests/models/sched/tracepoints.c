@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Lists the scheduler's and dma_fence's tracepoints, each with 1 if it has a probe. */
+/* Lists the scheduler's and dma_fence's tracepoints, each with 1 if it has a hook. */
 
 #include <linux/module.h>
 #include <linux/tracepoint.h>

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """PMUs in sysfs, and events opened with perf_event_open()."""
 
+import contextlib
 import ctypes
 import fcntl
 import os
@@ -19,10 +20,11 @@ BUSES = ("texture-read", "load-store-read", "load-store-write", "tile-write",
 # From linux/perf_event.h.
 TYPE_SOFTWARE, TYPE_TRACEPOINT = 1, 2
 SW_CPU_CLOCK, SW_DUMMY = 0, 9
-SAMPLE_TIME, SAMPLE_READ, SAMPLE_PERIOD = 1 << 2, 1 << 4, 1 << 8
+SAMPLE_TIME, SAMPLE_READ, SAMPLE_CPU, SAMPLE_PERIOD = 1 << 2, 1 << 4, 1 << 7, 1 << 8
 FORMAT_TIME_ENABLED, FORMAT_TIME_RUNNING, FORMAT_GROUP = 1 << 0, 1 << 1, 1 << 3
 FLAG_PID_CGROUP, FLAG_CLOEXEC = 1 << 2, 1 << 3
 _IOC_ENABLE, _IOC_DISABLE, _IOC_RESET, _IOC_PERIOD = 0x2400, 0x2401, 0x2403, 0x40082404
+_IOC_SET_OUTPUT = 0x2405
 _BITS = {"disabled": 0, "inherit": 1, "pinned": 2, "exclusive": 3, "exclude_user": 4,
          "exclude_kernel": 5, "exclude_hv": 6, "exclude_idle": 7, "freq": 10, "precise_ip": 15,
          "exclude_host": 19, "exclude_guest": 20}
@@ -62,6 +64,9 @@ class Event:
 
     def set_period(self, period):
         fcntl.ioctl(self.fd, _IOC_PERIOD, struct.pack("Q", period))
+
+    def set_output(self, other):
+        fcntl.ioctl(self.fd, _IOC_SET_OUTPUT, other.fd)
 
     def close(self):
         if self.fd >= 0:
@@ -123,6 +128,24 @@ class Pmu:
 
     def wait_for_state(self, state):
         wait_until(lambda: self["state"] == state, f"{self.name} to be {state}")
+
+
+@contextlib.contextmanager
+def on_cpu(cpu):
+    """Runs the calling thread there."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {cpu})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def calls_to_cpu(cpu):
+    """Returns how often other CPUs have interrupted this one to call a function."""
+    (line,) = (line for line in read("/proc/interrupts").splitlines()
+               if line.endswith("Function call interrupts"))
+    return int(line.split()[1 + cpu])
 
 
 def all_pmus():

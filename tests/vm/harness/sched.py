@@ -54,6 +54,9 @@ RINGS = {
     "nouveau": rings(render="nouveau_sched"),
     "powervr": [Ring("pvr-queue", "render", "geometry"), Ring("pvr-queue", "render", "fragment"),
                 Ring("pvr-queue", "compute", "compute"), Ring("pvr-queue", "copy", "transfer")],
+    "amdxdna": rings(compute="amdxdna_js"),
+    "rocket": rings(compute="{device}"),
+    "ethosu": rings(compute="{device}"),
 }
 if KERNEL == "6.1":
     # Its scheduler tells of a job's hardware fence too late, and it has no powervr driver.
@@ -61,8 +64,8 @@ if KERNEL == "6.1":
 PER_CONTEXT = ("xe", "panthor", "nouveau", "powervr")
 
 
-def attached_probes():
-    """Returns the scheduler's and dma_fence's tracepoints that have a probe."""
+def attached_hooks():
+    """Returns the scheduler's and dma_fence's tracepoints that have a hook."""
     return {name for name, count in read_counts(DEBUGFS / "tracepoints").items() if count}
 
 
@@ -206,10 +209,24 @@ class SchedCase(GuestCase):
         self.assertEqual(bool(counts[LOST]), lost, f"{LOST} is {counts[LOST]}")
         return counts
 
-    def assertIdle(self, meter):
-        counts = meter.read()
+    def assertIntervalRight(self, meter, seconds=0.005, lost=False, events=None):
+        """The busy events agree with the truth over a while, amid work too. Returns the counts."""
+        earliest, first, started = meter.gpu.truth(), meter.read(), meter.gpu.truth()
+        time.sleep(seconds)
+        ending, counts, latest = meter.gpu.truth(), since(meter.read(), first), meter.gpu.truth()
+        for event in events or meter.events:
+            self.assertBetween(since(ending, started)[f"{GROUPS[event]}-inner"], counts[event],
+                               since(latest, earliest)[f"{GROUPS[event]}-outer"])
+        self.assertEqual(bool(counts[LOST]), lost, f"{LOST} rose by {counts[LOST]}")
+        return counts
+
+    def assertIdle(self, meter, lost=False):
+        """No time is counted, and lost-samples rises from read to read only with lost."""
+        first = meter.read()
         time.sleep(0.002)
-        self.assertEqual(meter.read(), counts)
+        counts = since(meter.read(), first)
+        self.assertEqual(bool(counts.pop(LOST)), lost)
+        self.assertFalse(any(counts.values()), counts)
 
     def assertRecovered(self, meter, client, ring=0):
         """Nothing counts any more, and the next job counts as it should."""

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The stock virtio_gpu driver, glmark2 on it, and its busy time according to ftrace."""
 
+import math
 import re
 from pathlib import Path
 
@@ -13,6 +14,7 @@ GLMARK2 = ("glmark2-es2-drm", "--off-screen", "--size", "320x240",
 
 _INSTANCE = Path("/sys/kernel/tracing/instances/fences")
 _RECORD = re.compile(r" (\d+)\.(\d{6}): dma_fence_(emit|signaled): .* (context=\d+ seqno=\d+)")
+_MARK = re.compile(r" (\d+)\.(\d{6}): tracing_mark_write: mark")
 
 
 def load_driver():
@@ -32,6 +34,7 @@ class FenceTrace:
     def __init__(self):
         _INSTANCE.mkdir()
         write(_INSTANCE / "trace_clock", "mono")
+        write(_INSTANCE / "buffer_size_kb", 8192)
         for event in ("signaled", "emit"):
             write(_INSTANCE / f"events/dma_fence/dma_fence_{event}/enable", 1)
 
@@ -49,10 +52,22 @@ class FenceTrace:
             return None
         return sorted((start, times["signaled"][fence]) for fence, start in times["emit"].items())
 
-    def union(self):
+    def mark_command(self):
+        """Returns a shell command that puts a mark into the trace."""
+        return f"echo mark >{_INSTANCE}/trace_marker"
+
+    def marks(self):
+        return [int(seconds + microseconds) * 1000
+                for seconds, microseconds in _MARK.findall(read(_INSTANCE / "trace"))]
+
+    def has_fences(self):
+        return _RECORD.search(read(_INSTANCE / "trace"))
+
+    def union(self, begin=0, finish=math.inf):
         """Returns the number of fences, and the nanoseconds with at least one outstanding."""
         wait_until(lambda: self._intervals() is not None, "every fence to signal")
-        intervals = self._intervals()
+        intervals = [(max(start, begin), min(end, finish)) for start, end in self._intervals()
+                     if start < finish and end > begin]
         total = covered = 0
         for start, end in intervals:
             total += max(0, end - max(start, covered))

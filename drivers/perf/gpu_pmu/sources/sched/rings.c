@@ -57,7 +57,8 @@ GPU_PMU_DRIVER(powervr, "default", "powervr",
 		    .by_timeline = true));
 
 /* NPUs. rocket and ethosu name a scheduler after its device. */
-GPU_PMU_DRIVER(amdxdna, "default", "amdxdna", JOBS(RINGS({ "amdxdna_js", WORK_COMPUTE })));
+GPU_PMU_DRIVER(amdxdna, "default", "amdxdna",
+	       JOBS(RINGS({ "amdxdna_js", WORK_COMPUTE }), .unseen = "user-mode-queues"));
 GPU_PMU_DRIVER(rocket, "default", "rocket", JOBS(RINGS({ "", WORK_COMPUTE })));
 GPU_PMU_DRIVER(ethosu, "default", "ethosu", JOBS(RINGS({ "", WORK_COMPUTE })));
 
