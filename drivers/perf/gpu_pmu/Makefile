@@ -17,6 +17,9 @@ gpu_pmu_watch-y := $(addprefix watch/,devices.o gate.o gate_calls.o gpu.o irqs.o
 obj-$(CONFIG_GPU_PMU_SCHED) += gpu_pmu_sched.o
 gpu_pmu_sched-y := $(addprefix sources/sched/,jobs.o module.o rings.o scheduler.o vc4.o virtio.o)
 
+obj-$(CONFIG_GPU_PMU_I915) += gpu_pmu_i915.o
+gpu_pmu_i915-y := $(addprefix sources/i915/,discover.o engines.o module.o)
+
 obj-$(CONFIG_GPU_PMU_INTEL) += gpu_pmu_intel.o
 gpu_pmu_intel-y := sources/intel.o
 

@@ -15,6 +15,9 @@ static void power_changed(struct gpu_pmu_gate *gate, bool missed)
 			gpu_pmu_report_loss(gpu->sources[i]);
 	}
 
+	if (gpu->backend->power_changed)
+		gpu->backend->power_changed(gpu);
+
 	if (!gpu->identified && gate->power == GPU_PMU_POWER_ON) {
 		gpu->backend->identify(gpu);
 		gpu->identified = true;

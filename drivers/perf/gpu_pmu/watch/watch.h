@@ -53,6 +53,8 @@ struct gpu_pmu_match {
  *	GPU has power, with interrupts off. Only a back end that has this callback
  *	may touch registers.
  * @attach: add the sources. May sleep.
+ * @power_changed: optional: &gpu_pmu_gate.power has changed. Called at any time
+ *	between @prepare and @remove, under the gate's lock with interrupts off.
  * @detach: optional: stop calling into the sources, after @attach has succeeded.
  *	May sleep.
  * @release: optional: take back what the sources programmed. Called after their
@@ -68,6 +70,7 @@ struct gpu_pmu_backend {
 	int (*prepare)(struct gpu_pmu_gpu *gpu);
 	void (*identify)(struct gpu_pmu_gpu *gpu);
 	int (*attach)(struct gpu_pmu_gpu *gpu);
+	void (*power_changed)(struct gpu_pmu_gpu *gpu);
 	void (*detach)(struct gpu_pmu_gpu *gpu);
 	void (*release)(struct gpu_pmu_gpu *gpu);
 	void (*remove)(struct gpu_pmu_gpu *gpu);

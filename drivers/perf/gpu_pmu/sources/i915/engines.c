@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Reads each engine's busy time from i915's PMU, and turns it into that of the groups.
+ * All of this may sleep, and the caller runs one function at a time for each GPU.
+ *
+ * Opening, reading and closing a busy event never wake the GPU: i915 answers from
+ * memory, and asks the hardware only while that is awake anyway.
+ */
+
+#include <linux/math64.h>
+#include <linux/perf_event.h>
+#include <linux/timekeeping.h>
+
+#include "i915.h"
+
+/* How far apart in time the readings of one pass over the engines may be. */
+#define MAX_SKEW_NS	(500 * NSEC_PER_USEC)
+#define MAX_PASSES	3
+
+/*
+ * The engines are compared over the same stretch of time, so a pass that was held up
+ * between two of them is repeated.
+ */
+static void read_counters(struct i915_engines *engines)
+{
+	for (int pass = 0; pass < MAX_PASSES; pass++) {
+		u64 unused;
+
+		engines->read_at = ktime_get_ns();
+		for (struct i915_engine *engine = engines->list; engine->events; engine++)
+			engine->reading = perf_event_read_value(engine->counter, &unused, &unused);
+		if (ktime_get_ns() - engines->read_at <= MAX_SKEW_NS)
+			break;
+	}
+}
+
+void gpu_pmu_i915_close(struct i915_engines *engines)
+{
+	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
+		if (engine->counter)
+			perf_event_release_kernel(engine->counter);
+		engine->counter = NULL;
+	}
+	engines->open = false;
+}
+
+static int open_on(struct i915_engines *engines, int cpu)
+{
+	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
+		struct perf_event_attr attr = {
+			.type = engines->type,
+			.size = sizeof(attr),
+			.config = engine->config,
+			.pinned = true,
+		};
+		struct perf_event *counter;
+
+		counter = perf_event_create_kernel_counter(&attr, cpu, NULL, NULL, NULL);
+		if (IS_ERR(counter)) {
+			gpu_pmu_i915_close(engines);
+			return PTR_ERR(counter);
+		}
+		engine->counter = counter;
+	}
+
+	WRITE_ONCE(engines->cpu, cpu);
+	if (!gpu_pmu_i915_alive(engines)) {
+		gpu_pmu_i915_close(engines);
+		return -EBUSY;
+	}
+
+	read_counters(engines);
+	for (struct i915_engine *engine = engines->list; engine->events; engine++)
+		engine->taken = engine->reading;
+	engines->open = true;
+	return 0;
+}
+
+/*
+ * perf checks the caller's credentials even for a kernel counter, so call this from a
+ * kernel thread. Older versions of i915 accept one CPU, and only sysfs says which.
+ */
+int gpu_pmu_i915_open(struct i915_engines *engines)
+{
+	int cpu, err = -ENODEV;
+
+	for_each_online_cpu(cpu) {
+		err = open_on(engines, cpu);
+		if (err != -EINVAL && err != -ENODEV)
+			break;
+	}
+	return err;
+}
+
+/*
+ * When a CPU goes offline, its counters are either turned off for good, or moved to
+ * another CPU and miss what happens on the way. perf also turns them off if someone
+ * has i915's PMU for an exclusive event. None of this makes a read fail.
+ */
+bool gpu_pmu_i915_alive(struct i915_engines *engines)
+{
+	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
+		if (READ_ONCE(engine->counter->state) <= PERF_EVENT_STATE_OFF ||
+		    READ_ONCE(engine->counter->cpu) != engines->cpu)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Moves what an engine's counter has gained into its backlog. The firmware's figure can
+ * overshoot and step back, and then counts again once it has passed its highest value.
+ * Returns false if it has moved further, either way, than such an error explains.
+ */
+static bool take_reading(struct i915_engine *engine, u64 elapsed)
+{
+	s64 gain = engine->reading - engine->taken;
+	bool plausible = gain >= -DELAY_NS && gain <= (s64)elapsed + DELAY_NS;
+
+	if (gain > 0)
+		engine->backlog += gain;
+	if (gain > 0 || !plausible)
+		engine->taken = engine->reading;
+	return plausible;
+}
+
+/*
+ * Nothing says when in a window each engine was busy, so take them to be independent.
+ * The result lies between the longer of the two times and their sum, and within the
+ * window. It is exact if either is idle or busy throughout, and otherwise wrong by at
+ * most a quarter of the window.
+ */
+static u64 estimate_union(u64 a, u64 b, u64 window)
+{
+	return a + b - (a && b ? mul_u64_u64_div_u64(a, b, window) : 0);
+}
+
+/*
+ * Reads the counters and pushes the groups' busy time. Returns true if the estimate of
+ * a union mattered, so that shorter windows would give a better figure.
+ *
+ * i915's figures come in steps, and from another clock, so an engine can gain more than
+ * the time that has passed. The excess waits for the next window: dropping it would lose
+ * time, and pushing it would count twice what engines that are out of step did together.
+ * Nothing waits if this is the @last reading for now.
+ */
+bool gpu_pmu_i915_collect(struct i915_engines *engines, struct gpu_pmu_source *source, bool last)
+{
+	u64 delta[GPU_PMU_NR_VALUES] = {};
+	u64 may_wait = last ? 0 : MAX_BACKLOG_NS;
+	u64 previous = engines->read_at;
+	u64 window, longest = 0;
+	bool plausible = true;
+	unsigned int event;
+
+	read_counters(engines);
+	window = engines->read_at - previous;
+	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
+		plausible &= take_reading(engine, window);
+		longest = max(longest, engine->backlog);
+	}
+	if (!plausible)
+		gpu_pmu_report_loss(source);
+	if (!longest)
+		return false;
+
+	if (longest > window + may_wait)
+		window = longest - may_wait;
+
+	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
+		u64 busy = min(engine->backlog, window);
+
+		engine->backlog -= busy;
+		gpu_pmu_for_each_event(event, engine->events)
+			delta[event] = estimate_union(delta[event], busy, window);
+	}
+	gpu_pmu_push(source, delta);
+
+	return delta[GPU_PMU_ANY_BUSY] > longest + window / 64;
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef GPU_PMU_I915_H
+#define GPU_PMU_I915_H
+
+#include "watch/watch.h"
+
+/* i915 can drive 26 engines on one GPU. */
+#define MAX_ENGINES	32
+
+/* How late counts can arrive. Anything later is flagged. */
+#define DELAY_NS	(100 * NSEC_PER_MSEC)
+/* The part of that for which busy time may be held back: two of i915's own samples. */
+#define MAX_BACKLOG_NS	(10 * NSEC_PER_MSEC)
+
+/**
+ * struct i915_engine - one engine of a GPU
+ * @config: its busy event in i915's PMU
+ * @events: BIT_ULL() of each of our events that it is part of
+ * @counter: the kernel counter for @config, or NULL
+ * @reading: what @counter gave last
+ * @taken: how much of @counter has been added to @backlog
+ * @backlog: busy time that has been read but not pushed
+ */
+struct i915_engine {
+	u64 config;
+	u64 events;
+	struct perf_event *counter;
+	u64 reading;
+	u64 taken;
+	u64 backlog;
+};
+
+/**
+ * struct i915_engines - a GPU's engines, as i915's PMU shows them
+ * @type: that PMU's number, which is its own until i915 unbinds
+ * @events: BIT_ULL() of each of our events that has an engine
+ * @open: every engine has its counter; otherwise none has
+ * @cpu: the CPU on which the counters were last opened
+ * @read_at: the monotonic time of the last reading
+ * @list: the engines, ended by one without events
+ */
+struct i915_engines {
+	u32 type;
+	u64 events;
+	bool open;
+	int cpu;
+	u64 read_at;
+	struct i915_engine list[MAX_ENGINES + 1];
+};
+
+/* discover.c */
+int gpu_pmu_i915_discover(struct gpu_pmu_gpu *watched, struct i915_engines *engines);
+enum gpu_pmu_method gpu_pmu_i915_method(struct device *dev);
+
+/* engines.c */
+int gpu_pmu_i915_open(struct i915_engines *engines);
+void gpu_pmu_i915_close(struct i915_engines *engines);
+bool gpu_pmu_i915_alive(struct i915_engines *engines);
+bool gpu_pmu_i915_collect(struct i915_engines *engines, struct gpu_pmu_source *source, bool last);
+
+#endif
