@@ -159,6 +159,9 @@ struct gpu_pmu_ops {
  *	the device has a source that is no fallback
  * @power: the power state at registration
  * @ops: the callbacks
+ * @idle: for a source that is @always_readable, an optional flag that a snapshot sets if
+ *	nothing is going on, and that the source clears when anything begins. A read
+ *	takes no snapshot while it is set.
  * @shared: it may count beside other sources of the partition that set this, and
  *	agree in @fallback. Each event then comes from the one with the best @method
  *	that offers it and is not blind.
@@ -166,7 +169,7 @@ struct gpu_pmu_ops {
  * @unseen: the kinds of work that it can never see, such as "rocm-queues": words of
  *	lower-case letters, digits and hyphens, with a space between two. May be NULL.
  *
- * The core copies all of this, including what the pointers lead to.
+ * The core copies all of this, including what the pointers other than @idle lead to.
  */
 struct gpu_pmu_desc {
 	const char *name;
@@ -184,6 +187,7 @@ struct gpu_pmu_desc {
 	bool fallback;
 	enum gpu_pmu_power power;
 	struct gpu_pmu_ops ops;
+	const bool *idle;
 	bool shared;
 	u64 delay_ns;
 	const char *unseen;

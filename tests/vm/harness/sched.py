@@ -38,10 +38,10 @@ def rings(**names):
 
 # The schedulers' names in each driver, from Linux 6.1 to 7.3. "{device}" is the device's name.
 RINGS = {
-    "amdgpu": rings(render="gfx gfx_0.0.0 gfx_low gfx_high", compute="comp_1.0.0 comp_0.1.0.1",
-                    copy="sdma0 sdma1.2 page0",
+    "amdgpu": rings(render="gfx gfx_0.0.0 gfx_1 gfx_low gfx_high",
+                    compute="comp_1.0.0 comp_0.1.0.1", copy="sdma0 sdma1.2 page0 page1.2",
                     media="uvd uvd_0 uvd_enc0 uvd_enc_0.1 vce0 vcn_dec vcn_enc_0.0 vcn_unified_0 "
-                          "jpeg_dec jpeg_dec_0.1 vpe"),
+                          "vcn_dec_1 vcn_enc0 jpeg_dec jpeg_dec_1 jpeg_dec_0.1 vpe"),
     "xe": rings(render="rcs0 rcs17", compute="ccs3", copy="bcs1", media="vcs2 vecs40",
                 none="gsccs5"),
     "panfrost": rings(render="pan_js fragment vertex-tiler compute-only"),

@@ -41,25 +41,23 @@ static void take_batch(struct gpu_pmu_batch *batch, struct gpu_pmu_totals *total
 }
 
 /* Moves the baseline up to the total, and returns how far that was. Needs the totals' lock. */
-static u64 move_baseline(struct gpu_pmu_perf *perf, struct perf_event *event)
+static u64 move_baseline(struct gpu_pmu_perf *perf, struct perf_event *event, bool may_refresh)
 {
 	struct gpu_pmu_batch *batch = this_cpu_ptr(perf->batches);
 	unsigned int number = gpu_pmu_event_number(event);
-	bool raw = event->hw.config & GPU_PMU_CONFIG_RAW;
 	struct gpu_pmu_totals *totals = perf->totals;
-	const u64 *latest = &totals->values.of[number][raw];
+	const u64 *latest = (u64 *)event->hw.event_base;
 	u64 total, baseline = local64_read(&event->hw.prev_count);
 
-	/* Sources do not expect a snapshot from an NMI, which gets the totals as they stand. */
-	if (batch->depth && !in_nmi()) {
+	if (batch->depth && may_refresh) {
 		if (!batch->taken)
 			take_batch(batch, totals);
-		total = batch->values.of[number][raw];
+		total = batch->values.of[number][gpu_pmu_event_is_raw(event)];
 		/* A read outside the batch may have moved the baseline past it. Totals wrap. */
 		if (*latest - baseline < *latest - total)
 			return 0;
 	} else {
-		if (!in_nmi())
+		if (may_refresh)
 			gpu_pmu_totals_refresh(totals);
 		total = *latest;
 		gpu_pmu_totals_were_read(totals, number);
@@ -69,44 +67,39 @@ static u64 move_baseline(struct gpu_pmu_perf *perf, struct perf_event *event)
 	return total - baseline;
 }
 
-/* Returns what @event has counted since its baseline last moved. Not for use from a read. */
-u64 gpu_pmu_take_delta(struct perf_event *event)
-{
-	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
-	u64 delta;
-
-	__gpu_pmu_lock(&perf->totals->lock);
-	delta = move_baseline(perf, event);
-	__gpu_pmu_unlock(&perf->totals->lock);
-	return delta;
-}
-
 /*
- * Brings @event's count up to date, and with @last stops it there.
+ * Moves @event's baseline, and returns what it has counted since the last time.
  *
  * A tracepoint or a BPF program can cause a read at any instruction. If that has
  * interrupted the holder of one of our locks, or is an NMI that finds this one taken,
  * waiting could deadlock. The count then stays as it is, and the next read catches up.
+ * Sources do not expect a snapshot from an NMI, which gets the totals as they stand.
  */
-void gpu_pmu_update_count(struct perf_event *event, bool last)
+u64 gpu_pmu_advance(struct perf_event *event, enum gpu_pmu_advance how)
 {
 	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
 	raw_spinlock_t *lock = &perf->totals->lock;
+	bool nmi = in_nmi();
+	u64 delta = 0;
 
 	if (__this_cpu_read(gpu_pmu_locks_held))
-		return;
+		return 0;
 
 	__this_cpu_inc(gpu_pmu_locks_held);
-	if (!in_nmi())
+	if (!nmi)
 		raw_spin_lock(lock);
 	else if (!raw_spin_trylock(lock))
 		goto out;
 
-	if (!(READ_ONCE(event->hw.state) & PERF_HES_UPTODATE))
-		local64_add(move_baseline(perf, event), &event->count);
-	if (last)
+	if (how == GPU_PMU_BASELINE_ONLY || !(READ_ONCE(event->hw.state) & PERF_HES_UPTODATE))
+		delta = move_baseline(perf, event, !nmi);
+	/* A sampling event's count is left to perf, which adds to it without this lock. */
+	if (how != GPU_PMU_BASELINE_ONLY && delta)
+		local64_add(delta, &event->count);
+	if (how == GPU_PMU_COUNT_AND_STOP)
 		event->hw.state |= PERF_HES_UPTODATE;
 	raw_spin_unlock(lock);
 out:
 	__this_cpu_dec(gpu_pmu_locks_held);
+	return delta;
 }

@@ -22,14 +22,25 @@ struct gpu_pmu_batch {
 	struct gpu_pmu_values values;
 };
 
+enum gpu_pmu_advance {
+	GPU_PMU_BASELINE_ONLY,
+	/* These two also add the delta to the event's count, unless that is up to date. */
+	GPU_PMU_COUNT,
+	GPU_PMU_COUNT_AND_STOP,
+};
+
 static inline unsigned int gpu_pmu_event_number(const struct perf_event *event)
 {
 	return FIELD_GET(GPU_PMU_CONFIG_EVENT, event->hw.config);
 }
 
+static inline bool gpu_pmu_event_is_raw(const struct perf_event *event)
+{
+	return event->hw.config & GPU_PMU_CONFIG_RAW;
+}
+
 void gpu_pmu_batch_begin(struct gpu_pmu_perf *perf);
 void gpu_pmu_batch_end(struct gpu_pmu_perf *perf);
-u64 gpu_pmu_take_delta(struct perf_event *event);
-void gpu_pmu_update_count(struct perf_event *event, bool last);
+u64 gpu_pmu_advance(struct perf_event *event, enum gpu_pmu_advance how);
 
 #endif

@@ -12,7 +12,7 @@
 
 static void gpu_pmu_read(struct perf_event *event)
 {
-	gpu_pmu_update_count(event, false);
+	gpu_pmu_advance(event, GPU_PMU_COUNT);
 }
 
 /*
@@ -31,7 +31,7 @@ static void gpu_pmu_stop(struct perf_event *event, int flags)
 {
 	WRITE_ONCE(event->hw.state, event->hw.state | PERF_HES_STOPPED);
 	if (flags & PERF_EF_UPDATE)
-		gpu_pmu_update_count(event, true);
+		gpu_pmu_advance(event, GPU_PMU_COUNT_AND_STOP);
 }
 
 static int gpu_pmu_event_add(struct perf_event *event, int flags)
@@ -43,7 +43,7 @@ static int gpu_pmu_event_add(struct perf_event *event, int flags)
 	if (is_sampling_event(event))
 		gpu_pmu_sampling_add(event);
 	else
-		gpu_pmu_take_delta(event);
+		gpu_pmu_advance(event, GPU_PMU_BASELINE_ONLY);
 
 	if (flags & PERF_EF_START)
 		gpu_pmu_start(event, PERF_EF_RELOAD);
@@ -210,6 +210,8 @@ static int gpu_pmu_event_init(struct perf_event *event)
 		return refuse(event, err, explain(err));
 	}
 
+	event->hw.event_base = (unsigned long)
+		&perf->totals->values.of[gpu_pmu_event_number(event)][gpu_pmu_event_is_raw(event)];
 	/* A group stays together, also if the owner has changed since its leader was opened. */
 	event->cpu = leader != event && leader->pmu == event->pmu ? leader->cpu :
 								    READ_ONCE(perf->cpu);

@@ -61,7 +61,7 @@ static void deliver(struct gpu_pmu_perf *perf, struct sampler *sampler)
 {
 	int context;
 
-	sampler->pending += gpu_pmu_take_delta(sampler->event);
+	sampler->pending += gpu_pmu_advance(sampler->event, GPU_PMU_BASELINE_ONLY);
 	if (!sampler->pending || gpu_pmu_sampling_is_held(perf))
 		return;
 
@@ -145,7 +145,7 @@ void gpu_pmu_sampling_add(struct perf_event *event)
 	}
 
 	/* What was counted until now is not this event's. */
-	gpu_pmu_take_delta(event);
+	gpu_pmu_advance(event, GPU_PMU_BASELINE_ONLY);
 	raw_spin_lock(&perf->samplers_lock);
 	sampler->cpu = smp_processor_id();
 	list_add(&sampler->node, &perf->samplers);
@@ -176,8 +176,8 @@ void gpu_pmu_sampling_settle(struct gpu_pmu_perf *perf)
 	list_for_each_entry_safe(sampler, next, &perf->samplers, node) {
 		if (sampler->cpu != smp_processor_id() || !sampler->leaving)
 			continue;
-		local64_add(sampler->pending + gpu_pmu_take_delta(sampler->event),
-			    &sampler->event->count);
+		sampler->pending += gpu_pmu_advance(sampler->event, GPU_PMU_BASELINE_ONLY);
+		local64_add(sampler->pending, &sampler->event->count);
 		sampler->pending = 0;
 		hrtimer_try_to_cancel(&sampler->timer);
 		sampler->leaving = false;

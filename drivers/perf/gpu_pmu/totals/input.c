@@ -65,6 +65,7 @@ const char *gpu_pmu_input_init(struct gpu_pmu_input *input, const struct gpu_pmu
 			       void *priv, int *bad_row)
 {
 	const char *fault = check_desc(desc);
+	static const bool never;
 
 	if (fault)
 		return fault;
@@ -79,6 +80,7 @@ const char *gpu_pmu_input_init(struct gpu_pmu_input *input, const struct gpu_pmu
 	input->max_poll_ns = min_not_zero(desc->poll_ns, (u32)MAX_POLL_NS);
 	input->poll_jitter = desc->poll_jitter;
 	input->always_readable = desc->always_readable;
+	input->idle = desc->idle ?: &never;
 	input->power = desc->power;
 	input->free_slots = BIT_ULL(desc->nr_slots) - 1;
 	INIT_LIST_HEAD(&input->node);

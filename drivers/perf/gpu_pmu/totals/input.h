@@ -31,6 +31,7 @@ struct gpu_pmu_label {
  * @max_poll_ns: the longest time between polls
  * @poll_jitter: see &struct gpu_pmu_desc
  * @always_readable: see &struct gpu_pmu_desc
+ * @idle: see &struct gpu_pmu_desc; never NULL
  * @power: its power state
  * @blind: see gpu_pmu_set_blind()
  * @node: in the list of its totals while it is attached, and empty otherwise
@@ -61,6 +62,7 @@ struct gpu_pmu_input {
 	u32 max_poll_ns;
 	bool poll_jitter;
 	bool always_readable;
+	const bool *idle;
 
 	enum gpu_pmu_power power;
 	bool blind;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Judges what an input reports, and adds what can be believed to the totals. */
 
+#include <kunit/visibility.h>
+#include <linux/export.h>
 #include <linux/minmax.h>
 
 #include "totals/judge.h"
@@ -120,6 +122,7 @@ void gpu_pmu_take_snapshot(struct gpu_pmu_totals *totals, struct gpu_pmu_input *
 	/* It may have programmed a counter before it failed. */
 	input->told |= snapshot->wanted;
 }
+EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_take_snapshot);
 
 void gpu_pmu_count_irqs(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input)
 {
@@ -133,6 +136,7 @@ void gpu_pmu_count_irqs(struct gpu_pmu_totals *totals, struct gpu_pmu_input *inp
 	else if (input->supplies & BIT_ULL(GPU_PMU_INTERRUPTS))
 		gpu_pmu_add(totals, GPU_PMU_INTERRUPTS, delta, delta);
 }
+EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_count_irqs);
 
 /* Starts the check of a push source's rate: its first push may reach back by its delay. */
 void gpu_pmu_expect_pushes(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input)

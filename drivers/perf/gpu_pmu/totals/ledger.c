@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Chooses the input that each total comes from, and finds out whether any is blind. */
 
+#include <kunit/visibility.h>
+#include <linux/export.h>
 #include <linux/minmax.h>
 
 #include "totals/ledger.h"
@@ -12,6 +14,7 @@ void gpu_pmu_count_suspended_time(struct gpu_pmu_totals *totals)
 	totals->suspended_at += elapsed_ns;
 	gpu_pmu_add(totals, GPU_PMU_SUSPENDED_TIME, elapsed_ns, elapsed_ns);
 }
+EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_count_suspended_time);
 
 static bool is_blind(const struct gpu_pmu_totals *totals, const struct gpu_pmu_input *input)
 {

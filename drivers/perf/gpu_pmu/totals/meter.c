@@ -55,9 +55,13 @@ void gpu_pmu_meter_set_clock(struct gpu_pmu_meter *meter, u32 hz)
 /* Divides before it multiplies, so that only a result past 64 bits overflows. */
 u64 gpu_pmu_meter_convert(struct gpu_pmu_meter *meter, u64 counts)
 {
+	u64 units;
 	u32 rest;
-	u64 units = div_u64_rem(counts, meter->div, &rest) * meter->mul;
 
+	if (meter->div == 1)
+		return counts * meter->mul;
+
+	units = div_u64_rem(counts, meter->div, &rest) * meter->mul;
 	return units + div_u64_rem((u64)rest * meter->mul + meter->carry, meter->div,
 				   &meter->carry);
 }

@@ -4,7 +4,6 @@
 #include <kunit/visibility.h>
 #include <linux/export.h>
 
-#include "totals/judge.h"
 #include "totals/totals.h"
 
 DEFINE_PER_CPU(unsigned int, gpu_pmu_locks_held);
@@ -18,27 +17,6 @@ void gpu_pmu_totals_init(struct gpu_pmu_totals *totals, u64 (*clock)(void))
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_init);
 
-static void refresh_input(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input, bool polled)
-{
-	if (input->reading) {
-		input->snapshot.polled = polled;
-		gpu_pmu_take_snapshot(totals, input);
-	}
-	if (input->counting_irqs)
-		gpu_pmu_count_irqs(totals, input);
-}
-
-void gpu_pmu_totals_refresh(struct gpu_pmu_totals *totals)
-{
-	struct gpu_pmu_input *input;
-
-	list_for_each_entry(input, &totals->inputs, node)
-		refresh_input(totals, input, false);
-	if (totals->suspended)
-		gpu_pmu_count_suspended_time(totals);
-}
-EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_refresh);
-
 /* The timer's refresh, which a source can tell from a reader's. */
 void gpu_pmu_totals_poll(struct gpu_pmu_totals *totals)
 {
@@ -46,7 +24,8 @@ void gpu_pmu_totals_poll(struct gpu_pmu_totals *totals)
 	struct gpu_pmu_input *input;
 
 	list_for_each_entry(input, &totals->inputs, node) {
-		refresh_input(totals, input, true);
+		input->snapshot.polled = true;
+		gpu_pmu_refresh_input(totals, input);
 		input->snapshot.polled = false;
 	}
 	gpu_pmu_unlock(&totals->lock, flags);
@@ -267,7 +246,7 @@ static void follow_power_of_registers(struct gpu_pmu_totals *totals, struct gpu_
 {
 	/* Only a pause promises that the hardware is still there for a last snapshot. */
 	if (input->power == GPU_PMU_POWER_ON && power == GPU_PMU_POWER_PAUSED)
-		refresh_input(totals, input, false);
+		gpu_pmu_refresh_input(totals, input);
 	else if (input->power == GPU_PMU_POWER_ON)
 		input->behind = true;
 
@@ -303,7 +282,7 @@ void gpu_pmu_totals_set_clock(struct gpu_pmu_totals *totals, struct gpu_pmu_inpu
 	unsigned int event;
 
 	if (input->snapshot.baselined & input->clocked) {
-		refresh_input(totals, input, false);
+		gpu_pmu_refresh_input(totals, input);
 		/* Cycles left in the hardware would be converted at the wrong rate. */
 		if (input->behind || !input->reading) {
 			input->snapshot.baselined &= ~input->clocked;
@@ -324,7 +303,7 @@ void gpu_pmu_totals_reset(struct gpu_pmu_totals *totals, struct gpu_pmu_input *i
 	gpu_pmu_count_reset(totals, input);
 	/* The source's next snapshot may report the same restart, which must not count twice. */
 	input->fresh = true;
-	refresh_input(totals, input, false);
+	gpu_pmu_refresh_input(totals, input);
 	gpu_pmu_unlock(&totals->lock, flags);
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_reset);

@@ -6,7 +6,7 @@
 #ifndef GPU_PMU_TOTALS_H
 #define GPU_PMU_TOTALS_H
 
-#include "totals/ledger.h"
+#include "totals/judge.h"
 
 void gpu_pmu_totals_init(struct gpu_pmu_totals *totals, u64 (*clock)(void));
 
@@ -32,8 +32,24 @@ void gpu_pmu_totals_reset(struct gpu_pmu_totals *totals, struct gpu_pmu_input *i
 void gpu_pmu_totals_push(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input,
 			 const u64 *delta);
 
-/* The caller of these holds the lock. */
-void gpu_pmu_totals_refresh(struct gpu_pmu_totals *totals);
+/* The caller of the rest holds the lock. */
+static inline void gpu_pmu_refresh_input(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input)
+{
+	if (input->reading && !READ_ONCE(*input->idle))
+		gpu_pmu_take_snapshot(totals, input);
+	if (input->counting_irqs)
+		gpu_pmu_count_irqs(totals, input);
+}
+
+static inline void gpu_pmu_totals_refresh(struct gpu_pmu_totals *totals)
+{
+	struct gpu_pmu_input *input;
+
+	list_for_each_entry(input, &totals->inputs, node)
+		gpu_pmu_refresh_input(totals, input);
+	if (totals->suspended)
+		gpu_pmu_count_suspended_time(totals);
+}
 
 /*
  * Call this after handing an event's total to a reader. While the partition is blind, the

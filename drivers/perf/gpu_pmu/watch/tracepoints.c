@@ -100,10 +100,14 @@ static bool event_matches(const struct trace_event_call *event, const struct sea
 
 	for (field = event->class->fields_array; field->type; field++) {
 		size_t length = str_has_prefix(names, field->name);
+		char size[16];
 
-		if (!length || names[length] != ' ')
+		if (!length)
 			return false;
-		names += length + 1;
+		snprintf(size, sizeof(size), ":%d", field->size);
+		names += length + str_has_prefix(names + length, size);
+		if (*names++ != ' ')
+			return false;
 	}
 	return !*names;
 }

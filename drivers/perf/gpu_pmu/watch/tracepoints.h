@@ -12,9 +12,9 @@
  * @name: the tracepoint. Adjacent hooks of one name are alternatives, of which the
  *	one whose @fields match is used.
  * @old_name: its name in older kernels, or NULL
- * @fields: for a driver's own tracepoint, the names of its event's fields, each
- *	followed by a space. The kernel does not tell a tracepoint's arguments, so
- *	these stand in for them: a function of the wrong type would read junk.
+ * @fields: for a driver's own tracepoint, its event's fields, each as "NAME " or
+ *	"NAME:BYTES ". The kernel does not tell a tracepoint's arguments, so these
+ *	stand in for them: a function of the wrong type would read junk.
  * @function: called with the set's data, and then the tracepoint's arguments
  * @tracepoint: private: the tracepoint, while @function is attached to it
  */

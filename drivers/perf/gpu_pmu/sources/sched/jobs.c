@@ -7,7 +7,6 @@
  * allocated beforehand, since a tracepoint's hook cannot allocate on PREEMPT_RT.
  */
 
-#include <linux/hash.h>
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
@@ -15,7 +14,6 @@
 #include "jobs.h"
 
 #define JOBS_PER_GPU	4096
-#define BUCKET_BITS	13
 
 static unsigned int job_timeout_ms;
 module_param(job_timeout_ms, uint, 0644);
@@ -24,16 +22,14 @@ MODULE_PARM_DESC(job_timeout_ms, "Stop counting a job that is outstanding this l
 /**
  * struct job - an outstanding job
  * @link: in its hash bucket, or in its GPU's free list
- * @age: in its GPU's list of jobs that count, until it times out
  * @key: what stands for it, or NULL while the record is free
  * @jobs: its GPU
  * @started: when it was handed to the driver
- * @groups: the groups that it keeps busy
+ * @groups: the groups that it keeps busy; none once it has timed out
  * @doubtful: it is one of &sched_jobs.nr_doubtful
  */
 struct job {
 	struct hlist_node link;
-	struct list_head age;
 	const void *key;
 	struct sched_jobs *jobs;
 	u64 started;
@@ -46,8 +42,7 @@ struct job {
  * through gpu_pmu_lock(), also inside a fence's lock and the lock of a partition's totals.
  */
 static DEFINE_RAW_SPINLOCK(job_lock);
-/* Shared by all GPUs, since a fence that signals does not say which GPU it is from. */
-static struct hlist_head buckets[1 << BUCKET_BITS];
+struct hlist_head sched_buckets[1 << SCHED_BUCKET_BITS];
 static u64 latest_time;
 
 /* Times must not fall, but may have been read before the lock, or from a clock being adjusted. */
@@ -57,68 +52,43 @@ static u64 advance_time(u64 now)
 	return latest_time;
 }
 
-static struct hlist_head *bucket_of(const void *key)
-{
-	return &buckets[hash_ptr(key, BUCKET_BITS)];
-}
-
-static struct job *find_job(const void *key)
-{
-	struct job *job;
-
-	hlist_for_each_entry(job, bucket_of(key), link) {
-		if (job->key == key)
-			return job;
-	}
-	return NULL;
-}
-
-/* A job that is begun again, as after a reset, is the same job. @doubtful flags all its time. */
+/* No outstanding job may have @key. With @doubtful, all of its time is flagged. */
 void sched_job_begin(struct sched_jobs *jobs, const void *key, u8 groups, bool doubtful)
 {
 	unsigned long flags = gpu_pmu_lock(&job_lock);
 	struct job *job = hlist_entry_safe(jobs->free.first, struct job, link);
 
-	if (!job) {
-		jobs->nr_unrecorded++;
-	} else if (!find_job(key)) {
-		hlist_del(&job->link);
-		hlist_add_head(&job->link, bucket_of(key));
-		list_add_tail(&job->age, &jobs->counting);
+	WRITE_ONCE(jobs->idle, false);
+	if (job) {
+		__hlist_del(&job->link);
+		hlist_add_head(&job->link, sched_bucket_of(key));
 		job->key = key;
-		job->started = advance_time(ktime_get_mono_fast_ns());
 		job->groups = groups;
 		job->doubtful = doubtful;
+		jobs->nr_recorded++;
 		jobs->nr_doubtful += doubtful;
+		job->started = advance_time(ktime_get_mono_fast_ns());
 		busy_union_begin(&jobs->busy, groups, job->started);
+	} else {
+		jobs->nr_unrecorded++;
 	}
 	gpu_pmu_unlock(&job_lock, flags);
 }
 
-static void stop_counting(struct job *job, u64 now)
-{
-	busy_union_end(&job->jobs->busy, job->groups, now);
-	job->groups = 0;
-	list_del_init(&job->age);
-}
-
-static void end_job(struct job *job)
+static inline enum sched_job_end end_job(struct job *job, bool doubtful)
 {
 	struct sched_jobs *jobs = job->jobs;
 
-	stop_counting(job, advance_time(ktime_get_mono_fast_ns()));
-	/* No snapshot may have fallen into its time. */
-	jobs->lost |= job->doubtful;
+	busy_union_end(&jobs->busy, job->groups, advance_time(ktime_get_mono_fast_ns()));
+	/* A doubtful job may have begun and ended between two snapshots. */
+	if (doubtful || job->doubtful)
+		jobs->lost = true;
 	jobs->nr_doubtful -= job->doubtful;
+	jobs->nr_recorded--;
 	job->key = NULL;
-	hlist_del(&job->link);
+	__hlist_del(&job->link);
 	hlist_add_head(&job->link, &jobs->free);
-}
-
-/* Takes no lock, so that the many fences that are no job cost next to nothing. */
-bool sched_job_may_exist(const void *key)
-{
-	return !hlist_empty(bucket_of(key));
+	return job->groups || job->doubtful ? SCHED_JOB_ENDED : SCHED_MARKER_ENDED;
 }
 
 /* With @doubtful, the work may really have ended at another time. */
@@ -126,12 +96,13 @@ enum sched_job_end sched_job_end(const void *key, bool doubtful)
 {
 	unsigned long flags = gpu_pmu_lock(&job_lock);
 	enum sched_job_end result = SCHED_NO_JOB;
-	struct job *job = find_job(key);
+	struct job *job;
 
-	if (job) {
-		result = job->groups || job->doubtful ? SCHED_JOB_ENDED : SCHED_MARKER_ENDED;
-		job->jobs->lost |= doubtful;
-		end_job(job);
+	hlist_for_each_entry(job, sched_bucket_of(key), link) {
+		if (job->key == key) {
+			result = end_job(job, doubtful);
+			break;
+		}
 	}
 	gpu_pmu_unlock(&job_lock, flags);
 	return result;
@@ -145,21 +116,23 @@ void sched_job_end_unrecorded(struct sched_jobs *jobs)
 	if (jobs->nr_unrecorded)
 		jobs->nr_unrecorded--;
 	jobs->lost = true;
+	WRITE_ONCE(jobs->idle, false);
 	gpu_pmu_unlock(&job_lock, flags);
 }
 
 /* A job that times out keeps its record, so that the doubt lasts until it really ends. */
 static void time_out_jobs(struct sched_jobs *jobs, u64 now, u64 timeout_ns)
 {
-	struct job *job, *next;
-
-	list_for_each_entry_safe(job, next, &jobs->counting, age) {
-		if (now - job->started < timeout_ns)
-			break;
-		/* A marker is about to be replaced by the job that it stands for. */
-		if (!job->groups)
+	jobs->oldest = now;
+	for (struct job *job = jobs->records; job < jobs->records + JOBS_PER_GPU; job++) {
+		if (!job->key || !job->groups)
 			continue;
-		stop_counting(job, now);
+		if (now - job->started < timeout_ns) {
+			jobs->oldest = min(jobs->oldest, job->started);
+			continue;
+		}
+		busy_union_end(&jobs->busy, job->groups, now);
+		job->groups = 0;
 		jobs->nr_doubtful += !job->doubtful;
 		job->doubtful = true;
 	}
@@ -168,20 +141,22 @@ static void time_out_jobs(struct sched_jobs *jobs, u64 now, u64 timeout_ns)
 /* @priv is the GPU's &struct sched_jobs. */
 int sched_jobs_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
-	unsigned int group, timeout_ms = READ_ONCE(job_timeout_ms);
+	u64 timeout_ns = (u64)READ_ONCE(job_timeout_ms) * NSEC_PER_MSEC;
 	struct sched_jobs *jobs = priv;
+	unsigned int group;
 	u64 now;
 
 	__gpu_pmu_lock(&job_lock);
 	now = advance_time(snapshot->now);
-	if (timeout_ms)
-		time_out_jobs(jobs, now, (u64)timeout_ms * NSEC_PER_MSEC);
+	if (timeout_ns && jobs->nr_recorded && now - jobs->oldest >= timeout_ns)
+		time_out_jobs(jobs, now, timeout_ns);
 
 	gpu_pmu_for_each_event(group, snapshot->wanted)
 		snapshot->value[group] = busy_union_read(&jobs->busy, group, now);
 	snapshot->blind = jobs->nr_doubtful || jobs->nr_unrecorded;
 	snapshot->lost = jobs->lost;
 	jobs->lost = false;
+	WRITE_ONCE(jobs->idle, !jobs->nr_recorded && !jobs->nr_unrecorded);
 	__gpu_pmu_unlock(&job_lock);
 	return 0;
 }
@@ -193,7 +168,6 @@ int sched_jobs_init(struct sched_jobs *jobs)
 	if (!jobs->records)
 		return -ENOMEM;
 
-	INIT_LIST_HEAD(&jobs->counting);
 	for (int i = 0; i < JOBS_PER_GPU; i++) {
 		jobs->records[i].jobs = jobs;
 		hlist_add_head(&jobs->records[i].link, &jobs->free);
@@ -208,7 +182,7 @@ void sched_jobs_destroy(struct sched_jobs *jobs)
 		unsigned long flags = gpu_pmu_lock(&job_lock);
 
 		if (jobs->records[i].key)
-			end_job(&jobs->records[i]);
+			end_job(&jobs->records[i], false);
 		gpu_pmu_unlock(&job_lock, flags);
 	}
 	kvfree(jobs->records);

@@ -3,6 +3,7 @@
 #ifndef GPU_PMU_SCHED_JOBS_H
 #define GPU_PMU_SCHED_JOBS_H
 
+#include <linux/hash.h>
 #include <linux/list.h>
 
 #include "sources/busy_union.h"
@@ -11,19 +12,23 @@
  * struct sched_jobs - one GPU's jobs. job_lock in jobs.c protects all of it.
  * @records: its own room for jobs, so that no other GPU can use it up
  * @free: the records that are not in use
- * @counting: the jobs that have not timed out, oldest first
+ * @oldest: no job that still counts began before this
  * @busy: their time
+ * @nr_recorded: the records that are in use
  * @nr_doubtful: the jobs that have timed out, or whose groups are unknown
  * @nr_unrecorded: the jobs that found no free record, and have not ended
+ * @idle: see &struct gpu_pmu_desc; the core reads it without the lock
  * @lost: time may have been missed since the last snapshot
  */
 struct sched_jobs {
 	struct job *records;
 	struct hlist_head free;
-	struct list_head counting;
+	u64 oldest;
 	struct busy_union busy;
+	unsigned int nr_recorded;
 	unsigned int nr_doubtful;
 	unsigned int nr_unrecorded;
+	bool idle;
 	bool lost;
 };
 
@@ -45,8 +50,22 @@ int sched_jobs_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot);
 
 /* A key is an address that stands for a job while that is outstanding. It is only compared. */
 void sched_job_begin(struct sched_jobs *jobs, const void *key, u8 groups, bool doubtful);
-bool sched_job_may_exist(const void *key);
 enum sched_job_end sched_job_end(const void *key, bool doubtful);
 void sched_job_end_unrecorded(struct sched_jobs *jobs);
+
+/* All GPUs share the hash table, since a fence that signals does not name its GPU. */
+#define SCHED_BUCKET_BITS	13
+extern struct hlist_head sched_buckets[1 << SCHED_BUCKET_BITS];
+
+static inline struct hlist_head *sched_bucket_of(const void *key)
+{
+	return &sched_buckets[hash_ptr(key, SCHED_BUCKET_BITS)];
+}
+
+/* Takes no lock, so that the many fences that are no job cost next to nothing. */
+static inline bool sched_job_may_exist(const void *key)
+{
+	return !hlist_empty(sched_bucket_of(key));
+}
 
 #endif

@@ -19,6 +19,7 @@ static int add_source(struct sched_gpu *gpu)
 		.counters = counters,
 		.nr_counters = busy_union_counters(counters, sched_groups_of_driver(gpu->driver)),
 		.always_readable = true,
+		.idle = &gpu->jobs.idle,
 		.fallback = true,
 		.shared = true,
 		.unseen = gpu->driver->unseen,

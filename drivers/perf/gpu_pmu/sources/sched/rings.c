@@ -6,6 +6,7 @@
 
 #include "sched.h"
 
+#define RING(prefix, groups)	{ prefix, sizeof(prefix) - 1, groups }
 #define RINGS(...)	.rings = (const struct sched_ring[]) { __VA_ARGS__, {} }
 #define JOBS_BY(...)	.data = &(const struct sched_driver) { __VA_ARGS__ }
 #define JOBS(...)	JOBS_BY(&sched_by_scheduler, __VA_ARGS__)
@@ -13,61 +14,63 @@
 /* An empty prefix matches every ring, for drivers whose names tell nothing. */
 
 GPU_PMU_DRIVER(amdgpu, "default", "amdgpu",
-	       JOBS(RINGS({ "gfx", WORK_RENDER }, { "comp_", WORK_COMPUTE },
-			  { "sdma", WORK_COPY }, { "page", WORK_COPY },
-			  { "uvd", WORK_MEDIA }, { "vce", WORK_MEDIA }, { "vcn_", WORK_MEDIA },
-			  { "jpeg_dec", WORK_MEDIA }, { "vpe", WORK_MEDIA }),
+	       JOBS(RINGS(RING("gfx", WORK_RENDER), RING("comp_", WORK_COMPUTE),
+			  RING("sdma", WORK_COPY), RING("page", WORK_COPY),
+			  RING("uvd", WORK_MEDIA), RING("vce", WORK_MEDIA), RING("vcn_", WORK_MEDIA),
+			  RING("jpeg_dec", WORK_MEDIA), RING("vpe", WORK_MEDIA)),
 		    .unseen = "rocm-queues user-mode-queues direct-ring-submissions"));
 
 GPU_PMU_DRIVER(xe, "default", "xe",
-	       JOBS(RINGS({ "rcs", WORK_RENDER }, { "ccs", WORK_COMPUTE }, { "bcs", WORK_COPY },
-			  { "vcs", WORK_MEDIA }, { "vecs", WORK_MEDIA }, { "gsccs", 0 }),
+	       JOBS(RINGS(RING("rcs", WORK_RENDER), RING("ccs", WORK_COMPUTE),
+			  RING("bcs", WORK_COPY), RING("vcs", WORK_MEDIA), RING("vecs", WORK_MEDIA),
+			  RING("gsccs", 0)),
 		    .unseen = "long-running-jobs security-engine"));
 
 GPU_PMU_DRIVER(panfrost, "default", "panfrost",
-	       JOBS(RINGS({ "pan_js", WORK_RENDER }, { "fragment", WORK_RENDER },
-			  { "vertex-tiler", WORK_RENDER }, { "compute-only", WORK_RENDER })));
+	       JOBS(RINGS(RING("pan_js", WORK_RENDER), RING("fragment", WORK_RENDER),
+			  RING("vertex-tiler", WORK_RENDER), RING("compute-only", WORK_RENDER))));
 
 GPU_PMU_DRIVER(panthor, "default", "panthor",
-	       JOBS(RINGS({ "panthor-queue", WORK_RENDER }, { "panthor-vm-bind", 0 })));
+	       JOBS(RINGS(RING("panthor-queue", WORK_RENDER), RING("panthor-vm-bind", 0))));
 
-GPU_PMU_DRIVER(lima, "default", "lima", JOBS(RINGS({ "gp", WORK_RENDER }, { "pp", WORK_RENDER })));
+GPU_PMU_DRIVER(lima, "default", "lima",
+	       JOBS(RINGS(RING("gp", WORK_RENDER), RING("pp", WORK_RENDER))));
 
 GPU_PMU_DRIVER(v3d, "default", "v3d",
-	       JOBS(RINGS({ "v3d_bin", WORK_RENDER }, { "v3d_render", WORK_RENDER },
-			  { "v3d_tfu", WORK_COPY }, { "v3d_csd", WORK_COMPUTE },
-			  { "v3d_cache_clean", 0 }, { "v3d_cpu", 0 })));
+	       JOBS(RINGS(RING("v3d_bin", WORK_RENDER), RING("v3d_render", WORK_RENDER),
+			  RING("v3d_tfu", WORK_COPY), RING("v3d_csd", WORK_COMPUTE),
+			  RING("v3d_cache_clean", 0), RING("v3d_cpu", 0))));
 
 /* msm's schedulers name the DRM device's parent, which is usually the display's. */
 static const char * const msm_displays[] = { "msm", "msm_dpu", "msm_mdp", "mdp4", NULL };
 
 GPU_PMU_DRIVER(msm, "default", "adreno", .alone = true,
-	       JOBS(RINGS({ "ring", WORK_RENDER }, { "msm-vm-bind", 0 }),
+	       JOBS(RINGS(RING("ring", WORK_RENDER), RING("msm-vm-bind", 0)),
 		    .front_drivers = msm_displays));
 
-GPU_PMU_DRIVER(etnaviv, "default", "etnaviv-gpu", JOBS(RINGS({ "", WORK_RENDER })));
+GPU_PMU_DRIVER(etnaviv, "default", "etnaviv-gpu", JOBS(RINGS(RING("", WORK_RENDER))));
 
 GPU_PMU_DRIVER(nouveau, "default", "nouveau",
-	       JOBS(RINGS({ "nouveau_sched", WORK_RENDER }), .unseen = "pushbuf-submissions"));
+	       JOBS(RINGS(RING("nouveau_sched", WORK_RENDER)), .unseen = "pushbuf-submissions"));
 
 /* A fragment job goes out with its geometry job, so those two cannot be told apart. */
 GPU_PMU_DRIVER(powervr, "default", "powervr",
-	       JOBS(RINGS({ "geometry", WORK_RENDER }, { "fragment", WORK_RENDER },
-			  { "compute", WORK_COMPUTE }, { "transfer", WORK_COPY }),
+	       JOBS(RINGS(RING("geometry", WORK_RENDER), RING("fragment", WORK_RENDER),
+			  RING("compute", WORK_COMPUTE), RING("transfer", WORK_COPY)),
 		    .by_timeline = true));
 
 /* NPUs. rocket and ethosu name a scheduler after its device. */
 GPU_PMU_DRIVER(amdxdna, "default", "amdxdna",
-	       JOBS(RINGS({ "amdxdna_js", WORK_COMPUTE }), .unseen = "user-mode-queues"));
-GPU_PMU_DRIVER(rocket, "default", "rocket", JOBS(RINGS({ "", WORK_COMPUTE })));
-GPU_PMU_DRIVER(ethosu, "default", "ethosu", JOBS(RINGS({ "", WORK_COMPUTE })));
+	       JOBS(RINGS(RING("amdxdna_js", WORK_COMPUTE)), .unseen = "user-mode-queues"));
+GPU_PMU_DRIVER(rocket, "default", "rocket", JOBS(RINGS(RING("", WORK_COMPUTE))));
+GPU_PMU_DRIVER(ethosu, "default", "ethosu", JOBS(RINGS(RING("", WORK_COMPUTE))));
 
 /* The last two have no scheduler, and their events do not lead to the GPU's device. */
 GPU_PMU_DRIVER(virtio, "default", "virtio_gpu", .alone = true,
-	       JOBS_BY(&sched_by_virtio, RINGS({ "", WORK_RENDER }), .unseen = "unfenced-commands"));
+	       JOBS_BY(&sched_by_virtio, RINGS(RING("", WORK_RENDER)), .unseen = "unfenced-commands"));
 
 GPU_PMU_DRIVER(vc4, "default", "vc4_v3d", .alone = true,
-	       JOBS_BY(&sched_by_vc4, RINGS({ "", WORK_GEOMETRY | WORK_FRAGMENT })));
+	       JOBS_BY(&sched_by_vc4, RINGS(RING("", WORK_GEOMETRY | WORK_FRAGMENT))));
 
 const struct gpu_pmu_match * const sched_matches[] = {
 	&amdgpu, &xe, &panfrost, &panthor, &lima, &v3d, &msm, &etnaviv, &nouveau, &powervr,
@@ -77,7 +80,7 @@ const struct gpu_pmu_match * const sched_matches[] = {
 u8 sched_groups_of_ring(const struct sched_driver *driver, const char *name)
 {
 	for (const struct sched_ring *ring = driver->rings; ring->prefix; ring++) {
-		if (strstarts(name, ring->prefix))
+		if (!strncmp(name, ring->prefix, ring->length))
 			return ring->groups;
 	}
 	return WORK_UNKNOWN;

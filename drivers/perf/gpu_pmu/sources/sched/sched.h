@@ -11,10 +11,12 @@
 /**
  * struct sched_ring - the rings of a driver whose names start alike
  * @prefix: the start; NULL ends a list
+ * @length: its length
  * @groups: WORK_*, or 0 for rings that run nothing on an engine
  */
 struct sched_ring {
 	const char *prefix;
+	u8 length;
 	u8 groups;
 };
 

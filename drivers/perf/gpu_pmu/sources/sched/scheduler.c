@@ -19,32 +19,39 @@
  */
 static LIST_HEAD(scheduled_gpus);
 
-static bool is_front_of(struct device *dev, const struct sched_gpu *gpu)
-{
-	const char * const *names = gpu->driver->front_drivers;
-
-	return names && dev && match_string(names, -1, dev_driver_string(dev)) >= 0;
-}
-
-static struct sched_gpu *gpu_of(const struct drm_gpu_scheduler *scheduler)
+/* Finds the GPU whose schedulers belong to @dev, a device of another driver. */
+static struct sched_gpu *gpu_behind(struct device *dev)
 {
 	struct sched_gpu *gpu;
 
 	list_for_each_entry_lockless(gpu, &scheduled_gpus, node) {
-		if (gpu->watched->dev == scheduler->dev || is_front_of(scheduler->dev, gpu))
+		const char * const *names = gpu->driver->front_drivers;
+
+		if (names && dev && match_string(names, -1, dev_driver_string(dev)) >= 0)
 			return gpu;
 	}
 	return NULL;
 }
 
-static void begin_on_ring(struct sched_gpu *gpu, struct dma_fence *fence, const char *ring)
+static inline struct sched_gpu *gpu_of(const struct drm_gpu_scheduler *scheduler)
+{
+	struct sched_gpu *gpu;
+
+	list_for_each_entry_lockless(gpu, &scheduled_gpus, node) {
+		if (gpu->watched->dev == scheduler->dev)
+			return gpu;
+	}
+	return gpu_behind(scheduler->dev);
+}
+
+static inline void begin_on_ring(struct sched_gpu *gpu, struct dma_fence *fence, const char *ring)
 {
 	u8 groups = sched_groups_of_ring(gpu->driver, ring);
 
-	if (groups)
-		sched_job_begin(&gpu->jobs, fence, groups, groups == WORK_UNKNOWN);
 	if (groups == WORK_UNKNOWN)
 		sched_report_unknown_ring(gpu, ring);
+	if (groups)
+		sched_job_begin(&gpu->jobs, fence, groups, groups == WORK_UNKNOWN);
 }
 
 static void on_run(void *unused, struct drm_sched_job *job, struct drm_sched_entity *entity)

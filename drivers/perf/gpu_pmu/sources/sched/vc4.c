@@ -11,22 +11,24 @@
 
 struct drm_device;
 
-/* Only their addresses are used. */
-static char binner, renderer;
+/* Whether each unit has a list. The driver fires all three tracepoints under one lock. */
+static bool binner, renderer;
 
 static void on_submit(void *jobs, struct drm_device *drm, bool is_render, u64 seqno, u32 start,
 		      u32 end)
 {
-	if (is_render)
-		sched_job_begin(jobs, &renderer, WORK_FRAGMENT, false);
-	else
-		sched_job_begin(jobs, &binner, WORK_GEOMETRY, false);
+	bool *unit = is_render ? &renderer : &binner;
+
+	if (!*unit)
+		sched_job_begin(jobs, unit, is_render ? WORK_FRAGMENT : WORK_GEOMETRY, false);
+	*unit = true;
 }
 
-static void end_list(struct sched_jobs *jobs, const char *unit)
+static void end_list(struct sched_jobs *jobs, bool *unit)
 {
 	if (sched_job_end(unit, false) == SCHED_NO_JOB)
 		sched_job_end_unrecorded(jobs);
+	*unit = false;
 }
 
 static void on_bin_end(void *jobs, struct drm_device *drm, u64 seqno)
@@ -40,15 +42,18 @@ static void on_render_end(void *jobs, struct drm_device *drm, u64 seqno)
 }
 
 static struct gpu_pmu_hook hook_list[] = {
-	{ "vc4_bcl_end_irq", .fields = "dev seqno ", .function = on_bin_end },
-	{ "vc4_rcl_end_irq", .fields = "dev seqno ", .function = on_render_end },
-	{ "vc4_submit_cl", .fields = "dev is_render seqno ctnqba ctnqea ", .function = on_submit },
+	{ "vc4_bcl_end_irq", .fields = "dev:4 seqno:8 ", .function = on_bin_end },
+	{ "vc4_rcl_end_irq", .fields = "dev:4 seqno:8 ", .function = on_render_end },
+	{ "vc4_submit_cl", .fields = "dev:4 is_render:1 seqno:8 ctnqba:4 ctnqea:4 ",
+	  .function = on_submit },
 };
 
 static struct gpu_pmu_hook_set hooks = { hook_list, ARRAY_SIZE(hook_list), .system = "vc4" };
 
 static int follow(struct sched_gpu *gpu)
 {
+	binner = false;
+	renderer = false;
 	return gpu_pmu_hooks_get(&hooks, gpu->watched, &gpu->jobs);
 }
 
