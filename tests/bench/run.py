@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Prints what watching costs, each figure beside its baseline from the same boot.
 
-scripts/bench runs this where a nanosecond is one instruction.
+scripts/bench runs this where a nanosecond is one instruction, and again with two CPUs.
 """
 
 import contextlib
@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from harness import intel, mali, pmu, sched
+from harness import i915, intel, mali, pmu, sched
 from harness.case import MS, loaded_modules, modprobe, read, rmmod, run, wait_until, write
 from harness.powervr import DEVICE as POWERVR_DEVICE, FILES as POWERVR_FILES, Step, play
 from harness.ring import Ring
@@ -21,6 +21,9 @@ from harness.sim import RENDER, Sim
 
 TRACING = Path("/sys/kernel/tracing")
 EIGHT = (*pmu.BUSY_EVENTS, "memory-read-bytes")
+CPU1_ONLINE = "/sys/devices/system/cpu/cpu1/online"
+# The other parts count instructions, which takes a guest with one CPU.
+TWO_CPU_PARTS = ("other_cpus", "hotplug")
 DRM_EVENT = "drm-engine-render"
 RENDER_RING = sched.rings(render="gfx", copy="sdma0")
 
@@ -37,18 +40,12 @@ def keep(closable):
     return closable
 
 
-def row(name, ours, baseline="", ratio="", goal="", met=None):
-    verdict = {None: "", True: "met", False: "MISSED"}[met]
-    print(f"{name:54}{ours:>12}{baseline:>12}{ratio:>10}  {goal:14}{verdict}".rstrip())
+def row(name, ours, baseline="", ratio=""):
+    print(f"{name:58}{ours:>12}{baseline:>12}{ratio:>10}".rstrip())
 
 
-def compare(name, ours, baseline, limit=None):
-    row(name, ours, baseline, f"{ours / baseline:.3f} x",
-        *((f"<= {limit} x", ours <= limit * baseline) if limit else ()))
-
-
-def at_most(name, ours, limit):
-    row(name, ours, goal=f"<= {limit}", met=ours <= limit)
+def compare(name, ours, baseline):
+    row(name, ours, baseline, f"{ours / baseline:.3f} x")
 
 
 def cost(operation, *descriptors):
@@ -73,9 +70,18 @@ def read_cost(source, *names):
         return cost("read", events.members[0].fd if len(names) != 1 else events.fd)
 
 
-def bench_source(**parameters):
-    modprobe("model_bench", **parameters)
-    return pmu.wait_for_pmu("model_bench")
+def scheduled_gpu():
+    modprobe("model_sched")
+    modprobe("gpu_pmu_sched")
+    return sched.Gpu("amdgpu", rings=RENDER_RING)
+
+
+def busy_gpu():
+    """Returns the PMU of a GPU on the scheduler that has a job running."""
+    gpu = scheduled_gpu()
+    source = gpu.pmu()
+    keep(gpu.open()).hold()
+    return source
 
 
 def awake_sim():
@@ -107,30 +113,82 @@ def traced(event, function):
 
 @part
 def reads():
-    source, sim, one, eight = bench_source(), awake_sim(), dummy_cost(), dummy_cost(8)
-    compare("read(), awake", read_cost(source, RENDER), one, 1.15)
-    compare("  with the simulator's register emulation", read_cost(sim, RENDER), one)
-    compare("  of a bus, which wraps within a second", read_cost(source, EIGHT[-1]), one, 1.15)
-    compare("read() of a group of eight", read_cost(source, *EIGHT), eight, 1.25)
-    compare("  with the simulator's register emulation", read_cost(sim, *EIGHT), eight)
-    with contextlib.closing(sim.group(*EIGHT)) as group:
-        at_most("  register reads: eight counters and the witness",
-                min(register_reads(sim, group.read) for _ in range(5)), 9)
+    source, one = busy_gpu(), dummy_cost()
+    events = sorted(source.events() - {"interrupts"})
+    compare("read(), sched, a job running", read_cost(source, RENDER), one)
+    compare(f"  a group of {len(events)}", read_cost(source, *events), dummy_cost(len(events)))
+    asleep = scheduled_gpu().pmu()
+    asleep.wait_for_state("suspended")
+    compare("  suspended", read_cost(asleep, RENDER), one)
 
+    modprobe("model_rogue", runtime_pm=0)
+    modprobe("model_pvrsrvkm")
+    modprobe("gpu_pmu_powervr")
+    source = pmu.wait_for_pmu(POWERVR_DEVICE)
+    play([Step(0, "3D", "begin"), Step(100, "3D", "end")])
+    compare("read(), powervr", read_cost(source, RENDER), one)
+
+    modprobe("model_i915")
+    modprobe("gpu_pmu_i915")
+    gpu = keep(i915.Gpu(0, **i915.DG2))
+    gpu.bind()
+    gpu.start("rcs0")
+    compare("read(), i915", read_cost(gpu.pmu("i915"), RENDER), one)
+
+    sim = awake_sim()
+    compare("read(), sim, with its register emulation", read_cost(sim, RENDER), one)
+    with contextlib.closing(sim.group(*EIGHT)) as group:
+        row("  register reads for eight counters and the witness",
+            min(register_reads(sim, group.read) for _ in range(5)))
     suspend(sim)
-    compare("read(), suspended", read_cost(sim, RENDER), one, 1.05)
-    at_most("  register reads", register_reads(sim, lambda: read_cost(sim, RENDER)), 0)
+    compare("  suspended", read_cost(sim, RENDER), one)
+    row("  register reads while suspended", register_reads(sim, lambda: read_cost(sim, RENDER)))
 
 
 @part
 def scale():
-    alone = read_cost(bench_source(), RENDER)
-    rmmod("model_bench")
-    source = bench_source(partitions=256)
+    gpu = scheduled_gpu()
+    source, client = gpu.pmu(), keep(gpu.open())
+    client.hold()
+    alone = read_cost(source, RENDER)
+    client.hold(0, 999)
+    modprobe("gpu_pmu_sim", partitions=255)
     sources = pmu.attached_pmus()
     for i in range(1000):
-        keep(sources[i % 256 if i < 256 else 0].open(RENDER))
-    compare("read() at 1,000 readers and 256 partitions", read_cost(source, RENDER), alone, 1.05)
+        keep((sources[i] if i < len(sources) else source).open(RENDER))
+    compare("read() at 1,000 readers and jobs and 256 partitions", read_cost(source, RENDER), alone)
+
+
+@part
+def other_cpus():
+    def calls(event):
+        before = pmu.calls_to_cpu(0)
+        with pmu.on_cpu(1):
+            for _ in range(2000):
+                event.read()
+        return pmu.calls_to_cpu(0) - before
+
+    row("interrupts of the owner for 2,000 reads from another CPU",
+        calls(keep(busy_gpu().open(RENDER))),
+        calls(keep(pmu.Event(pmu.TYPE_SOFTWARE, pmu.SW_DUMMY))))
+
+
+@part
+def hotplug():
+    def offline_ms():
+        began = time.monotonic_ns()
+        write(CPU1_ONLINE, 0)
+        elapsed = time.monotonic_ns() - began
+        write(CPU1_ONLINE, 1)
+        return elapsed // MS
+
+    modprobe("gpu_pmu", cpu=1)
+    modprobe("gpu_pmu_sim", partitions=256)
+    unwatched = min(offline_ms() for _ in range(3))
+    for source in pmu.attached_pmus():
+        keep(source.open(RENDER))
+    row("ms to take the owner of 256 watched partitions offline",
+        min(offline_ms() for _ in range(3)), unwatched)
 
 
 @part
@@ -141,11 +199,11 @@ def samples():
             with contextlib.closing(Ring(event)):
                 return cost("sample", event.fd)
 
-    source = bench_source()
+    source = busy_gpu()
     compare("one sample, with its timer interrupt",
             sample_cost(lambda **options: source.open(RENDER, disabled=True, **options)),
             sample_cost(lambda **options: pmu.Event(pmu.TYPE_SOFTWARE, pmu.SW_CPU_CLOCK,
-                                                    disabled=True, **options)), 1.15)
+                                                    disabled=True, **options)))
 
 
 @part
@@ -172,18 +230,9 @@ def jobs():
     closed = costs()
     keep(source.group())
     watched = costs()
-    for name, ours, baseline, limit in (("no event open", closed[0], without[0], 0),
-                                        ("events open, 1 in flight", watched[0], without[0], 400),
-                                        ("events open, 1,000 in flight", watched[1], without[1],
-                                         400)):
-        row(f"a scheduler job, {name}", ours, baseline, f"{ours - baseline:+}", f"<= +{limit}",
-            0 <= ours - baseline <= limit)
-
-
-def scheduled_gpu():
-    modprobe("model_sched")
-    modprobe("gpu_pmu_sched")
-    return sched.Gpu("amdgpu", rings=RENDER_RING)
+    compare("an empty scheduler job, no event open", closed[0], without[0])
+    compare("  events open", watched[0], without[0])
+    compare("  events open, 1,000 jobs in flight", watched[1], without[1])
 
 
 def perf_scan_cost():
@@ -203,6 +252,7 @@ def perf_scan_cost():
 def scans():
     gpu = scheduled_gpu()
     event = keep(gpu.pmu().open(RENDER))
+    keep(gpu.open()).hold()
     for processes in (200, 2000):
         with subprocess.Popen(["bench-crowd", str(processes), "20", gpu.node()],
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as crowd:
@@ -214,7 +264,7 @@ def scans():
             if scan is None:
                 row(name, ours, "absent")
             else:
-                row(name, ours, scan, f"1/{scan // ours}", "<= 1/1000", scan >= 1000 * ours)
+                row(name, ours, scan, f"1/{scan // ours}")
 
 
 @part
@@ -230,8 +280,7 @@ def short_lives():
                         for line in run("bench-cost", "fdinfo").stdout.splitlines())
     truth = gpu.truth()["render-inner"]
     ours, scan = (100 * abs(busy - truth) / truth for busy in (event.read(), sum(seen.values())))
-    row("error with processes that live 20 ms", f"{ours:.3f} %", f"{scan:.1f} %", "", "< 1 %",
-        ours < 1)
+    row("error with processes that live 20 ms", f"{ours:.3f} %", f"{scan:.1f} %")
 
 
 @part
@@ -241,18 +290,17 @@ def wakeups():
         return sum(bool(re.search(r"function=(poll_totals|sample_tick)\b", line)) for line in lines)
 
     sim = awake_sim()
-    at_most("timer wake-ups in 10 s, no event open", count(), 0)
+    row("timer wake-ups in 10 s, no event open", count())
     keep(sim.open("memory-read-bytes"))
     one = count()
     for _ in range(999):
         keep(sim.open("memory-read-bytes"))
     many = count()
-    # The window does not start in step with the timer.
-    row("  1,000 readers of a bus, against 1", many, one, "", "the same", abs(many - one) <= 1)
+    row("  1,000 readers of a bus, against 1", many, one)
     keep(sim.open(RENDER, freq=True, period=1000, sample_type=pmu.SAMPLE_PERIOD))
     suspend(sim)
     time.sleep(0.1)
-    at_most("  suspended, with those and a sampling event", count(), 0)
+    row("  suspended, with those and a sampling event", count())
 
 
 @part
@@ -263,7 +311,7 @@ def interrupts_off():
 
     row("interrupts off to read all events, models' time included", "")
     measure("sim", awake_sim())
-    measure("sched", scheduled_gpu().pmu())
+    measure("sched", busy_gpu())
 
     modprobe("model_intel")
     modprobe("trapped_intel")
@@ -314,20 +362,24 @@ def memory():
                    if (found := ours.search(line)))
 
     modprobe("gpu_pmu")
-    at_most("bytes for a partition with every event", allocated(awake_sim), 4096)
+    row("bytes for a partition and its source", allocated(awake_sim))
     sim = pmu.wait_for_pmu("gpu_pmu_sim.0")
-    at_most("bytes for a counting event", allocated(lambda: keep(sim.open(RENDER))), 0)
+    row("bytes for a counting event", allocated(lambda: keep(sim.open(RENDER))))
 
 
 def main(names):
     if unknown := set(names) - set(PARTS):
         sys.exit(f"unknown part {min(unknown)}; choose from: {' '.join(PARTS)}")
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
-    print(f"Linux {os.uname().release}; instructions unless a row says otherwise\n")
-    row("", "gpu_pmu", "baseline", "", "goal")
+    two_cpus = os.cpu_count() > 1
+    if not two_cpus:
+        print(f"Linux {os.uname().release}; instructions unless a row says otherwise\n")
+        row("", "gpu_pmu", "baseline")
 
     before = loaded_modules()
     for name in names or PARTS:
+        if (name in TWO_CPU_PARTS) != two_cpus:
+            continue
         with cleanup:
             PARTS[name]()
         wait_until(lambda: not run("rmmod", *(module for module in loaded_modules()

@@ -1,3 +1,0 @@
-# SPDX-License-Identifier: GPL-2.0
-
-obj-m := model_bench.o
