@@ -4,7 +4,10 @@
  * its mapping or its window warns, which fails the test.
  */
 
+#include <linux/device.h>
 #include <linux/interrupt.h>
+#include <linux/io.h>
+#include <linux/ioport.h>
 #include <linux/irq.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
@@ -91,6 +94,28 @@ void model_iounmap(const void __iomem *address)
 	mutex_unlock(&lock);
 }
 EXPORT_SYMBOL_GPL(model_iounmap);
+
+static void unmap_action(void *address)
+{
+	model_iounmap((__force void __iomem *)address);
+}
+
+void __iomem *model_devm_ioremap_resource(struct device *dev, const struct resource *resource)
+{
+	void __iomem *address;
+	int err;
+
+	if (!resource)
+		return IOMEM_ERR_PTR(-EINVAL);
+
+	address = model_ioremap(resource->start, resource_size(resource));
+	if (!address)
+		return IOMEM_ERR_PTR(-ENOMEM);
+
+	err = devm_add_action_or_reset(dev, unmap_action, (__force void *)address);
+	return err ? IOMEM_ERR_PTR(err) : address;
+}
+EXPORT_SYMBOL_GPL(model_devm_ioremap_resource);
 
 static struct model_window *resolve(const void __iomem *address, u32 *offset)
 {

@@ -10,6 +10,9 @@
 #include <linux/sizes.h>
 #include <linux/types.h>
 
+struct device;
+struct resource;
+
 /* Memory that scripts/vm keeps from the kernel, for windows that ioremap() really maps. */
 #define MODEL_RAM_BASE	(IS_ENABLED(CONFIG_ARM64) ? 0xbe000000 : 0x20000000)
 #define MODEL_RAM_SIZE	SZ_32M
@@ -36,6 +39,8 @@ void model_window_remove(struct model_window *window);
 
 void __iomem *model_ioremap(phys_addr_t start, size_t size);
 void model_iounmap(const void __iomem *address);
+/* Stands in for devm_ioremap_resource(), and so returns an ERR_PTR() on failure. */
+void __iomem *model_devm_ioremap_resource(struct device *dev, const struct resource *resource);
 u32 model_readl(const void __iomem *address);
 void model_writel(u32 value, void __iomem *address);
 
