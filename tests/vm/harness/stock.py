@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the tests of stock DRM drivers share: ioctls, fences, and perf stat around a block."""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import struct
+import subprocess
+import time
+
+from .case import PATIENCE
+
+# The end of something that has not ended yet.
+FAR_FUTURE = 1 << 63
+# The status of a fence that was signalled without an error.
+DONE = 1
+
+# From drm/drm.h and linux/sync_file.h.
+_SYNCOBJ_CREATE, _SYNCOBJ_TO_FD, _SYNCOBJ_WAIT = 0xc00864bf, 0xc01064c1, 0xc02064c3
+_SYNC_FILE_INFO = 0xc0383e04
+_EXPORT_SYNC_FILE, _WAIT_FOR_SUBMIT = 1, 2
+
+
+def ioctl(descriptor, request, layout, *fields):
+    """Packs the fields as the argument, and returns them as the kernel left them."""
+    return struct.unpack(layout, fcntl.ioctl(descriptor, request, struct.pack(layout, *fields)))
+
+
+def open_render_node(device):
+    """Takes the device's directory in sysfs, and returns a file descriptor."""
+    return os.open(f"/dev/dri/{next((device / 'drm').glob('renderD*')).name}", os.O_RDWR)
+
+
+def union(intervals, began, ended):
+    """Returns the time between two moments that lies in any of the (start, end) pairs."""
+    total, covered = 0, began
+    for start, end in sorted(intervals):
+        end = min(end, ended)
+        total += max(0, end - max(start, covered))
+        covered = max(covered, end)
+    return total
+
+
+class Job:
+    """Make one just before submitting, and have the driver put the job's fence in its syncobj.
+
+    The job is then outstanding for no longer than from began to ended.
+    """
+
+    def __init__(self, descriptor):
+        self._fd = descriptor
+        self.syncobj = ctypes.c_uint32(ioctl(descriptor, _SYNCOBJ_CREATE, "II", 0, 0)[0])
+        self.began, self.ended = time.monotonic_ns(), FAR_FUTURE
+
+    def wait(self):
+        """Returns the status of the job's fence, once it is signalled."""
+        deadline = time.monotonic_ns() + PATIENCE * 10**9
+        ioctl(self._fd, _SYNCOBJ_WAIT, "QqIIII", ctypes.addressof(self.syncobj), deadline,
+              1, _WAIT_FOR_SUBMIT, 0, 0)
+        sync_file = ioctl(self._fd, _SYNCOBJ_TO_FD, "IIiI", self.syncobj.value,
+                          _EXPORT_SYNC_FILE, -1, 0)[2]
+        status = ioctl(sync_file, _SYNC_FILE_INFO, "32siIIIQ", b"", 0, 0, 0, 0, 0)[1]
+        # Reading the status takes the fence's lock, so its signalling is over by now.
+        self.ended = min(self.ended, time.monotonic_ns())
+        os.close(sync_file)
+        return status
+
+
+@contextlib.contextmanager
+def perf_stat(*events):
+    """Runs perf stat around the block. Yields a dictionary that afterwards holds the counts."""
+    selection, counts = ",".join(f"gpu_pmu/{event}/" for event in events), {}
+    with subprocess.Popen(["perf", "stat", "-x,", "-e", selection, "cat"], text=True, bufsize=1,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE) as process:
+        # perf counts from before cat echoes this line until after its input ends.
+        process.stdin.write("\n")
+        if not process.stdout.readline():
+            raise AssertionError(process.stderr.read())
+        yield counts
+        output = process.communicate(timeout=PATIENCE)[1]
+
+    rows = [line.split(",") for line in output.splitlines() if ",gpu_pmu" in line]
+    counts.update({row[2].split("/")[1]: int(row[0]) for row in rows})
