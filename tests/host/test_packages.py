@@ -20,7 +20,10 @@ class Packages(RootCase):
         self.apt_install("./origin/build/deb/*.deb")
         self.assertWorks()
         self.assertIn("DKMS", self.shell("modinfo -k $RELEASE -F signer gpu_pmu").stdout)
-        self.assertEqual(list(self.root.glob("etc/systemd/system/*/gpu-pmu*")), [])
+        units = self.root / "etc/systemd/system"
+        self.assertEqual({str(path.relative_to(units)) for path in units.rglob("gpu-pmu*")},
+                         {"multi-user.target.wants/gpu-pmu-load.service",
+                          "gpu-pmu-hotplug.service"})
         self.assertRegex((self.root / "var/lib/dpkg/info/gpu-pmu.prerm").read_text(),
                          "stop '?gpu-pmu-export.service")
         self.assertRefused(self.shell("make -C origin dkms-uninstall", check=False),

@@ -10,7 +10,8 @@ from harness.tool import Failures
 
 SOURCE = TOP / "tools/gpu-pmu"
 BUILD = TOP / "build/host/tool"
-COMMANDS = ("list", "top", "export", "timeline", "doctor")
+COMMANDS = ("load", "list", "top", "export", "timeline", "doctor")
+SERVICES = ("load", "export")
 
 
 def script(text):
@@ -70,22 +71,26 @@ class Installed(Case):
 
     def test_install_and_uninstall(self):
         make("install", f"DESTDIR={self.root}", "PREFIX=/usr")
-        unit = "usr/lib/systemd/system/gpu-pmu-export.service"
-        self.assertEqual(self.files(), {"usr/bin/gpu-pmu": 0o755, unit: 0o644,
+        load, export = (f"usr/lib/systemd/system/gpu-pmu-{name}.service" for name in SERVICES)
+        self.assertEqual(self.files(), {"usr/bin/gpu-pmu": 0o755, load: 0o644, export: 0o644,
+                                        "usr/lib/udev/rules.d/90-gpu-pmu.rules": 0o644,
                                         "usr/share/man/man1/gpu-pmu.1": 0o644})
-        self.assertIn("\nExecStart=/usr/bin/gpu-pmu export ", read(self.root / unit))
+        self.assertIn("\nExecStart=/usr/bin/gpu-pmu load\n", read(self.root / load))
+        self.assertIn("\nExecStart=/usr/bin/gpu-pmu export ", read(self.root / export))
+        self.assertRegex(read(self.root / export), r"\nAfter=.*gpu-pmu-load\.service")
         make("uninstall", f"DESTDIR={self.root}", "PREFIX=/usr")
         self.assertEqual(self.files(), {})
 
     def test_groff_and_systemd_find_no_fault(self):
         script("need groff:groff-base systemd-analyze:systemd")
         make("install", f"PREFIX={self.root}")
-        unit = self.root / "lib/systemd/system/gpu-pmu-export.service"
         self.assertEqual(run("groff", "-man", "-ww", "-z", "-Tutf8",
                              self.root / "share/man/man1/gpu-pmu.1").stderr, "")
-        self.assertEqual(run("systemd-analyze", "verify", "--man=no", unit).stderr, "")
-        # The scale of exposure runs to 100.
-        run("systemd-analyze", "security", "--offline=yes", "--threshold=15", unit)
+        for name in SERVICES:
+            unit = self.root / f"lib/systemd/system/gpu-pmu-{name}.service"
+            self.assertEqual(run("systemd-analyze", "verify", "--man=no", unit).stderr, "")
+            # The scale of exposure runs to 100.
+            run("systemd-analyze", "security", "--offline=yes", "--threshold=15", unit)
 
 
 class WithPrometheus(Case):
@@ -99,3 +104,16 @@ class WithPrometheus(Case):
                      "test_tool_export.Prometheus", timeout=None).stdout
         print(*(line for line in output.splitlines() if line.startswith("# two")))
         self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"] * 3, output)
+
+
+class WithUdev(Case):
+    def test_in_a_guest(self):
+        """udev is only unpacked. It must be of the host's release, whose systemd it runs with."""
+        root = script('need /lib/systemd/systemd:systemd; . /etc/os-release;'
+                      'udev=$cache/udev-$VERSION_CODENAME;'
+                      'once "$udev" debian_unpack "$VERSION_CODENAME" amd64 "$udev" udev;'
+                      'echo "$udev"')
+        output = run(TOP / "scripts/vm", "--kernel", "6.12", "--", "env", f"UDEV_ROOT={root}",
+                     "/usr/bin/python3", "-B", TOP / "tests/vm/run_cases.py",
+                     "test_tool_load.Service", timeout=None).stdout
+        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"], output)

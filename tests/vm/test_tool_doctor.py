@@ -98,9 +98,9 @@ class Thorough(DoctorCase):
         modprobe("model_sched")
         for driver, cause, advice in (
                 ("other", "no back end for the driver other", "ask for one"),
-                ("amdgpu", "back end gpu_pmu_sched is not loaded", "modprobe gpu_pmu_sched"),
-                ("i915", "back end gpu_pmu_intel is not loaded", "modprobe gpu_pmu_intel"),
-                ("panthor", "back end gpu_pmu_mali is not loaded", "upper bound.*gpu_pmu_sched"),
+                ("amdgpu", "back end gpu_pmu_sched is not loaded", "gpu-pmu load.*gpu_pmu_sched"),
+                ("i915", "back end", "on request, modprobe gpu_pmu_intel"),
+                ("panthor", "back end gpu_pmu_sched is not", "on request, modprobe gpu_pmu_mali"),
                 ("pvrsrvkm", "back end gpu_pmu_powervr is not", "modprobe gpu_pmu_powervr")):
             gpu = Gpu(driver, rings=rings(render="ring"))
             self.assertEqual(self.assertProblem(cause, advice).count("problem:"), 1)
@@ -118,10 +118,11 @@ class Thorough(DoctorCase):
 
     def test_a_node_on_another_device_is_no_second_gpu(self):
         modprobe("model_sched")
-        for driver in ("adreno", "msm_dpu", "mdp4", "etnaviv-gpu", "etnaviv"):
+        for driver in ("adreno", "msm_dpu", "mdp4", "etnaviv-gpu", "etnaviv", "vc4-drm",
+                       "vc4_v3d"):
             Gpu(driver, rings=rings(render="ring"))
         self.assertEqual(re.findall(r"GPU: .*, driver (.*)", tool("doctor", check=False).stdout),
-                         ["adreno", "etnaviv-gpu"])
+                         ["adreno", "etnaviv-gpu", "vc4_v3d"])
 
     def test_the_device_tree_stays_text(self):
         classes = Path(tempfile.mkdtemp())
@@ -206,7 +207,7 @@ class OwnMachine(DoctorCase):
 
     def test_a_stock_driver_and_a_kernel_that_refuses_our_modules(self):
         modprobe("virtio_gpu")
-        modprobe("gpu_pmu_sched")
+        self.assertIn("loaded gpu_pmu_sched\n", tool("load").stdout)
         report = tool("doctor", "--duration", 0.1).stdout
         self.assertRegex(report, r"\nGPU: (virtio\d+), driver virtio_gpu.*\nPMU: gpu_pmu_0, \1 ")
         self.assertEqual(report.count("\nGPU: "), 1)
@@ -218,3 +219,4 @@ class OwnMachine(DoctorCase):
         self.assertNotEqual(run("modprobe", "gpu_pmu_sched", check=False).returncode, 0)
         report = self.assertProblem("gpu_pmu_sched is not loaded", "modprobe gpu_pmu_sched")
         self.assertRegex(report, r"problem: .*Secure Boot\n.*\n.*mokutil --import")
+        self.assertFails(tool("load", check=False), "gpu_pmu_sched: its key was rejected")

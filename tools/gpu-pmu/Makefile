@@ -6,9 +6,11 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 MANDIR ?= $(PREFIX)/share/man
 UNITDIR ?= $(PREFIX)/lib/systemd/system
+UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
+units := gpu-pmu-export.service gpu-pmu-load.service
 libraries := ncursesw json-c
 library_flags = $(shell $(PKG_CONFIG) --cflags $(libraries))
 objects := $(patsubst %.c,$(O)/%.o,$(wildcard *.c))
@@ -29,12 +31,14 @@ have-libraries:
 install: all
 	install -D -m 755 $(O)/gpu-pmu "$(DESTDIR)$(BINDIR)/gpu-pmu"
 	install -D -m 644 gpu-pmu.1 "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1"
-	sed 's|@BINDIR@|$(BINDIR)|' gpu-pmu-export.service.in | \
-		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/gpu-pmu-export.service"
+	install -D -m 644 90-gpu-pmu.rules "$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules"
+	for unit in $(units); do sed 's|@BINDIR@|$(BINDIR)|' $$unit.in | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/$$unit" || exit; done
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/gpu-pmu" "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1" \
-		"$(DESTDIR)$(UNITDIR)/gpu-pmu-export.service"
+		"$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules" \
+		$(foreach unit,$(units),"$(DESTDIR)$(UNITDIR)/$(unit)")
 
 clean:
 	rm -f $(O)/gpu-pmu $(objects)

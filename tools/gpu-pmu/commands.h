@@ -24,6 +24,7 @@ struct options {
 	char **command;
 };
 
+void run_load(const struct options *options);
 void run_list(const struct options *options);
 void run_top(const struct options *options);
 void run_records(const struct options *options);

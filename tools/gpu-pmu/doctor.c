@@ -9,16 +9,9 @@
 
 #include "commands.h"
 #include "compare.h"
+#include "machine.h"
 
 #define DEFAULT_DURATION_NS	(2 * NSEC_PER_SEC)
-
-struct machine {
-	struct pmu *pmus;
-	size_t nr_pmus;
-	struct gpu *gpus;
-	size_t nr_gpus;
-	bool module_missing;
-};
 
 static char *first_problem;
 
@@ -33,38 +26,6 @@ static void note_problem(char *text)
 
 #define problem(...)		note_problem(format_text(__VA_ARGS__))
 #define advise(format, ...)	printf("  to do: " format "\n", ##__VA_ARGS__)
-
-static bool is_loaded(const char *module)
-{
-	char *path = format_text("/sys/module/%s", module);
-	bool loaded = !access(path, F_OK);
-
-	free(path);
-	return loaded;
-}
-
-static bool file_contains(const char *directory, const char *name, const char *word)
-{
-	char *text = read_text(directory, name);
-	bool found = text && strstr(text, word);
-
-	free(text);
-	return found;
-}
-
-static bool counts_for(const struct pmu *pmu, const struct gpu *gpu)
-{
-	return !pmu_is(pmu, "detached") && !strcmp(pmu->device, gpu->name);
-}
-
-static bool has_pmu(const struct machine *machine, const struct gpu *gpu)
-{
-	for (size_t i = 0; i < machine->nr_pmus; i++) {
-		if (counts_for(&machine->pmus[i], gpu))
-			return true;
-	}
-	return false;
-}
 
 static void describe_gpu(const struct gpu *gpu)
 {
@@ -83,6 +44,16 @@ static void describe_gpu(const struct gpu *gpu)
 	free(compatible);
 }
 
+static void describe_pmu(const struct pmu *pmu)
+{
+	printf("PMU: %s, %s partition %s, source %s, method %s, %s\n", pmu->name, pmu->device,
+	       pmu->partition, pmu->source, pmu->method, pmu->state);
+	if (pmu_misses_work(pmu))
+		printf("  unseen: %s\n", pmu->unseen);
+	if (pmu->delay_ns)
+		printf("  delay_ns: %llu\n", pmu->delay_ns);
+}
+
 static void describe_machine(const struct machine *machine)
 {
 	struct utsname system;
@@ -99,62 +70,34 @@ static void describe_machine(const struct machine *machine)
 	puts(modules.gl_pathc ? "" : " none");
 	globfree(&modules);
 
-	for (size_t i = 0; i < machine->nr_gpus; i++)
-		describe_gpu(&machine->gpus[i]);
-	for (struct pmu *pmu = machine->pmus; pmu < machine->pmus + machine->nr_pmus; pmu++)
-		printf("PMU: %s, %s partition %s, source %s, method %s, %s\n", pmu->name,
-		       pmu->device, pmu->partition, pmu->source, pmu->method, pmu->state);
+	for_each_gpu(gpu, machine)
+		describe_gpu(gpu);
+	for_each_pmu(pmu, machine)
+		describe_pmu(pmu);
 	putchar('\n');
 }
 
-static size_t count_gpus_of(const struct machine *machine, const char *driver)
+/* Returns whether a module is yet to be loaded. */
+static bool explain_missing_pmu(const struct machine *machine, const struct gpu *gpu)
 {
-	size_t count = 0;
+	struct diagnosis diagnosis = diagnose(machine, gpu);
 
-	for (size_t i = 0; i < machine->nr_gpus; i++)
-		count += !strcmp(machine->gpus[i].driver, driver);
-	return count;
+	problem("%s: %s", gpu->name, diagnosis.cause);
+	if (diagnosis.unloaded)
+		advise("run 'sudo gpu-pmu load', or modprobe %s", diagnosis.unloaded->module);
+	for (char **advice = diagnosis.advice; *advice; advice++)
+		advise("%s", *advice);
+	for_each_route(route, &machine->routes, gpu->driver) {
+		if (route->on_request && !route_is_loaded(route))
+			advise("for the route on request, modprobe %s", route->module);
+	}
+	free(diagnosis.cause);
+	return diagnosis.unloaded;
 }
 
-static void explain_missing_pmu(struct machine *machine, const struct gpu *gpu)
-{
-	const char *best, *other;
-
-	if (!gpu->known) {
-		problem("%s: there is no back end for the driver %s", gpu->name, gpu->driver);
-		advise("ask for one with this report, or see the manual on writing a source");
-		return;
-	}
-
-	best = gpu->known->modules[0];
-	other = gpu->known->modules[1];
-	if (gpu->known->alone && count_gpus_of(machine, gpu->driver) > 1) {
-		problem("%s: the work of several %s GPUs cannot be told apart", gpu->name,
-			gpu->driver);
-		advise("leave a single one bound to that driver");
-		return;
-	}
-
-	if (!is_loaded(best)) {
-		problem("%s: its back end %s is not loaded", gpu->name, best);
-		advise("modprobe %s", best);
-		machine->module_missing = true;
-	} else {
-		problem("%s: %s is loaded, but has not attached to it", gpu->name, best);
-		if (strcmp(best, "gpu_pmu_sched"))
-			advise("run something on the GPU, which must have been awake once");
-		advise("see whether 'dmesg | grep gpu_pmu' gives a reason");
-	}
-	if (other && !is_loaded(other))
-		advise("or, for an upper bound on busy time, modprobe %s", other);
-}
-
-/* Secure Boot acts through one of these two. */
 static void check_signing(void)
 {
-	if (!file_contains("/sys/module/module/parameters", "sig_enforce", "Y") &&
-	    !file_contains("/sys/kernel/security", "lockdown", "[integrity]") &&
-	    !file_contains("/sys/kernel/security", "lockdown", "[confidentiality]"))
+	if (!kernel_demands_signatures())
 		return;
 
 	problem("this kernel refuses modules that no trusted key has signed, as under Secure Boot");
@@ -162,29 +105,30 @@ static void check_signing(void)
 	advise("then 'mokutil --import /var/lib/dkms/mok.pub', reboot, and confirm the key");
 }
 
-static void check_modules(struct machine *machine)
+static void check_modules(const struct machine *machine)
 {
+	bool module_missing = !machine->nr_pmus && !file_exists("/sys/module", "gpu_pmu");
 	bool attached = false;
 
-	if (!machine->nr_pmus && !is_loaded("gpu_pmu")) {
+	if (module_missing) {
 		problem("the module gpu_pmu is not loaded");
-		advise("modprobe gpu_pmu; if that is not found, install it for this kernel");
-		machine->module_missing = true;
+		advise("run 'sudo gpu-pmu load', or modprobe gpu_pmu; %s",
+		       "if that is not found, install it for this kernel");
 	}
 
-	for (size_t i = 0; i < machine->nr_gpus; i++) {
-		if (!has_pmu(machine, &machine->gpus[i]))
-			explain_missing_pmu(machine, &machine->gpus[i]);
+	for_each_gpu(gpu, machine) {
+		if (!has_pmu(machine, gpu))
+			module_missing |= explain_missing_pmu(machine, gpu);
 	}
 
-	for (size_t i = 0; i < machine->nr_pmus; i++)
-		attached |= !pmu_is(&machine->pmus[i], "detached");
+	for_each_pmu(pmu, machine)
+		attached |= !pmu_is(pmu, "detached");
 	if (!attached && !machine->nr_gpus) {
-		problem("no GPU is bound to a driver that can render");
+		problem(NO_GPU);
 		advise("load the GPU's driver, or for a simulated GPU, modprobe gpu_pmu_sim");
 	}
 
-	if (machine->module_missing)
+	if (module_missing)
 		check_signing();
 }
 
@@ -193,7 +137,7 @@ static bool check_opening(const struct machine *machine)
 {
 	bool opened = false;
 
-	for (struct pmu *pmu = machine->pmus; pmu < machine->pmus + machine->nr_pmus; pmu++) {
+	for_each_pmu(pmu, machine) {
 		int fd;
 
 		if (pmu_is(pmu, "detached"))
@@ -222,7 +166,7 @@ static void check_figures(const struct machine *machine, uint64_t duration_ns)
 {
 	struct monitor monitor = { .wanted = ALL_EVENTS, .quiet = true };
 
-	for (struct gpu *gpu = machine->gpus; gpu < machine->gpus + machine->nr_gpus; gpu++) {
+	for_each_gpu(gpu, machine) {
 		if (!has_pmu(machine, gpu))
 			continue;
 		if (!monitor.started)
@@ -244,10 +188,9 @@ static void check_figures(const struct machine *machine, uint64_t duration_ns)
 
 void run_doctor(const struct options *options)
 {
-	struct machine machine = {};
+	struct machine machine = { .routes = routes_find() };
 
-	machine.nr_pmus = pmu_find_all(&machine.pmus);
-	machine.nr_gpus = gpu_find_all(&machine.gpus);
+	machine_scan(&machine);
 	describe_machine(&machine);
 	check_modules(&machine);
 	if (check_opening(&machine))

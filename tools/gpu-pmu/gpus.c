@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The machine's GPUs, with or without a PMU. */
+/* The machine's GPUs and NPUs, with or without a PMU. */
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -7,25 +7,29 @@
 
 #include "gpus.h"
 
-#define SCHED	"gpu_pmu_sched"
-
-static const struct known_driver known_drivers[] = {
-	{ .name = "adreno",	 .modules = { SCHED }, .node_driver = "@(msm*|mdp4)",
-	  .alone = true },
-	{ .name = "amdgpu",	 .modules = { SCHED } },
-	{ .name = "etnaviv-gpu", .modules = { SCHED }, .node_driver = "etnaviv" },
-	{ .name = "i915",	 .modules = { "gpu_pmu_intel" } },
-	{ .name = "lima",	 .modules = { SCHED } },
-	{ .name = "nouveau",	 .modules = { SCHED } },
-	{ .name = "panfrost",	 .modules = { "gpu_pmu_mali", SCHED } },
-	{ .name = "panthor",	 .modules = { "gpu_pmu_mali", SCHED } },
-	{ .name = "powervr",	 .modules = { SCHED } },
-	{ .name = "pvrsrvkm",	 .modules = { "gpu_pmu_powervr" }, .alone = true },
-	{ .name = "v3d",	 .modules = { SCHED } },
-	{ .name = "virtio_gpu",	 .modules = { SCHED }, .node_driver = "virtio-*", .alone = true },
-	{ .name = "xe",		 .modules = { "gpu_pmu_intel", SCHED } },
+/* What sysfs does not say about some drivers; see &struct gpu. Others need no entry. */
+static const struct quirk {
+	const char *driver;
+	const char *node_owner;
+	bool alone;
+} quirks[] = {
+	{ .driver = "adreno",		.node_owner = "@(msm*|mdp4)",	.alone = true },
+	{ .driver = "etnaviv-gpu",	.node_owner = "etnaviv" },
+	{ .driver = "pvrsrvkm",						.alone = true },
+	{ .driver = "rocket",		.node_owner = "rknn" },
+	{ .driver = "vc4_v3d",		.node_owner = "vc4-drm" },
+	{ .driver = "virtio_gpu",	.node_owner = "virtio-*",	.alone = true },
 	{}
 };
+
+static const struct quirk *find_quirk(const char *driver)
+{
+	const struct quirk *quirk = quirks;
+
+	while (quirk->driver && strcmp(quirk->driver, driver))
+		quirk++;
+	return quirk;
+}
 
 /* Returns where a link leads, or NULL. */
 static char *resolve(const char *directory, const char *name)
@@ -40,18 +44,17 @@ static char *resolve(const char *directory, const char *name)
 /* @node is a DRM node's directory in sysfs. */
 bool gpu_has_node(const struct gpu *gpu, const char *node)
 {
-	const char *pattern = gpu->known ? gpu->known->node_driver : NULL;
 	char *device = resolve(node, "device"), *driver = resolve(node, "device/driver");
-	bool found = (device && !strcmp(device, gpu->path)) ||
-		     (pattern && driver && !fnmatch(pattern, basename(driver), FNM_EXTMATCH));
+	bool found = device && !strcmp(device, gpu->path);
 
+	if (device && gpu->node_owner)
+		found |= !fnmatch(gpu->node_owner, basename(driver ?: device), FNM_EXTMATCH);
 	free(device);
 	free(driver);
 	return found;
 }
 
-static void add_gpu(struct gpu **gpus, size_t *count, const char *directory, const char *link,
-		    const struct known_driver *known)
+static void add_gpu(struct gpu **gpus, size_t *count, const char *directory, const char *link)
 {
 	char *path = resolve(directory, link);
 	char *driver = path ? resolve(path, "driver") : NULL;
@@ -59,12 +62,15 @@ static void add_gpu(struct gpu **gpus, size_t *count, const char *directory, con
 
 	/* A driver's directory holds other things than devices. */
 	if (bus) {
+		const char *name = driver ? basename(driver) : "none";
+
 		*gpus = append(*gpus, count, sizeof(**gpus));
 		(*gpus)[*count - 1] = (struct gpu) {
 			.path = must(strdup(path)),
 			.name = printable(basename(path)),
-			.driver = printable(driver ? basename(driver) : "none"),
-			.known = known,
+			.driver = printable(name),
+			.node_owner = find_quirk(name)->node_owner,
+			.alone = find_quirk(name)->alone,
 		};
 	}
 	free(path);
@@ -72,29 +78,49 @@ static void add_gpu(struct gpu **gpus, size_t *count, const char *directory, con
 	free(bus);
 }
 
-/* Finds the devices of known drivers, and whatever else has a render node. */
-size_t gpu_find_all(struct gpu **gpus)
+static void add_bound_devices(struct gpu **gpus, size_t *count, const char *driver)
 {
-	size_t count = 0;
 	glob_t paths;
 
-	*gpus = NULL;
-	for (const struct known_driver *known = known_drivers; known->name; known++) {
-		find_paths(&paths, "/sys/bus/*/drivers/%s/*", known->name);
-		for (size_t i = 0; i < paths.gl_pathc; i++)
-			add_gpu(gpus, &count, paths.gl_pathv[i], ".", known);
-		globfree(&paths);
-	}
+	find_paths(&paths, "%s/*", driver);
+	for (size_t i = 0; i < paths.gl_pathc; i++)
+		add_gpu(gpus, count, paths.gl_pathv[i], ".");
+	globfree(&paths);
+}
 
-	find_paths(&paths, "/sys/class/drm/renderD*");
+static void add_node_owners(struct gpu **gpus, size_t *count, const char *nodes)
+{
+	glob_t paths;
+
+	find_paths(&paths, "/sys/class/%s", nodes);
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
 		bool seen = false;
 
-		for (size_t j = 0; j < count; j++)
+		for (size_t j = 0; j < *count; j++)
 			seen |= gpu_has_node(&(*gpus)[j], paths.gl_pathv[i]);
 		if (!seen)
-			add_gpu(gpus, &count, paths.gl_pathv[i], "device", NULL);
+			add_gpu(gpus, count, paths.gl_pathv[i], "device");
 	}
 	globfree(&paths);
+}
+
+/* Finds the devices of drivers that have a route, and whatever else can render or compute. */
+size_t gpu_find_all(struct gpu **gpus, const struct routes *routes)
+{
+	size_t count = 0;
+	glob_t drivers;
+
+	*gpus = NULL;
+	find_paths(&drivers, "/sys/bus/*/drivers/*");
+	for (size_t i = 0; i < drivers.gl_pathc; i++) {
+		const char *name = basename(drivers.gl_pathv[i]);
+
+		if (next_route(routes, NULL, name) || find_quirk(name)->driver)
+			add_bound_devices(gpus, &count, drivers.gl_pathv[i]);
+	}
+	globfree(&drivers);
+
+	add_node_owners(gpus, &count, "drm/renderD*");
+	add_node_owners(gpus, &count, "accel/accel*");
 	return count;
 }

@@ -2,37 +2,9 @@
 /* gpu-pmu list */
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "commands.h"
-
-#define INDENT	12
-#define WIDTH	79
-
-static void print_field(const char *name, const char *value)
-{
-	printf("  %-*s %s\n", INDENT - 2, name, value);
-}
-
-static void print_events(const struct pmu *pmu)
-{
-	int column = printf("  %-*s", INDENT - 2, "events");
-	glob_t paths;
-
-	find_paths(&paths, PMU_DIRECTORY "/%s/events/*", pmu->name);
-	for (size_t i = 0; i < paths.gl_pathc; i++) {
-		const char *name = basename(paths.gl_pathv[i]);
-
-		/* EVENT.unit is no event. */
-		if (strchr(name, '.'))
-			continue;
-		if (column + 1 + strlen(name) > WIDTH)
-			column = printf("\n%*s", INDENT, "") - 1;
-		column += printf(" %s", name);
-	}
-	puts(paths.gl_pathc ? "" : " none");
-	globfree(&paths);
-}
+#include "fields.h"
 
 void run_list(const struct options *options)
 {
@@ -50,7 +22,7 @@ void run_list(const struct options *options)
 		print_field("source", pmu->source);
 		print_field("method", pmu->method);
 		print_field("state", pmu->state);
-		print_events(pmu);
+		print_offer(pmu);
 		pmu_free(pmu);
 	}
 	free(pmus);

@@ -20,6 +20,7 @@ static const char help[] =
 	"\n"
 	"Shows the load and bus traffic of GPUs that have a gpu_pmu PMU.\n"
 	"\n"
+	"load                      load the default back end for each GPU; needs root\n"
 	"list                      each PMU, with its device, state and events\n"
 	"top                       live load and traffic; q quits\n"
 	"  -i, --interval SECONDS  time between updates (default 1)\n"
@@ -64,6 +65,7 @@ static const struct command {
 	const char *option_letters;
 	uint64_t interval_ns;
 } commands[] = {
+	{ "load", run_load, "", 0 },
 	{ "list", run_list, "", 0 },
 	{ "top", run_top, "einCFJ", NSEC_PER_SEC },
 	{ "export", run_export, "eino", NSEC_PER_SEC },

@@ -11,15 +11,29 @@
 #include "pmu.h"
 
 /* Returns the number after @prefix in a file, or @otherwise. */
-static long read_number(const char *directory, const char *name, const char *prefix, long otherwise)
+static long long read_number(const char *directory, const char *name, const char *prefix,
+			     long long otherwise)
 {
 	char *text = read_text(directory, name);
-	long number = otherwise;
+	long long number = otherwise;
 
 	if (text && !strncmp(text, prefix, strlen(prefix)))
-		number = strtol(text + strlen(prefix), NULL, 0);
+		number = strtoll(text + strlen(prefix), NULL, 0);
 	free(text);
 	return number;
+}
+
+static char *read_unseen(const char *directory)
+{
+	char *lines = read_text(directory, "unseen"), *words;
+
+	if (!lines)
+		return file_exists(directory, "unseen") ? must(strdup("")) : NULL;
+	for (char *end = lines; (end = strchr(end, '\n'));)
+		*end = ' ';
+	words = printable(lines);
+	free(lines);
+	return words;
 }
 
 /* Returns false if the PMU has gone meanwhile. */
@@ -34,6 +48,8 @@ static bool describe(struct pmu *pmu, const char *directory)
 		.source = read_printable(directory, "source"),
 		.method = read_printable(directory, "method"),
 		.state = read_printable(directory, "state"),
+		.unseen = read_unseen(directory),
+		.delay_ns = read_number(directory, "delay_ns", "", 0),
 		.type = read_number(directory, "type", "", 0),
 		.cpu = read_number(directory, "cpumask", "", -1),
 	};
@@ -75,6 +91,7 @@ void pmu_free(struct pmu *pmu)
 	free(pmu->source);
 	free(pmu->method);
 	free(pmu->state);
+	free(pmu->unseen);
 }
 
 bool pmu_is(const struct pmu *pmu, const char *state)
@@ -85,6 +102,11 @@ bool pmu_is(const struct pmu *pmu, const char *state)
 bool pmu_gives_upper_bound(const struct pmu *pmu)
 {
 	return !strcmp(pmu->method, "outstanding");
+}
+
+bool pmu_misses_work(const struct pmu *pmu)
+{
+	return pmu->unseen && *pmu->unseen;
 }
 
 /* Returns what to bear in mind about its busy time, or NULL if that is exact. */

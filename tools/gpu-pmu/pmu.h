@@ -8,7 +8,10 @@
 #define PMU_DIRECTORY	"/sys/bus/event_source/devices"
 #define NO_PMU		"no GPU has a PMU; 'gpu-pmu doctor' says why"
 
-/* The strings are printable UTF-8, whatever the kernel's were. */
+/*
+ * The strings are printable UTF-8, whatever the kernel's were. @unseen has a space
+ * between two kinds of work, and is NULL if the modules are too old to say.
+ */
 struct pmu {
 	char *name;
 	char *device;
@@ -16,6 +19,8 @@ struct pmu {
 	char *source;
 	char *method;
 	char *state;
+	char *unseen;
+	unsigned long long delay_ns;
 	unsigned int type;
 	int cpu;
 	unsigned int offered;
@@ -25,6 +30,7 @@ size_t pmu_find_all(struct pmu **pmus);
 void pmu_free(struct pmu *pmu);
 bool pmu_is(const struct pmu *pmu, const char *state);
 bool pmu_gives_upper_bound(const struct pmu *pmu);
+bool pmu_misses_work(const struct pmu *pmu);
 const char *pmu_caveat(const struct pmu *pmu);
 int pmu_open(const struct pmu *pmu, enum event event, int leader);
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -150,6 +151,24 @@ char *read_printable(const char *directory, const char *name)
 
 	free(bytes);
 	return text;
+}
+
+bool file_exists(const char *directory, const char *name)
+{
+	char *path = format_text("%s/%s", directory, name);
+	bool exists = !access(path, F_OK);
+
+	free(path);
+	return exists;
+}
+
+bool file_contains(const char *directory, const char *name, const char *word)
+{
+	char *text = read_text(directory, name);
+	bool found = text && strstr(text, word);
+
+	free(text);
+	return found;
 }
 
 static int compare_versions(const void *a, const void *b)

@@ -9,8 +9,9 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#define NSEC_PER_SEC	1000000000ULL
-#define EXIT_USAGE	2
+#define NSEC_PER_SEC		1000000000ULL
+#define EXIT_USAGE		2
+#define EXIT_NOTHING_TO_MEASURE	3
 
 #define __noreturn		__attribute((noreturn))
 #define __printf(string, first)	__attribute((format(printf, string, first)))
@@ -30,6 +31,8 @@ __printf(1, 2) char *format_text(const char *format, ...);
 char *printable(const char *bytes);
 char *read_text(const char *directory, const char *name);
 char *read_printable(const char *directory, const char *name);
+bool file_exists(const char *directory, const char *name);
+bool file_contains(const char *directory, const char *name, const char *word);
 __printf(2, 3) void find_paths(glob_t *paths, const char *format, ...);
 
 void set_file_limit(bool raised);

@@ -109,6 +109,11 @@ class ToolCase(Failures, SimCase):
     def records(self, *arguments):
         return self.keep(Records(*arguments))
 
+    def cover(self, path, replacement):
+        """Mounts a file or a directory over another, until the test ends."""
+        run("mount", "--bind", replacement, path)
+        self.addCleanup(run, "umount", "--lazy", path)
+
     def small_disk(self):
         """Returns a directory with room for one page."""
         run("sh", "-ec", "mkdir -p /tmp/small; mount -t tmpfs -o size=4k small /tmp/small")

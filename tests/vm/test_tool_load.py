@@ -1,0 +1,195 @@
+# SPDX-License-Identifier: GPL-2.0
+"""gpu-pmu load and its service."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness.case import TOP, loaded_modules, modprobe, read, run, wait_until
+from harness.pmu import attached_pmus
+from harness.sched import Gpu, rings
+from harness.tool import NOBODY, ToolCase, tool
+
+MODULES = Path("/lib/modules") / os.uname().release
+SOURCE = TOP / "tools/gpu-pmu"
+NOTHING_TO_MEASURE = 3
+
+
+def back_ends():
+    return {name for name in loaded_modules() if name.startswith("gpu_pmu_")} - {"gpu_pmu_watch"}
+
+
+def block(report, name):
+    """Returns what a report says of one device."""
+    found, = (text for text in report.split("\n\n") if text.startswith(f"{name}\n"))
+    return found
+
+
+class LoadCase(ToolCase):
+    def gpu(self, driver):
+        modprobe("model_sched")
+        return Gpu(driver, rings=rings(render="ring"))
+
+    def configure(self, text):
+        path = Path("/run/modprobe.d/test.conf")
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+        self.addCleanup(path.unlink, missing_ok=True)
+
+    def uninstall(self, modules):
+        for path in (MODULES / f"{module}.ko" for module in modules):
+            self.addCleanup(shutil.move, shutil.move(path, tempfile.mkdtemp()), path)
+
+
+class Quick(LoadCase):
+    quick_kernels = ("6.12",)
+
+    def test_it_loads_the_defaults_once_and_names_the_rest(self):
+        self.assertFails(tool("load", check=False), "no GPU is bound", NOTHING_TO_MEASURE)
+        other = self.gpu("other")
+        self.assertFails(tool("load", check=False), "no GPU has a PMU", NOTHING_TO_MEASURE)
+        gpus = [Gpu(driver) for driver in ("panthor", "etnaviv-gpu")]
+        self.assertFails(tool("load", check=False, env={"PATH": os.path.dirname(
+            shutil.which("gpu-pmu"))}, **NOBODY), "gpu_pmu_sched: no permission.*sudo")
+        self.assertEqual(back_ends(), set())
+
+        done, first = tool("load").stdout.split("\n\n", 1)
+        self.assertEqual((done, back_ends()), ("loaded gpu_pmu_sched", {"gpu_pmu_sched"}))
+        for gpu in gpus:
+            pmu = gpu.pmu()
+            text = block(first, gpu.name)
+            self.assertRegex(text, rf"driver +{gpu.driver}\n +PMU +{pmu.name}\n +partition +0\n"
+                                   r" +source +sched\n +method +outstanding\n +events ")
+            self.assertLessEqual(pmu.events(), set(text.split()))
+            self.assertEqual("on request modprobe gpu_pmu_mali" in text, gpu.driver == "panthor")
+        self.assertRegex(block(first, other.name), "no PMU +there is no back end for the driver")
+        self.assertEqual(tool("load", **NOBODY).stdout,
+                         f"gpu_pmu_sched is already loaded\n\n{first}")
+
+
+class Thorough(LoadCase):
+    def test_a_driver_and_a_module_that_it_has_never_heard_of(self):
+        gpu = self.gpu("new-gpu_2")
+        self.configure("alias gpu_pmu-default:new-gpu_2 model_named\n"
+                       "alias gpu_pmu-on-request:new-gpu_2 gpu_pmu_sim\n"
+                       f"options model_named device={gpu.name}\n")
+        report = tool("load").stdout
+        self.assertRegex(report, r"(?s)\Aloaded model_named\n.*source +named\n.*"
+                                 r"on request modprobe gpu_pmu_sim\n\Z")
+        self.assertEqual([pmu["gpu_device"] for pmu in attached_pmus()], [gpu.name])
+
+    def test_a_built_in_back_end_is_not_loaded_again(self):
+        gpu = self.gpu("inside")
+        modprobe("model_named", device=gpu.name)
+        information = Path(tempfile.mkdtemp()) / "modinfo"
+        information.write_bytes(b"other.alias=x\0gpu_pmu_inside.alias=gpu_pmu-default:inside\0")
+        self.cover(MODULES / "modules.builtin.modinfo", information)
+        self.assertRegex(tool("load").stdout, r"\Agpu_pmu_inside is built in\n")
+
+    def test_a_blacklist_is_obeyed(self):
+        self.gpu("lima")
+        self.configure("blacklist gpu_pmu_sched\n")
+        result = tool("load", check=False)
+        self.assertFails(result, "no GPU has a PMU", NOTHING_TO_MEASURE)
+        self.assertIn("left out gpu_pmu_sched", result.stdout)
+        self.assertEqual(back_ends(), set())
+
+    def test_one_module_that_fails_spares_the_others(self):
+        self.gpu("a-gpu")
+        lima = Gpu("lima")
+        self.configure("alias gpu_pmu-default:a-gpu model_named\noptions model_named device=no\n")
+        result = tool("load", check=False)
+        self.assertFails(result, "cannot load model_named: .*No such device")
+        self.assertRegex(block(result.stdout, lima.name), "source +sched")
+
+    def test_a_refusal_is_quoted_from_the_log(self):
+        gpu = self.gpu("pvrsrvkm")
+        result = tool("load", check=False)
+        self.assertFails(result, "no GPU has a PMU", NOTHING_TO_MEASURE)
+        reason, = re.findall(f"{gpu.name}: gpu_pmu_powervr: no PMU: (.*)",
+                             "\n".join(self.log.lines()))
+        self.assertIn(f"has not attached to it; it last logged: {reason}\n", result.stdout)
+
+    def test_modules_that_are_missing_or_too_old(self):
+        gpu = self.gpu("amdgpu")
+        self.addCleanup(run, "depmod")
+        routes = set(re.findall(r"alias gpu_pmu-\S+ (\S+)", read(MODULES / "modules.alias")))
+        for modules, cause in ((routes, "name no driver"),
+                               (["gpu_pmu"], f"not installed for Linux {MODULES.name}")):
+            self.uninstall(modules)
+            run("depmod")
+            self.assertFails(tool("load", check=False), cause)
+            self.assertRegex(tool("doctor", check=False).stdout, f"problem: {gpu.name}: .*{cause}")
+        gpu.unbind()
+        self.assertFails(tool("load", check=False), "no GPU is bound", NOTHING_TO_MEASURE)
+
+    def test_npus_are_found_through_their_nodes(self):
+        """rocket's node belongs to a device without a driver, which is no second NPU."""
+        core = self.gpu("rocket")
+        classes = Path(tempfile.mkdtemp())
+        for number, name in enumerate(("rknn", "unknown-npu")):
+            (classes / name / "subsystem").mkdir(parents=True)
+            (classes / f"accel/accel{number}").mkdir(parents=True)
+            (classes / f"accel/accel{number}/device").symlink_to(classes / name)
+        self.cover("/sys/class", classes)
+        self.assertEqual(re.findall(r"(?m)^(\S+)\n  driver ", tool("load", check=False).stdout),
+                         [core.name, "unknown-npu"])
+
+
+class Service(LoadCase):
+    """tests/host/test_tool.py fetches udev, and runs this in its own guest."""
+
+    kernels = ()
+
+    def background(self, *command, **options):
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                                   **options)
+        self.addCleanup(process.wait)
+        self.addCleanup(process.kill)
+        return process
+
+    def boot(self):
+        """Runs systemd in namespaces of its own, with the unit enabled, and udev beside it."""
+        units = Path(tempfile.mkdtemp())
+        for target in ("sysinit", "basic", "shutdown", "multi-user"):
+            (units / f"{target}.target").write_text("[Unit]\nDefaultDependencies=no\n")
+        Path("/etc/systemd/system/gpu-pmu-load.service").write_text(
+            read(SOURCE / "gpu-pmu-load.service.in").replace("@BINDIR@", "/usr/local/bin"))
+        shutil.copy(shutil.which("gpu-pmu"), "/usr/local/bin/")
+        for wants in Path("/etc/systemd/system").glob("*.wants"):
+            shutil.rmtree(wants)
+        run("systemctl", "--root=/", "enable", "gpu-pmu-load.service")
+
+        rules = Path(tempfile.mkdtemp())
+        shutil.copy(SOURCE / "90-gpu-pmu.rules", rules)
+        os.makedirs("/lib/udev/rules.d", exist_ok=True)
+        self.cover("/lib/udev/rules.d", rules)
+        self.background("systemd-udevd", executable=f"{os.environ['UDEV_ROOT']}/bin/udevadm")
+        wait_until(Path("/run/udev/control").exists, "udev")
+        self.systemd = self.background(
+            "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "/lib/systemd/systemd",
+            "--unit=multi-user.target", "--log-target=kmsg",
+            env={"SYSTEMD_UNIT_PATH": f"{units}:/etc/systemd/system", "container": "test",
+                 "SYSTEMD_GENERATOR_PATH": "/nonexistent"})
+
+    def last_run(self):
+        """Returns the exit status and the result, once the unit has run and come to rest."""
+        text = run("nsenter", f"--pid=/proc/{self.systemd.pid}/ns/pid_for_children",
+                   f"--mount=/proc/{self.systemd.pid}/ns/mnt", "systemctl", "show",
+                   "--property=ActiveState,ExecMainCode,ExecMainStatus,Result",
+                   "gpu-pmu-load.service", check=False).stdout
+        unit = dict(line.split("=") for line in text.split())
+        if unit.get("ActiveState") in ("inactive", "failed") and unit["ExecMainCode"] != "0":
+            return int(unit["ExecMainStatus"]), unit["Result"]
+        return None
+
+    def test_no_gpu_is_no_failure_and_a_late_one_gets_its_pmu(self):
+        modprobe("model_sched")
+        self.boot()
+        self.assertEqual(wait_until(self.last_run, "the service"), (NOTHING_TO_MEASURE, "success"))
+        self.assertEqual(back_ends(), set())
+        Gpu("amdgpu").pmu()
+        self.assertEqual(wait_until(self.last_run, "the service"), (0, "success"))
