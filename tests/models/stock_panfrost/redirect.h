@@ -30,6 +30,11 @@
 #define msecs_to_jiffies		model_panfrost_timeout
 
 /* The board has no table of clock rates, so the driver does without devfreq. */
-#define devm_pm_opp_of_add_table(dev)	(-ENODEV)
+static inline int no_opp_table(struct device *dev)
+{
+	return -ENODEV;
+}
+
+#define devm_pm_opp_of_add_table	no_opp_table
 
 #endif
