@@ -7,14 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import perf
-from harness.case import MS, GuestCase, modprobe, rmmod, wait_until, write
+from harness.case import MS, GuestCase, modprobe, read, rmmod, since, wait_until, write
 from harness.pmu import BUSY_EVENTS, all_pmus, attached_pmus, wait_for_pmu
 from harness.powervr import DEVICE, FILES, US, Step, job, play, script, truth
 
 BACK_END, DRIVER = "gpu_pmu_powervr", "model_pvrsrvkm"
 BINDING = Path("/sys/bus/platform/drivers/pvrsrvkm")
 POWER = Path("/sys/bus/platform/devices", DEVICE, "power/control")
-TRACING = Path("/sys/module/model_rogue/parameters/tracing")
+PARAMETERS = Path("/sys/module/model_rogue/parameters")
+TRACING = PARAMETERS / "tracing"
+NAMESAKE = "model_rogue_namesake"
 
 RENDER, COPY, ANY = "render-group-busy", "copy-group-busy", "any-engine-group-busy"
 GEOMETRY, FRAGMENT, COMPUTE = "geometry-busy", "fragment-busy", "compute-busy"
@@ -23,10 +25,12 @@ BUSY = [event for event in BUSY_EVENTS if event != "media-group-busy"]
 NOTHING = dict.fromkeys([*BUSY, LOST], 0)
 # The back end's patience with a GPU that is awake and silent, and a little.
 SILENCE_SECONDS = 2.5
-# How long it believes a job to run while other events come.
+# How long it believes a job to run before it flags it.
 LONGEST_WORK_US = 4_000_000
-# When it flags a job, or an event, as overdue.
+# When it takes a timestamp to be wrong rather than late.
 OVERDUE_SECONDS = 8
+# How long it waits for an event, and the delay_ns that it declares.
+LATENCY, DELAY = 150 * MS, 250 * MS
 
 
 def counts(microseconds, *events):
@@ -39,14 +43,27 @@ EVERY_MASTER = FRAME + job("CDM", 600, 700, 1) + job("TQ2D", 680, 800, 2)
 
 
 class PowerVRCase(GuestCase):
-    def load(self, driver=DRIVER, **parameters):
+    def load(self, driver=DRIVER, back_end=BACK_END, **parameters):
         modprobe("model_rogue", **parameters)
         modprobe(driver)
-        modprobe(BACK_END)
+        modprobe(back_end)
 
     def start(self, driver=DRIVER, **parameters):
         self.load(driver, **parameters)
         self.watch()
+
+    def keep_awake(self):
+        """An empty kick shows that tracing is on, without which a GPU that is awake is flagged."""
+        write(POWER, "on")
+        play(job("NULL", 0, 0))
+
+    def on_time(self, attempt):
+        """Repeats a play with readers beside it, if a stall of the guest made its events late."""
+        for _ in range(20):
+            result = attempt()
+            if truth()["latency"] < LATENCY // 2:
+                return result
+        self.fail("the model never sent its events on time")
 
     def watch(self):
         self.pmu = wait_for_pmu(DEVICE, source="powervr")
@@ -66,6 +83,14 @@ class PowerVRCase(GuestCase):
         self.assertEqual(counted, true)
         return counted
 
+    def assertBlind(self):
+        """Any two reads differ, also those of a reader that starts now."""
+        late = self.pmu.open(LOST)
+        self.addCleanup(late.close)
+        for reader in (late.read, lambda: self.group.read()[LOST]):
+            readings = [reader() for _ in range(3)]
+            self.assertEqual(readings, sorted(set(readings)))
+
     def logged(self, text):
         return [line for line in self.log.lines() if text in line]
 
@@ -77,6 +102,7 @@ class PowerVR(PowerVRCase):
         self.load()
         pmu = wait_for_pmu(DEVICE)
         self.assertEqual((pmu["source"], pmu["method"]), ("powervr", "counter"))
+        self.assertEqual((int(pmu["delay_ns"]), pmu["unseen"]), (DELAY, ""))
         self.assertEqual(pmu.events(), {*NOTHING, "interrupts", "suspended-time", "resets"})
 
         counted = perf.stat([*NOTHING, "interrupts"],
@@ -95,15 +121,21 @@ class PowerVR(PowerVRCase):
                 values.append(event.read())
             return [*values, event.read()]
 
-        events = {seconds: self.keep(self.pmu.open(RENDER)) for seconds in (0.002, 0.025)}
-        with ThreadPoolExecutor(3) as pool:
-            work = pool.submit(play, FRAME, 500)
-            readers = [pool.submit(read_every, *reader, work) for reader in events.items()]
-        work.result()
-        for values in (reader.result() for reader in readers):
+        def attempt():
+            lost = self.group.read()[LOST]
+            events = {seconds: self.keep(self.pmu.open(RENDER)) for seconds in (0.002, 0.025)}
+            with ThreadPoolExecutor(3) as pool:
+                work = pool.submit(play, FRAME, 500)
+                readers = [pool.submit(read_every, *reader, work) for reader in events.items()]
+            work.result()
+            return [reader.result() for reader in readers], self.group.read()[LOST] - lost
+
+        self.keep_awake()
+        readings, lost = self.on_time(attempt)
+        for values in readings:
             self.assertEqual(values, sorted(values))
             self.assertEqual(values[-1] / (500 * MS), 0.642)
-        self.assertEqual(self.group.read()[LOST], 0)
+        self.assertEqual(lost, 0)
 
     def test_each_work_type_goes_to_its_groups(self):
         self.start()
@@ -119,10 +151,212 @@ class PowerVR(PowerVRCase):
     def test_a_gap_drops_open_work_and_is_flagged(self):
         self.start()
         counted, _ = self.measure(job("CDM", 0, 100) + job("TA", 200, 300, 1, end="dropped")
-                                  + job("TDM", 800, 850, 2))
-        self.assertEqual(counted, {**counts(100, COMPUTE, RENDER), COPY: 50 * US, ANY: 150 * US,
-                                   LOST: 1})
+                                  + job("TDM", 800, 850, 2) + job("TA", 900, 910, 3))
+        self.assertEqual(counted, {**NOTHING, COMPUTE: 100 * US, GEOMETRY: 10 * US,
+                                   RENDER: 110 * US, COPY: 50 * US, ANY: 160 * US, LOST: 1})
         self.assertExact()
+
+
+class Intervals(PowerVRCase):
+    """Reads in the middle of work are right, give or take delay_ns, or flagged."""
+
+    quick_kernels = ("6.12",)
+
+    def load_awake(self, **parameters):
+        self.load(**parameters)
+        self.pmu = wait_for_pmu(DEVICE)
+        self.keep_awake()
+
+    def begin(self, work="CDM"):
+        self.began = time.monotonic_ns()
+        play([Step(0, work, "begin", 1)])
+
+    def assertUnflagged(self, lost):
+        """A guest that stalls can make the job overdue."""
+        if time.monotonic_ns() - self.began < LONGEST_WORK_US * US:
+            self.assertEqual(lost, 0)
+
+    def test_perf_stat_attaches_to_a_running_job(self):
+        self.load_awake()
+        self.begin()
+        rows = perf.stat_rows([f"gpu_pmu/{COMPUTE}/", f"gpu_pmu/{LOST}/"], "sleep 1.2", "-I", 400)
+        self.assertUnflagged(sum(int(row[1]) for row in rows if LOST in row[3]))
+        intervals = [(int(row[1]), int(row[4])) for row in rows if COMPUTE in row[3]]
+        self.assertGreater(sum(length for _, length in intervals), 1000 * MS)
+        for busy, length in intervals:
+            self.assertBetween(length - DELAY, busy, length + DELAY)
+
+    def test_a_long_job_counts_only_from_the_open_on(self):
+        self.load_awake()
+        self.begin()
+        time.sleep(1)
+        before = time.monotonic_ns()
+        self.watch()
+        opened = time.monotonic_ns()
+        time.sleep(0.1)
+        ending = time.monotonic_ns()
+        play([Step(0, "CDM", "end", 1)])
+        counted = self.group.read()
+        self.assertBetween(ending - opened, counted[COMPUTE], time.monotonic_ns() - before + DELAY)
+        self.assertUnflagged(counted[LOST])
+        self.assertExact()
+
+    def test_a_job_that_was_read_on_the_way_has_an_exact_total(self):
+        self.load_awake()
+        self.watch()
+
+        def attempt():
+            before, readings = self.group.read(), set()
+            with ThreadPoolExecutor() as pool:
+                work = pool.submit(play, job("CDM", 0, 800_000, 1), round_us=800_000)
+                while not work.done():
+                    readings.add(self.group.read()[COMPUTE] - before[COMPUTE])
+                    time.sleep(0.02)
+            work.result()
+            return since(self.group.read(), before), readings
+
+        counted, readings = self.on_time(attempt)
+        self.assertEqual(counted, counts(800_000, COMPUTE, RENDER, ANY))
+        self.assertTrue(readings - {0, 800 * MS})
+
+    def test_losses_before_the_open_are_not_flagged(self):
+        self.load()
+        pmu = wait_for_pmu(DEVICE)
+        play(job("TA", 0, 100, end="dropped") + job("FUTURE", 200, 300, 1)
+             + [Step(400, "TDM", "end", 2, "spurious")] + job("3D", 500, 600, 3, end="silent"))
+        pmu.wait_for_state("suspended")
+        time.sleep(DELAY / 1e9)
+        self.watch()
+        self.assertEqual(self.group.read(), NOTHING)
+        self.assertExact()
+
+    def test_a_late_batch_from_before_the_open_counts_nothing(self):
+        self.load()
+        pmu = wait_for_pmu(DEVICE)
+        play(FRAME)
+        began = time.monotonic()
+        play([*job("CDM", 0, 300_000, 1), Step(300_000, "TDM", "end", 2, "spurious")],
+             round_us=300_000, batch_us=0)
+        pmu.wait_for_state("suspended")
+        time.sleep(DELAY / 1e9)
+        self.watch()
+        write(FILES / "control", "fetch")
+        counted = self.group.read()
+        self.assertEqual(counted[ANY], 0)
+        if time.monotonic() - began < OVERDUE_SECONDS:
+            self.assertEqual(counted, NOTHING)
+
+    def test_a_begin_event_that_waits_for_the_end(self):
+        """The driver fetches events when work completes, and a lone job causes no fetch before."""
+        self.load_awake()
+        self.watch()
+        began = time.monotonic()
+        play([Step(0, "CDM", "begin", 1)], batch_us=0)
+        time.sleep(2 * DELAY / 1e9)
+        self.assertBlind()
+        play([Step(0, "CDM", "end", 1)])
+        if time.monotonic() - began < OVERDUE_SECONDS:
+            self.assertEqual(self.group.read()[COMPUTE], truth()[COMPUTE])
+        self.assertExact()
+
+    def test_events_that_come_too_late_are_flagged(self):
+        self.load_awake()
+        self.watch()
+        # With job 0, which the stream has mentioned, the submission gives nothing away.
+        for name, on_time, late in (("work", [], job("CDM", 0, 500)),
+                                    ("end", [Step(0, "CDM", "begin")], [Step(0, "CDM", "end")])):
+            with self.subTest(name):
+                play(on_time)
+                play(late, batch_us=0)
+                time.sleep(2 * DELAY / 1e9)
+                lost = self.group.read()[LOST]
+                write(FILES / "control", "fetch")
+                self.assertGreater(self.group.read()[LOST], lost)
+        self.assertExact()
+
+    def test_work_that_a_gap_gave_up_is_flagged_until_it_ends(self):
+        self.load_awake()
+        self.begin()
+        play(job("TA", 0, 100, 2, begin="dropped"))
+        self.watch()
+        self.assertBlind()
+        play([Step(0, "CDM", "end", 1)])
+        self.assertExact()
+
+    def test_work_of_an_unknown_type_is_flagged_until_it_ends(self):
+        self.load_awake()
+        self.begin("FUTURE")
+        self.watch()
+        self.assertBlind()
+        play([Step(0, "FUTURE", "end", 1)])
+        self.assertExact()
+
+    def test_tracing_that_is_off_is_flagged_at_once(self):
+        self.start(tracing=0)
+        play(FRAME)
+        self.pmu.wait_for_state("suspended")
+        self.assertGreater(self.group.read()[LOST], 0)
+        self.keep_awake()
+        self.assertBlind()
+
+    def test_tracing_that_is_turned_off_is_flagged_until_it_is_back(self):
+        self.load_awake()
+        self.watch()
+        self.assertExact()
+        write(TRACING, 0)
+        self.assertGreater(self.measure(FRAME, 50, batch_us=1000)[0][LOST], 0)
+        self.assertBlind()
+        write(TRACING, 1)
+        play(FRAME)
+        self.assertExact()
+
+
+class Clocks(PowerVRCase):
+    """Release 23.3 stamps events with CLOCK_MONOTONIC, and others with sched_clock()."""
+
+    def check_clock(self):
+        # These suspend in between, which must not be taken to have ended any work.
+        for _ in range(3):
+            self.assertExact()
+            self.pmu.wait_for_state("suspended")
+
+        # Open work counts on by the clock, so a wrong one shows here.
+        self.keep_awake()
+        before, earliest = self.group.read(), time.monotonic_ns()
+        play([Step(0, "CDM", "begin", 1)])
+        latest = time.monotonic_ns()
+        time.sleep(0.4)
+        least = time.monotonic_ns() - latest - DELAY
+        counted = since(self.group.read(), before)
+        most = time.monotonic_ns() - earliest
+        play([Step(0, "CDM", "end", 1)])
+        write(POWER, "auto")
+        if most < LONGEST_WORK_US * US:
+            self.assertBetween(least, counted[COMPUTE], most)
+            self.assertEqual(counted[LOST], 0)
+
+    def test_the_guests_own_monotonic_clock(self):
+        self.start(clock="mono")
+        self.check_clock()
+
+    def test_the_guests_own_raw_clock(self):
+        self.start(clock="mono_raw")
+        self.check_clock()
+
+    def check_offsets(self, clock):
+        """The offset grows while events are open, as it does with each system sleep."""
+        offsets_us = (-500_000, -5000, 5000, 2_000_000, 3_600_000_000)
+        self.start(back_end="shifted_powervr", clock=clock, sched_ahead_us=offsets_us[0])
+        for offset_us in offsets_us:
+            with self.subTest(offset_us=offset_us):
+                write(PARAMETERS / "sched_ahead_us", offset_us)
+                self.check_clock()
+
+    def test_monotonic_stamps_while_sched_clock_moves_away(self):
+        self.check_offsets("mono")
+
+    def test_sched_clock_stamps_while_it_moves_away(self):
+        self.check_offsets("sched")
 
 
 class Streams(PowerVRCase):
@@ -139,8 +373,9 @@ class Streams(PowerVRCase):
         self.load()
         pmu = wait_for_pmu(DEVICE)
         # The sleep's timer expires after the one that turns the last batch into a sample.
-        path = perf.record(f"gpu_pmu/{RENDER}/", perf.echo(script(FRAME, 300), FILES / "control")
-                           + f"; taskset -c {pmu['cpumask']} sleep 0.01")
+        shell = (perf.echo(script(FRAME, 300), FILES / "control")
+                 + f"; taskset -c {pmu['cpumask']} sleep 0.01")
+        path = self.on_time(lambda: perf.record(f"gpu_pmu/{RENDER}/", shell))
         self.assertEqual(sum(perf.periods(path)), 300 * 642 * US)
 
     def test_groups_are_unions_whatever_overlaps(self):
@@ -181,7 +416,7 @@ class Streams(PowerVRCase):
 
     def test_preempted_work_without_an_end_event(self):
         self.start()
-        write(POWER, "on")
+        self.keep_awake()
         counted, true = self.measure(job("3D", 0, 200, end="silent") + job("3D", 250, 400, 1)
                                      + job("3D", 450, 700))
         self.assertEqual(counted[LOST], 1)
@@ -193,13 +428,15 @@ class Streams(PowerVRCase):
         self.start()
         play(job("3D", 0, 200, end="silent"))
         self.pmu.wait_for_state("suspended")
-        self.assertFlagged(job("TA", 0, 100))
+        play(job("TA", 0, 100))
+        self.assertEqual(self.group.read(), {**counts(100, GEOMETRY, RENDER, ANY), LOST: 1})
         self.assertExact()
 
     def test_reset_work_without_an_end_event_and_nothing_after_it(self):
         self.start()
         play(job("3D", 0, 200, end="silent"))
-        wait_until(lambda: self.group.read()[LOST], "the open job to be given up")
+        self.pmu.wait_for_state("suspended")
+        time.sleep(DELAY / 1e9)
         self.assertEqual(self.group.read(), {**NOTHING, LOST: 1})
 
     def test_reset_work_without_an_end_event_on_a_gpu_that_stays_awake(self):
@@ -209,9 +446,14 @@ class Streams(PowerVRCase):
 
         def flagged():
             play(FRAME, 100)
-            return self.group.read()[LOST]
-        wait_until(flagged, "the open job to be given up")
-        self.assertLessEqual(self.group.read()[COMPUTE], LONGEST_WORK_US * US)
+            counted = self.group.read()
+            if not counted[LOST]:
+                self.assertLessEqual(counted[COMPUTE], LONGEST_WORK_US * US)
+            return counted[LOST]
+        wait_until(flagged, "the open job to be overdue")
+        self.assertBlind()
+        # Only the end of later work on its data master shows that it is over.
+        play(job("CDM", 0, 100, 1))
         self.assertExact()
 
     def test_a_long_job_counts_in_full(self):
@@ -229,11 +471,13 @@ class Streams(PowerVRCase):
         write(POWER, "on")
         play([Step(0, "3D", "begin")])
         wait_until(lambda: self.group.read()[LOST], "the job to be overdue")
-        self.assertEqual(self.group.read()[ANY], 0)
+        self.assertBlind()
+        self.assertGreater(self.group.read()[ANY], LONGEST_WORK_US * US - DELAY)
 
     def test_a_start_stamped_long_ago(self):
         # A suspend between the two times would give the start away.
         self.start(runtime_pm=0)
+        self.keep_awake()
         self.assertFlagged([Step(0, "3D", "begin", skew=-(OVERDUE_SECONDS + 1) * 1_000_000),
                             Step(500, "3D", "end")])
         self.assertExact()
@@ -244,11 +488,13 @@ class Streams(PowerVRCase):
                                       Step(250, "3D", "end", 2, "spurious"), *FRAME])
         self.assertEqual(counted, {**true, LOST: 2})
 
-    def test_work_that_began_before_the_events_opened(self):
-        self.load()
+    def test_work_that_began_before_the_back_end_loaded(self):
+        modprobe(DRIVER)
         write(POWER, "on")
         play([Step(0, "3D", "begin")])
+        modprobe(BACK_END)
         self.watch()
+        self.keep_awake()
         counted, _ = self.measure([Step(500, "3D", "end")])
         self.assertEqual(counted, {**NOTHING, LOST: 1})
         self.assertExact()
@@ -258,27 +504,28 @@ class Streams(PowerVRCase):
         write(POWER, "on")
         play([Step(0, "3D", "begin")])
         self.group.close()
-        wait_until(lambda: not truth()["probed"], "the probes to go")
         play([Step(0, "3D", "end")])
         self.watch()
+        self.assertEqual(self.group.read(), NOTHING)
         self.assertExact()
 
     def test_a_batch_that_arrives_after_the_suspend(self):
         self.start()
         write(POWER, "on")
+        began = time.monotonic_ns()
         # The job's start arrives in time, and its end does not.
         play([*job("CDM", 0, 100, 1), Step(900, "TDM", "begin", 4)])
-        before = self.group.read()
         play([Step(0, "TDM", "end", 4), *job("TA", 100, 300, 2)], batch_us=0)
-        began = time.monotonic()
         write(POWER, "auto")
         self.pmu.wait_for_state("suspended")
-        self.assertEqual(self.group.read()[ANY], before[ANY])
+        meanwhile = self.group.read()
 
         write(FILES / "control", "fetch")
         counted, true = self.group.read(), truth()
         # A guest that stalls can outlast the back end's patience.
-        if not counted[LOST] or time.monotonic() - began < 0.9:
+        if time.monotonic_ns() - began < LATENCY:
+            self.assertEqual((meanwhile[ANY], counted[LOST]), (100 * US, 0))
+        if not counted[LOST]:
             self.assertEqual(counted, {LOST: 0, **{name: true[name] for name in BUSY}})
         self.assertEqual(self.pmu["state"], "suspended")
 
@@ -302,8 +549,10 @@ class Streams(PowerVRCase):
 
     def test_work_of_an_unknown_type_is_in_no_group_but_any(self):
         self.start()
-        counted = self.assertExact(job("FUTURE", 0, 250) + job("TA", 200, 300, 1), 1)
-        self.assertEqual(counted, {**counts(100, GEOMETRY, RENDER), ANY: 300 * US})
+        for _ in range(2):
+            counted, _ = self.measure(job("FUTURE", 0, 250) + job("TA", 200, 300, 1))
+            self.assertEqual(counted, {**counts(100, GEOMETRY, RENDER), ANY: 300 * US, LOST: 1})
+        self.assertEqual(len(self.logged('unknown type "FUTURE"')), 1)
 
 
 class Lifetime(PowerVRCase):
@@ -327,8 +576,12 @@ class Lifetime(PowerVRCase):
     def test_a_driver_without_the_gpu_id(self):
         self.start("model_pvrsrvkm_old")
         self.assertExact(EVERY_MASTER + job("3D", 500, 900, 3))
-        counted, _ = self.measure(job("TA", 0, 100, end="dropped") + job("CDM", 500, 600, 1))
+        counted, _ = self.measure(job("CDM", 0, 100, end="dropped") + job("CDM", 500, 600, 1))
         self.assertEqual(counted, {**counts(100, COMPUTE, RENDER, ANY), LOST: 1})
+        self.keep_awake()
+        play([Step(0, "CDM", "begin", 1)], batch_us=0)
+        time.sleep(DELAY / 1e9)
+        self.assertBlind()
 
     def test_a_driver_without_the_tracepoints(self):
         self.load("model_pvrsrvkm_mute")
@@ -338,12 +591,33 @@ class Lifetime(PowerVRCase):
         self.load("model_pvrsrvkm_odd")
         self.assertRefused("rogue_sched_switch has unknown arguments")
 
+    def test_another_module_with_the_same_tracepoints(self):
+        for order in ((NAMESAKE, DRIVER), (DRIVER, NAMESAKE)):
+            with self.subTest(order):
+                for module in (*order, BACK_END):
+                    modprobe(module)
+                self.watch()
+                self.assertEqual(read(f"/sys/module/{NAMESAKE}/parameters/probed"), "0")
+                self.assertExact()
+                rmmod(NAMESAKE)
+                self.assertExact()
+                self.group.close()
+                rmmod(BACK_END, DRIVER)
+
+    def test_another_module_does_not_make_up_for_missing_tracepoints(self):
+        modprobe(NAMESAKE)
+        self.load("model_pvrsrvkm_mute")
+        self.assertRefused("lacks the tracepoint rogue_sched_switch")
+        self.assertEqual(read(f"/sys/module/{NAMESAKE}/parameters/probed"), "0")
+
     def test_two_gpus(self):
         self.load(gpus=2)
         self.assertRefused("two pvrsrvkm GPUs")
 
     def test_a_platform_without_runtime_pm_or_a_listed_interrupt(self):
         self.start(runtime_pm=0, has_irq=0)
+        self.keep_awake()
+        self.assertEqual(self.pmu["unseen"], "work-after-tracing-stops")
         asleep = self.keep(self.pmu.open("suspended-time"))
         self.assertExact()
         self.assertEqual((self.pmu["state"], asleep.read()), ("active", 0))
@@ -364,14 +638,32 @@ class Lifetime(PowerVRCase):
         self.assertExact()
         self.assertEqual(asleep.read(), before)
 
-    def test_probes_are_attached_only_while_events_are_open(self):
+    def test_work_is_followed_without_events_and_without_a_work_item(self):
         self.load()
         wait_for_pmu(DEVICE)
-        self.assertEqual(truth()["probed"], 0)
+        self.assertEqual(truth()["probed"], 3)
+
+        tracing = Path("/sys/kernel/tracing")
+        switch = tracing / "events/workqueue/workqueue_execute_start/enable"
+        write(switch, 1)
+        self.addCleanup(write, switch, 0)
+
+        def has_run():
+            text = read(tracing / "trace")
+            (tracing / "trace").write_text("")
+            return "hint_if_silent" in text
+
+        self.keep_awake()
+        play(FRAME, 100)
+        time.sleep(1.2)
+        self.assertFalse(has_run())
         self.watch()
-        self.assertEqual(truth()["probed"], 2)
+        time.sleep(1.2)
+        wait_until(has_run, "the work item to run")
         self.group.close()
-        wait_until(lambda: not truth()["probed"], "the probes to go")
+        has_run()
+        time.sleep(1.2)
+        self.assertFalse(has_run())
 
     def test_events_stay_open_while_things_go_and_return(self):
         self.start()
@@ -385,11 +677,13 @@ class Lifetime(PowerVRCase):
                 before = self.group.read()
                 go()
                 self.assertEqual(self.pmu["state"], "detached")
-                self.assertEqual(self.group.read(), {**before, LOST: before[LOST] + 1})
+                after = self.group.read()
+                self.assertEqual({**after, LOST: 0}, {**before, LOST: 0})
+                self.assertGreater(after[LOST], before[LOST])
+                self.assertGreater(self.group.read()[LOST], after[LOST])
                 come()
                 self.assertEqual(wait_for_pmu(DEVICE).name, self.pmu.name)
-                # One loss for the detach, and one once the probes are back.
-                wait_until(lambda: self.group.read()[LOST] == before[LOST] + 2, "the probes")
+                wait_until(lambda: self.group.read() == self.group.read(), "the flags to end")
         self.assertExact()
 
     def test_the_back_end_unloads_amid_work(self):
@@ -400,7 +694,9 @@ class Lifetime(PowerVRCase):
             rmmod(BACK_END)
             work.result()
         self.assertEqual(truth()["probed"], 0)
-        self.assertBetween(1, self.group.read()[ANY], truth()[ANY])
+        # Open work counts on if a stall of the guest holds up its end event.
+        overrun = max(0, truth()["latency"] - LATENCY)
+        self.assertBetween(1, self.group.read()[ANY], truth()[ANY] + overrun)
 
     def test_tracing_that_is_off_is_reported_once(self):
         self.start(tracing=0)
@@ -417,7 +713,7 @@ class Lifetime(PowerVRCase):
         self.assertEqual(len(self.logged("EnableFTraceGPU")), 1)
 
         write(TRACING, 1)
-        # The silence is flagged each second until an event ends it.
+        # The silence is flagged until an event ends it.
         play(FRAME)
         self.assertExact()
 

@@ -24,7 +24,8 @@ obj-$(CONFIG_GPU_PMU_MALI) += gpu_pmu_mali.o
 gpu_pmu_mali-y := $(addprefix sources/mali/,csf.o jm.o module.o)
 
 obj-$(CONFIG_GPU_PMU_POWERVR) += gpu_pmu_powervr.o
-gpu_pmu_powervr-y := $(addprefix sources/powervr/,stream.o tracepoints.o)
+gpu_pmu_powervr-y := $(addprefix sources/powervr/,clock.o module.o silence.o stream.o \
+						  tracepoints.o work.o)
 
 # Includes name their layer, as in "totals/totals.h".
 ccflags-y += -I$(here)

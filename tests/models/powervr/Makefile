@@ -7,3 +7,4 @@ obj-m := model_rogue.o
 model_rogue-y := device.o firmware.o
 
 obj-m += model_pvrsrvkm.o model_pvrsrvkm_old.o model_pvrsrvkm_odd.o model_pvrsrvkm_mute.o
+obj-m += model_rogue_namesake.o shifted_powervr.o

@@ -7,6 +7,7 @@
  *   play ROUNDS ROUND_NS BATCH_NS;STEP;STEP...
  *	Wakes the GPU and goes through the steps once a round, in real time. Their
  *	packets are traced after each BATCH_NS and at the end, or never if it is 0.
+ *	A batch in which work ended comes with an interrupt.
  *   fetch
  *	Traces the packets that are waiting, and does not wake the GPU.
  */
@@ -21,6 +22,7 @@
 #include <linux/sched/clock.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
+#include <linux/timekeeping.h>
 
 #include "firmware.h"
 #include "model_command.h"
@@ -48,6 +50,14 @@ static bool has_irq = true;
 module_param(has_irq, bool, 0444);
 MODULE_PARM_DESC(has_irq, "List the interrupt among the device's resources");
 
+static char *stamp_clock = "sched";
+module_param_named(clock, stamp_clock, charp, 0444);
+MODULE_PARM_DESC(clock, "The timestamps' clock: sched, mono (as in release 23.3) or mono_raw");
+
+static long sched_ahead_us;
+module_param(sched_ahead_us, long, 0644);
+MODULE_PARM_DESC(sched_ahead_us, "If not 0, sched_clock() is CLOCK_MONOTONIC plus this");
+
 /**
  * struct rogue_gpu - a GPU, which outlasts its driver
  * @pdev: its device
@@ -57,6 +67,7 @@ MODULE_PARM_DESC(has_irq, "List the interrupt among the device's resources");
  * @fw: its firmware
  * @fetched: the ordinal of the last packet traced
  * @interrupts: how often @irq was raised
+ * @latency: the longest that a packet of the latest play took to be traced
  */
 struct rogue_gpu {
 	struct platform_device *pdev;
@@ -66,11 +77,29 @@ struct rogue_gpu {
 	struct rogue_firmware fw;
 	u32 fetched;
 	u64 interrupts;
+	s64 latency;
 };
 
 static struct rogue_gpu all_gpus[MAX_GPUS];
 static const struct rogue_tracer *tracer;
 static struct dentry *debugfs_root;
+
+u64 rogue_sched_clock(void)
+{
+	s64 ahead_us = READ_ONCE(sched_ahead_us);
+
+	return ahead_us ? ktime_get_mono_fast_ns() + ahead_us * NSEC_PER_USEC : sched_clock();
+}
+EXPORT_SYMBOL_GPL(rogue_sched_clock);
+
+static u64 driver_clock(void)
+{
+	if (!strcmp(stamp_clock, "mono"))
+		return ktime_get_ns();
+	if (!strcmp(stamp_clock, "mono_raw"))
+		return ktime_get_raw_ns();
+	return rogue_sched_clock();
+}
 
 /* As in the real driver, a gap shows only when the next packet comes. */
 static void fetch(struct rogue_gpu *gpu)
@@ -83,6 +112,7 @@ static void fetch(struct rogue_gpu *gpu)
 		if (tracer)
 			tracer->work(gpu->pdev->id, &packet);
 		gpu->fetched = packet.ordinal;
+		gpu->latency = max_t(s64, gpu->latency, driver_clock() - packet.timestamp);
 	}
 }
 
@@ -90,32 +120,46 @@ static void sleep_until(u64 time)
 {
 	s64 left;
 
-	while ((left = time - sched_clock()) > 0)
+	while ((left = time - driver_clock()) > 0)
 		fsleep(div_u64(left, NSEC_PER_USEC) + 1);
 }
 
 static void end_batch(struct rogue_gpu *gpu, u64 time)
 {
 	sleep_until(time + LATENCY_NS);
-	gpu->interrupts++;
-	model_irq_raise(gpu->irq);
+	if (gpu->fw.completed) {
+		gpu->interrupts++;
+		model_irq_raise(gpu->irq);
+	}
+	gpu->fw.completed = false;
 	fetch(gpu);
+}
+
+/* The real driver also names the kind of work, in other words than its packets use. */
+static void submit(struct rogue_gpu *gpu, const struct rogue_step *step, u32 first_job)
+{
+	if (tracer && READ_ONCE(tracing) && step->edge == ROGUE_BEGIN && step->fate == ROGUE_SENT)
+		tracer->submission(gpu->pdev->id, "GEOM", first_job + step->job);
 }
 
 static void run_rounds(struct rogue_gpu *gpu, const struct rogue_step *steps, int nr_steps,
 		       u32 rounds, u64 round_ns, u64 batch_ns)
 {
-	u64 start = sched_clock(), batch_end = start + batch_ns;
+	u64 start = driver_clock(), batch_end = start + batch_ns;
 
+	gpu->latency = 0;
 	for (u32 round = 0; round < rounds; round++, start += round_ns) {
 		for (int i = 0; i < nr_steps; i++) {
 			for (; batch_ns && batch_end < start + steps[i].at; batch_end += batch_ns)
 				end_batch(gpu, batch_end);
+			submit(gpu, &steps[i], round * MAX_STEPS);
 			rogue_firmware_step(&gpu->fw, &steps[i], start, round * MAX_STEPS,
 					    READ_ONCE(tracing));
 		}
 	}
 
+	for (; batch_ns && batch_end < start; batch_end += batch_ns)
+		end_batch(gpu, batch_end);
 	sleep_until(start);
 	if (batch_ns)
 		end_batch(gpu, start);
@@ -178,6 +222,7 @@ static int truth_show(struct seq_file *file, void *unused)
 	mutex_lock(&gpu->lock);
 	rogue_firmware_show_truth(&gpu->fw, file);
 	seq_printf(file, "interrupts %llu\n", gpu->interrupts);
+	seq_printf(file, "latency %lld\n", gpu->latency);
 	seq_printf(file, "probed %u\n", tracer ? tracer->probed() : 0);
 	mutex_unlock(&gpu->lock);
 	return 0;

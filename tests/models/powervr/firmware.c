@@ -80,6 +80,7 @@ static void do_work(struct rogue_firmware *fw, const struct rogue_step *step, u6
 		WARN(fw->running[group] < 0, "work ended that never began\n");
 	}
 	fw->now = now;
+	fw->completed |= step->edge == ROGUE_END;
 }
 
 void rogue_firmware_step(struct rogue_firmware *fw, const struct rogue_step *step, u64 round_start,

@@ -57,6 +57,7 @@ struct rogue_step {
  * struct rogue_firmware - one GPU
  * @ring: packets that the host has yet to fetch. When it is full, new ones are lost.
  * @ordinal: that of the last packet made
+ * @completed: work has ended since the last interrupt
  * @now: the time of the last step
  * @running: the jobs that each group has now
  * @busy: the truth: the time for which each group had any
@@ -64,6 +65,7 @@ struct rogue_step {
 struct rogue_firmware {
 	DECLARE_KFIFO(ring, struct rogue_packet, ROGUE_RING_PACKETS);
 	u32 ordinal;
+	bool completed;
 	u64 now;
 	int running[ROGUE_NR_GROUPS];
 	u64 busy[ROGUE_NR_GROUPS];

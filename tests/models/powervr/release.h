@@ -27,14 +27,22 @@ static void trace_gap(u32 gpu, u32 last, u32 next)
 	trace_rogue_events_lost(FIRMWARE_STREAM ANY_GPU_ID(, gpu), last, next);
 }
 
+static void trace_submission(u32 gpu, const char *kick_type, u32 job)
+{
+	trace_rogue_job_enqueue(ANY_GPU_ID(gpu,) CONTEXT, job, EXTERNAL_JOB, kick_type);
+}
+
 static unsigned int count_probed(void)
 {
-	return trace_rogue_sched_switch_enabled() + trace_rogue_events_lost_enabled();
+	return trace_rogue_sched_switch_enabled() + trace_rogue_events_lost_enabled() +
+	       trace_rogue_job_enqueue_enabled();
 }
 
 static int __init release_init(void)
 {
-	static const struct rogue_tracer tracer = { trace_work, trace_gap, count_probed };
+	static const struct rogue_tracer tracer = {
+		trace_work, trace_gap, trace_submission, count_probed,
+	};
 
 	return rogue_driver_register(THIS_MODULE, &tracer);
 }

@@ -20,7 +20,7 @@ enum rogue_edge {
  * struct rogue_packet - a firmware timing event, as the driver has decoded it
  * @work_type: the driver's name for the work
  * @edge: whether that began or ended
- * @timestamp: when, in nanoseconds of sched_clock()
+ * @timestamp: when, in nanoseconds of the driver's clock
  * @job: the driver's number for the job
  * @ordinal: one more than that of the packet before
  */
@@ -36,16 +36,21 @@ struct rogue_packet {
  * struct rogue_tracer - a release's tracepoints
  * @work: traces a packet
  * @gap: traces that the packets between two ordinals are missing
- * @probed: returns how many of the two tracepoints have a probe
+ * @submission: traces that the driver has given a job to the firmware
+ * @probed: returns how many of the three tracepoints have a probe
  */
 struct rogue_tracer {
 	void (*work)(u32 gpu, const struct rogue_packet *packet);
 	void (*gap)(u32 gpu, u32 last, u32 next);
+	void (*submission)(u32 gpu, const char *kick_type, u32 job);
 	unsigned int (*probed)(void);
 };
 
 /* @tracer is NULL for a driver without the tracepoints. */
 int rogue_driver_register(struct module *owner, const struct rogue_tracer *tracer);
 void rogue_driver_unregister(void);
+
+/* sched_clock(), or what stands in for it if the parameter sched_ahead_us is set. */
+u64 rogue_sched_clock(void);
 
 #endif

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The two tracepoints, with the arguments and fields that the real ones have.
+ * The three tracepoints, with the arguments and fields that the real ones have.
  * Like those, they have no registration callbacks: a probe does not turn the
  * firmware's events on. Three macros keep or drop what they enclose: GPU_ID() if
  * the release has that argument in its real place, EARLY_GPU_ID() if it has it in
@@ -52,6 +52,22 @@ TRACE_EVENT(rogue_events_lost,
 			   __entry->last_ordinal = last_ordinal;
 			   __entry->curr_ordinal = curr_ordinal;),
 	    TP_printk("between %u and %u", __entry->last_ordinal, __entry->curr_ordinal));
+
+TRACE_EVENT(rogue_job_enqueue,
+	    TP_PROTO(ANY_GPU_ID(u32 gpu_id,) u32 ctx_id, u32 int_id, u32 ext_id,
+		     const char *kick_type),
+	    TP_ARGS(ANY_GPU_ID(gpu_id,) ctx_id, int_id, ext_id, kick_type),
+	    TP_STRUCT__entry(ANY_GPU_ID(__field(u32, gpu_id))
+			     __field(u32, ctx_id)
+			     __field(u32, int_id)
+			     __field(u32, ext_id)
+			     __string(kick_type, kick_type)),
+	    TP_fast_assign(memcpy(__get_str(kick_type), kick_type, strlen(kick_type) + 1);
+			   ANY_GPU_ID(__entry->gpu_id = gpu_id);
+			   __entry->ctx_id = ctx_id;
+			   __entry->int_id = int_id;
+			   __entry->ext_id = ext_id;),
+	    TP_printk("%s %u", __get_str(kick_type), __entry->int_id));
 
 #endif
 

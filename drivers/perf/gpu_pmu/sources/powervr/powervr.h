@@ -1,14 +1,69 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the PowerVR back end's two halves share. */
+/* The GPU, as the PowerVR back end's files share it. */
 #ifndef GPU_PMU_POWERVR_H
 #define GPU_PMU_POWERVR_H
 
 #include "watch/tracepoints.h"
 #include "watch/watch.h"
+#include "clock.h"
+#include "silence.h"
+#include "work.h"
+
+/* How long an event may take from the firmware to the tracepoint. */
+#define POWERVR_LATENCY_NS	(150 * NSEC_PER_MSEC)
+/* Counts that come later than this are flagged. */
+#define POWERVR_DELAY_NS	(POWERVR_LATENCY_NS + POWERVR_CLOCK_ERROR_NS)
+
+#define POWERVR_MAX_LOGGED_TYPES	8
+
+/**
+ * struct powervr_gpu - the GPU
+ * @watched: its device and power
+ * @hint_work: looks once a second, while perf events are open, whether tracing is off
+ * @silent_seconds: how often @hint_work found the GPU awake and the stream silent
+ * @lock: protects the rest. Taken with gpu_pmu_lock(), in hooks and in snapshots.
+ * @source: its place in gpu_pmu, or NULL while it has none
+ * @clock: the clock of the stream's timestamps
+ * @work: the open work and the busy time
+ * @silence: the signs of work that the stream has not told of
+ * @last_timestamp: that of the latest event, or 0 if it was wrong
+ * @opened_at: CLOCK_MONOTONIC when perf began to count busy time
+ * @read_at: CLOCK_MONOTONIC at the latest read
+ * @suspend_at_read: the gate's suspended_at at the latest read
+ * @suspend_at_wake: the same, when the GPU was last seen awake
+ * @detached: the hooks are being removed
+ * @lost: lost-samples has yet to rise for something that was missed
+ * @blind: the latest read found that the counts were in doubt
+ * @nr_logged_types: the used length of @logged_types
+ * @logged_types: hashes of the names of unknown types of work that the log has had
+ */
+struct powervr_gpu {
+	struct gpu_pmu_gpu *watched;
+	struct delayed_work hint_work;
+	unsigned int silent_seconds;
+	raw_spinlock_t lock;
+	struct gpu_pmu_source *source;
+	struct powervr_clock clock;
+	struct powervr_work_list work;
+	struct powervr_silence silence;
+	s64 last_timestamp;
+	s64 opened_at;
+	s64 read_at;
+	u64 suspend_at_read;
+	u64 suspend_at_wake;
+	bool detached;
+	bool lost;
+	bool blind;
+	unsigned int nr_logged_types;
+	u32 logged_types[POWERVR_MAX_LOGGED_TYPES];
+};
 
 /* stream.c */
-void powervr_note_switch(const char *type, u32 kind, u64 timestamp, u32 context, u32 job);
-void powervr_note_gap(void);
+void powervr_note_submission(struct powervr_gpu *gpu, const char *type, u32 job);
+void powervr_note_switch(struct powervr_gpu *gpu, const char *type, u32 kind, u64 timestamp,
+			 u32 context, u32 job);
+void powervr_note_gap(struct powervr_gpu *gpu);
+int powervr_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot);
 
 /* tracepoints.c */
 extern struct gpu_pmu_hook_set powervr_hooks;
