@@ -347,10 +347,9 @@ def powervr():
 
     modprobe("model_rogue", runtime_pm=0)
     modprobe("model_pvrsrvkm")
-    modprobe("gpu_pmu_powervr")
-    source = pmu.wait_for_pmu(POWERVR_DEVICE)
     unwatched = longest_event()
-    keep(source.group())
+    modprobe("gpu_pmu_powervr")
+    keep(pmu.wait_for_pmu(POWERVR_DEVICE).group())
     row("  powervr, an end event with 32 pieces of work open", longest_event() - unwatched)
 
 

@@ -7,7 +7,7 @@ import shlex
 import sys
 
 from harness import virtio
-from harness.case import modprobe, run
+from harness.case import run
 
 EVENT = "gpu_pmu/render-group-busy/"
 
@@ -23,7 +23,7 @@ def show(*workload):
 
 def main():
     virtio.load_driver()
-    modprobe("gpu_pmu_sched")
+    print("# gpu-pmu load", run("gpu-pmu", "load").stdout, sep="\n", flush=True)
     virtio.only_pmu()
 
     idle = show("sleep", "1")

@@ -11,12 +11,13 @@ import errno
 import subprocess
 import time
 
-from harness import perf
+from harness import perf, stock
 from harness.case import MS, PATIENCE, GuestCase, modprobe, since, wait_until, write
-from harness.panfrost import DEVICE, DONE, FRAGMENT_SLOT, SYSFS, VERTEX_SLOT, Client, Panfrost
+from harness.panfrost import DEVICE, FRAGMENT_SLOT, SYSFS, VERTEX_SLOT, Client, Panfrost
 from harness.pmu import wait_for_pmu
 from harness.sched import ANY, LOST, RENDER
 from harness.sleep import system_sleep
+from harness.stock import DONE
 from harness.tool import tool
 
 FRAGMENT, SUSPENDED = "fragment-busy", "suspended-time"
@@ -69,23 +70,13 @@ class Scheduler(PanfrostCase):
 
         It yields a dictionary, which afterwards tells what the model did meanwhile.
         """
-        events = ",".join(f"gpu_pmu/{event}/" for event in (RENDER, ANY, LOST))
         began, done = time.monotonic_ns(), {}
-        with subprocess.Popen(["perf", "stat", "-x,", "-e", events, "cat"], text=True, bufsize=1,
-                              stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                              stderr=subprocess.PIPE) as process:
-            # perf counts from before cat echoes this line until after its input ends.
-            process.stdin.write("\n")
-            if not process.stdout.readline():
-                self.fail(process.stderr.read())
+        with stock.perf_stat(RENDER, ANY, LOST) as counts:
             before = self.gpu.truth()
             yield done
             done.update(since(self.gpu.truth(), before))
-            output = process.communicate(timeout=PATIENCE)[1]
         ended = time.monotonic_ns()
 
-        rows = [line.split(",") for line in output.splitlines() if ",gpu_pmu" in line]
-        counts = {row[2].split("/")[1]: int(row[0]) for row in rows}
         print(f"# {done['busy-ns']} ns on the hardware, {counts[RENDER]} ns counted,",
               f"{self.gpu.outstanding(began, ended)} ns from ioctl to fence")
         self.assertBounded(counts, done["busy-ns"], began, ended)

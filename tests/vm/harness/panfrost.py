@@ -3,14 +3,11 @@
 
 import contextlib
 import ctypes
-import fcntl
 import os
-import select
-import struct
-import time
 from pathlib import Path
 
 from .case import PATIENCE, modprobe, read_counts, wait_until, write
+from .stock import Job, ioctl, open_render_node, union
 
 DEVICE = "panfrost"
 SYSFS = Path("/sys/bus/platform/devices") / DEVICE
@@ -19,40 +16,9 @@ _DEBUGFS = Path("/sys/kernel/debug/model_panfrost")
 FRAGMENT_SLOT, VERTEX_SLOT = 0, 1
 # The length of a job that runs until it is finished or reset.
 ENDLESS = 2**63 - 1
-# The status of a fence that was signalled without an error.
-DONE = 1
 
-# From drm/panfrost_drm.h, drm/drm.h and linux/sync_file.h.
+# From drm/panfrost_drm.h.
 _SUBMIT, _CREATE_BO, _REQ_FS = 0x40286440, 0xc0186442, 1
-_SYNCOBJ_CREATE, _SYNCOBJ_TO_FD, _EXPORT_SYNC_FILE = 0xc00864bf, 0xc01064c1, 1
-_SYNC_FILE_INFO = 0xc0383e04
-
-
-def _ioctl(descriptor, request, layout, *fields):
-    return struct.unpack(layout, fcntl.ioctl(descriptor, request, struct.pack(layout, *fields)))
-
-
-class Job:
-    """A submitted job. It was outstanding for no longer than from began to ended."""
-
-    def __init__(self, client, length):
-        syncobj = _ioctl(client.fd, _SYNCOBJ_CREATE, "II", 0, 0)[0]
-        self.began, self.ended = time.monotonic_ns(), None
-        # The model takes the job's address for its length.
-        _ioctl(client.fd, _SUBMIT, "QQIIQII", length, 0, 0, syncobj,
-               ctypes.addressof(client.buffer), 1, _REQ_FS if client.slot == FRAGMENT_SLOT else 0)
-        self.fence = _ioctl(client.fd, _SYNCOBJ_TO_FD, "IIiI", syncobj, _EXPORT_SYNC_FILE, -1, 0)[2]
-
-    def status(self):
-        """Returns 0 until the fence is signalled, and then DONE or a negative errno."""
-        return _ioctl(self.fence, _SYNC_FILE_INFO, "32siIIIQ", b"", 0, 0, 0, 0, 0)[1]
-
-    def wait(self):
-        select.select([self.fence], [], [], PATIENCE)
-        status = self.status()
-        # Reading the status takes the fence's lock, so its signalling is over by now.
-        self.ended = time.monotonic_ns()
-        return status
 
 
 class Client:
@@ -60,13 +26,18 @@ class Client:
 
     def __init__(self, gpu, slot):
         self.gpu, self.slot = gpu, slot
-        self.fd = os.open(f"/dev/dri/{next((SYSFS / 'drm').glob('renderD*')).name}", os.O_RDWR)
+        self.fd = open_render_node(SYSFS)
         # Only its buffers keep a job's address space alive once the file is closed.
-        self.buffer = ctypes.c_uint32(_ioctl(self.fd, _CREATE_BO, "IIIIQ", 4096, 0, 0, 0, 0)[2])
+        self.buffer = ctypes.c_uint32(ioctl(self.fd, _CREATE_BO, "IIIIQ", 4096, 0, 0, 0, 0)[2])
 
     def submit(self, length):
-        self.gpu.jobs.append(Job(self, length))
-        return self.gpu.jobs[-1]
+        job = Job(self.fd)
+        # The model takes the job's address for its length.
+        ioctl(self.fd, _SUBMIT, "QQIIQII", length, 0, 0, job.syncobj.value,
+              ctypes.addressof(self.buffer), 1, _REQ_FS if self.slot == FRAGMENT_SLOT else 0)
+        job.hold_fence()
+        self.gpu.jobs.append(job)
+        return job
 
     def hold(self):
         """Returns an endless job, once it has started on the hardware."""
@@ -107,16 +78,11 @@ class Panfrost:
 
         wait_until(all_over, "the jobs to end")
         for job in self.jobs:
-            os.close(job.fence)
+            job.close()
 
     def outstanding(self, began, ended):
         """Returns the most time between two moments for which any job was outstanding."""
-        total, covered = 0, began
-        for job in self.jobs:
-            end = min(job.ended or ended, ended)
-            total += max(0, end - max(job.began, covered))
-            covered = max(covered, end)
-        return total
+        return union([(job.began, job.ended) for job in self.jobs], began, ended)
 
     def wait_for_power_off(self):
         wait_until(lambda: not self.truth()["powered"], "the GPU to lose its power")

@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import fcntl
 import os
+import select
 import struct
 import subprocess
 import time
@@ -17,9 +18,9 @@ FAR_FUTURE = 1 << 63
 DONE = 1
 
 # From drm/drm.h and linux/sync_file.h.
-_SYNCOBJ_CREATE, _SYNCOBJ_TO_FD, _SYNCOBJ_WAIT = 0xc00864bf, 0xc01064c1, 0xc02064c3
+_SYNCOBJ_CREATE, _SYNCOBJ_TO_FD = 0xc00864bf, 0xc01064c1
 _SYNC_FILE_INFO = 0xc0383e04
-_EXPORT_SYNC_FILE, _WAIT_FOR_SUBMIT = 1, 2
+_EXPORT_SYNC_FILE = 1
 
 
 def ioctl(descriptor, request, layout, *fields):
@@ -49,22 +50,34 @@ class Job:
     """
 
     def __init__(self, descriptor):
-        self._fd = descriptor
+        self._fd, self._fence = descriptor, None
         self.syncobj = ctypes.c_uint32(ioctl(descriptor, _SYNCOBJ_CREATE, "II", 0, 0)[0])
         self.began, self.ended = time.monotonic_ns(), FAR_FUTURE
 
+    def hold_fence(self):
+        """Takes the submitted job's fence, which then outlasts the render node."""
+        if self._fence is None:
+            self._fence = ioctl(self._fd, _SYNCOBJ_TO_FD, "IIiI", self.syncobj.value,
+                                _EXPORT_SYNC_FILE, -1, 0)[2]
+
+    def status(self):
+        """Returns 0 until the fence is signalled, and then DONE or a negative errno."""
+        self.hold_fence()
+        return ioctl(self._fence, _SYNC_FILE_INFO, "32siIIIQ", b"", 0, 0, 0, 0, 0)[1]
+
     def wait(self):
         """Returns the status of the job's fence, once it is signalled."""
-        deadline = time.monotonic_ns() + PATIENCE * 10**9
-        ioctl(self._fd, _SYNCOBJ_WAIT, "QqIIII", ctypes.addressof(self.syncobj), deadline,
-              1, _WAIT_FOR_SUBMIT, 0, 0)
-        sync_file = ioctl(self._fd, _SYNCOBJ_TO_FD, "IIiI", self.syncobj.value,
-                          _EXPORT_SYNC_FILE, -1, 0)[2]
-        status = ioctl(sync_file, _SYNC_FILE_INFO, "32siIIIQ", b"", 0, 0, 0, 0, 0)[1]
+        self.hold_fence()
+        select.select([self._fence], [], [], PATIENCE)
+        status = self.status()
         # Reading the status takes the fence's lock, so its signalling is over by now.
         self.ended = min(self.ended, time.monotonic_ns())
-        os.close(sync_file)
         return status
+
+    def close(self):
+        if self._fence is not None:
+            os.close(self._fence)
+        self._fence = None
 
 
 @contextlib.contextmanager
