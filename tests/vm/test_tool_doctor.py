@@ -9,8 +9,10 @@ import threading
 import time
 from pathlib import Path
 
-from harness.case import PATIENCE, modprobe, read, rmmod, run, write
+from harness import i915, perf
+from harness.case import MS, PATIENCE, modprobe, read, rmmod, run, write
 from harness.sched import Gpu, rings
+from harness.sim import DRIVER, RENDER
 from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, PARANOID, ToolCase, tool
 
 
@@ -197,6 +199,77 @@ class Thorough(DoctorCase):
         self.assertRegex(report(1100), r"fdinfo +vcs +110.0 %\n  verdict: agree")
         self.assertRegex(report(1900), r"fdinfo +vcs +190.0 %\n  verdict: DISAGREE: ours is lower")
         self.assertIn("verdict: none: clients came or went", report(1100, lambda serial: serial))
+
+
+class Prefixes(DoctorCase):
+    def test_a_detached_name_that_perf_would_take_for_another(self):
+        sims = self.load_sim(gpus=11)
+        write(DRIVER / "unbind", sims[2]["gpu_device"])
+        self.assertNotIn("warning", tool("doctor").stdout)
+
+        write(DRIVER / "unbind", sims[1]["gpu_device"])
+        advice, = re.findall(r"warning: gpu_pmu_1 is detached.* gpu_pmu_10 .*\n"
+                             r"  to do: .* (gpu_pmu_1/\S+/)", tool("doctor").stdout)
+        work = sims[10].command(RENDER, 7 * MS, 10)
+        self.assertTicks(perf.stat([RENDER], work, "gpu_pmu_1")[RENDER], 7 * MS)
+        self.assertNotEqual(run("perf", "stat", "-e", advice, "true", check=False).returncode, 0)
+
+        write(DRIVER / "bind", sims[1]["gpu_device"])
+        row, = perf.stat_rows([advice], f"{work}; {sims[1].command(RENDER, 3 * MS, 10)}")
+        self.assertTicks(int(row[0]), 3 * MS)
+        self.assertNotIn("warning", tool("doctor").stdout)
+
+
+class BesideI915(DoctorCase):
+    def plug(self, number, product):
+        gpu = self.keep(i915.Gpu(number, **product))
+        gpu.bind()
+        gpu.resume()
+        return gpu
+
+    def second_opinion(self, gpu):
+        """Returns doctor's result, and what it says of i915's PMU."""
+        result = self.compare()
+        self.assertEqual(gpu.truth()["open"], 0)
+        return result, re.search(rf"(?s){gpu.name} over the same time, by i915.*?verdict: .*?\n",
+                                 result.stdout)[0]
+
+    def test_each_gpu_is_compared_with_its_own_engines(self):
+        modprobe("model_i915")
+        modprobe("trapped_intel")
+        integrated, discrete = self.plug(0, i915.TIGER_LAKE), self.plug(1, i915.DG2)
+        integrated.start("bcs0")
+        # Half of the time each, and never together: the union is the sum.
+        discrete.load("rcs0", 5 * MS, 10 * MS)
+        discrete.load("ccs1", 5 * MS, 10 * MS, 5 * MS)
+        discrete.start("vecs1")
+        for gpu, ranges in ((integrated, {"render": (0, 0), "copy": (100, 100)}),
+                            (discrete, {"render": (50, 100), "copy": (0, 0), "media": (100, 100)})):
+            gpu.pmu("intel")
+            result, text = self.second_opinion(gpu)
+            self.assertIn("verdict: agree", text)
+            self.assertEqual(result.returncode, 0, result.stdout)
+            for group, bounds in ranges.items():
+                found = re.search(rf"i915 +{group}-group +(\S+) to (\S+) %\n", text).groups()
+                for figure, bound in zip(found, bounds):
+                    self.assertAlmostEqual(float(figure), bound, delta=10)
+
+    def test_registers_that_are_wrong_about_one_group(self):
+        modprobe("model_i915")
+        modprobe("trapped_intel")
+        gpu = self.plug(0, {**i915.METEOR_LAKE, "any_omits_media": 1})
+        gpu.load("rcs0", 2 * MS, 10 * MS)
+        gpu.start("vcs1")
+        gpu.pmu("intel")
+        result, text = self.second_opinion(gpu)
+        self.assertRegex(text, r"render-group .* %\n(?s:.*)any-engine-group .*, ours is lower\n"
+                               r"  verdict: DISAGREE: ours is lower")
+        self.assertFails(result, "i915's own PMU disagree")
+
+        gpu.set(failing_open=2)
+        result, text = self.second_opinion(gpu)
+        self.assertIn("verdict: none: Cannot allocate memory", text)
+        self.assertEqual(result.returncode, 0)
 
 
 class OwnMachine(DoctorCase):

@@ -79,16 +79,19 @@ class Thorough(ExportCase):
         self.load_sim()
         self.export()
         self.sim.run("tile-write-bytes", 1600, 10)
+        self.assertEqual(metric(self.metrics(), "lost_samples_total"), 0)
         write(DRIVER / "unbind", "gpu_pmu_sim.0")
         metrics = self.metrics_when(attached=0)
         self.assertIsNone(metric(metrics, "bus_bytes_total"))
 
         write(DRIVER / "bind", "gpu_pmu_sim.0")
-        self.metrics_when(attached=1)
+        # The detach was flagged at each read until a scan found it.
+        lost = metric(self.metrics_when(attached=1), "lost_samples_total")
+        self.assertGreater(lost, 0)
         self.sim.run("tile-write-bytes", 3200, 10)
         metrics = self.metrics()
         self.assertEqual(metric(metrics, "bus_bytes_total", bus="tile-write"), 4800)
-        self.assertEqual(metric(metrics, "lost_samples_total"), 1)
+        self.assertEqual(metric(metrics, "lost_samples_total"), lost)
 
     def metrics_when(self, attached):
         return wait_until(lambda: metric(found := parse_metrics(self.path.read_text()),

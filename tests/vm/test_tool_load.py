@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness.case import TOP, loaded_modules, modprobe, read, run, wait_until
+from harness.case import TOP, loaded_modules, modprobe, read, run, wait_until, write
 from harness.pmu import attached_pmus
 from harness.sched import Gpu, rings
 from harness.tool import NOBODY, ToolCase, tool
@@ -117,8 +117,9 @@ class Thorough(LoadCase):
         gpu = self.gpu("amdgpu")
         self.addCleanup(run, "depmod")
         routes = set(re.findall(r"alias gpu_pmu-\S+ (\S+)", read(MODULES / "modules.alias")))
-        for modules, cause in ((routes, "name no driver"),
-                               (["gpu_pmu"], f"not installed for Linux {MODULES.name}")):
+        release = re.escape(MODULES.name)
+        for modules, cause in ((routes, f"modules for Linux {release} name no driver"),
+                               (["gpu_pmu"], f"not installed for Linux {release}")):
             self.uninstall(modules)
             run("depmod")
             self.assertFails(tool("load", check=False), cause)
@@ -169,27 +170,27 @@ class Service(LoadCase):
         self.cover("/lib/udev/rules.d", rules)
         self.background("systemd-udevd", executable=f"{os.environ['UDEV_ROOT']}/bin/udevadm")
         wait_until(Path("/run/udev/control").exists, "udev")
-        self.systemd = self.background(
+        # By default, the kernel drops lines from a program that logs many.
+        write("/proc/sys/kernel/printk_devkmsg", "on\n")
+        self.background(
             "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "/lib/systemd/systemd",
             "--unit=multi-user.target", "--log-target=kmsg",
             env={"SYSTEMD_UNIT_PATH": f"{units}:/etc/systemd/system", "container": "test",
                  "SYSTEMD_GENERATOR_PATH": "/nonexistent"})
 
-    def last_run(self):
-        """Returns the exit status and the result, once the unit has run and come to rest."""
-        text = run("nsenter", f"--pid=/proc/{self.systemd.pid}/ns/pid_for_children",
-                   f"--mount=/proc/{self.systemd.pid}/ns/mnt", "systemctl", "show",
-                   "--property=ActiveState,ExecMainCode,ExecMainStatus,Result",
-                   "gpu-pmu-load.service", check=False).stdout
-        unit = dict(line.split("=") for line in text.split())
-        if unit.get("ActiveState") in ("inactive", "failed") and unit["ExecMainCode"] != "0":
-            return int(unit["ExecMainStatus"]), unit["Result"]
-        return None
+    def outcomes(self, count):
+        """Waits until systemd has logged the end of so many runs, and returns its words."""
+        def logged():
+            found = re.findall(r"(Finished|Failed to start) (?:gpu-pmu-load|Load the gpu_pmu)",
+                               "\n".join(self.log.lines()))
+            return len(found) >= count and found
+        return wait_until(logged, "the service")
 
     def test_no_gpu_is_no_failure_and_a_late_one_gets_its_pmu(self):
         modprobe("model_sched")
         self.boot()
-        self.assertEqual(wait_until(self.last_run, "the service"), (NOTHING_TO_MEASURE, "success"))
+        self.assertEqual(self.outcomes(1), ["Finished"])
         self.assertEqual(back_ends(), set())
-        Gpu("amdgpu").pmu()
-        self.assertEqual(wait_until(self.last_run, "the service"), (0, "success"))
+        gpu = Gpu("amdgpu")
+        self.assertEqual(self.outcomes(2), ["Finished"] * 2)
+        self.assertEqual([pmu["gpu_device"] for pmu in attached_pmus()], [gpu.name])

@@ -126,12 +126,19 @@ class Quick(ToolCase):
         self.load_sim()
         records = self.records()
         self.sim.run(RENDER, 10 * MS, 20)
+        records.catch_up()
+        self.assertEqual({row["lost_samples"] for row in records.rows}, {0})
         write(DRIVER / "unbind", "gpu_pmu_sim.0")
         modprobe("model_named", percent=50)
         records.catch_up()
         gone, new = records.catch_up()
         self.assertEqual((gone["state"], gone["render_group_percent"]), ("detached", None))
-        self.assertEqual(sum(row["lost_samples"] or 0 for row in records.rows), 1)
+        # Each read between the detach and the scan that finds it is flagged.
+        counted = [row for row in records.rows
+                   if row["pmu"] == gone["pmu"] and row["lost_samples"] is not None]
+        flags = [row["lost_samples"] > 0 for row in counted]
+        self.assertEqual((counted[-1]["state"], flags[-1]), ("detached", True))
+        self.assertEqual(flags, sorted(flags))
         self.assertGreater(new["render_group_percent"], 0)
 
         write(DRIVER / "bind", "gpu_pmu_sim.0")

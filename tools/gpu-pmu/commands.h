@@ -13,10 +13,10 @@ enum format {
 	FORMAT_SVG,
 };
 
-/* Whatever was not given is 0, except for @events and @interval_ns. */
+/* Whatever was not given is 0, except for @interval_ns. */
 struct options {
 	enum format format;
-	unsigned int events;
+	uint64_t events;
 	uint64_t interval_ns;
 	uint64_t duration_ns;
 	uint64_t count;

@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Our busy time beside that of DRM fdinfo. */
+/* Our busy time beside the driver's own, from DRM fdinfo and from i915's PMU. */
 #ifndef COMPARE_H
 #define COMPARE_H
 
 #include "gpus.h"
 #include "monitor.h"
 
-bool compare_with_fdinfo(struct monitor *monitor, const struct gpu *gpu, uint64_t duration_ns);
+struct disagreement {
+	bool with_fdinfo;
+	bool with_i915;
+};
+
+struct disagreement compare_with_driver(struct monitor *monitor, const struct gpu *gpu,
+					uint64_t duration_ns);
 
 #endif

@@ -58,6 +58,8 @@ static void describe_machine(const struct machine *machine)
 {
 	struct utsname system;
 	glob_t modules;
+	struct gpu *gpu;
+	struct pmu *pmu;
 
 	uname(&system);
 	printf("kernel: %s %s\n", system.release, system.machine);
@@ -81,6 +83,7 @@ static void describe_machine(const struct machine *machine)
 static bool explain_missing_pmu(const struct machine *machine, const struct gpu *gpu)
 {
 	struct diagnosis diagnosis = diagnose(machine, gpu);
+	const struct route *route;
 
 	problem("%s: %s", gpu->name, diagnosis.cause);
 	if (diagnosis.unloaded)
@@ -109,6 +112,8 @@ static void check_modules(const struct machine *machine)
 {
 	bool module_missing = !machine->nr_pmus && !file_exists("/sys/module", "gpu_pmu");
 	bool attached = false;
+	struct gpu *gpu;
+	struct pmu *pmu;
 
 	if (module_missing) {
 		problem("the module gpu_pmu is not loaded");
@@ -132,17 +137,49 @@ static void check_modules(const struct machine *machine)
 		check_signing();
 }
 
+/*
+ * A detached PMU lists no events. When perf does not find an event's name there, it tries
+ * every PMU whose name begins alike. It does not look up an event's number.
+ */
+static void check_prefixes(const struct machine *machine)
+{
+	struct pmu *gone, *pmu;
+
+	for_each_pmu(gone, machine) {
+		const struct pmu *mistaken = NULL;
+
+		for_each_pmu(pmu, machine) {
+			if (!mistaken && pmu_is(gone, "detached") && !pmu_is(pmu, "detached") &&
+			    !strncmp(pmu->name, gone->name, strlen(gone->name)))
+				mistaken = pmu;
+		}
+		if (!mistaken)
+			continue;
+		printf("warning: %s is detached, so perf takes %s/EVENT/ to mean %s and the like\n",
+		       gone->name, gone->name, mistaken->name);
+		advise("give the event's number, as in %s/event=0x01/, which perf then refuses",
+		       gone->name);
+	}
+}
+
+/* It is render-group-busy, unless the partition has only sources without that. */
+static enum event first_event(const struct pmu *pmu)
+{
+	return pmu->offered & EVENT_BIT(EVENT_RENDER) ? EVENT_RENDER : EVENT_LOST;
+}
+
 /* Returns whether any PMU can be opened. */
 static bool check_opening(const struct machine *machine)
 {
 	bool opened = false;
+	struct pmu *pmu;
 
 	for_each_pmu(pmu, machine) {
 		int fd;
 
 		if (pmu_is(pmu, "detached"))
 			continue;
-		fd = pmu_open(pmu, EVENT_RENDER, -1);
+		fd = pmu_open(pmu, events[first_event(pmu)].name, -1);
 		if (fd == -EACCES || fd == -EPERM) {
 			problem("no permission to count GPU events");
 			advise("%s", permission_advice());
@@ -162,24 +199,35 @@ static bool check_opening(const struct machine *machine)
 	return opened;
 }
 
-static void check_figures(const struct machine *machine, uint64_t duration_ns)
+static void check_gpu(struct monitor *monitor, const struct gpu *gpu, uint64_t duration_ns)
 {
-	struct monitor monitor = { .wanted = ALL_EVENTS, .quiet = true };
+	struct disagreement disagreement = compare_with_driver(monitor, gpu, duration_ns);
 
-	for_each_gpu(gpu, machine) {
-		if (!has_pmu(machine, gpu))
-			continue;
-		if (!monitor.started)
-			monitor_start(&monitor);
-		if (compare_with_fdinfo(&monitor, gpu, duration_ns))
-			continue;
-
+	if (disagreement.with_fdinfo) {
 		problem("%s: our busy time and DRM fdinfo disagree", gpu->name);
 		if (geteuid())
 			advise("run as root, to see all clients");
 		if (!strcmp(gpu->driver, "panfrost") || !strcmp(gpu->driver, "panthor"))
 			advise("write 1 to the device's 'profiling' in sysfs, which fdinfo needs");
 		advise("if it happens again under a steady load, report it");
+	}
+	if (disagreement.with_i915) {
+		problem("%s: our busy time and i915's own PMU disagree", gpu->name);
+		advise("report it; for the default route, unload this one and run 'gpu-pmu load'");
+	}
+}
+
+static void check_figures(const struct machine *machine, uint64_t duration_ns)
+{
+	struct monitor monitor = { .quiet = true };
+	struct gpu *gpu;
+
+	for_each_gpu(gpu, machine) {
+		if (!has_pmu(machine, gpu))
+			continue;
+		if (!monitor.started)
+			monitor_start(&monitor);
+		check_gpu(&monitor, gpu, duration_ns);
 	}
 	if (monitor.started)
 		puts("\nPlease send this report to gpu_pmu's maintainers: it is how back ends get\n"
@@ -193,6 +241,7 @@ void run_doctor(const struct options *options)
 	machine_scan(&machine);
 	describe_machine(&machine);
 	check_modules(&machine);
+	check_prefixes(&machine);
 	if (check_opening(&machine))
 		check_figures(&machine, options->duration_ns ?: DEFAULT_DURATION_NS);
 

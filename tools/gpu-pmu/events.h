@@ -1,11 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The events that the tool counts, and how each becomes a figure. */
+/* The events that the tool has met, and how each becomes a figure. */
 #ifndef EVENTS_H
 #define EVENTS_H
 
 #include "util.h"
 
-/* The order of display, and the order in which buses get counter slots. */
+#define MAX_EVENTS	64
+#define MAX_EVENT_NAME	48
+
+/*
+ * An index into events[]. It gives the order of display, and the order in which buses
+ * get counter slots. These first ones have a fixed place in the output, whether or not
+ * a PMU offers them. All others follow as they are found in sysfs, and need no entry.
+ */
 enum event {
 	EVENT_RENDER,
 	EVENT_GEOMETRY,
@@ -24,15 +31,17 @@ enum event {
 	EVENT_SUSPENDED,
 	EVENT_RESETS,
 	EVENT_LOST,
-	NR_EVENTS
+	NR_FIXED_EVENTS,
+	NO_EVENT = MAX_EVENTS
 };
 
 /* A set of events has this bit for each. */
-#define EVENT_BIT(event)	(1U << (event))
-#define ALL_EVENTS		(EVENT_BIT(NR_EVENTS) - 1)
+#define EVENT_BIT(event)	(1ULL << (event))
+#define FIXED_EVENTS		(EVENT_BIT(NR_FIXED_EVENTS) - 1)
+#define ALL_EVENTS		(UINT64_MAX >> (64 - nr_events))
 
 #define for_each_event(event, set)							\
-	for (unsigned int __left = (set); __left && ((event) = __builtin_ctz(__left), true);	\
+	for (uint64_t __left = (set); __left && ((event) = __builtin_ctzll(__left), true);	\
 	     __left &= __left - 1)
 
 enum unit {
@@ -47,24 +56,26 @@ enum unit {
  * @name: its name in sysfs
  * @label: its name beside a figure
  * @unit: the figure's unit
+ * @raw: it repeats another event in the hardware's own unit
  */
 struct event_info {
 	const char *name;
 	const char *label;
 	enum unit unit;
+	bool raw;
 };
 
 struct figure_text {
 	char text[32];
 };
 
-extern const struct event_info events[NR_EVENTS];
+extern struct event_info events[MAX_EVENTS];
+extern unsigned int nr_events;
 
-static inline bool is_busy_event(enum event event)
-{
-	return event <= EVENT_ANY;
-}
-
+enum event event_find(const char *name);
+enum event event_learn(const char *directory, const char *name);
+uint64_t default_events(void);
+bool is_busy_event(enum event event);
 double event_figure(enum event event, uint64_t count, uint64_t elapsed_ns);
 struct figure_text figure_text(enum event event, double figure);
 

@@ -20,7 +20,7 @@
 /* A partition's latest figures, the newest last. */
 struct history {
 	int length;
-	double figure[HISTORY][NR_EVENTS];
+	double figure[HISTORY][MAX_EVENTS];
 };
 
 /* Level 0 is for exactly nothing, and 8 is full. */
@@ -45,7 +45,8 @@ void frame_remember(struct monitor *monitor)
 
 		memmove(history->figure[0], history->figure[1],
 			sizeof(history->figure) - sizeof(history->figure[0]));
-		for_each_event(event, ALL_EVENTS)
+		/* Also for events that are yet to be met, which had no figure until then. */
+		for (event = 0; event < MAX_EVENTS; event++)
 			history->figure[HISTORY - 1][event] = interval_figure(&part->last, event);
 		history->length = MIN(history->length + 1, HISTORY);
 		part->priv = history;
@@ -161,12 +162,14 @@ static void draw_heading(const struct canvas *canvas, const struct partition *pa
 		canvas->put(STYLE_LOSS, "  [lost samples]");
 	if (part->error)
 		put_format(canvas, STYLE_LOSS, "  [cannot count: %s]", strerror(part->error));
+	if (pmu_misses_work(pmu))
+		put_format(canvas, STYLE_CAVEAT, "  [unseen: %s]", pmu->unseen);
 	canvas->put(STYLE_PLAIN, "\n");
 }
 
 void frame_draw(const struct canvas *canvas, const struct monitor *monitor)
 {
-	const unsigned int in_heading = EVENT_BIT(EVENT_RESETS) | EVENT_BIT(EVENT_LOST);
+	const uint64_t in_heading = EVENT_BIT(EVENT_RESETS) | EVENT_BIT(EVENT_LOST);
 	bool empty = true;
 	struct partition *part;
 	enum event event;

@@ -115,7 +115,7 @@ size_t gpu_find_all(struct gpu **gpus, const struct routes *routes)
 	for (size_t i = 0; i < drivers.gl_pathc; i++) {
 		const char *name = basename(drivers.gl_pathv[i]);
 
-		if (next_route(routes, NULL, name) || find_quirk(name)->driver)
+		if (has_route(routes, name) || find_quirk(name)->driver)
 			add_bound_devices(gpus, &count, drivers.gl_pathv[i]);
 	}
 	globfree(&drivers);

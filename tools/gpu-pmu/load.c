@@ -92,6 +92,9 @@ static bool note_module(struct progress *progress, const char *module)
 
 static void load_defaults(struct progress *progress, const struct machine *machine)
 {
+	struct gpu *gpu;
+	const struct route *route;
+
 	for_each_gpu(gpu, machine) {
 		for_each_route(route, &machine->routes, gpu->driver) {
 			if (!route->on_request && note_module(progress, route->module))
@@ -112,6 +115,9 @@ static void print_diagnosis(const struct machine *machine, const struct gpu *gpu
 
 static void print_gpu(const struct machine *machine, const struct gpu *gpu)
 {
+	struct pmu *pmu;
+	const struct route *route;
+
 	puts(gpu->name);
 	print_field("driver", gpu->driver);
 	for_each_pmu(pmu, machine) {
@@ -142,6 +148,7 @@ void run_load(const struct options *options)
 	struct progress progress = {};
 	bool measurable = false;
 	size_t tried_before;
+	struct gpu *gpu;
 
 	(void)options;
 	/* The last scan finds the new PMUs. Any scan may find a GPU that has bound meanwhile. */

@@ -13,6 +13,9 @@
 /* Replaces the GPUs and PMUs with those that are there now. The caller sets the routes. */
 void machine_scan(struct machine *machine)
 {
+	struct gpu *gpu;
+	struct pmu *pmu;
+
 	for_each_gpu(gpu, machine) {
 		free(gpu->path);
 		free(gpu->name);
@@ -34,6 +37,8 @@ bool counts_for(const struct pmu *pmu, const struct gpu *gpu)
 
 bool has_pmu(const struct machine *machine, const struct gpu *gpu)
 {
+	struct pmu *pmu;
+
 	for_each_pmu(pmu, machine) {
 		if (counts_for(pmu, gpu))
 			return true;
@@ -51,6 +56,8 @@ bool kernel_demands_signatures(void)
 
 static bool is_crowded(const struct machine *machine, const struct gpu *gpu)
 {
+	struct gpu *other;
+
 	for_each_gpu(other, machine) {
 		if (gpu->alone && other != gpu && !strcmp(other->driver, gpu->driver))
 			return true;
@@ -103,12 +110,12 @@ static struct diagnosis diagnose_no_route(const struct routes *routes, const str
 		return (struct diagnosis) {
 			.cause = format_text("the modules for Linux %s name no driver",
 					     system.release),
-			.advice = { "if they are older than this command, upgrade them, "
+			.advice = { "if they are older than this command, upgrade them,",
 				    "or modprobe the back end by name" },
 		};
 	return (struct diagnosis) {
 		.cause = format_text("there is no back end for the driver %s", gpu->driver),
-		.advice = { "ask for one with the report of 'gpu-pmu doctor', "
+		.advice = { "ask for one with the report of 'gpu-pmu doctor',",
 			    "or see the manual on writing a source" },
 	};
 }
@@ -133,8 +140,9 @@ struct diagnosis diagnose(const struct machine *machine, const struct gpu *gpu)
 {
 	const struct route *loaded = NULL;
 	struct diagnosis diagnosis = {};
+	const struct route *route;
 
-	if (!next_route(&machine->routes, NULL, gpu->driver))
+	if (!has_route(&machine->routes, gpu->driver))
 		return diagnose_no_route(&machine->routes, gpu);
 	if (is_crowded(machine, gpu))
 		return (struct diagnosis) {

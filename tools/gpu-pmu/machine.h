@@ -29,12 +29,10 @@ struct diagnosis {
 	const struct route *unloaded;
 };
 
-#define for_each_gpu(each, machine)						\
-	for (struct gpu *each = (machine)->gpus;				\
-	     each != (machine)->gpus + (machine)->nr_gpus; each++)
-#define for_each_pmu(each, machine)						\
-	for (struct pmu *each = (machine)->pmus;				\
-	     each != (machine)->pmus + (machine)->nr_pmus; each++)
+#define for_each_gpu(gpu, owner) \
+	for (struct machine __rest = *(owner); __rest.nr_gpus-- && ((gpu) = __rest.gpus++);)
+#define for_each_pmu(pmu, owner) \
+	for (struct machine __rest = *(owner); __rest.nr_pmus-- && ((pmu) = __rest.pmus++);)
 
 void machine_scan(struct machine *machine);
 bool counts_for(const struct pmu *pmu, const struct gpu *gpu);

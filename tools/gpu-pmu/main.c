@@ -36,11 +36,12 @@ static const char help[] =
 	"  -r, --rate HZ           samples a second, 1 to 1000 (default 100)\n"
 	"  -d, --duration SECONDS  stop after this long, in place of a COMMAND\n"
 	"      --svg               draw a plot instead\n"
-	"doctor                    why there is no figure; a check against DRM fdinfo\n"
+	"doctor                    why there is no figure; a check against the driver\n"
 	"  -d, --duration SECONDS  time to compare for (default 2)\n"
 	"\n"
 	"top, export and timeline also take:\n"
-	"  -e, --events EVENT,...  count only these, to leave counter slots free\n"
+	"  -e, --events EVENT,...  count only these of the events that list prints,\n"
+	"                          to leave counter slots free\n"
 	"\n"
 	"  -h, --help              print this; 'man gpu-pmu' says more\n";
 
@@ -108,18 +109,20 @@ static uint64_t parse_seconds(int letter)
 
 static enum event parse_event(const char *name)
 {
-	enum event event;
+	enum event event = event_find(name);
 
-	for_each_event(event, ALL_EVENTS) {
-		if (!strcmp(name, events[event].name))
-			return event;
+	if (event == NO_EVENT) {
+		pmu_learn_events();
+		event = event_find(name);
 	}
-	bad_usage("--events takes no event named '%s'", name);
+	if (event == NO_EVENT)
+		bad_usage("--events takes no event named '%s'", name);
+	return event;
 }
 
-static unsigned int parse_events(char *list)
+static uint64_t parse_events(char *list)
 {
-	unsigned int set = 0;
+	uint64_t set = 0;
 
 	while (list)
 		set |= EVENT_BIT(parse_event(strsep(&list, ",")));
@@ -171,7 +174,7 @@ static void set_option(struct options *options, int letter)
 
 static struct options parse_options(const struct command *command, int argc, char **argv)
 {
-	struct options options = { .events = ALL_EVENTS, .interval_ns = command->interval_ns };
+	struct options options = { .interval_ns = command->interval_ns };
 
 	for (;;) {
 		const char *word = argv[optind];

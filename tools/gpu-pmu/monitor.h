@@ -15,16 +15,20 @@
  * @read_at: the monotonic clock at that read, or 0
  * @open: the set of these events
  * @baselined: those that have been read
+ * @cpu: the CPU that owned the PMU's events just after that read
+ * @unsettled: a move to another CPU may spoil the interval that began with that read
  */
 struct group {
 	unsigned int size;
-	int fd[NR_EVENTS];
-	enum event event[NR_EVENTS];
-	uint64_t count[NR_EVENTS];
+	int fd[MAX_EVENTS];
+	enum event event[MAX_EVENTS];
+	uint64_t count[MAX_EVENTS];
 	uint64_t enabled_ns;
 	uint64_t read_at;
-	unsigned int open;
-	unsigned int baselined;
+	uint64_t open;
+	uint64_t baselined;
+	int cpu;
+	bool unsettled;
 };
 
 /**
@@ -32,13 +36,13 @@ struct group {
  * @begin: the first read's time, in nanoseconds of the monotonic clock
  * @end: the second's
  * @counted: the events that counted all the way; none if there was no interval
- * @count: their counts
+ * @count: their counts. An interval that had to be left out has one lost sample.
  */
 struct interval {
 	uint64_t begin;
 	uint64_t end;
-	unsigned int counted;
-	uint64_t count[NR_EVENTS];
+	uint64_t counted;
+	uint64_t count[MAX_EVENTS];
 };
 
 /**
@@ -62,22 +66,23 @@ struct partition {
 	bool changed;
 	struct group group;
 	int error;
-	unsigned int no_slot;
+	uint64_t no_slot;
 	struct interval last;
-	uint64_t total[NR_EVENTS];
+	uint64_t total[MAX_EVENTS];
 	uint64_t total_ns;
 	void *priv;
 };
 
 /**
  * struct monitor - all partitions
- * @wanted: the events to count where they are offered, besides lost-samples
+ * @wanted: the events to count where they are offered, besides lost-samples; 0 for
+ *	the default
  * @quiet: the caller shows &partition.error and &partition.no_slot, so print no notice
  * @started: monitor_start() has returned
  * @first: the list, which only grows
  */
 struct monitor {
-	unsigned int wanted;
+	uint64_t wanted;
 	bool quiet;
 	bool started;
 	struct partition *first;
@@ -97,6 +102,7 @@ static inline struct partition *take_present(struct partition **rest)
 #define for_each_partition(part, monitor) \
 	for (struct partition *__rest = (monitor)->first; ((part) = take_present(&__rest));)
 
+uint64_t monitor_events(const struct monitor *monitor);
 void monitor_start(struct monitor *monitor);
 void monitor_update(struct monitor *monitor);
 void monitor_read(struct monitor *monitor);

@@ -10,17 +10,33 @@
 
 #include "pmu.h"
 
-/* Returns the number after @prefix in a file, or @otherwise. */
-static long long read_number(const char *directory, const char *name, const char *prefix,
-			     long long otherwise)
+#define OPEN_ATTEMPTS	6
+
+static long long read_number(const char *directory, const char *name, long long otherwise)
 {
 	char *text = read_text(directory, name);
-	long long number = otherwise;
+	long long number = text ? strtoll(text, NULL, 0) : otherwise;
 
-	if (text && !strncmp(text, prefix, strlen(prefix)))
-		number = strtoll(text + strlen(prefix), NULL, 0);
 	free(text);
 	return number;
+}
+
+static uint64_t find_events(const char *pmu_directory)
+{
+	char *directory = format_text("%s/events", pmu_directory);
+	uint64_t offered = 0;
+	glob_t paths;
+
+	find_paths(&paths, "%s/*", directory);
+	for (size_t i = 0; i < paths.gl_pathc; i++) {
+		enum event event = event_learn(directory, basename(paths.gl_pathv[i]));
+
+		if (event != NO_EVENT)
+			offered |= EVENT_BIT(event);
+	}
+	globfree(&paths);
+	free(directory);
+	return offered;
 }
 
 static char *read_unseen(const char *directory)
@@ -39,8 +55,6 @@ static char *read_unseen(const char *directory)
 /* Returns false if the PMU has gone meanwhile. */
 static bool describe(struct pmu *pmu, const char *directory)
 {
-	enum event event;
-
 	*pmu = (struct pmu) {
 		.name = printable(basename(directory)),
 		.device = read_printable(directory, "gpu_device"),
@@ -49,20 +63,12 @@ static bool describe(struct pmu *pmu, const char *directory)
 		.method = read_printable(directory, "method"),
 		.state = read_printable(directory, "state"),
 		.unseen = read_unseen(directory),
-		.delay_ns = read_number(directory, "delay_ns", "", 0),
-		.type = read_number(directory, "type", "", 0),
-		.cpu = read_number(directory, "cpumask", "", -1),
+		.delay_ns = read_number(directory, "delay_ns", 0),
+		.type = read_number(directory, "type", 0),
+		.offered = find_events(directory),
 	};
-
-	for_each_event(event, ALL_EVENTS) {
-		char *path = format_text("%s/events/%s", directory, events[event].name);
-
-		if (!access(path, F_OK))
-			pmu->offered |= EVENT_BIT(event);
-		free(path);
-	}
 	return pmu->device && pmu->partition && pmu->source && pmu->method && pmu->state &&
-	       pmu->type && pmu->cpu >= 0;
+	       pmu->type;
 }
 
 /* Returns how many there are. The caller frees each, and the array. */
@@ -81,6 +87,16 @@ size_t pmu_find_all(struct pmu **pmus)
 	}
 	globfree(&paths);
 	return count;
+}
+
+/* Makes every event that some PMU offers known to event_find(). */
+void pmu_learn_events(void)
+{
+	struct pmu *pmus;
+
+	for (size_t left = pmu_find_all(&pmus); left--;)
+		pmu_free(&pmus[left]);
+	free(pmus);
 }
 
 void pmu_free(struct pmu *pmu)
@@ -117,29 +133,92 @@ const char *pmu_caveat(const struct pmu *pmu)
 	return pmu_gives_upper_bound(pmu) ? "upper bound" : pmu->method;
 }
 
-/* Returns a descriptor, or a negative errno. With a @leader of -1 it starts a group, disabled. */
-int pmu_open(const struct pmu *pmu, enum event event, int leader)
+/* Reads one of its attributes afresh. */
+long long pmu_read_number(const struct pmu *pmu, const char *name, long long otherwise)
 {
-	char *directory = format_text(PMU_DIRECTORY "/%s/events", pmu->name);
+	char *path = format_text("%s/%s", pmu->name, name);
+	long long number = read_number(PMU_DIRECTORY, path, otherwise);
+
+	free(path);
+	return number;
+}
+
+/* Returns the lowest bit of a term such as "raw", or -1 if it is no field of the config. */
+static int term_shift(const struct pmu *pmu, const char *term)
+{
+	char *path, *format;
+	unsigned int shift;
+
+	if (!strcmp(term, "config"))
+		return 0;
+	path = format_text("%s/format/%s", pmu->name, term);
+	format = read_text(PMU_DIRECTORY, path);
+	if (!format || sscanf(format, "config:%u", &shift) != 1 || shift > 63)
+		shift = -1;
+	free(path);
+	free(format);
+	return shift;
+}
+
+/* Turns an event's terms, such as "event=0x14,raw=1", into a config. Returns 0 or an errno. */
+static int encode(const struct pmu *pmu, const char *event, __u64 *config)
+{
+	char *path = format_text("%s/events/%s", pmu->name, event);
+	char *terms = read_text(PMU_DIRECTORY, path), *rest = terms, *value;
+	int error = terms ? 0 : ENOENT;
+
+	while (!error && (value = strsep(&rest, ","))) {
+		int shift = term_shift(pmu, strsep(&value, "="));
+
+		if (shift < 0)
+			error = file_exists(PMU_DIRECTORY, path) ? EOPNOTSUPP : ENOENT;
+		else
+			*config |= (value ? strtoull(value, NULL, 0) : 1) << shift;
+	}
+	free(path);
+	free(terms);
+	return error;
+}
+
+/*
+ * When CPUs go offline or come back, a PMU's events move to another. perf then refuses
+ * an event with ENODEV if the CPU named has gone, and with EINVAL if its leader is on
+ * another CPU than it.
+ */
+bool may_be_hotplug(int error)
+{
+	return error == ENODEV || error == EINVAL;
+}
+
+/* Returns a descriptor, or a negative errno. With a @leader of -1 it starts a group, disabled. */
+int pmu_open(const struct pmu *pmu, const char *event, int leader)
+{
 	struct perf_event_attr attr = {
 		.type = pmu->type,
 		.size = sizeof(attr),
-		.config = read_number(directory, events[event].name, "event=", 0),
 		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.disabled = leader < 0,
 	};
-	int fd;
+	int error = encode(pmu, event, &attr.config);
 
-	free(directory);
-	if (!attr.config)
-		return -ENOENT;
-	fd = syscall(SYS_perf_event_open, &attr, -1, pmu->cpu, leader, PERF_FLAG_FD_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	if (error)
+		return -error;
+
+	for (int attempt = 1;; attempt++) {
+		int cpu = pmu_read_number(pmu, "cpumask", 0);
+		int fd = syscall(SYS_perf_event_open, &attr, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+
+		if (fd >= 0)
+			return fd;
+		if (!may_be_hotplug(errno) || attempt == OPEN_ATTEMPTS)
+			return -errno;
+		usleep(500 << attempt);
+	}
 }
 
 int perf_paranoia(void)
 {
-	return read_number("/proc/sys/kernel", "perf_event_paranoid", "", 2);
+	return read_number("/proc/sys/kernel", "perf_event_paranoid", 2);
 }
 
 /* Levels above 2 are an addition by Debian and others. */

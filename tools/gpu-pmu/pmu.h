@@ -22,17 +22,19 @@ struct pmu {
 	char *unseen;
 	unsigned long long delay_ns;
 	unsigned int type;
-	int cpu;
-	unsigned int offered;
+	uint64_t offered;
 };
 
 size_t pmu_find_all(struct pmu **pmus);
+void pmu_learn_events(void);
 void pmu_free(struct pmu *pmu);
 bool pmu_is(const struct pmu *pmu, const char *state);
 bool pmu_gives_upper_bound(const struct pmu *pmu);
 bool pmu_misses_work(const struct pmu *pmu);
 const char *pmu_caveat(const struct pmu *pmu);
-int pmu_open(const struct pmu *pmu, enum event event, int leader);
+long long pmu_read_number(const struct pmu *pmu, const char *name, long long otherwise);
+bool may_be_hotplug(int error);
+int pmu_open(const struct pmu *pmu, const char *event, int leader);
 
 int perf_paranoia(void);
 const char *permission_advice(void);

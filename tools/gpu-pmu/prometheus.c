@@ -1,27 +1,59 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A monitor's totals in Prometheus's text format. */
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "prometheus.h"
 
-/* A family has the events from @first to @last, told apart by @label. */
+enum family_id {
+	FAMILY_BUSY,
+	FAMILY_BUS,
+	FAMILY_INTERRUPTS,
+	FAMILY_SUSPENDED,
+	FAMILY_RESETS,
+	FAMILY_LOST,
+	FAMILY_OTHER,
+	NR_FAMILIES
+};
+
+/* A family's events are told apart by @label. */
 static const struct family {
 	const char *name;
-	enum event first, last;
 	const char *label;
 	const char *help;
-} families[] = {
-	{ "busy_seconds_total", EVENT_RENDER, EVENT_ANY, "engine",
-	  "Time that an engine group was busy. Groups overlap, so do not add them up." },
-	{ "bus_bytes_total", EVENT_MEMORY_READ, EVENT_TILE_WRITE, "bus", "Traffic on a bus." },
-	{ "interrupts_total", EVENT_INTERRUPTS, EVENT_INTERRUPTS, NULL, "The GPU's interrupts." },
-	{ "suspended_seconds_total", EVENT_SUSPENDED, EVENT_SUSPENDED, NULL,
-	  "Time that the GPU was runtime-suspended." },
-	{ "resets_total", EVENT_RESETS, EVENT_RESETS, NULL,
-	  "Times that the hardware's counters restarted." },
-	{ "lost_samples_total", EVENT_LOST, EVENT_LOST, NULL,
-	  "Times that counts may have been lost. While it stands still, the rest is complete." },
-	{}
+} families[NR_FAMILIES] = {
+	[FAMILY_BUSY] = { "busy_seconds_total", "engine",
+		"Time that an engine group was busy. Groups overlap, so do not add them up." },
+	[FAMILY_BUS] = { "bus_bytes_total", "bus", "Traffic on a bus." },
+	[FAMILY_INTERRUPTS] = { "interrupts_total", NULL, "The GPU's interrupts." },
+	[FAMILY_SUSPENDED] = { "suspended_seconds_total", NULL,
+		"Time that the GPU was runtime-suspended." },
+	[FAMILY_RESETS] = { "resets_total", NULL, "Times that the hardware's counters restarted." },
+	[FAMILY_LOST] = { "lost_samples_total", NULL,
+		"Times that counts may have been lost. While it stands still, the rest is complete."
+	},
+	[FAMILY_OTHER] = { "events_total", "event",
+		"Any other event, in the unit that sysfs gives for it." },
 };
+
+static enum family_id family_of(enum event event)
+{
+	switch (event) {
+	case EVENT_INTERRUPTS:
+		return FAMILY_INTERRUPTS;
+	case EVENT_SUSPENDED:
+		return FAMILY_SUSPENDED;
+	case EVENT_RESETS:
+		return FAMILY_RESETS;
+	case EVENT_LOST:
+		return FAMILY_LOST;
+	default:
+		if (is_busy_event(event))
+			return FAMILY_BUSY;
+		return events[event].unit == UNIT_BYTE_RATE ? FAMILY_BUS : FAMILY_OTHER;
+	}
+}
 
 static void print_header(FILE *file, const char *name, const char *type, const char *help)
 {
@@ -54,20 +86,41 @@ static void end_series(FILE *file, unsigned long long value, bool nanoseconds)
 		fprintf(file, "} %llu\n", value);
 }
 
-static void print_family(FILE *file, const struct monitor *monitor, const struct family *family)
+static void print_family(FILE *file, const struct monitor *monitor, enum family_id id)
 {
-	unsigned int members = 2 * EVENT_BIT(family->last) - EVENT_BIT(family->first);
+	const struct family *family = &families[id];
+	bool as_counted = id == FAMILY_OTHER;
 	struct partition *part;
 	enum event event;
 
 	print_header(file, family->name, "counter", family->help);
 	for_each_partition(part, monitor) {
-		for_each_event(event, members & part->group.open) {
+		for_each_event(event, part->group.open) {
+			const struct event_info *info = &events[event];
+
+			if (family_of(event) != id)
+				continue;
 			begin_series(file, family->name, part);
 			if (family->label)
-				print_label(file, ',', family->label, events[event].label);
-			end_series(file, part->total[event], events[event].unit == UNIT_PERCENT);
+				print_label(file, ',', family->label,
+					    as_counted ? info->name : info->label);
+			end_series(file, part->total[event],
+				   !as_counted && info->unit == UNIT_PERCENT);
 		}
+	}
+}
+
+static void print_unseen(FILE *file, const struct partition *part)
+{
+	const char *word = part->pmu.unseen ?: "";
+
+	for (int length; (length = next_word(&word)); word += length) {
+		char *kind = must(strndup(word, length));
+
+		begin_series(file, "unseen", part);
+		print_label(file, ',', "kind", kind);
+		end_series(file, 1, false);
+		free(kind);
 	}
 }
 
@@ -99,8 +152,8 @@ void write_metrics(FILE *file, const struct monitor *monitor)
 		end_series(file, part->total_ns, true);
 	}
 
-	for (const struct family *family = families; family->name; family++)
-		print_family(file, monitor, family);
+	for (enum family_id id = 0; id < FAMILY_OTHER; id++)
+		print_family(file, monitor, id);
 
 	print_header(file, "no_slot", "gauge", "An event that waits for a free counter slot.");
 	for_each_partition(part, monitor) {
@@ -110,4 +163,10 @@ void write_metrics(FILE *file, const struct monitor *monitor)
 			end_series(file, 1, false);
 		}
 	}
+
+	print_header(file, "unseen", "gauge", "A kind of work that the counters leave out.");
+	for_each_partition(part, monitor)
+		print_unseen(file, part);
+
+	print_family(file, monitor, FAMILY_OTHER);
 }

@@ -30,7 +30,23 @@ static void add_figure(struct json_object *record, const struct interval *interv
 	free(key);
 }
 
-static struct json_object *describe(const struct partition *part)
+/* Returns NULL, which is JSON's null, if the modules do not say. */
+static struct json_object *list_unseen(const struct pmu *pmu)
+{
+	struct json_object *kinds;
+	const char *kind;
+	int length;
+
+	if (!pmu->unseen)
+		return NULL;
+	kinds = must(json_object_new_array());
+	for (kind = pmu->unseen; (length = next_word(&kind)); kind += length)
+		add_element(kinds, must(json_object_new_string_len(kind, length)));
+	return kinds;
+}
+
+/* Of the events without a fixed place, it has fields for those in @wanted, at the end. */
+static struct json_object *describe(const struct partition *part, uint64_t wanted)
 {
 	struct json_object *record = must(json_object_new_object());
 	struct json_object *no_slot = must(json_object_new_array());
@@ -44,11 +60,14 @@ static struct json_object *describe(const struct partition *part)
 	add_string(record, "method", part->pmu.method);
 	add_string(record, "state", part->pmu.state);
 	add_number(record, "seconds", 9, (double)(last->end - last->begin) / NSEC_PER_SEC);
-	for_each_event(event, ALL_EVENTS)
+	for_each_event(event, FIXED_EVENTS)
 		add_figure(record, last, event);
 	for_each_event(event, part->no_slot)
 		add_element(no_slot, must(json_object_new_string(events[event].name)));
 	add_member(record, "no_slot", no_slot);
+	add_member(record, "unseen", list_unseen(&part->pmu));
+	for_each_event(event, wanted & ~FIXED_EVENTS)
+		add_figure(record, last, event);
 	return record;
 }
 
@@ -59,7 +78,7 @@ static void print_json_record(const struct monitor *monitor, double time)
 	struct partition *part;
 
 	for_each_partition(part, monitor)
-		add_element(partitions, describe(part));
+		add_element(partitions, describe(part, monitor_events(monitor)));
 	add_number(record, "time", 6, time);
 	add_member(record, "partitions", partitions);
 	print_json(stdout, record);
@@ -92,9 +111,9 @@ static void print_csv_field(struct json_object *value)
 	putchar('"');
 }
 
-static void print_csv_header(const struct partition *any)
+static void print_csv_header(const struct monitor *monitor)
 {
-	struct json_object *record = describe(any);
+	struct json_object *record = describe(monitor->first, monitor_events(monitor));
 	struct json_object_iter field;
 
 	fputs("time", stdout);
@@ -109,7 +128,7 @@ static void print_csv_rows(const struct monitor *monitor, double time)
 	struct partition *part;
 
 	for_each_partition(part, monitor) {
-		struct json_object *record = describe(part);
+		struct json_object *record = describe(part, monitor_events(monitor));
 		struct json_object_iter field;
 
 		printf("%.6f", time);
@@ -127,8 +146,11 @@ void run_records(const struct options *options)
 
 	monitor_start(&monitor);
 	ticker_start(&ticker, options->interval_ns);
-	if (options->format == FORMAT_CSV)
-		print_csv_header(monitor.first);
+	if (options->format == FORMAT_CSV) {
+		/* An event that turns up after the header could not be given a column. */
+		monitor.wanted = monitor_events(&monitor);
+		print_csv_header(&monitor);
+	}
 	flush_output(stdout, "standard output");
 
 	for (uint64_t i = 0; (!options->count || i < options->count) && ticker_next(&ticker); i++) {

@@ -22,7 +22,7 @@ struct modprobe {
 /* Its output includes its errors. Returns why it did not start, or NULL. */
 static char *start_modprobe(struct modprobe *modprobe, char *option, char *module)
 {
-	char *command[] = { "modprobe", option, module, NULL };
+	char program[] = "modprobe", *command[] = { program, option, module, NULL };
 	posix_spawn_file_actions_t actions;
 	int ends[2], error;
 
@@ -33,7 +33,7 @@ static char *start_modprobe(struct modprobe *modprobe, char *option, char *modul
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-	error = posix_spawnp(&modprobe->process, command[0], &actions, NULL, command, environ);
+	error = posix_spawnp(&modprobe->process, program, &actions, NULL, command, environ);
 	/* Only root's PATH is sure to have it. */
 	if (error)
 		error = posix_spawn(&modprobe->process, "/sbin/modprobe", &actions, NULL, command,
@@ -155,17 +155,23 @@ static bool is_repeated(const struct routes *routes, const struct route *route, 
 	return false;
 }
 
-/* Returns a driver's next route, its first if @previous is NULL, or NULL. */
-const struct route *next_route(const struct routes *routes, const struct route *previous,
-			       const char *driver)
+/* Returns a driver's first route from the index *@next on, or NULL, and moves that past it. */
+const struct route *next_route(const struct routes *routes, const char *driver, size_t *next)
 {
-	for (size_t i = previous ? previous - routes->list + 1 : 0; i < routes->count; i++) {
-		const struct route *route = &routes->list[i];
+	while (*next < routes->count) {
+		const struct route *route = &routes->list[(*next)++];
 
 		if (!fnmatch(route->driver, driver, 0) && !is_repeated(routes, route, driver))
 			return route;
 	}
 	return NULL;
+}
+
+bool has_route(const struct routes *routes, const char *driver)
+{
+	size_t first = 0;
+
+	return next_route(routes, driver, &first);
 }
 
 bool route_is_loaded(const struct route *route)

@@ -33,12 +33,12 @@ struct routes {
 	char *failure;
 };
 
-#define for_each_route(each, routes, driver)						\
-	for (const struct route *each = NULL; (each = next_route(routes, each, driver));)
+#define for_each_route(route, routes, driver) \
+	for (size_t __next = 0; ((route) = next_route(routes, driver, &__next));)
 
 struct routes routes_find(void);
-const struct route *next_route(const struct routes *routes, const struct route *previous,
-			       const char *driver);
+const struct route *next_route(const struct routes *routes, const char *driver, size_t *next);
+bool has_route(const struct routes *routes, const char *driver);
 bool route_is_loaded(const struct route *route);
 char *route_load(const struct route *route);
 

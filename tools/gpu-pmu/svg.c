@@ -149,16 +149,16 @@ static bool draw_lane(struct plot *plot, const struct track *track, enum event e
 	return true;
 }
 
-static void draw_event_list(struct plot *plot, const char *heading, unsigned int set)
+static void draw_event_list(struct plot *plot, const char *heading, uint64_t set)
 {
-	char line[NOTE_LETTERS + 32] = "";
+	char line[NOTE_LETTERS + MAX_EVENT_NAME + sizeof(", ")] = "";
 	int length = 0;
 	enum event event;
 
 	if (set)
 		draw_text(plot, "note", MARGIN, LINE / 2, heading);
 	for_each_event(event, set) {
-		bool last = set < 2 * EVENT_BIT(event);
+		bool last = set >> event == 1;
 
 		length += sprintf(line + length, "%s%s", events[event].label, last ? "" : ", ");
 		if (last || length >= NOTE_LETTERS) {
@@ -172,7 +172,7 @@ static void draw_event_list(struct plot *plot, const char *heading, unsigned int
 static void draw_recording(struct plot *plot, const struct recording *recording)
 {
 	struct column lost[COLUMNS];
-	unsigned int idle = 0;
+	uint64_t idle = 0;
 	enum event event;
 
 	draw_text(plot, "title", MARGIN, LINE - 4, recording->title);

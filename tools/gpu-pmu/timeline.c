@@ -170,6 +170,11 @@ static pid_t record(struct timeline *timeline, struct monitor *monitor,
 
 	for (struct recording *recording = timeline->first; recording; recording = recording->next)
 		interrupt_tracks(recording);
+	/* Even if every interval had to be left out, a plot needs a time axis. */
+	if (!timeline->end) {
+		timeline->begin = begin;
+		timeline->end = monotonic_ns();
+	}
 	if (child && ticker_stop_signal())
 		kill(child, ticker_stop_signal());
 	return child;

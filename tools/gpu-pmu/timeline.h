@@ -29,8 +29,8 @@ struct recording {
 	struct recording *next;
 	char *title;
 	uint64_t end;
-	unsigned int no_slot;
-	struct track tracks[NR_EVENTS];
+	uint64_t no_slot;
+	struct track tracks[MAX_EVENTS];
 };
 
 /* Times are nanoseconds of the monotonic clock. */

@@ -122,6 +122,13 @@ char *printable(const char *bytes)
 	return text;
 }
 
+/* Moves *@text past any spaces, and returns the length of the word there. */
+int next_word(const char **text)
+{
+	*text += strspn(*text, " ");
+	return strcspn(*text, " ");
+}
+
 /* Returns a file's text without its last newline, or NULL. */
 char *read_text(const char *directory, const char *name)
 {

@@ -29,6 +29,7 @@ void *must(void *allocation);
 void *append(void *array, size_t *length, size_t item_size);
 __printf(1, 2) char *format_text(const char *format, ...);
 char *printable(const char *bytes);
+int next_word(const char **text);
 char *read_text(const char *directory, const char *name);
 char *read_printable(const char *directory, const char *name);
 bool file_exists(const char *directory, const char *name);

@@ -32,6 +32,18 @@ static bool refuse;
 module_param(refuse, bool, 0644);
 MODULE_PARM_DESC(refuse, "Fail to start");
 
+static bool blind;
+module_param(blind, bool, 0644);
+MODULE_PARM_DESC(blind, "Say at each snapshot that work may be going uncounted");
+
+static char *unseen;
+module_param(unseen, charp, 0444);
+MODULE_PARM_DESC(unseen, "The kinds of work to declare as unseen");
+
+static unsigned long long delay_ns;
+module_param(delay_ns, ullong, 0444);
+MODULE_PARM_DESC(delay_ns, "The delay to declare");
+
 static struct platform_device *own_device;
 static struct gpu_pmu_source *source;
 
@@ -39,6 +51,7 @@ static int named_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
 	snapshot->value[GPU_PMU_RENDER_BUSY] = div_u64(snapshot->now * percent, 100);
 	snapshot->lost = READ_ONCE(lossy);
+	snapshot->blind = READ_ONCE(blind);
 	return 0;
 }
 
@@ -75,6 +88,8 @@ static int __init named_init(void)
 		.nr_counters = 1,
 		.ops.snapshot = named_snapshot,
 		.ops.enable = named_enable,
+		.unseen = unseen,
+		.delay_ns = delay_ns,
 	};
 	struct device *dev = get_gpu();
 
