@@ -8,11 +8,10 @@ The model warns, which fails the test, if a register is accessed while its power
 
 import contextlib
 import errno
-import subprocess
 import time
 
 from harness import perf, stock
-from harness.case import MS, PATIENCE, GuestCase, modprobe, since, wait_until, write
+from harness.case import MS, GuestCase, modprobe, since, wait_until, write
 from harness.panfrost import DEVICE, FRAGMENT_SLOT, SYSFS, VERTEX_SLOT, Client, Panfrost
 from harness.pmu import wait_for_pmu
 from harness.sched import ANY, LOST, RENDER

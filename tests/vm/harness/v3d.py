@@ -96,4 +96,5 @@ class Client:
         release()
         for _, job in self.jobs:
             job.wait()
+            job.close()
         os.close(self.fd)

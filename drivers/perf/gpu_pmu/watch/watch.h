@@ -30,15 +30,16 @@ struct gpu_pmu_match {
  * GPU_PMU_DRIVER() - define a &struct gpu_pmu_match, and announce it to user space
  * @match: the variable's name
  * @route: "default", or "on-request" if the module is loaded only when asked for by name
- * @name: the driver's name
- * @...: the other members
+ * @...: the driver's name, and then the other members
  *
  * The module gets the alias "gpu_pmu-ROUTE:NAME". That is how `gpu-pmu load` learns
  * which module a GPU needs, without a list of its own.
  */
-#define GPU_PMU_DRIVER(match, route, name, ...)					\
-	static const struct gpu_pmu_match match = { name, __VA_ARGS__ };	\
-	MODULE_ALIAS("gpu_pmu-" route ":" name)
+#define GPU_PMU_DRIVER(match, route, ...)				\
+	static const struct gpu_pmu_match match = { __VA_ARGS__ };	\
+	GPU_PMU_ALIAS(route, __VA_ARGS__)
+
+#define GPU_PMU_ALIAS(route, name, ...)	MODULE_ALIAS("gpu_pmu-" route ":" name)
 
 /* For &gpu_pmu_backend.matches. */
 #define GPU_PMU_MATCHES(...)	((const struct gpu_pmu_match * const[]) { __VA_ARGS__, NULL })
