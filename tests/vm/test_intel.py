@@ -215,15 +215,17 @@ class Matching(IntelCase):
         families = (
             (1200, None, "9a40 9a49 9a60 9a68 9a70 9a78 4c8a 4c8b 4c90 4c9a"),
             (1200, None, "4680 4682 4690 4692 46a6 46a8 46d0 46d1 a780 a788 a720 a7a0 a7a1"),
+            (1200, None, "9af8 4c80 46a3 46aa 4693 46d4 a7a8 a7ad"),
             (1210, None, "4905 4909"),
             (1255, None, "5690 5697 56a0 56a6 56b0 56b3 56ba 56bf 56c0 56c2"),
-            (1260, None, "0b69 0b6e 0bd4 0bdb"),
+            (1260, None, "0b69 0b6e 0bd4 0bdb 0be5"),
             (1270, 1300, "7d40 7d45 7d55 7d60 7dd5"),
             (1274, 1300, "7d41 7d51 7d67 7dd1 b640"),
             # Which version goes with which name is unverified.
             (1271, 1300, "7d40 7d51"), (1274, 1300, "7d55"), (1270, 1300, "7d67"),
             (2004, 2000, "6420 64a0 64b0"),
-            (2001, 1301, "e202 e20b e20c e20d e212"),
+            (2001, 1301, "e202 e20b e20c e20d e212 e216"),
+            (2002, 1301, "e220 e223"),
         )
         self.load(xe2=1)
         drivers = itertools.cycle(("i915", "xe"))
