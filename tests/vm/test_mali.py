@@ -28,6 +28,9 @@ CSF_PRODUCTS = {"G710": 0xa002, "G510": 0xa003, "G310": 0xa004, "G610": 0xa007, 
 JM_PRODUCTS = {"G71": 0x6000, "G72": 0x6001, "G51": 0x7000, "G76": 0x7001, "G52": 0x7002,
                "G31": 0x7003, "G77": 0x9000, "G57": 0x9001, "G57 (second)": 0x9003, "G78": 0x9002,
                "G68": 0x9004, "G78AE": 0x9005}
+# The whole of GPU_ID, with some revision.
+MIDGARD_IDS = {"T600": 0x6956_0001, "T620": 0x0620_0010, "T720": 0x0720_1010, "T760": 0x0750_0001,
+               "T820": 0x0820_1000, "T830": 0x0830_1000, "T860": 0x0860_2000, "T880": 0x0880_0020}
 
 
 class CsfCase(MaliCase):
@@ -348,8 +351,9 @@ class JobManagerEstimate(JobManagerCase):
 
     def test_every_product(self):
         self.load()
-        for (name, key), present in zip(JM_PRODUCTS.items(), itertools.cycle((0b111, 0b011))):
-            traits = {**RK3568, "gpu_id": product(key), "js_present": present}
+        ids = {**MIDGARD_IDS, **{name: product(key) for name, key in JM_PRODUCTS.items()}}
+        for (name, gpu_id), present in zip(ids.items(), itertools.cycle((0b111, 0b011))):
+            traits = {**RK3568, "gpu_id": gpu_id, "js_present": present}
             with self.subTest(name), self.watched("panfrost", **traits):
                 self.gpu.do("occupy", 0b010)
                 wait_until(lambda: self.events.read()[RENDER], "busy time")
@@ -482,7 +486,8 @@ class Attaching(CsfCase):
             "a G1": ("panthor", {"gpu_id": product(0xe000)}),
             "a 64-bit ID": ("panthor", {"gpu_id": 0xf000_0000}),
             "an ID of 0": ("panfrost", {**RK3568, "gpu_id": 0}),
-            "a T860": ("panfrost", {**RK3568, "gpu_id": 0x0860_2000}),
+            "an unknown Midgard": ("panfrost", {**RK3568, "gpu_id": 0x0870_2000}),
+            "no job slots": ("panfrost", {**RK3568, "js_present": 0}),
             "CSF under panfrost": ("panfrost", {}),
             "a Job Manager under panthor": ("panthor", RK3568),
             "a window without IPA_CONTROL": ("panthor", {"window_size": 0x401fc}),

@@ -268,10 +268,8 @@ static int csf_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 static const struct csf_layout *find_layout(u16 product)
 {
 	for (int i = 0; i < ARRAY_SIZE(layouts); i++) {
-		for (const u16 *known = layouts[i].products; *known; known++) {
-			if (*known == product)
-				return &layouts[i];
-		}
+		if (mali_is_listed(layouts[i].products, product))
+			return &layouts[i];
 	}
 	return NULL;
 }

@@ -13,22 +13,30 @@
 /* panfrost puts fragment jobs here, and geometry and compute together on slot 1. */
 #define FRAGMENT_SLOT		0
 
-static const u16 products[] = {
+/* Midgard has no architecture number: the whole upper half of GPU_ID names the product. */
+static const u16 midgard_products[] = {
+	0x6956, 0x0620, 0x0720, 0x0750,		/* T600, T620, T720, T760 */
+	0x0820, 0x0830, 0x0860, 0x0880,		/* T820, T830, T860, T880 */
+	0
+};
+
+/* Bifrost and Valhall, by MALI_PRODUCT(). */
+static const u16 later_products[] = {
 	0x6000, 0x6001,				/* G71, G72 */
 	0x7000, 0x7001, 0x7002, 0x7003,		/* G51, G76, G52, G31 */
 	0x9000, 0x9001, 0x9003,			/* G77, G57, G57 */
 	0x9002, 0x9004, 0x9005,			/* G78, G68, G78AE */
+	0
 };
 
 static bool jm_identify(struct mali_gpu *gpu)
 {
-	for (int i = 0; i < ARRAY_SIZE(products); i++) {
-		if (products[i] == MALI_PRODUCT(gpu->gpu_id)) {
-			gpu->jm.slots = readl(gpu->regs + JS_PRESENT);
-			return true;
-		}
-	}
-	return false;
+	if (!mali_is_listed(midgard_products, upper_16_bits(gpu->gpu_id)) &&
+	    !mali_is_listed(later_products, MALI_PRODUCT(gpu->gpu_id)))
+		return false;
+
+	gpu->jm.slots = readl(gpu->regs + JS_PRESENT) & GENMASK(NR_SLOTS - 1, 0);
+	return true;
 }
 
 static int jm_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
@@ -71,6 +79,8 @@ static int jm_attach(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu)
 		.ops.snapshot = jm_snapshot,
 	};
 
+	if (!gpu->jm.slots)
+		return gpu_pmu_gpu_refuse(watched, "it has no job slots");
 	return PTR_ERR_OR_ZERO(gpu_pmu_gpu_add_source(watched, &desc, gpu));
 }
 

@@ -70,4 +70,12 @@ struct mali_front_end {
 
 extern const struct mali_front_end mali_csf, mali_jm;
 
+/* @products ends with 0. */
+static inline bool mali_is_listed(const u16 *products, u16 product)
+{
+	while (*products && *products != product)
+		products++;
+	return *products;
+}
+
 #endif
