@@ -11,9 +11,9 @@ import itertools
 import time
 
 from harness import perf
-from harness.case import FULL, MS, modprobe, read, rmmod, wait_until, write
-from harness.mali import (DEVICE, HARSH, JOB, MHZ, MILD, POWER, RK3568, TIMES, Mali, MaliCase,
-                          product)
+from harness.case import FULL, KERNEL, MS, modprobe, read, rmmod, wait_until, write
+from harness.mali import (DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE, DEVICE, HARSH, JOB, MHZ, MILD,
+                          POWER, RK3568, TIMES, Mali, MaliCase, product)
 from harness.pmu import BUSES, all_pmus, attached_pmus, wait_for_pmu
 from harness.sleep import system_sleep
 
@@ -296,6 +296,49 @@ class CsfClock(CsfCase):
             self.gpu.run(10)
         expected.update({event: expected[event] * 1.25 for event in TIMES})
         self.assertCounts(counts, {**expected, "lost-samples": 0}, ns=3)
+
+
+class CsfDevfreq(CsfCase):
+    # Those for which there is a userspace governor.
+    kernels = ("debug", "6.12", "6.12-rt")
+
+    def setUp(self):
+        super().setUp()
+        if KERNEL != "debug":
+            modprobe("model_governor")
+        self.load()
+
+    def scale(self, mhz):
+        """Work stands still meanwhile, so that each cycle has one true rate."""
+        self.gpu.do("halt", 1)
+        write(f"/sys/class/devfreq/{DEVICE}/userspace/set_freq", mhz * MHZ)
+        self.gpu.do("halt", 0)
+
+    def test_changes_with_and_without_a_clock_notifier(self):
+        for devfreq in (DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE):
+            with self.subTest(devfreq=devfreq), self.watched(devfreq=devfreq):
+                with self.exact(ns=4), self.gpu.working():
+                    for mhz in (300, 1000, 1000, 200):
+                        self.scale(mhz)
+                        self.gpu.wait_for_more("active", JOB["active"])
+            self.assertEqual(self.gpu.truth()["devfreqs"], 0)
+
+    def test_the_devfreq_goes_first(self):
+        with self.watched(devfreq=DEVFREQ_BY_CLOCK):
+            self.gpu.do("remove-devfreq")
+            self.gpu.do("clock", 400 * MHZ)
+            self.run_exactly()
+        self.assertEqual(self.gpu.truth()["devfreqs"], 0)
+
+    def test_the_back_end_goes_first_and_comes_back(self):
+        with self.watched(devfreq=DEVFREQ_BY_FIRMWARE):
+            rmmod("trapped_mali")
+            self.scale(300)
+            modprobe("trapped_mali")
+            wait_for_pmu(DEVICE, source="mali")
+            self.settle()
+            self.run_exactly()
+        self.assertEqual(self.gpu.truth()["devfreqs"], 0)
 
 
 class JobManagerCase(MaliCase):

@@ -21,7 +21,7 @@ obj-$(CONFIG_GPU_PMU_INTEL) += gpu_pmu_intel.o
 gpu_pmu_intel-y := sources/intel.o
 
 obj-$(CONFIG_GPU_PMU_MALI) += gpu_pmu_mali.o
-gpu_pmu_mali-y := $(addprefix sources/mali/,csf.o jm.o module.o)
+gpu_pmu_mali-y := $(addprefix sources/mali/,clock.o csf.o jm.o module.o)
 
 obj-$(CONFIG_GPU_PMU_POWERVR) += gpu_pmu_powervr.o
 gpu_pmu_powervr-y := $(addprefix sources/powervr/,stream.o tracepoints.o)

@@ -30,10 +30,7 @@ static int clock_determine_rate(struct clk_hw *hw, struct clk_rate_request *requ
 
 static int clock_set_rate(struct clk_hw *hw, unsigned long rate, unsigned long parent_rate)
 {
-	unsigned long flags = gpu_lock();
-
-	gpu.hz = rate;
-	gpu_unlock(flags);
+	gpu_set_rate(rate);
 	return 0;
 }
 
@@ -59,7 +56,11 @@ static void remove_veto(void *unused)
 static int add_clock(void)
 {
 	struct clk_hw *hw = devm_kzalloc(board, sizeof(*hw), GFP_KERNEL);
-	const struct clk_init_data init = { .name = "model_mali_core", .ops = &clock_ops };
+	const struct clk_init_data init = {
+		.name = "model_mali_core",
+		.ops = &clock_ops,
+		.flags = gpu.traits.devfreq == DEVFREQ_BY_FIRMWARE ? CLK_GET_RATE_NOCACHE : 0,
+	};
 	int err;
 
 	if (!hw)

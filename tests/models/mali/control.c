@@ -128,6 +128,12 @@ static int set_clock_vetoed(u64 hz)
 	return board_set_clock(hz, true);
 }
 
+static int remove_devfreq(u64 unused)
+{
+	stand_in_remove_devfreq();
+	return 0;
+}
+
 static int raise_irq(u64 irq)
 {
 	if (irq >= NR_GPU_IRQS)
@@ -142,6 +148,11 @@ static void reset(u64 accesses)
 	gpu.accesses_until_reset = accesses;
 	if (!accesses)
 		ipa_reset();
+}
+
+static void halt_work(u64 halted)
+{
+	gpu.halted = halted;
 }
 
 static void lose_power(u64 unused)
@@ -189,6 +200,8 @@ static struct action {
 	{ "occupy", occupy_slots },
 	{ "clock", set_clock },
 	{ "vetoed-clock", set_clock_vetoed },
+	{ "remove-devfreq", remove_devfreq },
+	{ "halt", .locked = halt_work },
 	{ "interrupt", raise_irq },
 	{ "reset", .locked = reset },
 	{ "lose-power", .locked = lose_power },
@@ -248,6 +261,7 @@ static int truth_show(struct seq_file *file, void *unused)
 		   truth.interrupts, truth.resumes, truth.reads, truth.writes);
 	seq_printf(file, "samples %llu\ntears %llu\nwraps %llu\nforgotten %llu\n",
 		   truth.samples, truth.tears, truth.wraps, truth.forgotten);
+	seq_printf(file, "devfreqs %llu\n", truth.devfreqs);
 	seq_printf(file, "selected %u\nreset-due %u\npm-references %d\n", selected, reset_due,
 		   references);
 	return 0;
@@ -268,6 +282,7 @@ static void add_traits(struct dentry *traits)
 	ADD_TRAIT(clock_hz);
 	ADD_TRAIT(undefined_value);
 	ADD_TRAIT(idle_status);
+	ADD_TRAIT(devfreq);
 	ADD_TRAIT(command_reads);
 	ADD_TRAIT(reset_blocks);
 	ADD_TRAIT(loses_power);

@@ -78,6 +78,10 @@ static int stand_in_probe(struct platform_device *pdev)
 			return err;
 	}
 
+	err = stand_in_add_devfreq(dev);
+	if (err)
+		return err;
+
 	pm_runtime_set_autosuspend_delay(dev, AUTOSUSPEND_MS);
 	pm_runtime_use_autosuspend(dev);
 	pm_runtime_enable(dev);

@@ -68,3 +68,11 @@ void gpu_unlock(unsigned long flags)
 {
 	raw_spin_unlock_irqrestore(&gpu.lock, flags);
 }
+
+void gpu_set_rate(u32 hz)
+{
+	unsigned long flags = gpu_lock();
+
+	gpu.hz = hz;
+	gpu_unlock(flags);
+}

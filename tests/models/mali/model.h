@@ -23,6 +23,7 @@
 enum gpu_irq { IRQ_JOB, IRQ_MMU, IRQ_GPU, NR_GPU_IRQS };
 enum ipa_block { BLOCK_CSHW, BLOCK_MEMSYS, BLOCK_TILER, BLOCK_SHADER, NR_BLOCKS };
 enum stand_in { PANTHOR, PANFROST, KBASE, NR_STAND_INS };
+enum scaling { NO_DEVFREQ, DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE };
 
 /* What a CSF job consists of: first cycles, then beats. */
 enum work {
@@ -59,6 +60,8 @@ struct traits {
 	u64 undefined_value;
 	/* What JSn_STATUS says of a slot that runs no job. */
 	u64 idle_status;
+	/* An enum scaling. Firmware changes the rate without the clock framework. */
+	u64 devfreq;
 
 	/* Nothing public says how silicon behaves in the rest. */
 
@@ -99,6 +102,8 @@ struct truth {
 	u64 wraps;
 	/* Times that counts vanished because no sample came soon enough. */
 	u64 forgotten;
+	/* Devfreqs that have been added and not yet freed. */
+	u64 devfreqs;
 };
 
 struct ipa_slot {
@@ -155,7 +160,8 @@ static inline bool gpu_is_csf(void)
 	return gpu_arch() >= 10;
 }
 
-/* gpu.c. gpu_lock() brings the work up to date, and the others need the lock. */
+/* gpu.c. gpu_lock() brings the work up to date, and the last two need the lock. */
+void gpu_set_rate(u32 hz);
 unsigned long gpu_lock(void);
 void gpu_unlock(unsigned long flags);
 void gpu_start_job(void);
@@ -187,6 +193,10 @@ int board_plug(enum stand_in driver);
 void board_unplug(void);
 int board_set_clock(unsigned long hz, bool vetoed);
 void board_raise(enum gpu_irq irq);
+
+/* devfreq.c, under the same rule. */
+int stand_in_add_devfreq(struct device *dev);
+void stand_in_remove_devfreq(void);
 
 /* driver.c */
 extern struct platform_driver stand_ins[NR_STAND_INS];

@@ -13,6 +13,7 @@ DEVICE = "model-mali"
 POWER = Path("/sys/bus/platform/devices") / DEVICE / "power"
 DRIVERS = ("panthor", "panfrost", "mali")
 MHZ = 1_000_000
+NO_DEVFREQ, DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE = range(3)
 
 # Each CSF time event, and the work in the model's truth that it stands for.
 TIMES = {"render-group-busy": "active", "any-engine-group-busy": "active",
@@ -33,7 +34,7 @@ MILD = {"command_reads": 0, "reset_blocks": 0, "loses_power": 1, "apply_scramble
         "unused_bits_set": 0, "auto_sample_reads": 0}
 # Those that have a test of their own for the other way.
 USUAL = {"unit_limit": 0, "cores_forget": 0, "tear_after_reads": 0, "clock_percent": 100,
-         "relock_halts": 1}
+         "relock_halts": 1, "devfreq": NO_DEVFREQ}
 
 # 5 ms of work at 800 MHz, in cycles and beats. No two amounts are alike.
 JOB = {"active": 4_000_037, "geometry": 1_100_009, "fragment": 2_900_017, "compute": 700_001,

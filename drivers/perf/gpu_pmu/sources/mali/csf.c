@@ -284,32 +284,6 @@ static bool csf_identify(struct mali_gpu *gpu)
 	return true;
 }
 
-static int clock_changed(struct notifier_block *notifier, unsigned long action, void *data)
-{
-	struct mali_gpu *gpu = container_of(notifier, struct mali_gpu, csf.clock_notifier);
-	const struct clk_notifier_data *change = data;
-
-	if (action == POST_RATE_CHANGE)
-		gpu_pmu_set_clock(gpu->csf.source, change->new_rate);
-	return NOTIFY_OK;
-}
-
-static int follow_clock(struct mali_gpu *gpu, unsigned long hz)
-{
-	unsigned long hz_now;
-	int err;
-
-	gpu->csf.clock_notifier.notifier_call = clock_changed;
-	err = clk_notifier_register(gpu->csf.clock, &gpu->csf.clock_notifier);
-
-	/* Catches a change from before the notifier, and one that races with this. */
-	while (!err && (hz_now = clk_get_rate(gpu->csf.clock)) != hz) {
-		hz = hz_now;
-		gpu_pmu_set_clock(gpu->csf.source, hz);
-	}
-	return err;
-}
-
 #define CYCLES(_event) \
 	{ .event = _event, .width = COUNTER_BITS, .clocked = true, .max_rate = MAX_HZ }
 #define BEATS(_event, bytes) \
@@ -331,11 +305,12 @@ static int add_source(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu, u32 bus
 		BEATS(GPU_PMU_MEMORY_READ, bus_bytes),
 		BEATS(GPU_PMU_MEMORY_WRITE, bus_bytes),
 	};
+	struct mali_clock *clock = &gpu->csf.clock;
 	const struct gpu_pmu_desc desc = {
 		.name = "mali",
 		.counters = counters,
 		.nr_counters = ARRAY_SIZE(counters),
-		.clock_hz = clk_get_rate(gpu->csf.clock),
+		.clock_hz = clk_get_rate(clock->clk),
 		.poll_ns = POLL_NS,
 		.ops.snapshot = csf_snapshot,
 	};
@@ -343,8 +318,9 @@ static int add_source(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu, u32 bus
 	if (!desc.clock_hz)
 		return gpu_pmu_gpu_refuse(watched, "its clock has no rate");
 
-	gpu->csf.source = gpu_pmu_gpu_add_source(watched, &desc, gpu);
-	return PTR_ERR_OR_ZERO(gpu->csf.source) ?: follow_clock(gpu, desc.clock_hz);
+	clock->hz = desc.clock_hz;
+	clock->source = gpu_pmu_gpu_add_source(watched, &desc, gpu);
+	return PTR_ERR_OR_ZERO(clock->source) ?: mali_clock_follow(clock, watched->dev);
 }
 
 static int csf_attach(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu)
@@ -357,20 +333,20 @@ static int csf_attach(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu)
 					  gpu->csf.l2_features);
 
 	/* panthor scales the device's first clock. */
-	gpu->csf.clock = clk_get(watched->dev, NULL);
-	if (IS_ERR(gpu->csf.clock))
-		return PTR_ERR(gpu->csf.clock);
+	gpu->csf.clock.clk = clk_get(watched->dev, NULL);
+	if (IS_ERR(gpu->csf.clock.clk))
+		return PTR_ERR(gpu->csf.clock.clk);
 
 	err = add_source(watched, gpu, BIT(log2_bus_bits) / BITS_PER_BYTE);
 	if (err)
-		clk_put(gpu->csf.clock);
+		clk_put(gpu->csf.clock.clk);
 	return err;
 }
 
 static void csf_detach(struct mali_gpu *gpu)
 {
-	clk_notifier_unregister(gpu->csf.clock, &gpu->csf.clock_notifier);
-	clk_put(gpu->csf.clock);
+	mali_clock_unfollow(&gpu->csf.clock);
+	clk_put(gpu->csf.clock.clk);
 }
 
 const struct mali_front_end mali_csf = {

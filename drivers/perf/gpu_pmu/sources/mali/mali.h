@@ -4,6 +4,7 @@
 #define GPU_PMU_MALI_H
 
 #include <linux/io.h>
+#include <linux/mutex.h>
 #include <linux/notifier.h>
 
 #include "watch/watch.h"
@@ -12,6 +13,30 @@
 #define MALI_GPU_ID		0x000
 /* The architecture's major number, and the product's within it. */
 #define MALI_PRODUCT(gpu_id)	(((gpu_id) >> 16) & 0xf00f)
+
+/**
+ * struct mali_clock - the clock whose cycles a GPU counts
+ * @clk: the clock
+ * @source: the source that is told of its rate
+ * @clk_notifier: hears of changes made through the clock framework
+ * @devfreq: the GPU's devfreq, with a reference held, or NULL
+ * @devfreq_notifier: hears of changes made through that
+ * @lock: protects @hz, and keeps reports to @source in order. Process context,
+ *	inside the locks of devfreq and of the clock framework.
+ * @hz: the rate that @source was last given
+ */
+struct mali_clock {
+	struct clk *clk;
+	struct gpu_pmu_source *source;
+	struct notifier_block clk_notifier;
+	struct devfreq *devfreq;
+	struct notifier_block devfreq_notifier;
+	struct mutex lock;	/* hz */
+	unsigned long hz;
+};
+
+int mali_clock_follow(struct mali_clock *clock, struct device *dev);
+void mali_clock_unfollow(struct mali_clock *clock);
 
 /**
  * struct mali_gpu - one GPU
@@ -23,9 +48,7 @@
  * @csf.l2_features: L2_FEATURES
  * @csf.selected: the selection was written; the core serializes its use
  * @csf.programmed: it also took effect, and has held since; likewise
- * @csf.source: its place in gpu_pmu
  * @csf.clock: the clock that its front end counts
- * @csf.clock_notifier: follows that
  * @jm: what a GPU with a Job Manager needs
  * @jm.slots: a bit for each job slot
  * @jm.now: the latest time of any snapshot; the core serializes its use
@@ -40,9 +63,7 @@ struct mali_gpu {
 		u32 l2_features;
 		bool selected;
 		bool programmed;
-		struct gpu_pmu_source *source;
-		struct clk *clock;
-		struct notifier_block clock_notifier;
+		struct mali_clock clock;
 	} csf;
 	struct {
 		unsigned long slots;
