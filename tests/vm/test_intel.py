@@ -4,6 +4,7 @@
 import contextlib
 import errno
 import itertools
+import os
 import threading
 import time
 from fractions import Fraction
@@ -461,6 +462,47 @@ class Counting(IntelCase):
                 counts = events.read()
                 self.assertEqual(counts[ANY], 0)
                 self.assertGreater(counts["lost-samples"], 0)
+
+
+class PeriodicLoad(IntelCase):
+    POLL = 5 * MS
+
+    def burst(self, gpu, offset):
+        """Keeps the GT awake for a part of the next period, from the given offset on.
+
+        Returns for how long, or 0 if the guest was too slow to keep to the schedule.
+        """
+        start = (time.monotonic_ns() - offset) // self.POLL * self.POLL + self.POLL + offset
+        while time.monotonic_ns() < start:
+            pass
+        gpu.run(render=10 * TICK)
+        awake = time.monotonic_ns()
+        while (now := time.monotonic_ns()) < start + 2 * MS:
+            pass
+        gpu.command("idle", 0)
+        return now - awake if time.monotonic_ns() < start + 3 * MS else 0
+
+    def test_polls_do_not_lock_on_to_it(self):
+        """Steady polls would miss every burst at one of the three offsets or more."""
+        gpu = self.plug(TIGER_LAKE)
+        self.load()
+        # If the host holds up the CPU with the timer, it must hold up the load too.
+        self.addCleanup(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {int(gpu.pmu()["cpumask"])})
+        render = self.keep(gpu.pmu().open(RENDER))
+
+        for offset in range(0, self.POLL - MS, self.POLL // 3):
+            awake = caught = count = 0
+            for _ in range(300):
+                ns = self.burst(gpu, offset)
+                # This read is in RC6, so only a poll can have raised the count.
+                before, count = count, render.read()
+                awake += ns
+                caught += ns > 0 and count > before
+                if awake > 40 * self.POLL:
+                    break
+            # Chance gives fewer less than once in 100,000 runs, however many were on time.
+            self.assertGreaterEqual(caught, awake / self.POLL / 2 - 7, f"at {offset} ns")
 
 
 class Forcewake(IntelCase):

@@ -376,6 +376,8 @@ static int add_tile(struct gpu_pmu_gpu *watched, struct intel_tile *tile, unsign
 		.partition = number,
 		.counters = counters,
 		.poll_ns = POLL_NS,
+		/* Steady polls could fall between the bursts of a periodic load every time. */
+		.poll_jitter = true,
 		.ops.snapshot = intel_snapshot,
 	};
 
