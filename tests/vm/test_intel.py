@@ -10,7 +10,7 @@ import time
 from fractions import Fraction
 
 from harness import intel, perf
-from harness.case import (ALL_KERNELS, MS, GuestCase, loaded_modules, modprobe, rmmod, run,
+from harness.case import (ALL_KERNELS, MS, GuestCase, loaded_modules, modprobe, read, rmmod, run,
                           since, wait_until)
 from harness.intel import (BATTLEMAGE, DG2, JUNK, KEPT, LUNAR_LAKE, METEOR_LAKE, PONTE_VECCHIO,
                            TIGER_LAKE, ZEROED, product)
@@ -556,10 +556,29 @@ class Forcewake(IntelCase):
                 self.work(gpu, verb="burst")
                 self.assertGreater(events.read()["lost-samples"], 0)
                 gpu.set(ack_lag=1)
+                # This ends a request that a poll made while the GT did not answer.
+                events.read()
                 self.assertBusy(events.read(), gpu.truth())
                 gpu.set(ack_lag=2**32 - 1)
                 events.read()
             self.assertEqual(gpu.truth()["forcewake"], 0)
+
+    def test_a_slow_wake_is_finished_by_the_next_poll(self):
+        self.load(forcewake_bit=5)
+        with self.variant(DG2, forcewake_allowed=1 << 5) as gpu:
+            with self.counting(gpu) as events:
+                # Each read of the acknowledgement is followed by a delay of 1 us.
+                gpu.set(ack_lag=150)
+                self.work(gpu, verb="burst")
+                wakes = gpu.truth()["wakes"]
+                wait_until(lambda: gpu.truth()["wakes"] > wakes + 1, "polls to wake the GT")
+                gpu.suspend()
+                self.assertBusy(events.read(), gpu.truth())
+                gpu.resume()
+                wait_until(lambda: gpu.truth()["forcewake"], "a poll to leave the bit set")
+            self.assertEqual(gpu.truth()["forcewake"], 0)
+        self.assertBetween(1, int(read("/sys/module/trapped_intel/parameters/longest_wait_us")),
+                           100)
 
 
 class Lifetime(IntelCase):

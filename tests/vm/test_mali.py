@@ -255,6 +255,38 @@ class CsfCounters(CsfCase):
         self.assertEqual(counts["interrupts"], 8)
 
 
+class CsfWaiting(CsfCase):
+    """Each read of the status that finds a command active is followed by a delay of 1 us."""
+
+    def assertWaitsAreShort(self):
+        self.assertBetween(1, int(read("/sys/module/trapped_mali/parameters/longest_wait_us")), 100)
+
+    def test_a_recovery_is_spread_over_snapshots(self):
+        self.load()
+        with self.watched(command_reads=90):
+            self.settle()
+            for action in ("reset", "lose-power"):
+                with self.subTest(action), self.flagged() as counts, self.gpu.working():
+                    self.gpu.do(action)
+                    self.gpu.wait_for_more("samples", 4)
+                self.assertEqual(counts["resets"], 1)
+        self.assertWaitsAreShort()
+
+    def test_samples_that_always_take_too_long_count_late_and_flagged(self):
+        self.load()
+        with self.watched(command_reads=150):
+            self.gpu.wait_for_more("samples", 4)
+            with self.measured() as (counts, expected):
+                self.gpu.run(10)
+                self.gpu.wait_for_more("samples", 4)
+            self.assertBetween(1, counts[RENDER], expected[RENDER] + 2)
+            self.assertBlind()
+            self.gpu.set(command_reads=3)
+            self.settle()
+            self.run_exactly()
+        self.assertWaitsAreShort()
+
+
 class CsfClock(CsfCase):
     RATES = (300 * MHZ, 1000 * MHZ, 198 * MHZ, 702 * MHZ)
 

@@ -181,6 +181,11 @@ class MaliCase(GuestCase):
         with self.exact():
             self.gpu.run()
 
+    def assertBlind(self):
+        """Any two reads differ in lost-samples, however close together they are."""
+        lost = [self.events.read()["lost-samples"] for _ in range(10)]
+        self.assertEqual(lost, sorted(set(lost)))
+
     def settle(self):
         """Waits until a fault is over: samples are taken, and none is flagged."""
         def is_calm():

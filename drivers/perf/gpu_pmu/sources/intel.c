@@ -46,7 +46,6 @@
 #define POLL_NS			(5 * NSEC_PER_MSEC)
 /* Polls see an awake GT, so a longer gap between good reads was spent almost all in RC6. */
 #define MAX_UNSEEN_NS		NSEC_PER_SEC
-#define FORCEWAKE_TIMEOUT_US	500
 /* Those that neither i915 nor xe uses. Whether firmware does is unknown. */
 #define SPARE_FORCEWAKE_BITS	(GENMASK(11, 2) | BIT(13) | BIT(14))
 
@@ -145,6 +144,7 @@ static const struct intel_platform {
  * @clock_config: RPM_CONFIG0
  * @counts_per_sec: the rate of a busy counter
  * @proven: a counter has been seen to hold something other than 0
+ * @waking: our forcewake bit is set
  * @read_at: the time just before the last good snapshot
  * @last: the counters then
  */
@@ -154,6 +154,7 @@ struct intel_tile {
 	u32 clock_config;
 	u32 counts_per_sec;
 	bool proven;
+	bool waking;
 	u64 read_at;
 	u32 last[ARRAY_SIZE(busy_registers)];
 };
@@ -192,14 +193,20 @@ static int check_awake(struct intel_tile *tile)
 	return status & (gmd ? MIRROR_SLEEP_STATE : CORE_SLEEP_STATE) ? -EAGAIN : 0;
 }
 
-static int set_forcewake(struct intel_tile *tile, bool awake)
+static void set_forcewake(struct intel_tile *tile, bool waking)
 {
-	u32 ack = tile->flags & HAS_GMD ? FORCEWAKE_ACK_GMD : FORCEWAKE_ACK;
-	u32 bit = BIT(forcewake_bit), wanted = awake ? bit : 0;
+	u32 bit = BIT(forcewake_bit);
 
 	/* The upper half says which bits the write changes. */
-	writel(bit << 16 | wanted, tile->regs + FORCEWAKE_GT);
-	return gpu_pmu_spin_until((tile_read(tile, ack) & bit) == wanted, FORCEWAKE_TIMEOUT_US);
+	writel(bit << 16 | (waking ? bit : 0), tile->regs + FORCEWAKE_GT);
+	tile->waking = waking;
+}
+
+static bool forcewake_acknowledged(struct intel_tile *tile)
+{
+	u32 ack = tile->flags & HAS_GMD ? FORCEWAKE_ACK_GMD : FORCEWAKE_ACK;
+
+	return tile_read(tile, ack) & BIT(forcewake_bit);
 }
 
 /* The residency shows a nap that began and ended between the two status reads. */
@@ -216,6 +223,33 @@ static int read_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snaps
 	gpu_pmu_for_each_event(event, snapshot->wanted | BIT_ULL(WITNESS))
 		snapshot->value[event] = tile_read(tile, busy_registers[event]);
 	return tile_read(tile, RC6_RESIDENCY) != residency ? -EAGAIN : check_awake(tile);
+}
+
+/*
+ * A GT can take longer to wake than a snapshot may wait. A poll then leaves our bit
+ * set, and the next snapshot reads. Any other snapshot may be the last before the
+ * device suspends, so it always clears the bit, and reports a fault.
+ */
+static int wake_and_read_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snapshot)
+{
+	unsigned int budget_us = GPU_PMU_WAIT_BUDGET_US;
+	int err;
+
+	if (!tile->waking) {
+		/* The acknowledgement of our last request must not pass for that of this one. */
+		err = gpu_pmu_spin_until(!forcewake_acknowledged(tile), &budget_us);
+		if (err)
+			return err;
+		set_forcewake(tile, true);
+	}
+
+	err = gpu_pmu_spin_until(forcewake_acknowledged(tile), &budget_us);
+	if (err && snapshot->polled)
+		return -EAGAIN;
+
+	err = err ?: read_counters(tile, snapshot);
+	set_forcewake(tile, false);
+	return err;
 }
 
 /*
@@ -243,15 +277,16 @@ static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 	unsigned int event;
 	int err;
 
-	if (!snapshot->wanted)
+	if (!snapshot->wanted) {
+		if (tile->waking)
+			set_forcewake(tile, false);
 		return 0;
-
-	if (forcewake_bit < 0) {
-		err = read_counters(tile, snapshot);
-	} else {
-		err = set_forcewake(tile, true) ?: read_counters(tile, snapshot);
-		err = set_forcewake(tile, false) ?: err;
 	}
+
+	if (forcewake_bit < 0)
+		err = read_counters(tile, snapshot);
+	else
+		err = wake_and_read_counters(tile, snapshot);
 
 	/* Counters that do not work here look just like a GPU with nothing to do. */
 	tile->proven |= !err && snapshot->value[WITNESS];

@@ -35,7 +35,6 @@
 
 #define COUNTER_BITS		48
 #define SHADER_BEAT_BYTES	16
-#define COMMAND_TIMEOUT_US	100
 #define QUEUE_READ_TRIES	8
 /* Idle cores lose power after 10 ms. */
 #define POLL_NS			(5 * NSEC_PER_MSEC)
@@ -79,18 +78,21 @@ static const struct csf_layout {
 
 static int wait_until_clear(struct mali_gpu *gpu, u32 bits)
 {
-	return gpu_pmu_spin_until(!(readl(gpu->regs + IPA_STATUS) & bits), COMMAND_TIMEOUT_US);
+	return gpu_pmu_spin_until(!(readl(gpu->regs + IPA_STATUS) & bits), &gpu->csf.budget_us);
 }
 
-/* Issues a command, and waits for it and for @status_bit to clear. */
+/*
+ * Issues a command to an idle block, and waits for it and for @status_bit to clear.
+ * If the budget runs out, the command goes on, and a later snapshot waits for it.
+ */
 static int command(struct mali_gpu *gpu, u32 code, u32 status_bit)
 {
-	int err = wait_until_clear(gpu, STATUS_COMMAND_ACTIVE);
+	int err;
 
-	if (err)
-		return err;
 	writel(code, gpu->regs + IPA_COMMAND);
-	return wait_until_clear(gpu, STATUS_COMMAND_ACTIVE | status_bit);
+	err = wait_until_clear(gpu, STATUS_COMMAND_ACTIVE | status_bit);
+	gpu->csf.unfinished = err ? code : 0;
+	return err;
 }
 
 static u64 selection_of(struct mali_gpu *gpu, enum block block)
@@ -100,10 +102,9 @@ static u64 selection_of(struct mali_gpu *gpu, enum block block)
 	return block == FRONT_END ? gpu->csf.layout->front_end_select : common[block];
 }
 
-static int program(struct mali_gpu *gpu, bool on)
+/* The counters change only with the next APPLY. */
+static void write_selection(struct mali_gpu *gpu, bool on)
 {
-	int err;
-
 	for (enum block block = 0; block < NR_BLOCKS; block++) {
 		u64 select = on ? selection_of(gpu, block) : 0;
 
@@ -111,9 +112,7 @@ static int program(struct mali_gpu *gpu, bool on)
 		writel(upper_32_bits(select), gpu->regs + IPA_SELECT(block) + 4);
 	}
 	gpu->csf.selected = on;
-	err = command(gpu, COMMAND_APPLY, 0);
-	gpu->csf.programmed = on && !err;
-	return err;
+	gpu->csf.programmed = on;
 }
 
 /* A core that powers down takes a sample of its own, which can fall between two reads. */
@@ -193,42 +192,52 @@ static bool has_restarted(struct mali_gpu *gpu, u32 status)
 	return (status & STATUS_RESET) || (gpu->csf.programmed && !selection_stands(gpu));
 }
 
-/* Deals with whatever has happened to the block since the last snapshot. */
+/*
+ * Acknowledges a reset, or a stay in protected mode, that has happened since the last
+ * snapshot. If this succeeds, the block is idle and can take a command.
+ */
 static int recover(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 {
 	u32 status = readl(gpu->regs + IPA_STATUS);
+	int err;
 
 	if (status == U32_MAX)
 		return -EIO;
 
+	if (status & STATUS_COMMAND_ACTIVE) {
+		err = wait_until_clear(gpu, STATUS_COMMAND_ACTIVE);
+		if (err)
+			return err;
+		status = readl(gpu->regs + IPA_STATUS);
+	}
+
 	if (has_restarted(gpu, status)) {
-		snapshot->restarted = true;
+		/* One reset stays visible until its acknowledgement has finished. */
+		snapshot->restarted |= gpu->csf.unfinished != COMMAND_RESET_ACK;
 		gpu->csf.programmed = false;
 	}
-	if (status & STATUS_RESET)
-		return command(gpu, COMMAND_RESET_ACK, STATUS_RESET);
-
-	/* The counters stand still from the start of protected mode until this answer. */
-	if (status & STATUS_PROTECTED) {
-		snapshot->lost = true;
-		if (!(readl(gpu->regs + GPU_STATUS) & IN_PROTECTED_MODE))
-			return command(gpu, COMMAND_PROTECTED_ACK, STATUS_PROTECTED);
+	if (status & STATUS_RESET) {
+		err = command(gpu, COMMAND_RESET_ACK, STATUS_RESET);
+		if (err)
+			return err;
 	}
-	return 0;
+
+	/* The counters stand still from the start of protected mode until we acknowledge it. */
+	if (!(status & STATUS_PROTECTED))
+		return 0;
+	if (readl(gpu->regs + GPU_STATUS) & IN_PROTECTED_MODE) {
+		snapshot->blind = true;
+		return 0;
+	}
+	snapshot->lost = true;
+	return command(gpu, COMMAND_PROTECTED_ACK, STATUS_PROTECTED);
 }
 
-/* Returns -EAGAIN if the block restarted meanwhile. */
-static int sample(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
+static int read_events(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 {
 	u64 wanted = snapshot->wanted;
 	unsigned int event;
 	int err = 0;
-
-	if (!gpu->csf.programmed || !snapshot->baselined)
-		err = program(gpu, true);
-	err = err ?: command(gpu, COMMAND_SAMPLE, 0);
-	if (err)
-		return err;
 
 	/* A Mali has nothing but its render group, so one reading serves both. */
 	if (wanted & BIT_ULL(GPU_PMU_ANY_BUSY))
@@ -236,29 +245,82 @@ static int sample(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 	gpu_pmu_for_each_event(event, wanted & ~BIT_ULL(GPU_PMU_ANY_BUSY))
 		snapshot->value[event] = read_event(gpu, event, &err);
 	snapshot->value[GPU_PMU_ANY_BUSY] = snapshot->value[GPU_PMU_RENDER_BUSY];
+	return err;
+}
 
+/* Takes a sample and reads it. Returns -EAGAIN if the block restarted meanwhile. */
+static int sample(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
+{
+	bool have_old_values;
+	int err;
+
+	/*
+	 * Without a baseline the power may have been off, so program the block again.
+	 * But do not start over if an earlier snapshot only ran out of time.
+	 */
+	if (!gpu->csf.programmed || (!snapshot->baselined && !gpu->csf.unfinished)) {
+		write_selection(gpu, true);
+		err = command(gpu, COMMAND_APPLY, 0);
+		if (err)
+			return err;
+	}
+
+	/*
+	 * If every sample took longer than the budget, nothing would ever be counted.
+	 * So a poll falls back on the sample that an earlier snapshot left unfinished.
+	 */
+	have_old_values = snapshot->polled && gpu->csf.unfinished == COMMAND_SAMPLE &&
+			  !read_events(gpu, snapshot);
+
+	err = command(gpu, COMMAND_SAMPLE, 0);
+	if (!err)
+		err = read_events(gpu, snapshot);
+	else if (have_old_values)
+		err = 0;
+	else
+		return err;
+
+	snapshot->blind |= gpu->csf.unfinished;
 	return has_restarted(gpu, readl(gpu->regs + IPA_STATUS)) ? -EAGAIN : err;
+}
+
+/*
+ * A selected front-end counter keeps the GPU from gating its clocks. Clearing the
+ * select registers ends that even if the block is too busy to take an APPLY.
+ */
+static void deselect(struct mali_gpu *gpu)
+{
+	if (!gpu->csf.selected)
+		return;
+
+	write_selection(gpu, false);
+	if (!wait_until_clear(gpu, STATUS_COMMAND_ACTIVE))
+		command(gpu, COMMAND_APPLY, 0);
 }
 
 static void csf_release(struct mali_gpu *gpu)
 {
-	/* A selected front-end counter keeps the GPU from gating its clocks. */
-	if (gpu->csf.selected)
-		program(gpu, false);
+	gpu->csf.budget_us = GPU_PMU_WAIT_BUDGET_US;
+	deselect(gpu);
 }
 
 static int csf_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
 	struct mali_gpu *gpu = priv;
+	int err;
 
-	/* A reset amid the first reading spoils it, and gets a second. */
+	gpu->csf.budget_us = GPU_PMU_WAIT_BUDGET_US;
+	snapshot->blind = false;
+
+	if (!snapshot->wanted) {
+		err = recover(gpu, snapshot);
+		deselect(gpu);
+		return err;
+	}
+
+	/* A reset during the first pass spoils its values, so there may be a second. */
 	for (int pass = 0; pass < 2; pass++) {
-		int err = recover(gpu, snapshot);
-
-		if (!err && snapshot->wanted)
-			err = sample(gpu, snapshot);
-		else if (!err)
-			csf_release(gpu);
+		err = recover(gpu, snapshot) ?: sample(gpu, snapshot);
 		if (err != -EAGAIN)
 			return err;
 	}

@@ -46,8 +46,12 @@ void mali_clock_unfollow(struct mali_clock *clock);
  * @csf: what a GPU with the Command Stream Frontend needs
  * @csf.layout: its counter indices
  * @csf.l2_features: L2_FEATURES
- * @csf.selected: the selection was written; the core serializes its use
- * @csf.programmed: it also took effect, and has held since; likewise
+ * @csf.selected: our counters are written in the select registers. The core
+ *	serializes the use of this and the next three.
+ * @csf.programmed: APPLY was issued for them, and the block has not restarted since
+ * @csf.unfinished: the command that was last issued, if we gave up waiting for it,
+ *	or else 0
+ * @csf.budget_us: how much longer the current snapshot may wait
  * @csf.clock: the clock that its front end counts
  * @jm: what a GPU with a Job Manager needs
  * @jm.slots: a bit for each job slot
@@ -63,6 +67,8 @@ struct mali_gpu {
 		u32 l2_features;
 		bool selected;
 		bool programmed;
+		u32 unfinished;
+		unsigned int budget_us;
 		struct mali_clock clock;
 	} csf;
 	struct {
