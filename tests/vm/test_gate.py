@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """The watcher's gate, through the corners of runtime PM."""
 
+import contextlib
+import errno
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.case import ALL_KERNELS, GuestCase, modprobe, read, read_counts, wait_until, write
 from harness.pmu import wait_for_pmu
+from harness.sleep import system_sleep
 
 FILES = Path("/sys/kernel/debug/model_power")
 STATUS = "/sys/bus/platform/devices/model_power/power/runtime_status"
@@ -40,6 +44,11 @@ class GateCase(GuestCase):
         self.assertEqual(self.events.read(), {RENDER: render, LOST: lost})
         self.assertEqual(read_counts(FILES / "truth")["reads-while-off"], 0)
 
+    def assertBlind(self, events):
+        """Any two reads differ in lost-samples, however close together they are."""
+        lost = [events.read()[LOST] for _ in range(10)]
+        self.assertEqual(lost, sorted(set(lost)))
+
 
 class Gate(GateCase):
     # One kernel with rpm_status, and one without.
@@ -73,7 +82,9 @@ class Gate(GateCase):
         tell("resume")
         tell("work")
         # Without rpm_status, the device was on behind a shut gate between the two.
-        self.assertCounts(2, lost=0 if STATUS_TRACEPOINT.exists() else 1)
+        lost = self.events.read()[LOST]
+        self.assertEqual(lost > 0, not STATUS_TRACEPOINT.exists())
+        self.assertCounts(2, lost)
 
     def test_a_resume_requested_during_suspend_gets_a_new_baseline(self):
         self.start()
@@ -94,6 +105,77 @@ class Gate(GateCase):
         self.assertEqual((read(STATUS), self.pmu["state"]), ("unsupported", "active"))
         self.assertEqual(suspended.read(), 0)
         self.assertCounts(2)
+
+
+class SystemSleep(GateCase):
+    quick_kernels = ("debug",)
+
+    @contextlib.contextmanager
+    def announced(self, verdict):
+        """Holds a system sleep amid its notifiers, and then lets it go on or refuses it."""
+        sleeps = read_counts(FILES / "truth")["sleeps"]
+        with ThreadPoolExecutor() as pool:
+            sleep = pool.submit(system_sleep)
+            try:
+                wait_for("sleeps", sleeps + 1)
+                yield
+            finally:
+                tell(verdict)
+        if verdict == "fail":
+            self.assertErrno(errno.EBUSY, sleep.result)
+            wait_until(lambda: self.events.read() == self.events.read(), "the gate to open")
+        else:
+            sleep.result()
+
+    def test_the_gate_shuts_before_other_notifiers_and_opens_after_them(self):
+        self.start()
+        for work, verdict in enumerate(("succeed", "fail", "fail", "succeed"), 2):
+            lost = self.events.read()[LOST]
+            with self.announced(verdict):
+                pass
+            before, lost = lost, self.events.read()[LOST]
+            self.assertGreater(lost, before)
+            tell("work")
+            self.assertCounts(work, lost)
+
+    def test_every_read_is_flagged_meanwhile(self):
+        self.start()
+        with self.announced("fail"):
+            self.assertBlind(self.events)
+            self.events.close()
+            self.open_events()
+            self.assertBlind(self.events)
+
+    def test_a_back_end_that_attaches_meanwhile_waits(self):
+        modprobe("model_power", watch=0)
+        with self.announced("succeed"):
+            tell("watch")
+        self.open_events()
+        tell("work")
+        self.assertCounts(1)
+
+    def test_a_back_end_without_registers_is_not_flagged(self):
+        self.start(registers=0)
+        with self.announced("fail"):
+            self.assertEqual(self.events.read(), {RENDER: 1, LOST: 0})
+
+
+class CallsGate(GateCase):
+    # It alone has no rpm_status.
+    kernels = ("6.1",)
+
+    def test_too_many_suspenders_flag_every_read_of_an_active_device(self):
+        self.start()
+        suspenders = [self.begin_suspend() for _ in range(17)]
+        try:
+            wait_until(lambda: any("too many tasks" in line for line in self.log.lines()), "a jam")
+        finally:
+            tell("succeed")
+        for suspender in suspenders:
+            suspender.join()
+        tell("resume")
+        self.assertBlind(self.events)
+        self.assertEqual(read_counts(FILES / "truth")["reads-while-off"], 0)
 
 
 class StatusGate(GateCase):

@@ -12,7 +12,8 @@ obj-$(CONFIG_GPU_PMU_SIM) += gpu_pmu_sim.o
 gpu_pmu_sim-y := $(addprefix sources/sim/,debugfs.o driver.o hardware.o module.o)
 
 obj-$(CONFIG_GPU_PMU_WATCH) += gpu_pmu_watch.o
-gpu_pmu_watch-y := $(addprefix watch/,devices.o gate.o gate_calls.o gpu.o irqs.o tracepoints.o)
+gpu_pmu_watch-y := $(addprefix watch/,devices.o gate.o gpu.o irqs.o tracepoints.o) \
+		   compat/rpm_calls.o
 
 obj-$(CONFIG_GPU_PMU_SCHED) += gpu_pmu_sched.o
 gpu_pmu_sched-y := $(addprefix sources/sched/,jobs.o module.o rings.o scheduler.o vc4.o virtio.o)

@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A device whose runtime suspend a test can hold, fail and race, with a back end
- * that reaches its one counter through the watcher's gate.
+ * that reaches its one counter through the watcher's gate. A PM notifier of its
+ * driver cuts the power for system sleep, and a later one can hold and refuse that.
  */
 
 #include <linux/debugfs.h>
+#include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/platform_device.h>
 #include <linux/pm_runtime.h>
 #include <linux/seq_file.h>
+#include <linux/suspend.h>
 
 #include "model_command.h"
 #include "watch/watch.h"
@@ -33,7 +36,7 @@ MODULE_PARM_DESC(registers, "The back end is one that reads registers (default 1
 static struct platform_device *device;
 static struct dentry *dir;
 static DECLARE_WAIT_QUEUE_HEAD(decided);
-static atomic_t verdict, suspends, reads_while_off;
+static atomic_t verdict, suspends, sleeps, reads_while_off;
 static atomic64_t counter;
 static bool powered = true, broken;
 
@@ -67,6 +70,34 @@ static int power_idle(struct device *dev)
 static const struct dev_pm_ops power_ops = {
 	RUNTIME_PM_OPS(power_suspend, power_resume, power_idle)
 };
+
+static int cut_power_for_sleep(struct notifier_block *block, unsigned long action, void *unused)
+{
+	if (action == PM_SUSPEND_PREPARE) {
+		WRITE_ONCE(powered, false);
+	} else if (action == PM_POST_SUSPEND) {
+		/* Gives a gate that opens from a work item the time to be too early. */
+		msleep(50);
+		power_resume(&device->dev);
+	}
+	return NOTIFY_OK;
+}
+
+/* Waits to be told whether the system may sleep. */
+static int judge_sleep(struct notifier_block *block, unsigned long action, void *unused)
+{
+	enum verdict told;
+
+	if (action != PM_SUSPEND_PREPARE)
+		return NOTIFY_DONE;
+
+	atomic_inc(&sleeps);
+	wait_event(decided, (told = atomic_xchg(&verdict, UNDECIDED)));
+	return told == FAIL ? notifier_from_errno(-EBUSY) : NOTIFY_OK;
+}
+
+static struct notifier_block power_notifier = { .notifier_call = cut_power_for_sleep };
+static struct notifier_block judge_notifier = { .notifier_call = judge_sleep, .priority = -1 };
 
 static struct platform_driver driver = { .driver = { .name = KBUILD_MODNAME, .pm = &power_ops } };
 
@@ -135,12 +166,15 @@ static int truth_show(struct seq_file *file, void *unused)
 {
 	seq_printf(file, "suspends %d\nwaiting %d\nreads-while-off %d\n", atomic_read(&suspends),
 		   wq_has_sleeper(&device->dev.power.wait_queue), atomic_read(&reads_while_off));
+	seq_printf(file, "sleeps %d\n", atomic_read(&sleeps));
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(truth);
 
 static void power_exit(void)
 {
+	unregister_pm_notifier(&judge_notifier);
+	unregister_pm_notifier(&power_notifier);
 	debugfs_remove_recursive(dir);
 	if (!IS_ERR_OR_NULL(watcher))
 		gpu_pmu_unwatch(watcher);
@@ -169,6 +203,9 @@ static int __init power_init(void)
 		pm_runtime_set_active(&device->dev);
 		pm_runtime_enable(&device->dev);
 	}
+
+	register_pm_notifier(&power_notifier);
+	register_pm_notifier(&judge_notifier);
 
 	dir = debugfs_create_dir(KBUILD_MODNAME, NULL);
 	debugfs_create_file("command", 0200, dir, NULL, &command_fops);

@@ -5,15 +5,27 @@
 
 #include "watch.h"
 
-static void power_changed(struct gpu_pmu_gate *gate, bool missed)
+/*
+ * Only a source that reads registers goes blind behind a shut gate. It must be blind
+ * from before its last snapshot until after its next, or a read could fall in between
+ * and miss work unflagged.
+ */
+static void pass_on_power(struct gpu_pmu_source *source, const struct gpu_pmu_gate *gate,
+			  enum gpu_pmu_power power, bool blind)
+{
+	if (gate->guards_registers && blind)
+		gpu_pmu_set_blind(source, true);
+	gpu_pmu_set_power(source, power);
+	if (gate->guards_registers && !blind)
+		gpu_pmu_set_blind(source, false);
+}
+
+static void power_changed(struct gpu_pmu_gate *gate)
 {
 	struct gpu_pmu_gpu *gpu = container_of(gate, struct gpu_pmu_gpu, gate);
 
-	for (unsigned int i = 0; i < gpu->nr_sources; i++) {
-		gpu_pmu_set_power(gpu->sources[i], gate->power);
-		if (missed && gate->guards_registers)
-			gpu_pmu_report_loss(gpu->sources[i]);
-	}
+	for (unsigned int i = 0; i < gpu->nr_sources; i++)
+		pass_on_power(gpu->sources[i], gate, gate->power, gate->blind);
 
 	if (!gpu->identified && gate->power == GPU_PMU_POWER_ON) {
 		gpu->backend->identify(gpu);
@@ -42,6 +54,7 @@ struct gpu_pmu_source *gpu_pmu_gpu_add_source(struct gpu_pmu_gpu *gpu,
 	if (gpu->nr_sources == WATCH_MAX_SOURCES)
 		return ERR_PTR(-ENOSPC);
 
+	/* The source hears of no suspend until it is in @sources, so it must not read yet. */
 	completed.power = max_t(int, READ_ONCE(gpu->gate.power), GPU_PMU_POWER_OFF);
 	completed.irqs = irqs;
 	completed.nr_irqs = desc->partition ? 0 : gpu_pmu_find_irqs(gpu->dev, irqs);
@@ -51,7 +64,7 @@ struct gpu_pmu_source *gpu_pmu_gpu_add_source(struct gpu_pmu_gpu *gpu,
 
 	raw_spin_lock_irqsave(&gpu->gate.lock, flags);
 	gpu->sources[gpu->nr_sources++] = source;
-	gpu_pmu_set_power(source, gpu->gate.power);
+	pass_on_power(source, &gpu->gate, gpu->gate.power, gpu->gate.blind);
 	raw_spin_unlock_irqrestore(&gpu->gate.lock, flags);
 	return source;
 }
@@ -108,7 +121,7 @@ free:
 	return ERR_PTR(err);
 }
 
-/* Does nothing until the GPU has been identified. After an error, remove it. */
+/* Does nothing until the GPU has been identified. After an error, the caller must remove it. */
 int gpu_pmu_gpu_try_attach(struct gpu_pmu_gpu *gpu)
 {
 	bool identified;
@@ -129,18 +142,21 @@ void gpu_pmu_gpu_remove(struct gpu_pmu_gpu *gpu)
 {
 	const struct gpu_pmu_backend *backend = gpu->backend;
 	unsigned int nr_sources = gpu->nr_sources;
+	enum gpu_pmu_power power;
 
 	if (gpu->attached && backend->detach)
 		backend->detach(gpu);
 
-	/* From here on the sources hear nothing of the power, so they must read no more. */
+	/*
+	 * The sources will hear of no further suspend, and could then read a GPU that is
+	 * off. So pause them now, which takes their last snapshot.
+	 */
 	raw_spin_lock_irq(&gpu->gate.lock);
-	if (gpu->gate.power == GPU_PMU_POWER_ON) {
-		for (unsigned int i = 0; i < nr_sources; i++)
-			gpu_pmu_set_power(gpu->sources[i], GPU_PMU_POWER_PAUSED);
-		if (nr_sources && backend->release)
-			backend->release(gpu);
-	}
+	power = max_t(int, gpu->gate.power, GPU_PMU_POWER_PAUSED);
+	for (unsigned int i = 0; i < nr_sources; i++)
+		pass_on_power(gpu->sources[i], &gpu->gate, power, true);
+	if (gpu->gate.power == GPU_PMU_POWER_ON && nr_sources && backend->release)
+		backend->release(gpu);
 	gpu->nr_sources = 0;
 	raw_spin_unlock_irq(&gpu->gate.lock);
 
