@@ -7,6 +7,7 @@ import itertools
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 from harness import intel, perf
@@ -77,6 +78,11 @@ class IntelCase(GuestCase):
     def assertNoSpike(self, counts, truth):
         for event in set(BUSY) & set(counts):
             self.assertLessEqual(counts[event], truth[event], event)
+
+    def assertBlind(self, events):
+        """Any two reads differ in lost-samples, however close together they are."""
+        lost = [events.read()["lost-samples"] for _ in range(10)]
+        self.assertEqual(lost, sorted(set(lost)))
 
     def assertCountsOn(self, gpu, events):
         """Whatever came before, new work counts exactly and raises no flag."""
@@ -184,7 +190,8 @@ class Headline(IntelCase):
                 # Until they move, cleared counters look like ones without power.
                 gpu.run(render=TICK)
                 counts = events.read()
-                self.assertNoSpike(counts, gpu.truth())
+                # Only the one count that shows the reset may be lost.
+                self.assertBusy(counts, gpu.truth(), 2 * TICK)
                 self.assertEqual(counts["resets"], int(after_reset == ZEROED))
                 self.assertCountsOn(gpu, events)
 
@@ -237,6 +244,7 @@ class Matching(IntelCase):
                         self.counting(gpu) as events:
                     self.assertEqual(set(events.names),
                                      ALWAYS | {"interrupts"} | (set() if media else {MEDIA}))
+                    self.assertEqual(gpu.pmu()["unseen"], "media-engines" if media else "")
                     self.assertEqual(len(attached_pmus()), 1)
                     self.assertCountsOn(gpu, events)
 
@@ -317,8 +325,9 @@ class Counting(IntelCase):
                 counts = events.read()
                 self.assertBusy(counts, gpu.truth())
                 self.assertEqual(counts["resets"], 0)
-                # A wrap that stops on 0 cannot be told from a reset until it moves on.
-                self.assertEqual(counts["lost-samples"] > 0, first_count > 0)
+                # Until it moves on, a 0 cannot be told from a reset or a dead counter.
+                self.assertGreater(counts["lost-samples"], 0)
+                self.assertCountsOn(gpu, events)
 
     def test_rc6_between_any_two_reads(self):
         self.load()
@@ -353,6 +362,10 @@ class Counting(IntelCase):
                 if counts[RENDER] - before[RENDER] != ticks * TICK:
                     self.assertGreater(counts["lost-samples"], before["lost-samples"])
                 self.assertNoSpike(counts, gpu.truth())
+                # Only the work up to the first read after RC6 may be lost.
+                gpu.run(render=TICK)
+                self.assertEqual(events.read(), {**counts, RENDER: counts[RENDER] + TICK,
+                                                 ANY: counts[ANY] + TICK})
                 gpu.command("idle", 0)
                 gpu.command("wake", 0)
             self.assertGreater(events.read()["resets"], 0)
@@ -370,6 +383,7 @@ class Counting(IntelCase):
             counts = events.read()
             self.assertNoSpike(counts, gpu.truth())
             self.assertEqual(counts["resets"], 1)
+            self.assertCountsOn(gpu, events)
 
     def test_a_reset_shows_in_counters_that_nobody_opened(self):
         gpu = self.plug(DG2, first_count=0)
@@ -390,6 +404,7 @@ class Counting(IntelCase):
         gpu.command("idle", 0)
         events = self.keep(pmu.group())
         self.work(gpu, verb="burst")
+        self.assertBlind(events)
         gpu.command("wake", 0)
         counts = events.read()
         self.assertNoSpike(counts, gpu.truth())
@@ -461,7 +476,58 @@ class Counting(IntelCase):
                 gpu.command("idle", 0)
                 counts = events.read()
                 self.assertEqual(counts[ANY], 0)
-                self.assertGreater(counts["lost-samples"], 0)
+                self.assertBlind(events)
+                gpu.command("wake", 0)
+                self.assertBlind(events)
+
+    def test_counters_that_stop_working_between_two_readers_are_flagged(self):
+        self.load()
+        with self.variant(TIGER_LAKE) as gpu:
+            with self.counting(gpu) as events:
+                self.assertCountsOn(gpu, events)
+            gpu.set(awake_read=intel.AWAKE_READ_NEEDS_FORCEWAKE)
+            with contextlib.closing(gpu.pmu().group()) as events:
+                self.work(gpu)
+                self.assertBlind(events)
+
+
+class AmidWork(IntelCase):
+    """Watching starts while the GPU works. Each interval is right, and none needs a flag."""
+
+    quick_kernels = ("6.12",)
+
+    def test_attaching_and_opening(self):
+        job = 1500 * MS
+        gpu = self.plug(TIGER_LAKE)
+        # A job of the model's holds the device's lock, which loading would wait for. But a
+        # GPU that is suspended at load is attached when it wakes, and so amid this job.
+        gpu.suspend()
+        self.load()
+
+        def run_job():
+            called = time.monotonic_ns()
+            gpu.run(render=job)
+            return time.monotonic_ns() - job, called + job
+
+        def timed_read(events):
+            return time.monotonic_ns(), events.read(), time.monotonic_ns()
+
+        intervals = []
+        with ThreadPoolExecutor() as pool:
+            surely_busy = pool.submit(run_job)
+            for _ in range(2):
+                with contextlib.closing(gpu.pmu().group(RENDER, "lost-samples")) as events:
+                    reads = [timed_read(events)]
+                    for seconds in (0, 0.02, 0.02):
+                        time.sleep(seconds)
+                        reads.append(timed_read(events))
+                intervals += zip(reads, reads[1:])
+
+        start, end = surely_busy.result()
+        for (outer_start, first, inner_start), (inner_end, last, outer_end) in intervals:
+            self.assertBetween(min(inner_end, end) - max(inner_start, start) - TICK - 1,
+                               last[RENDER] - first[RENDER], outer_end - outer_start + TICK + 1)
+            self.assertEqual(last["lost-samples"], 0)
 
 
 class PeriodicLoad(IntelCase):
@@ -624,10 +690,15 @@ class Lifetime(IntelCase):
 
     def test_suspending_out_of_rc6_is_flagged(self):
         gpu, events = self.start()
+        self.work(gpu)
+        events.read()
+        seen = gpu.truth()
         self.work(gpu, verb="burst")
         gpu.suspend()
         gpu.resume()
         counts = events.read()
+        # The burst is lost, and no more.
+        self.assertBusy(counts, seen)
         self.assertNoSpike(counts, gpu.truth())
         self.assertGreater(counts["lost-samples"], 0)
         self.assertCountsOn(gpu, events)

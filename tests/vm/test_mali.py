@@ -13,7 +13,8 @@ import time
 from harness import perf
 from harness.case import FULL, KERNEL, MS, modprobe, read, rmmod, wait_until, write
 from harness.mali import (DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE, DEVICE, HARSH, JOB, MHZ, MILD,
-                          POWER, RK3568, TIMES, Mali, MaliCase, product)
+                          POWER, RK3568, SUSPEND_FAILS, SUSPEND_HANGS, TIMES, Mali, MaliCase,
+                          product)
 from harness.pmu import BUSES, all_pmus, attached_pmus, wait_for_pmu
 from harness.sleep import system_sleep
 
@@ -86,14 +87,15 @@ class Csf(CsfCase):
                 with self.flagged() as counts, self.gpu.working():
                     self.gpu.wait_for_more("samples")
                     self.gpu.do(action)
+                    self.gpu.wait_for_more("samples", 4)
                 self.assertEqual(counts["resets"], 1, action)
 
             for action in ("stick", "protect"):
                 with self.flagged() as counts, self.gpu.working():
-                    lost = self.events.read()["lost-samples"]
                     self.gpu.do(action, 1)
-                    wait_until(lambda: self.events.read()["lost-samples"] > lost + 1, "the flag")
+                    self.assertBlind()
                     self.gpu.do(action, 0)
+                    self.gpu.wait_for_more("samples", 4)
                 self.assertEqual(counts["resets"], 0, action)
 
         self.load()
@@ -201,6 +203,7 @@ class CsfCounters(CsfCase):
                 self.gpu.do(action, 1)
                 with contextlib.closing(pmu.group()) as self.events, self.flagged():
                     self.gpu.run()
+                    self.assertBlind()
                     self.gpu.do(action, 0)
 
     def test_closing_during_a_stuck_command_leaves_nothing_selected(self):
@@ -210,6 +213,22 @@ class CsfCounters(CsfCase):
             pmu.group().close()
             self.gpu.do("stick", 0)
             self.assertEqual(self.gpu.truth()["selected"], 0)
+
+    def test_closing_during_a_suspend_that_fails_leaves_nothing_selected(self):
+        self.load()
+        with self.watched():
+            before = self.gpu.truth()
+            self.assertGreater(before["selected"], 0)
+            self.gpu.set(suspend=SUSPEND_HANGS)
+            try:
+                write(POWER / "control", "auto")
+                wait_until(lambda: read(POWER / "runtime_status") == "suspending", "the suspend")
+                self.events.close()
+            finally:
+                self.gpu.set(suspend=SUSPEND_FAILS)
+            self.gpu.keep_awake()
+            wait_until(lambda: not self.gpu.truth()["selected"], "the selects to clear")
+            self.assertEqual(self.gpu.truth()["resumes"], before["resumes"])
 
     def test_resets_alone_needs_no_counter(self):
         self.load()
@@ -413,8 +432,18 @@ class JobManagerEstimate(JobManagerCase):
                 ended = time.monotonic_ns()
                 self.gpu.wait_for_more("reads", 6)
                 counts = events.read()
-            at_least = 0 if counts["lost-samples"] else ended - began
-            self.assertBetween(at_least, counts[RENDER], time.monotonic_ns() - opened)
+            self.assertEqual(counts["lost-samples"], 0)
+            self.assertBetween(ended - began, counts[RENDER], time.monotonic_ns() - opened)
+
+    def test_every_read_of_an_unreachable_gpu_is_flagged(self):
+        self.load()
+        with self.watched("panfrost", **RK3568):
+            self.gpu.set(unreachable=1)
+            self.gpu.wait_for_more("reads", 6)
+            self.assertBlind()
+            self.gpu.set(unreachable=0)
+            counts = self.count_while(0b010)
+            self.assertEqual((counts[RENDER] > 0, counts["lost-samples"]), (True, 0))
 
     def test_no_status_but_active_is_busy(self):
         self.load()
@@ -449,6 +478,62 @@ class JobManagerEstimate(JobManagerCase):
             self.assertBetween(1, counts[RENDER], awake)
             self.assertGreaterEqual(counts["suspended-time"], 150 * MS)
             self.assertEqual(counts["resets"], 0)
+
+
+class AmidWork(CsfCase):
+    """Watching starts while the GPU works. Each interval is right, and none needs a flag."""
+
+    quick_kernels = ("6.12",)
+
+    def check_csf(self, pmu):
+        # Work stands still at each end of an interval, so that its truth is exact.
+        self.gpu.do("halt", 1)
+        with contextlib.closing(pmu.group()) as self.events:
+            self.assertEqual((self.events.read()[RENDER], pmu["unseen"]), (0, ""))
+            for _ in range(3):
+                with self.exact():
+                    self.gpu.do("halt", 0)
+                    self.gpu.wait_for_more("active", JOB["active"])
+                    self.gpu.do("halt", 1)
+        self.gpu.do("halt", 0)
+
+        # Without that, the truths around the open and around the read are the bounds.
+        outer = self.gpu.truth()
+        with contextlib.closing(pmu.group()) as events:
+            inner = self.gpu.truth()
+            self.gpu.wait_for_more("active", JOB["active"])
+            at_least, counts = self.gpu.expected(inner)[RENDER], events.read()
+        self.assertBetween(at_least - 2, counts[RENDER], self.gpu.expected(outer)[RENDER] + 2)
+        self.assertEqual(counts["lost-samples"], 0)
+
+    def check_job_manager(self, pmu):
+        self.assertEqual(pmu["unseen"], "")
+        with contextlib.closing(pmu.group()) as events:
+            # The first interval may well end before the first poll.
+            for seconds in (0, 0, 0.01, 0.01):
+                outer, first, inner = time.monotonic_ns(), events.read(), time.monotonic_ns()
+                time.sleep(seconds)
+                inner, counts = time.monotonic_ns() - inner, events.read()
+                self.assertBetween(inner, counts[RENDER] - first[RENDER],
+                                   time.monotonic_ns() - outer)
+                self.assertEqual(counts["lost-samples"], 0)
+
+    def test_csf(self):
+        self.load()
+        with self.plugged() as pmu, self.gpu.working():
+            self.check_csf(pmu)
+            rmmod("trapped_mali")
+            modprobe("trapped_mali")
+            self.check_csf(wait_for_pmu(DEVICE, source="mali"))
+
+    def test_job_manager(self):
+        self.load()
+        with self.plugged("panfrost", **RK3568) as pmu:
+            self.gpu.do("occupy", 0b010)
+            self.check_job_manager(pmu)
+            rmmod("trapped_mali")
+            modprobe("trapped_mali")
+            self.check_job_manager(wait_for_pmu(DEVICE, source="mali"))
 
 
 class ShippedModule(CsfCase):
@@ -536,7 +621,8 @@ class Power(CsfCase):
                 self.assertEqual(self.gpu.truth()["resumes"], resumes + 1)
                 self.gpu.run()
             # Reading stops before the GPU does, so one that was awake may have worked unseen.
-            self.assertCounts(counts, {**expected, "resets": 0, "lost-samples": 1})
+            self.assertCounts(counts, {**expected, "resets": 0})
+            self.assertGreater(counts["lost-samples"], 0)
 
             with self.exact():
                 self.gpu.suspend()

@@ -169,6 +169,8 @@ static void stick(u64 stuck)
 
 static void protect(u64 entered)
 {
+	if (entered)
+		ipa_upset();
 	gpu.protected_mode = entered;
 	gpu.ipa.protected_mode |= entered;
 }
@@ -183,6 +185,7 @@ static void steal(u64 block)
 /* Each counter of the memory system leaps, with no work behind it. */
 static void leap(u64 counts)
 {
+	ipa_upset();
 	for (int i = 0; i < IPA_SLOTS; i++)
 		gpu.ipa.slots[BLOCK_MEMSYS * IPA_SLOTS + i].unsampled += counts;
 }
@@ -261,7 +264,8 @@ static int truth_show(struct seq_file *file, void *unused)
 		   truth.interrupts, truth.resumes, truth.reads, truth.writes);
 	seq_printf(file, "samples %llu\ntears %llu\nwraps %llu\nforgotten %llu\n",
 		   truth.samples, truth.tears, truth.wraps, truth.forgotten);
-	seq_printf(file, "devfreqs %llu\n", truth.devfreqs);
+	seq_printf(file, "devfreqs %llu\nrecoverable-ps %llu\n", truth.devfreqs,
+		   truth.recoverable_ps);
 	seq_printf(file, "selected %u\nreset-due %u\npm-references %d\n", selected, reset_due,
 		   references);
 	return 0;
@@ -283,6 +287,8 @@ static void add_traits(struct dentry *traits)
 	ADD_TRAIT(undefined_value);
 	ADD_TRAIT(idle_status);
 	ADD_TRAIT(devfreq);
+	ADD_TRAIT(suspend);
+	ADD_TRAIT(unreachable);
 	ADD_TRAIT(command_reads);
 	ADD_TRAIT(reset_blocks);
 	ADD_TRAIT(loses_power);

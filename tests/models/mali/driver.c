@@ -2,6 +2,7 @@
 /* Stand-ins for the three Mali drivers: their names, resources and power management. */
 
 #include <linux/clk.h>
+#include <linux/delay.h>
 #include <linux/interrupt.h>
 #include <linux/mod_devicetable.h>
 #include <linux/pm_runtime.h>
@@ -30,6 +31,13 @@ static int stand_in_suspend(struct device *dev)
 	set_power(false);
 	clk_disable_unprepare(dev_get_drvdata(dev));
 	return 0;
+}
+
+static int try_suspend(struct device *dev)
+{
+	while (READ_ONCE(gpu.traits.suspend) == SUSPEND_HANGS)
+		fsleep(USEC_PER_MSEC);
+	return READ_ONCE(gpu.traits.suspend) == SUSPEND_FAILS ? -EBUSY : stand_in_suspend(dev);
 }
 
 static int stand_in_resume(struct device *dev)
@@ -92,7 +100,7 @@ static int stand_in_probe(struct platform_device *pdev)
 }
 
 /* Like the real drivers, this suspends for system sleep whoever holds a reference. */
-static DEFINE_RUNTIME_DEV_PM_OPS(stand_in_pm, stand_in_suspend, stand_in_resume, NULL);
+static DEFINE_RUNTIME_DEV_PM_OPS(stand_in_pm, try_suspend, stand_in_resume, NULL);
 
 static const struct platform_device_id stand_in_ids[] = {
 	{ .name = BOARD_DEVICE_NAME },

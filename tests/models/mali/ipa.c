@@ -147,6 +147,28 @@ void ipa_sample(void)
 	}
 }
 
+/*
+ * Something has happened that may cost a reader the counts since the last SAMPLE,
+ * and those of that SAMPLE too, if it was still reading them.
+ */
+void ipa_upset(void)
+{
+	gpu.truth.recoverable_ps -= gpu.last_recoverable_ps;
+	gpu.last_recoverable_ps = 0;
+	gpu.upset = true;
+}
+
+static void note_sample_command(void)
+{
+	u64 active_ps = gpu.truth.picoseconds[WORK_ACTIVE];
+
+	gpu.last_recoverable_ps = gpu.upset ? 0 : active_ps - gpu.sampled_ps;
+	gpu.truth.recoverable_ps += gpu.last_recoverable_ps;
+	gpu.truth.samples++;
+	gpu.sampled_ps = active_ps;
+	gpu.upset = ipa->protected_mode;
+}
+
 static void scramble(struct ipa_slot *slot)
 {
 	slot->value = (gpu.traits.undefined_value - 1009 * number_of(slot)) & VALUE_MASK;
@@ -160,6 +182,7 @@ void ipa_apply(void)
 		violation(index >= NR_INDICES, "there is no counter %u", index);
 		if (index == slot->index)
 			continue;
+		ipa_upset();
 		slot->index = index;
 		slot->unsampled = 0;
 		slot->sampled = 0;
@@ -170,12 +193,14 @@ void ipa_apply(void)
 
 void ipa_reset(void)
 {
+	ipa_upset();
 	memset(ipa, 0, sizeof(*ipa));
 	ipa->reset = true;
 }
 
 void ipa_lose_power(void)
 {
+	ipa_upset();
 	memset(ipa, 0, sizeof(*ipa));
 	for_each_slot()
 		scramble(slot);
@@ -190,7 +215,7 @@ void ipa_finish_command(void)
 	case SAMPLE:
 		ipa_sample();
 		ipa->cores_to_sample = hweight64(gpu.traits.shader_present);
-		gpu.truth.samples++;
+		note_sample_command();
 		break;
 	case PROTECTED_ACK:
 		ipa->protected_mode = gpu.protected_mode;

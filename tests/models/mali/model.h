@@ -23,6 +23,7 @@
 enum gpu_irq { IRQ_JOB, IRQ_MMU, IRQ_GPU, NR_GPU_IRQS };
 enum ipa_block { BLOCK_CSHW, BLOCK_MEMSYS, BLOCK_TILER, BLOCK_SHADER, NR_BLOCKS };
 enum stand_in { PANTHOR, PANFROST, KBASE, NR_STAND_INS };
+enum suspend { SUSPEND_WORKS, SUSPEND_HANGS, SUSPEND_FAILS };
 enum scaling { NO_DEVFREQ, DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE };
 
 /* What a CSF job consists of: first cycles, then beats. */
@@ -62,6 +63,10 @@ struct traits {
 	u64 idle_status;
 	/* An enum scaling. Firmware changes the rate without the clock framework. */
 	u64 devfreq;
+	/* An enum suspend. One that hangs goes on when this changes. */
+	u64 suspend;
+	/* Every register reads as all ones. */
+	u64 unreachable;
 
 	/* Nothing public says how silicon behaves in the rest. */
 
@@ -104,6 +109,8 @@ struct truth {
 	u64 forgotten;
 	/* Devfreqs that have been added and not yet freed. */
 	u64 devfreqs;
+	/* Active time between two SAMPLE commands, with no upset then or before the next. */
+	u64 recoverable_ps;
 };
 
 struct ipa_slot {
@@ -139,6 +146,10 @@ struct gpu {
 	u64 done[NR_WORK];
 	u64 advanced_at;
 	u64 worked_at;
+	/* The active time at the last SAMPLE, and what that added to recoverable_ps. */
+	u64 sampled_ps;
+	u64 last_recoverable_ps;
+	bool upset;
 	u32 hz;
 	u32 busy_slots;
 	unsigned int accesses_until_reset;
@@ -170,6 +181,7 @@ bool gpu_has_job(void);
 /* ipa.c, all under the lock. */
 void ipa_count(const u64 work[NR_WORK]);
 void ipa_cores_off(void);
+void ipa_upset(void);
 void ipa_apply(void);
 void ipa_sample(void);
 void ipa_finish_command(void);

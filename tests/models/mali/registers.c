@@ -91,7 +91,7 @@ static u32 trap_read(struct model_window *window, u32 offset)
 	else
 		violation(!read_plain(offset, &value), "read at %#x", offset);
 	gpu_unlock(flags);
-	return value;
+	return READ_ONCE(gpu.traits.unreachable) ? U32_MAX : value;
 }
 
 static void trap_write(struct model_window *window, u32 offset, u32 value)

@@ -14,6 +14,7 @@ POWER = Path("/sys/bus/platform/devices") / DEVICE / "power"
 DRIVERS = ("panthor", "panfrost", "mali")
 MHZ = 1_000_000
 NO_DEVFREQ, DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE = range(3)
+SUSPEND_WORKS, SUSPEND_HANGS, SUSPEND_FAILS = range(3)
 
 # Each CSF time event, and the work in the model's truth that it stands for.
 TIMES = {"render-group-busy": "active", "any-engine-group-busy": "active",
@@ -34,7 +35,7 @@ MILD = {"command_reads": 0, "reset_blocks": 0, "loses_power": 1, "apply_scramble
         "unused_bits_set": 0, "auto_sample_reads": 0}
 # Those that have a test of their own for the other way.
 USUAL = {"unit_limit": 0, "cores_forget": 0, "tear_after_reads": 0, "clock_percent": 100,
-         "relock_halts": 1, "devfreq": NO_DEVFREQ}
+         "relock_halts": 1, "devfreq": NO_DEVFREQ, "suspend": SUSPEND_WORKS, "unreachable": 0}
 
 # 5 ms of work at 800 MHz, in cycles and beats. No two amounts are alike.
 JOB = {"active": 4_000_037, "geometry": 1_100_009, "fragment": 2_900_017, "compute": 700_001,
@@ -170,11 +171,17 @@ class MaliCase(GuestCase):
 
     @contextlib.contextmanager
     def flagged(self):
-        """The block may lose counts, says so and invents none. Later work is exact."""
+        """The block may lose counts, says so and invents none. Later work is exact.
+
+        Only the busy time right beside a fault may be lost, as the model reckons it.
+        """
         with self.measured() as (counts, expected):
+            recoverable = self.gpu.truth()["recoverable-ps"]
             yield counts
             self.settle()
+        recoverable = (self.gpu.truth()["recoverable-ps"] - recoverable) // 1000
         self.assertGreater(counts["lost-samples"], 0)
+        self.assertGreaterEqual(counts["render-group-busy"], recoverable - 2)
         spikes = {name: (counts[name], value) for name, value in expected.items()
                   if counts[name] > value + (2 if name in TIMES else 0)}
         self.assertFalse(spikes, "(counted, true)")

@@ -44,9 +44,12 @@
 #define MAX_TILES		2
 #define CYCLES_PER_COUNT	16
 #define POLL_NS			(5 * NSEC_PER_MSEC)
-/* Polls see an awake GT, so a longer gap between good reads was spent almost all in RC6. */
+/*
+ * The most busy time that we allow for between two good reads. Polls read an awake
+ * GT every few milliseconds, so a longer gap was spent almost all in RC6.
+ */
 #define MAX_UNSEEN_NS		NSEC_PER_SEC
-/* Those that neither i915 nor xe uses. Whether firmware does is unknown. */
+/* The forcewake bits that neither i915 nor xe uses. Whether firmware does is unknown. */
 #define SPARE_FORCEWAKE_BITS	(GENMASK(11, 2) | BIT(13) | BIT(14))
 
 static const u32 busy_registers[] = {
@@ -56,7 +59,10 @@ static const u32 busy_registers[] = {
 	[GPU_PMU_ANY_BUSY] = 0xdb80,
 };
 
-/* All work moves this counter, so it is always read, and speaks for the others. */
+/*
+ * All work moves the any-engine counter. So it is read even if nobody wants it, to
+ * tell whether the counters work and whether they have been reset.
+ */
 #define WITNESS		GPU_PMU_ANY_BUSY
 
 static bool xe2;
@@ -143,7 +149,8 @@ static const struct intel_platform {
  * @flags: those of its platform
  * @clock_config: RPM_CONFIG0
  * @counts_per_sec: the rate of a busy counter
- * @proven: a counter has been seen to hold something other than 0
+ * @proven: the any-engine counter has held something other than 0 since the first
+ *	event was opened
  * @waking: our forcewake bit is set
  * @read_at: the time just before the last good snapshot
  * @last: the counters then
@@ -209,7 +216,10 @@ static bool forcewake_acknowledged(struct intel_tile *tile)
 	return tile_read(tile, ack) & BIT(forcewake_bit);
 }
 
-/* The residency shows a nap that began and ended between the two status reads. */
+/*
+ * A counter that is read in RC6 may give 0, so check before and after that the GT is
+ * awake. A stay in RC6 that falls between the two checks shows in the residency.
+ */
 static int read_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snapshot)
 {
 	int err = check_awake(tile);
@@ -236,7 +246,7 @@ static int wake_and_read_counters(struct intel_tile *tile, struct gpu_pmu_snapsh
 	int err;
 
 	if (!tile->waking) {
-		/* The acknowledgement of our last request must not pass for that of this one. */
+		/* The acknowledgment of our last request must not pass for that of this one. */
 		err = gpu_pmu_spin_until(!forcewake_acknowledged(tile), &budget_us);
 		if (err)
 			return err;
@@ -271,31 +281,13 @@ static bool has_restarted(struct intel_tile *tile, const struct gpu_pmu_snapshot
 	return false;
 }
 
-static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
+/* Checks the counters that were just read against the last ones, and keeps them. */
+static int accept_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snapshot)
 {
-	struct intel_tile *tile = priv;
 	unsigned int event;
-	int err;
-
-	if (!snapshot->wanted) {
-		if (tile->waking)
-			set_forcewake(tile, false);
-		return 0;
-	}
-
-	if (forcewake_bit < 0)
-		err = read_counters(tile, snapshot);
-	else
-		err = wake_and_read_counters(tile, snapshot);
-
-	/* Counters that do not work here look just like a GPU with nothing to do. */
-	tile->proven |= !err && snapshot->value[WITNESS];
-	snapshot->lost = !tile->proven && snapshot->baselined && !snapshot->polled;
-	if (err)
-		return err;
 
 	if (snapshot->baselined) {
-		/* It was reset or is powered down, and only its next value tells which. */
+		/* The counters were reset or are unreadable. Only a later value tells which. */
 		if (!snapshot->value[WITNESS] && tile->last[WITNESS])
 			return -EIO;
 		snapshot->restarted = has_restarted(tile, snapshot);
@@ -303,8 +295,37 @@ static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 
 	gpu_pmu_for_each_event(event, snapshot->wanted | BIT_ULL(WITNESS))
 		tile->last[event] = snapshot->value[event];
+	tile->proven |= tile->last[WITNESS];
 	tile->read_at = snapshot->now;
 	return 0;
+}
+
+static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
+{
+	struct intel_tile *tile = priv;
+	int err;
+
+	if (!snapshot->wanted) {
+		if (tile->waking)
+			set_forcewake(tile, false);
+		/* The counters may stop working before the next event is opened. */
+		tile->proven = false;
+		return 0;
+	}
+
+	if (forcewake_bit < 0)
+		err = read_counters(tile, snapshot);
+	else
+		err = wake_and_read_counters(tile, snapshot);
+	err = err ?: accept_counters(tile, snapshot);
+
+	/*
+	 * Counters that do not work read 0, like those of a GPU that has done nothing.
+	 * And until a read finds the GT awake, there is no baseline, so any bursts of
+	 * work between two reads are lost.
+	 */
+	snapshot->blind = !tile->proven || (err && snapshot->baselined != snapshot->wanted);
+	return err;
 }
 
 static const struct intel_platform *find_platform(const struct pci_dev *pdev)
@@ -393,7 +414,10 @@ static bool is_known_version(u32 gmd_id, unsigned int flags)
 	return version == 1270 || version == 1271 || version == 1274;
 }
 
-/* Returns 0 for an invalid setting. CTC_MODE's override of it is known to be wrong. */
+/*
+ * The rate of the clock that the counters count, or 0 for an invalid setting. The
+ * CTC_MODE register can name another source for it, but that is known to be wrong.
+ */
 static u32 reference_khz(u32 clock_config)
 {
 	static const u32 crystal_khz[8] = { 24000, 19200, 38400, 25000 };
@@ -414,6 +438,8 @@ static int add_tile(struct gpu_pmu_gpu *watched, struct intel_tile *tile, unsign
 		/* Steady polls could fall between the bursts of a periodic load every time. */
 		.poll_jitter = true,
 		.ops.snapshot = intel_snapshot,
+		/* The counters belong to the primary GT, and a separate media GT has none. */
+		.unseen = tile->flags & HAS_GMD ? "media-engines" : NULL,
 	};
 
 	tile->counts_per_sec = DIV_ROUND_UP(khz * 1000, CYCLES_PER_COUNT);

@@ -64,6 +64,8 @@ struct gpu_pmu_source *gpu_pmu_gpu_add_source(struct gpu_pmu_gpu *gpu,
 
 	raw_spin_lock_irqsave(&gpu->gate.lock, flags);
 	gpu->sources[gpu->nr_sources++] = source;
+	/* An active GPU may have worked since the registration, so start out as blind. */
+	pass_on_power(source, &gpu->gate, completed.power, gpu->gate.power < GPU_PMU_POWER_OFF);
 	pass_on_power(source, &gpu->gate, gpu->gate.power, gpu->gate.blind);
 	raw_spin_unlock_irqrestore(&gpu->gate.lock, flags);
 	return source;

@@ -3,8 +3,8 @@
  * GPUs with the Command Stream Frontend under panthor, which leaves the
  * IPA_CONTROL block alone. That block accumulates eight counters from each of four
  * parts of the GPU, enough for one fixed selection, and needs no buffer or
- * interrupt. Its timer stays off, since it must be stopped before each reset and
- * we hear of none in advance.
+ * interrupt. Its sampling timer stays off: that must be stopped before each GPU
+ * reset, and panthor announces none. Each snapshot asks for a sample instead.
  */
 
 #include <linux/bitfield.h>
@@ -36,11 +36,11 @@
 #define COUNTER_BITS		48
 #define SHADER_BEAT_BYTES	16
 #define QUEUE_READ_TRIES	8
-/* Idle cores lose power after 10 ms. */
+/* An idle core loses power after 10 ms, and perhaps its counts too, so sample sooner. */
 #define POLL_NS			(5 * NSEC_PER_MSEC)
-/* Above any product's, since the clock may be raised before we hear of it. */
+/* The core rejects faster counts. A rate is raised before we hear of it, so allow for any. */
 #define MAX_HZ			(2000ULL * HZ_PER_MHZ)
-/* Four a cycle from each of at most 64 cores. */
+/* Four beats a cycle from each of at most 64 cores. */
 #define MAX_BEATS_PER_SEC	(4 * 64 * MAX_HZ)
 
 enum block { FRONT_END, MEMORY, TILER, SHADER, NR_BLOCKS };
@@ -115,7 +115,10 @@ static void write_selection(struct mali_gpu *gpu, bool on)
 	gpu->csf.programmed = on;
 }
 
-/* A core that powers down takes a sample of its own, which can fall between two reads. */
+/*
+ * A shader core that powers down takes a sample of its own, which can change a value
+ * between the reads of its two halves. So read the high half twice.
+ */
 static u64 read_value(struct mali_gpu *gpu, enum block block, unsigned int slot)
 {
 	void __iomem *reg = gpu->regs + IPA_VALUE(block, slot);
@@ -126,7 +129,11 @@ static u64 read_value(struct mali_gpu *gpu, enum block block, unsigned int slot)
 	return (u64)high_again << 32 | low;
 }
 
-/* Both values must be of one sample, and several cores may power down in a row. */
+/*
+ * A queue's busy cycles are those with work queued, less those for which it was
+ * blocked. If a core's own sample fell between the two reads, the difference could
+ * go backwards. So read until the blocked count is the same before and after.
+ */
 static u64 read_queue(struct mali_gpu *gpu, unsigned int slot, unsigned int blocked_slot, int *err)
 {
 	u64 blocked = read_value(gpu, FRONT_END, blocked_slot);
@@ -172,7 +179,7 @@ static u64 read_event(struct mali_gpu *gpu, enum gpu_pmu_event event, int *err)
 	}
 }
 
-/* Spares the reads of words that select none of our counters. */
+/* Whether our counters are still selected. Words that select none of them are not read. */
 static bool selection_stands(struct mali_gpu *gpu)
 {
 	for (enum block block = 0; block < NR_BLOCKS; block++) {
@@ -211,8 +218,10 @@ static int recover(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 		status = readl(gpu->regs + IPA_STATUS);
 	}
 
+	if (gpu->csf.unfinished == COMMAND_RESET_ACK && !(status & STATUS_RESET))
+		gpu->csf.unfinished = 0;
 	if (has_restarted(gpu, status)) {
-		/* One reset stays visible until its acknowledgement has finished. */
+		/* A reset stays visible until its acknowledgment is done. Report it once. */
 		snapshot->restarted |= gpu->csf.unfinished != COMMAND_RESET_ACK;
 		gpu->csf.programmed = false;
 	}
@@ -310,7 +319,6 @@ static int csf_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 	int err;
 
 	gpu->csf.budget_us = GPU_PMU_WAIT_BUDGET_US;
-	snapshot->blind = false;
 
 	if (!snapshot->wanted) {
 		err = recover(gpu, snapshot);

@@ -39,26 +39,37 @@ static bool jm_identify(struct mali_gpu *gpu)
 	return true;
 }
 
+static void look_at_slots(struct mali_gpu *gpu)
+{
+	unsigned int slot;
+	u8 groups = 0;
+
+	gpu->jm.unreachable = false;
+	for_each_set_bit(slot, &gpu->jm.slots, NR_SLOTS) {
+		u32 status = readl(gpu->regs + JS_STATUS(slot));
+
+		gpu->jm.unreachable |= status == U32_MAX;
+		if (status == JS_STATUS_ACTIVE)
+			groups |= slot == FRAGMENT_SLOT ? WORK_FRAGMENT : WORK_RENDER;
+	}
+	mali_estimate_found(&gpu->jm.estimate, groups, gpu->jm.now);
+}
+
 static int jm_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
 	struct mali_gpu *gpu = priv;
-	unsigned int slot, group;
-	u8 groups = 0;
+	unsigned int group;
 
 	/* The clock may step back when it is adjusted, and the busy time must not. */
 	gpu->jm.now = max(gpu->jm.now, snapshot->now);
 
-	/* Only the timer's looks are unbiased. A baseline cannot wait for one. */
-	if (snapshot->wanted && (snapshot->polled || !snapshot->baselined)) {
-		for_each_set_bit(slot, &gpu->jm.slots, NR_SLOTS) {
-			u32 status = readl(gpu->regs + JS_STATUS(slot));
-
-			snapshot->lost |= status == U32_MAX;
-			if (status == JS_STATUS_ACTIVE)
-				groups |= slot == FRAGMENT_SLOT ? WORK_FRAGMENT : WORK_RENDER;
-		}
-		mali_estimate_found(&gpu->jm.estimate, groups, gpu->jm.now);
-	}
+	/*
+	 * A reader may read in step with its own jobs, which would bias the estimate. So
+	 * only polls look at the slots, and the first snapshot, before which nothing is known.
+	 */
+	if (snapshot->wanted && (snapshot->polled || !snapshot->baselined))
+		look_at_slots(gpu);
+	snapshot->blind = snapshot->wanted && gpu->jm.unreachable;
 
 	gpu_pmu_for_each_event(group, snapshot->wanted)
 		snapshot->value[group] = busy_union_read(&gpu->jm.estimate.busy, group,

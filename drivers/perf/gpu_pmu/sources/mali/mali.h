@@ -57,6 +57,7 @@ void mali_clock_unfollow(struct mali_clock *clock);
  * @jm.slots: a bit for each job slot
  * @jm.now: the latest time of any snapshot; the core serializes its use
  * @jm.estimate: the busy time; likewise
+ * @jm.unreachable: a status read as all ones at the last look; likewise
  */
 struct mali_gpu {
 	void __iomem *regs;
@@ -75,6 +76,7 @@ struct mali_gpu {
 		unsigned long slots;
 		u64 now;
 		struct mali_estimate estimate;
+		bool unreachable;
 	} jm;
 };
 

@@ -63,7 +63,10 @@ static void mali_remove(struct gpu_pmu_gpu *watched)
 	iounmap(gpu->regs);
 }
 
-/* Never Arm's kbase, which binds as "mali": it owns the counters, and hides its power state. */
+/*
+ * Arm's own driver, kbase, which binds as "mali", is left out. It programs the same
+ * counters, and its runtime PM status does not say whether registers can be read.
+ */
 GPU_PMU_DRIVER(panthor, "on-request", "panthor", .data = &mali_csf);
 GPU_PMU_DRIVER(panfrost, "on-request", "panfrost", .data = &mali_jm);
 
