@@ -8,6 +8,7 @@
 #include <linux/pm_runtime.h>
 
 #include "model.h"
+#include "uses_scheduler.h"
 
 #define AUTOSUSPEND_MS	50
 
