@@ -90,6 +90,15 @@ class IntelCase(GuestCase):
         self.work(gpu)
         self.assertClean(since(events.read(), counts), since(gpu.truth(), truth))
 
+    def assertCountsFromZero(self, gpu, events):
+        """Counters that start at 0 count exactly, and are flagged only until they move."""
+        first, truth = events.read(), gpu.truth()
+        self.work(gpu)
+        counts = since(events.read(), first)
+        self.assertBusy(counts, since(gpu.truth(), truth))
+        self.assertEqual((counts["resets"], counts["lost-samples"] > 0), (0, True))
+        self.assertCountsOn(gpu, events)
+
 
 class Headline(IntelCase):
     quick_kernels = ("6.12",)
@@ -298,7 +307,7 @@ class Matching(IntelCase):
         self.assertEqual(len(all_pmus()), 1)
         self.assertEqual(asleep.truth(), before)
         asleep.resume()
-        self.assertCountsOn(asleep, self.keep(asleep.pmu().group()))
+        self.assertCountsFromZero(asleep, self.keep(asleep.pmu().group()))
 
 
 class Counting(IntelCase):
@@ -721,7 +730,7 @@ class Lifetime(IntelCase):
             gpu.resume()
             gpu.bind()
             self.assertEqual([gpu.pmu(tile).name for tile in (0, 1)], [pmu.name for pmu in pmus])
-        self.assertCountsOn(gpu, events)
+        self.assertCountsFromZero(gpu, events)
 
     def test_unbind_before_the_pmu_appears(self):
         gpu = self.plug(PONTE_VECCHIO)
@@ -732,7 +741,7 @@ class Lifetime(IntelCase):
             self.assertEqual(attached_pmus(), [])
             gpu.bind()
         gpu.resume()
-        self.assertCountsOn(gpu, self.keep(gpu.pmu().group()))
+        self.assertCountsFromZero(gpu, self.keep(gpu.pmu().group()))
 
     def test_system_sleep(self):
         gpu, events = self.start()

@@ -166,7 +166,7 @@ static void note_sample_command(void)
 	gpu.truth.recoverable_ps += gpu.last_recoverable_ps;
 	gpu.truth.samples++;
 	gpu.sampled_ps = active_ps;
-	gpu.upset = ipa->protected_mode;
+	gpu.upset = ipa->protected_mode || ipa->reset;
 }
 
 static void scramble(struct ipa_slot *slot)
