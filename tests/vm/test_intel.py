@@ -4,12 +4,14 @@
 import contextlib
 import errno
 import itertools
+import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 from harness import intel, perf
-from harness.case import (ALL_KERNELS, MS, GuestCase, loaded_modules, modprobe, rmmod, run,
+from harness.case import (ALL_KERNELS, MS, GuestCase, loaded_modules, modprobe, read, rmmod, run,
                           since, wait_until)
 from harness.intel import (BATTLEMAGE, DG2, JUNK, KEPT, LUNAR_LAKE, METEOR_LAKE, PONTE_VECCHIO,
                            TIGER_LAKE, ZEROED, product)
@@ -77,11 +79,25 @@ class IntelCase(GuestCase):
         for event in set(BUSY) & set(counts):
             self.assertLessEqual(counts[event], truth[event], event)
 
+    def assertBlind(self, events):
+        """Any two reads differ in lost-samples, however close together they are."""
+        lost = [events.read()["lost-samples"] for _ in range(10)]
+        self.assertEqual(lost, sorted(set(lost)))
+
     def assertCountsOn(self, gpu, events):
         """Whatever came before, new work counts exactly and raises no flag."""
         counts, truth = events.read(), gpu.truth()
         self.work(gpu)
         self.assertClean(since(events.read(), counts), since(gpu.truth(), truth))
+
+    def assertCountsFromZero(self, gpu, events):
+        """Counters that start at 0 count exactly, and are flagged only until they move."""
+        first, truth = events.read(), gpu.truth()
+        self.work(gpu)
+        counts = since(events.read(), first)
+        self.assertBusy(counts, since(gpu.truth(), truth))
+        self.assertEqual((counts["resets"], counts["lost-samples"] > 0), (0, True))
+        self.assertCountsOn(gpu, events)
 
 
 class Headline(IntelCase):
@@ -183,7 +199,8 @@ class Headline(IntelCase):
                 # Until they move, cleared counters look like ones without power.
                 gpu.run(render=TICK)
                 counts = events.read()
-                self.assertNoSpike(counts, gpu.truth())
+                # Only the one count that shows the reset may be lost.
+                self.assertBusy(counts, gpu.truth(), 2 * TICK)
                 self.assertEqual(counts["resets"], int(after_reset == ZEROED))
                 self.assertCountsOn(gpu, events)
 
@@ -215,15 +232,17 @@ class Matching(IntelCase):
         families = (
             (1200, None, "9a40 9a49 9a60 9a68 9a70 9a78 4c8a 4c8b 4c90 4c9a"),
             (1200, None, "4680 4682 4690 4692 46a6 46a8 46d0 46d1 a780 a788 a720 a7a0 a7a1"),
+            (1200, None, "9af8 4c80 46a3 46aa 4693 46d4 a7a8 a7ad"),
             (1210, None, "4905 4909"),
             (1255, None, "5690 5697 56a0 56a6 56b0 56b3 56ba 56bf 56c0 56c2"),
-            (1260, None, "0b69 0b6e 0bd4 0bdb"),
+            (1260, None, "0b69 0b6e 0bd4 0bdb 0be5"),
             (1270, 1300, "7d40 7d45 7d55 7d60 7dd5"),
             (1274, 1300, "7d41 7d51 7d67 7dd1 b640"),
             # Which version goes with which name is unverified.
             (1271, 1300, "7d40 7d51"), (1274, 1300, "7d55"), (1270, 1300, "7d67"),
             (2004, 2000, "6420 64a0 64b0"),
-            (2001, 1301, "e202 e20b e20c e20d e212"),
+            (2001, 1301, "e202 e20b e20c e20d e212 e216"),
+            (2002, 1301, "e220 e223"),
         )
         self.load(xe2=1)
         drivers = itertools.cycle(("i915", "xe"))
@@ -234,6 +253,7 @@ class Matching(IntelCase):
                         self.counting(gpu) as events:
                     self.assertEqual(set(events.names),
                                      ALWAYS | {"interrupts"} | (set() if media else {MEDIA}))
+                    self.assertEqual(gpu.pmu()["unseen"], "media-engines" if media else "")
                     self.assertEqual(len(attached_pmus()), 1)
                     self.assertCountsOn(gpu, events)
 
@@ -287,7 +307,7 @@ class Matching(IntelCase):
         self.assertEqual(len(all_pmus()), 1)
         self.assertEqual(asleep.truth(), before)
         asleep.resume()
-        self.assertCountsOn(asleep, self.keep(asleep.pmu().group()))
+        self.assertCountsFromZero(asleep, self.keep(asleep.pmu().group()))
 
 
 class Counting(IntelCase):
@@ -314,8 +334,9 @@ class Counting(IntelCase):
                 counts = events.read()
                 self.assertBusy(counts, gpu.truth())
                 self.assertEqual(counts["resets"], 0)
-                # A wrap that stops on 0 cannot be told from a reset until it moves on.
-                self.assertEqual(counts["lost-samples"] > 0, first_count > 0)
+                # Until it moves on, a 0 cannot be told from a reset or a dead counter.
+                self.assertGreater(counts["lost-samples"], 0)
+                self.assertCountsOn(gpu, events)
 
     def test_rc6_between_any_two_reads(self):
         self.load()
@@ -350,6 +371,10 @@ class Counting(IntelCase):
                 if counts[RENDER] - before[RENDER] != ticks * TICK:
                     self.assertGreater(counts["lost-samples"], before["lost-samples"])
                 self.assertNoSpike(counts, gpu.truth())
+                # Only the work up to the first read after RC6 may be lost.
+                gpu.run(render=TICK)
+                self.assertEqual(events.read(), {**counts, RENDER: counts[RENDER] + TICK,
+                                                 ANY: counts[ANY] + TICK})
                 gpu.command("idle", 0)
                 gpu.command("wake", 0)
             self.assertGreater(events.read()["resets"], 0)
@@ -367,6 +392,7 @@ class Counting(IntelCase):
             counts = events.read()
             self.assertNoSpike(counts, gpu.truth())
             self.assertEqual(counts["resets"], 1)
+            self.assertCountsOn(gpu, events)
 
     def test_a_reset_shows_in_counters_that_nobody_opened(self):
         gpu = self.plug(DG2, first_count=0)
@@ -387,6 +413,7 @@ class Counting(IntelCase):
         gpu.command("idle", 0)
         events = self.keep(pmu.group())
         self.work(gpu, verb="burst")
+        self.assertBlind(events)
         gpu.command("wake", 0)
         counts = events.read()
         self.assertNoSpike(counts, gpu.truth())
@@ -458,7 +485,99 @@ class Counting(IntelCase):
                 gpu.command("idle", 0)
                 counts = events.read()
                 self.assertEqual(counts[ANY], 0)
-                self.assertGreater(counts["lost-samples"], 0)
+                self.assertBlind(events)
+                gpu.command("wake", 0)
+                self.assertBlind(events)
+
+    def test_counters_that_stop_working_between_two_readers_are_flagged(self):
+        self.load()
+        with self.variant(TIGER_LAKE) as gpu:
+            with self.counting(gpu) as events:
+                self.assertCountsOn(gpu, events)
+            gpu.set(awake_read=intel.AWAKE_READ_NEEDS_FORCEWAKE)
+            with contextlib.closing(gpu.pmu().group()) as events:
+                self.work(gpu)
+                self.assertBlind(events)
+
+
+class AmidWork(IntelCase):
+    """Watching starts while the GPU works. Each interval is right, and none needs a flag."""
+
+    quick_kernels = ("6.12",)
+
+    def test_attaching_and_opening(self):
+        job = 1500 * MS
+        gpu = self.plug(TIGER_LAKE)
+        # A job of the model's holds the device's lock, which loading would wait for. But a
+        # GPU that is suspended at load is attached when it wakes, and so amid this job.
+        gpu.suspend()
+        self.load()
+
+        def run_job():
+            called = time.monotonic_ns()
+            gpu.run(render=job)
+            return time.monotonic_ns() - job, called + job
+
+        def timed_read(events):
+            return time.monotonic_ns(), events.read(), time.monotonic_ns()
+
+        intervals = []
+        with ThreadPoolExecutor() as pool:
+            surely_busy = pool.submit(run_job)
+            for _ in range(2):
+                with contextlib.closing(gpu.pmu().group(RENDER, "lost-samples")) as events:
+                    reads = [timed_read(events)]
+                    for seconds in (0, 0.02, 0.02):
+                        time.sleep(seconds)
+                        reads.append(timed_read(events))
+                intervals += zip(reads, reads[1:])
+
+        start, end = surely_busy.result()
+        for (outer_start, first, inner_start), (inner_end, last, outer_end) in intervals:
+            self.assertBetween(min(inner_end, end) - max(inner_start, start) - TICK - 1,
+                               last[RENDER] - first[RENDER], outer_end - outer_start + TICK + 1)
+            self.assertEqual(last["lost-samples"], 0)
+
+
+class PeriodicLoad(IntelCase):
+    POLL = 5 * MS
+
+    def burst(self, gpu, offset):
+        """Keeps the GT awake for a part of the next period, from the given offset on.
+
+        Returns for how long, or 0 if the guest was too slow to keep to the schedule.
+        """
+        start = (time.monotonic_ns() - offset) // self.POLL * self.POLL + self.POLL + offset
+        while time.monotonic_ns() < start:
+            pass
+        gpu.run(render=10 * TICK)
+        awake = time.monotonic_ns()
+        while (now := time.monotonic_ns()) < start + 2 * MS:
+            pass
+        gpu.command("idle", 0)
+        return now - awake if time.monotonic_ns() < start + 3 * MS else 0
+
+    def test_polls_do_not_lock_on_to_it(self):
+        """Steady polls would miss every burst at one of the three offsets or more."""
+        gpu = self.plug(TIGER_LAKE)
+        self.load()
+        # If the host holds up the CPU with the timer, it must hold up the load too.
+        self.addCleanup(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {int(gpu.pmu()["cpumask"])})
+        render = self.keep(gpu.pmu().open(RENDER))
+
+        for offset in range(0, self.POLL - MS, self.POLL // 3):
+            awake = caught = count = 0
+            for _ in range(300):
+                ns = self.burst(gpu, offset)
+                # This read is in RC6, so only a poll can have raised the count.
+                before, count = count, render.read()
+                awake += ns
+                caught += ns > 0 and count > before
+                if awake > 40 * self.POLL:
+                    break
+            # Chance gives fewer less than once in 100,000 runs, however many were on time.
+            self.assertGreaterEqual(caught, awake / self.POLL / 2 - 7, f"at {offset} ns")
 
 
 class Forcewake(IntelCase):
@@ -512,10 +631,29 @@ class Forcewake(IntelCase):
                 self.work(gpu, verb="burst")
                 self.assertGreater(events.read()["lost-samples"], 0)
                 gpu.set(ack_lag=1)
+                # This ends a request that a poll made while the GT did not answer.
+                events.read()
                 self.assertBusy(events.read(), gpu.truth())
                 gpu.set(ack_lag=2**32 - 1)
                 events.read()
             self.assertEqual(gpu.truth()["forcewake"], 0)
+
+    def test_a_slow_wake_is_finished_by_the_next_poll(self):
+        self.load(forcewake_bit=5)
+        with self.variant(DG2, forcewake_allowed=1 << 5) as gpu:
+            with self.counting(gpu) as events:
+                # Each read of the acknowledgement is followed by a delay of 1 us.
+                gpu.set(ack_lag=150)
+                self.work(gpu, verb="burst")
+                wakes = gpu.truth()["wakes"]
+                wait_until(lambda: gpu.truth()["wakes"] > wakes + 1, "polls to wake the GT")
+                gpu.suspend()
+                self.assertBusy(events.read(), gpu.truth())
+                gpu.resume()
+                wait_until(lambda: gpu.truth()["forcewake"], "a poll to leave the bit set")
+            self.assertEqual(gpu.truth()["forcewake"], 0)
+        self.assertBetween(1, int(read("/sys/module/trapped_intel/parameters/longest_wait_us")),
+                           100)
 
 
 class Lifetime(IntelCase):
@@ -561,10 +699,15 @@ class Lifetime(IntelCase):
 
     def test_suspending_out_of_rc6_is_flagged(self):
         gpu, events = self.start()
+        self.work(gpu)
+        events.read()
+        seen = gpu.truth()
         self.work(gpu, verb="burst")
         gpu.suspend()
         gpu.resume()
         counts = events.read()
+        # The burst is lost, and no more.
+        self.assertBusy(counts, seen)
         self.assertNoSpike(counts, gpu.truth())
         self.assertGreater(counts["lost-samples"], 0)
         self.assertCountsOn(gpu, events)
@@ -587,7 +730,7 @@ class Lifetime(IntelCase):
             gpu.resume()
             gpu.bind()
             self.assertEqual([gpu.pmu(tile).name for tile in (0, 1)], [pmu.name for pmu in pmus])
-        self.assertCountsOn(gpu, events)
+        self.assertCountsFromZero(gpu, events)
 
     def test_unbind_before_the_pmu_appears(self):
         gpu = self.plug(PONTE_VECCHIO)
@@ -598,7 +741,7 @@ class Lifetime(IntelCase):
             self.assertEqual(attached_pmus(), [])
             gpu.bind()
         gpu.resume()
-        self.assertCountsOn(gpu, self.keep(gpu.pmu().group()))
+        self.assertCountsFromZero(gpu, self.keep(gpu.pmu().group()))
 
     def test_system_sleep(self):
         gpu, events = self.start()

@@ -11,8 +11,9 @@ import itertools
 import time
 
 from harness import perf
-from harness.case import FULL, MS, modprobe, read, rmmod, wait_until, write
-from harness.mali import (DEVICE, HARSH, JOB, MHZ, MILD, POWER, RK3568, TIMES, Mali, MaliCase,
+from harness.case import FULL, KERNEL, MS, modprobe, read, rmmod, wait_until, write
+from harness.mali import (DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE, DEVICE, HARSH, JOB, MHZ, MILD,
+                          POWER, RK3568, SUSPEND_FAILS, SUSPEND_HANGS, TIMES, Mali, MaliCase,
                           product)
 from harness.pmu import BUSES, all_pmus, attached_pmus, wait_for_pmu
 from harness.sleep import system_sleep
@@ -28,6 +29,9 @@ CSF_PRODUCTS = {"G710": 0xa002, "G510": 0xa003, "G310": 0xa004, "G610": 0xa007, 
 JM_PRODUCTS = {"G71": 0x6000, "G72": 0x6001, "G51": 0x7000, "G76": 0x7001, "G52": 0x7002,
                "G31": 0x7003, "G77": 0x9000, "G57": 0x9001, "G57 (second)": 0x9003, "G78": 0x9002,
                "G68": 0x9004, "G78AE": 0x9005}
+# The whole of GPU_ID, with some revision.
+MIDGARD_IDS = {"T600": 0x6956_0001, "T620": 0x0620_0010, "T720": 0x0720_1010, "T760": 0x0750_0001,
+               "T820": 0x0820_1000, "T830": 0x0830_1000, "T860": 0x0860_2000, "T880": 0x0880_0020}
 
 
 class CsfCase(MaliCase):
@@ -83,14 +87,15 @@ class Csf(CsfCase):
                 with self.flagged() as counts, self.gpu.working():
                     self.gpu.wait_for_more("samples")
                     self.gpu.do(action)
+                    self.gpu.wait_for_more("samples", 4)
                 self.assertEqual(counts["resets"], 1, action)
 
             for action in ("stick", "protect"):
                 with self.flagged() as counts, self.gpu.working():
-                    lost = self.events.read()["lost-samples"]
                     self.gpu.do(action, 1)
-                    wait_until(lambda: self.events.read()["lost-samples"] > lost + 1, "the flag")
+                    self.assertBlind()
                     self.gpu.do(action, 0)
+                    self.gpu.wait_for_more("samples", 4)
                 self.assertEqual(counts["resets"], 0, action)
 
         self.load()
@@ -198,6 +203,7 @@ class CsfCounters(CsfCase):
                 self.gpu.do(action, 1)
                 with contextlib.closing(pmu.group()) as self.events, self.flagged():
                     self.gpu.run()
+                    self.assertBlind()
                     self.gpu.do(action, 0)
 
     def test_closing_during_a_stuck_command_leaves_nothing_selected(self):
@@ -207,6 +213,22 @@ class CsfCounters(CsfCase):
             pmu.group().close()
             self.gpu.do("stick", 0)
             self.assertEqual(self.gpu.truth()["selected"], 0)
+
+    def test_closing_during_a_suspend_that_fails_leaves_nothing_selected(self):
+        self.load()
+        with self.watched():
+            before = self.gpu.truth()
+            self.assertGreater(before["selected"], 0)
+            self.gpu.set(suspend=SUSPEND_HANGS)
+            try:
+                write(POWER / "control", "auto")
+                wait_until(lambda: read(POWER / "runtime_status") == "suspending", "the suspend")
+                self.events.close()
+            finally:
+                self.gpu.set(suspend=SUSPEND_FAILS)
+            self.gpu.keep_awake()
+            wait_until(lambda: not self.gpu.truth()["selected"], "the selects to clear")
+            self.assertEqual(self.gpu.truth()["resumes"], before["resumes"])
 
     def test_resets_alone_needs_no_counter(self):
         self.load()
@@ -252,6 +274,38 @@ class CsfCounters(CsfCase):
         self.assertEqual(counts["interrupts"], 8)
 
 
+class CsfWaiting(CsfCase):
+    """Each read of the status that finds a command active is followed by a delay of 1 us."""
+
+    def assertWaitsAreShort(self):
+        self.assertBetween(1, int(read("/sys/module/trapped_mali/parameters/longest_wait_us")), 100)
+
+    def test_a_recovery_is_spread_over_snapshots(self):
+        self.load()
+        with self.watched(command_reads=90):
+            self.settle()
+            for action in ("reset", "lose-power"):
+                with self.subTest(action), self.flagged() as counts, self.gpu.working():
+                    self.gpu.do(action)
+                    self.gpu.wait_for_more("samples", 4)
+                self.assertEqual(counts["resets"], 1)
+        self.assertWaitsAreShort()
+
+    def test_samples_that_always_take_too_long_count_late_and_flagged(self):
+        self.load()
+        with self.watched(command_reads=150):
+            self.gpu.wait_for_more("samples", 4)
+            with self.measured() as (counts, expected):
+                self.gpu.run(10)
+                self.gpu.wait_for_more("samples", 4)
+            self.assertBetween(1, counts[RENDER], expected[RENDER] + 2)
+            self.assertBlind()
+            self.gpu.set(command_reads=3)
+            self.settle()
+            self.run_exactly()
+        self.assertWaitsAreShort()
+
+
 class CsfClock(CsfCase):
     RATES = (300 * MHZ, 1000 * MHZ, 198 * MHZ, 702 * MHZ)
 
@@ -295,6 +349,49 @@ class CsfClock(CsfCase):
         self.assertCounts(counts, {**expected, "lost-samples": 0}, ns=3)
 
 
+class CsfDevfreq(CsfCase):
+    # Those for which there is a userspace governor.
+    kernels = ("debug", "6.12", "6.12-rt")
+
+    def setUp(self):
+        super().setUp()
+        if KERNEL != "debug":
+            modprobe("model_governor")
+        self.load()
+
+    def scale(self, mhz):
+        """Work stands still meanwhile, so that each cycle has one true rate."""
+        self.gpu.do("halt", 1)
+        write(f"/sys/class/devfreq/{DEVICE}/userspace/set_freq", mhz * MHZ)
+        self.gpu.do("halt", 0)
+
+    def test_changes_with_and_without_a_clock_notifier(self):
+        for devfreq in (DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE):
+            with self.subTest(devfreq=devfreq), self.watched(devfreq=devfreq):
+                with self.exact(ns=4), self.gpu.working():
+                    for mhz in (300, 1000, 1000, 200):
+                        self.scale(mhz)
+                        self.gpu.wait_for_more("active", JOB["active"])
+            self.assertEqual(self.gpu.truth()["devfreqs"], 0)
+
+    def test_the_devfreq_goes_first(self):
+        with self.watched(devfreq=DEVFREQ_BY_CLOCK):
+            self.gpu.do("remove-devfreq")
+            self.gpu.do("clock", 400 * MHZ)
+            self.run_exactly()
+        self.assertEqual(self.gpu.truth()["devfreqs"], 0)
+
+    def test_the_back_end_goes_first_and_comes_back(self):
+        with self.watched(devfreq=DEVFREQ_BY_FIRMWARE):
+            rmmod("trapped_mali")
+            self.scale(300)
+            modprobe("trapped_mali")
+            wait_for_pmu(DEVICE, source="mali")
+            self.settle()
+            self.run_exactly()
+        self.assertEqual(self.gpu.truth()["devfreqs"], 0)
+
+
 class JobManagerCase(MaliCase):
     def count_while(self, slots):
         """Returns the counts over some polls, with the given slots busy."""
@@ -335,8 +432,18 @@ class JobManagerEstimate(JobManagerCase):
                 ended = time.monotonic_ns()
                 self.gpu.wait_for_more("reads", 6)
                 counts = events.read()
-            at_least = 0 if counts["lost-samples"] else ended - began
-            self.assertBetween(at_least, counts[RENDER], time.monotonic_ns() - opened)
+            self.assertEqual(counts["lost-samples"], 0)
+            self.assertBetween(ended - began, counts[RENDER], time.monotonic_ns() - opened)
+
+    def test_every_read_of_an_unreachable_gpu_is_flagged(self):
+        self.load()
+        with self.watched("panfrost", **RK3568):
+            self.gpu.set(unreachable=1)
+            self.gpu.wait_for_more("reads", 6)
+            self.assertBlind()
+            self.gpu.set(unreachable=0)
+            counts = self.count_while(0b010)
+            self.assertEqual((counts[RENDER] > 0, counts["lost-samples"]), (True, 0))
 
     def test_no_status_but_active_is_busy(self):
         self.load()
@@ -348,8 +455,9 @@ class JobManagerEstimate(JobManagerCase):
 
     def test_every_product(self):
         self.load()
-        for (name, key), present in zip(JM_PRODUCTS.items(), itertools.cycle((0b111, 0b011))):
-            traits = {**RK3568, "gpu_id": product(key), "js_present": present}
+        ids = {**MIDGARD_IDS, **{name: product(key) for name, key in JM_PRODUCTS.items()}}
+        for (name, gpu_id), present in zip(ids.items(), itertools.cycle((0b111, 0b011))):
+            traits = {**RK3568, "gpu_id": gpu_id, "js_present": present}
             with self.subTest(name), self.watched("panfrost", **traits):
                 self.gpu.do("occupy", 0b010)
                 wait_until(lambda: self.events.read()[RENDER], "busy time")
@@ -370,6 +478,62 @@ class JobManagerEstimate(JobManagerCase):
             self.assertBetween(1, counts[RENDER], awake)
             self.assertGreaterEqual(counts["suspended-time"], 150 * MS)
             self.assertEqual(counts["resets"], 0)
+
+
+class AmidWork(CsfCase):
+    """Watching starts while the GPU works. Each interval is right, and none needs a flag."""
+
+    quick_kernels = ("6.12",)
+
+    def check_csf(self, pmu):
+        # Work stands still at each end of an interval, so that its truth is exact.
+        self.gpu.do("halt", 1)
+        with contextlib.closing(pmu.group()) as self.events:
+            self.assertEqual((self.events.read()[RENDER], pmu["unseen"]), (0, ""))
+            for _ in range(3):
+                with self.exact():
+                    self.gpu.do("halt", 0)
+                    self.gpu.wait_for_more("active", JOB["active"])
+                    self.gpu.do("halt", 1)
+        self.gpu.do("halt", 0)
+
+        # Without that, the truths around the open and around the read are the bounds.
+        outer = self.gpu.truth()
+        with contextlib.closing(pmu.group()) as events:
+            inner = self.gpu.truth()
+            self.gpu.wait_for_more("active", JOB["active"])
+            at_least, counts = self.gpu.expected(inner)[RENDER], events.read()
+        self.assertBetween(at_least - 2, counts[RENDER], self.gpu.expected(outer)[RENDER] + 2)
+        self.assertEqual(counts["lost-samples"], 0)
+
+    def check_job_manager(self, pmu):
+        self.assertEqual(pmu["unseen"], "")
+        with contextlib.closing(pmu.group()) as events:
+            # The first interval may well end before the first poll.
+            for seconds in (0, 0, 0.01, 0.01):
+                outer, first, inner = time.monotonic_ns(), events.read(), time.monotonic_ns()
+                time.sleep(seconds)
+                inner, counts = time.monotonic_ns() - inner, events.read()
+                self.assertBetween(inner, counts[RENDER] - first[RENDER],
+                                   time.monotonic_ns() - outer)
+                self.assertEqual(counts["lost-samples"], 0)
+
+    def test_csf(self):
+        self.load()
+        with self.plugged() as pmu, self.gpu.working():
+            self.check_csf(pmu)
+            rmmod("trapped_mali")
+            modprobe("trapped_mali")
+            self.check_csf(wait_for_pmu(DEVICE, source="mali"))
+
+    def test_job_manager(self):
+        self.load()
+        with self.plugged("panfrost", **RK3568) as pmu:
+            self.gpu.do("occupy", 0b010)
+            self.check_job_manager(pmu)
+            rmmod("trapped_mali")
+            modprobe("trapped_mali")
+            self.check_job_manager(wait_for_pmu(DEVICE, source="mali"))
 
 
 class ShippedModule(CsfCase):
@@ -457,7 +621,8 @@ class Power(CsfCase):
                 self.assertEqual(self.gpu.truth()["resumes"], resumes + 1)
                 self.gpu.run()
             # Reading stops before the GPU does, so one that was awake may have worked unseen.
-            self.assertCounts(counts, {**expected, "resets": 0, "lost-samples": 1})
+            self.assertCounts(counts, {**expected, "resets": 0})
+            self.assertGreater(counts["lost-samples"], 0)
 
             with self.exact():
                 self.gpu.suspend()
@@ -482,7 +647,8 @@ class Attaching(CsfCase):
             "a G1": ("panthor", {"gpu_id": product(0xe000)}),
             "a 64-bit ID": ("panthor", {"gpu_id": 0xf000_0000}),
             "an ID of 0": ("panfrost", {**RK3568, "gpu_id": 0}),
-            "a T860": ("panfrost", {**RK3568, "gpu_id": 0x0860_2000}),
+            "an unknown Midgard": ("panfrost", {**RK3568, "gpu_id": 0x0870_2000}),
+            "no job slots": ("panfrost", {**RK3568, "js_present": 0}),
             "CSF under panfrost": ("panfrost", {}),
             "a Job Manager under panthor": ("panthor", RK3568),
             "a window without IPA_CONTROL": ("panthor", {"window_size": 0x401fc}),

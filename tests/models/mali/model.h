@@ -23,6 +23,8 @@
 enum gpu_irq { IRQ_JOB, IRQ_MMU, IRQ_GPU, NR_GPU_IRQS };
 enum ipa_block { BLOCK_CSHW, BLOCK_MEMSYS, BLOCK_TILER, BLOCK_SHADER, NR_BLOCKS };
 enum stand_in { PANTHOR, PANFROST, KBASE, NR_STAND_INS };
+enum suspend { SUSPEND_WORKS, SUSPEND_HANGS, SUSPEND_FAILS };
+enum scaling { NO_DEVFREQ, DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE };
 
 /* What a CSF job consists of: first cycles, then beats. */
 enum work {
@@ -59,6 +61,12 @@ struct traits {
 	u64 undefined_value;
 	/* What JSn_STATUS says of a slot that runs no job. */
 	u64 idle_status;
+	/* An enum scaling. Firmware changes the rate without the clock framework. */
+	u64 devfreq;
+	/* An enum suspend. One that hangs goes on when this changes. */
+	u64 suspend;
+	/* Every register reads as all ones. */
+	u64 unreachable;
 
 	/* Nothing public says how silicon behaves in the rest. */
 
@@ -99,6 +107,10 @@ struct truth {
 	u64 wraps;
 	/* Times that counts vanished because no sample came soon enough. */
 	u64 forgotten;
+	/* Devfreqs that have been added and not yet freed. */
+	u64 devfreqs;
+	/* Active time between two SAMPLE commands, with no upset then or before the next. */
+	u64 recoverable_ps;
 };
 
 struct ipa_slot {
@@ -134,6 +146,10 @@ struct gpu {
 	u64 done[NR_WORK];
 	u64 advanced_at;
 	u64 worked_at;
+	/* The active time at the last SAMPLE, and what that added to recoverable_ps. */
+	u64 sampled_ps;
+	u64 last_recoverable_ps;
+	bool upset;
 	u32 hz;
 	u32 busy_slots;
 	unsigned int accesses_until_reset;
@@ -155,7 +171,8 @@ static inline bool gpu_is_csf(void)
 	return gpu_arch() >= 10;
 }
 
-/* gpu.c. gpu_lock() brings the work up to date, and the others need the lock. */
+/* gpu.c. gpu_lock() brings the work up to date, and the last two need the lock. */
+void gpu_set_rate(u32 hz);
 unsigned long gpu_lock(void);
 void gpu_unlock(unsigned long flags);
 void gpu_start_job(void);
@@ -164,6 +181,7 @@ bool gpu_has_job(void);
 /* ipa.c, all under the lock. */
 void ipa_count(const u64 work[NR_WORK]);
 void ipa_cores_off(void);
+void ipa_upset(void);
 void ipa_apply(void);
 void ipa_sample(void);
 void ipa_finish_command(void);
@@ -187,6 +205,10 @@ int board_plug(enum stand_in driver);
 void board_unplug(void);
 int board_set_clock(unsigned long hz, bool vetoed);
 void board_raise(enum gpu_irq irq);
+
+/* devfreq.c, under the same rule. */
+int stand_in_add_devfreq(struct device *dev);
+void stand_in_remove_devfreq(void);
 
 /* driver.c */
 extern struct platform_driver stand_ins[NR_STAND_INS];

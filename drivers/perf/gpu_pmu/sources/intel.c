@@ -44,10 +44,12 @@
 #define MAX_TILES		2
 #define CYCLES_PER_COUNT	16
 #define POLL_NS			(5 * NSEC_PER_MSEC)
-/* Polls see an awake GT, so a longer gap between good reads was spent almost all in RC6. */
+/*
+ * The most busy time that we allow for between two good reads. Polls read an awake
+ * GT every few milliseconds, so a longer gap was spent almost all in RC6.
+ */
 #define MAX_UNSEEN_NS		NSEC_PER_SEC
-#define FORCEWAKE_TIMEOUT_US	500
-/* Those that neither i915 nor xe uses. Whether firmware does is unknown. */
+/* The forcewake bits that neither i915 nor xe uses. Whether firmware does is unknown. */
 #define SPARE_FORCEWAKE_BITS	(GENMASK(11, 2) | BIT(13) | BIT(14))
 
 static const u32 busy_registers[] = {
@@ -57,7 +59,10 @@ static const u32 busy_registers[] = {
 	[GPU_PMU_ANY_BUSY] = 0xdb80,
 };
 
-/* All work moves this counter, so it is always read, and speaks for the others. */
+/*
+ * All work moves the any-engine counter. So it is read even if nobody wants it, to
+ * tell whether the counters work and whether they have been reset.
+ */
 #define WITNESS		GPU_PMU_ANY_BUSY
 
 static bool xe2;
@@ -89,31 +94,53 @@ MODULE_PARM_DESC(forcewake_bit, "Wake the GT for each read with bit 2-11, 13 or 
 
 #define IDS(...)	((const u16[]) { __VA_ARGS__, 0 })
 
+/*
+ * The kernel's own lists are of no use here, since a driver can be newer than the
+ * kernel that it is built for. tests/host/test_intel_ids.py compares the two.
+ */
 static const struct intel_platform {
 	unsigned int flags;
 	const u16 *ids;
 } platforms[] = {
-	/* Tiger Lake, Alder Lake, Raptor Lake */
-	{ HAS_SRIOV, IDS(0x9a40, 0x9a49, 0x9a60, 0x9a68, 0x9a70, 0x9a78,
-			 0x4680, 0x4682, 0x4690, 0x4692, 0x46a6, 0x46a8, 0x46d0, 0x46d1,
-			 0xa780, 0xa788, 0xa720, 0xa7a0, 0xa7a1) },
-	/* Rocket Lake, DG1, DG2 */
-	{ 0, IDS(0x4c8a, 0x4c8b, 0x4c90, 0x4c9a, 0x4905, 0x4906, 0x4907, 0x4908, 0x4909,
-		 0x5690, 0x5691, 0x5692, 0x5693, 0x5694, 0x5695, 0x5696, 0x5697,
-		 0x56a0, 0x56a1, 0x56a2, 0x56a3, 0x56a4, 0x56a5, 0x56a6,
-		 0x56b0, 0x56b1, 0x56b2, 0x56b3, 0x56ba, 0x56bb, 0x56bc, 0x56bd, 0x56be, 0x56bf) },
+	/* Tiger Lake */
+	{ HAS_SRIOV,
+	  IDS(0x9a40, 0x9a49, 0x9a59, 0x9a60, 0x9a68, 0x9a70, 0x9a78, 0x9ac0, 0x9ac9, 0x9ad9,
+	      0x9af8) },
+	/* Rocket Lake */
+	{ 0, IDS(0x4c80, 0x4c8a, 0x4c8b, 0x4c8c, 0x4c90, 0x4c9a) },
+	/* Alder Lake */
+	{ HAS_SRIOV,
+	  IDS(0x4626, 0x4628, 0x462a, 0x4680, 0x4682, 0x4688, 0x468a, 0x468b, 0x4690, 0x4692,
+	      0x4693, 0x46a0, 0x46a1, 0x46a2, 0x46a3, 0x46a6, 0x46a8, 0x46aa, 0x46b0, 0x46b1,
+	      0x46b2, 0x46b3, 0x46c0, 0x46c1, 0x46c2, 0x46c3, 0x46d0, 0x46d1, 0x46d2, 0x46d3,
+	      0x46d4) },
+	/* Raptor Lake */
+	{ HAS_SRIOV,
+	  IDS(0xa720, 0xa721, 0xa780, 0xa781, 0xa782, 0xa783, 0xa788, 0xa789, 0xa78a, 0xa78b,
+	      0xa7a0, 0xa7a1, 0xa7a8, 0xa7a9, 0xa7aa, 0xa7ab, 0xa7ac, 0xa7ad) },
+	/* DG1 */
+	{ 0, IDS(0x4905, 0x4906, 0x4907, 0x4908, 0x4909) },
+	/* DG2 */
+	{ 0,
+	  IDS(0x5690, 0x5691, 0x5692, 0x5693, 0x5694, 0x5695, 0x5696, 0x5697, 0x56a0, 0x56a1,
+	      0x56a2, 0x56a3, 0x56a4, 0x56a5, 0x56a6, 0x56b0, 0x56b1, 0x56b2, 0x56b3, 0x56ba,
+	      0x56bb, 0x56bc, 0x56bd, 0x56be, 0x56bf) },
 	/* Arctic Sound-M */
 	{ HAS_SRIOV, IDS(0x56c0, 0x56c1, 0x56c2) },
 	/* Ponte Vecchio */
-	{ HAS_SRIOV | HAS_TILES, IDS(0x0b69, 0x0b6e, 0x0bd4, 0x0bd5, 0x0bd6, 0x0bd7, 0x0bd8,
-				     0x0bd9, 0x0bda, 0x0bdb) },
-	/* Meteor Lake, Arrow Lake */
-	{ HAS_SRIOV | HAS_GMD, IDS(0x7d40, 0x7d45, 0x7d55, 0x7d60, 0x7dd5,
-				   0x7d41, 0x7d51, 0x7d67, 0x7dd1, 0xb640) },
+	{ HAS_SRIOV | HAS_TILES,
+	  IDS(0x0b69, 0x0b6e, 0x0bd4, 0x0bd5, 0x0bd6, 0x0bd7, 0x0bd8, 0x0bd9, 0x0bda, 0x0bdb,
+	      0x0be0, 0x0be1, 0x0be5) },
+	/* Meteor Lake */
+	{ HAS_SRIOV | HAS_GMD, IDS(0x7d40, 0x7d45, 0x7d55, 0x7d60, 0x7dd5) },
+	/* Arrow Lake */
+	{ HAS_SRIOV | HAS_GMD, IDS(0x7d41, 0x7d51, 0x7d67, 0x7dd1, 0xb640) },
 	/* Lunar Lake */
 	{ HAS_GMD | IS_XE2 | DUMMY_WRITES, IDS(0x6420, 0x64a0, 0x64b0) },
 	/* Battlemage */
-	{ HAS_SRIOV | HAS_GMD | IS_XE2, IDS(0xe202, 0xe20b, 0xe20c, 0xe20d, 0xe212) },
+	{ HAS_SRIOV | HAS_GMD | IS_XE2,
+	  IDS(0xe202, 0xe209, 0xe20b, 0xe20c, 0xe20d, 0xe210, 0xe211, 0xe212, 0xe215, 0xe216,
+	      0xe220, 0xe221, 0xe222, 0xe223) },
 };
 
 /**
@@ -122,7 +149,9 @@ static const struct intel_platform {
  * @flags: those of its platform
  * @clock_config: RPM_CONFIG0
  * @counts_per_sec: the rate of a busy counter
- * @proven: a counter has been seen to hold something other than 0
+ * @proven: the any-engine counter has held something other than 0 since the first
+ *	event was opened
+ * @waking: our forcewake bit is set
  * @read_at: the time just before the last good snapshot
  * @last: the counters then
  */
@@ -132,6 +161,7 @@ struct intel_tile {
 	u32 clock_config;
 	u32 counts_per_sec;
 	bool proven;
+	bool waking;
 	u64 read_at;
 	u32 last[ARRAY_SIZE(busy_registers)];
 };
@@ -170,17 +200,26 @@ static int check_awake(struct intel_tile *tile)
 	return status & (gmd ? MIRROR_SLEEP_STATE : CORE_SLEEP_STATE) ? -EAGAIN : 0;
 }
 
-static int set_forcewake(struct intel_tile *tile, bool awake)
+static void set_forcewake(struct intel_tile *tile, bool waking)
 {
-	u32 ack = tile->flags & HAS_GMD ? FORCEWAKE_ACK_GMD : FORCEWAKE_ACK;
-	u32 bit = BIT(forcewake_bit), wanted = awake ? bit : 0;
+	u32 bit = BIT(forcewake_bit);
 
 	/* The upper half says which bits the write changes. */
-	writel(bit << 16 | wanted, tile->regs + FORCEWAKE_GT);
-	return gpu_pmu_spin_until((tile_read(tile, ack) & bit) == wanted, FORCEWAKE_TIMEOUT_US);
+	writel(bit << 16 | (waking ? bit : 0), tile->regs + FORCEWAKE_GT);
+	tile->waking = waking;
 }
 
-/* The residency shows a nap that began and ended between the two status reads. */
+static bool forcewake_acknowledged(struct intel_tile *tile)
+{
+	u32 ack = tile->flags & HAS_GMD ? FORCEWAKE_ACK_GMD : FORCEWAKE_ACK;
+
+	return tile_read(tile, ack) & BIT(forcewake_bit);
+}
+
+/*
+ * A counter that is read in RC6 may give 0, so check before and after that the GT is
+ * awake. A stay in RC6 that falls between the two checks shows in the residency.
+ */
 static int read_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snapshot)
 {
 	int err = check_awake(tile);
@@ -194,6 +233,33 @@ static int read_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snaps
 	gpu_pmu_for_each_event(event, snapshot->wanted | BIT_ULL(WITNESS))
 		snapshot->value[event] = tile_read(tile, busy_registers[event]);
 	return tile_read(tile, RC6_RESIDENCY) != residency ? -EAGAIN : check_awake(tile);
+}
+
+/*
+ * A GT can take longer to wake than a snapshot may wait. A poll then leaves our bit
+ * set, and the next snapshot reads. Any other snapshot may be the last before the
+ * device suspends, so it always clears the bit, and reports a fault.
+ */
+static int wake_and_read_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snapshot)
+{
+	unsigned int budget_us = GPU_PMU_WAIT_BUDGET_US;
+	int err;
+
+	if (!tile->waking) {
+		/* The acknowledgment of our last request must not pass for that of this one. */
+		err = gpu_pmu_spin_until(!forcewake_acknowledged(tile), &budget_us);
+		if (err)
+			return err;
+		set_forcewake(tile, true);
+	}
+
+	err = gpu_pmu_spin_until(forcewake_acknowledged(tile), &budget_us);
+	if (err && snapshot->polled)
+		return -EAGAIN;
+
+	err = err ?: read_counters(tile, snapshot);
+	set_forcewake(tile, false);
+	return err;
 }
 
 /*
@@ -215,30 +281,13 @@ static bool has_restarted(struct intel_tile *tile, const struct gpu_pmu_snapshot
 	return false;
 }
 
-static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
+/* Checks the counters that were just read against the last ones, and keeps them. */
+static int accept_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snapshot)
 {
-	struct intel_tile *tile = priv;
 	unsigned int event;
-	int err;
-
-	if (!snapshot->wanted)
-		return 0;
-
-	if (forcewake_bit < 0) {
-		err = read_counters(tile, snapshot);
-	} else {
-		err = set_forcewake(tile, true) ?: read_counters(tile, snapshot);
-		err = set_forcewake(tile, false) ?: err;
-	}
-
-	/* Counters that do not work here look just like a GPU with nothing to do. */
-	tile->proven |= !err && snapshot->value[WITNESS];
-	snapshot->lost = !tile->proven && snapshot->baselined && !snapshot->polled;
-	if (err)
-		return err;
 
 	if (snapshot->baselined) {
-		/* It was reset or is powered down, and only its next value tells which. */
+		/* The counters were reset or are unreadable. Only a later value tells which. */
 		if (!snapshot->value[WITNESS] && tile->last[WITNESS])
 			return -EIO;
 		snapshot->restarted = has_restarted(tile, snapshot);
@@ -246,8 +295,37 @@ static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 
 	gpu_pmu_for_each_event(event, snapshot->wanted | BIT_ULL(WITNESS))
 		tile->last[event] = snapshot->value[event];
+	tile->proven |= tile->last[WITNESS];
 	tile->read_at = snapshot->now;
 	return 0;
+}
+
+static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
+{
+	struct intel_tile *tile = priv;
+	int err;
+
+	if (!snapshot->wanted) {
+		if (tile->waking)
+			set_forcewake(tile, false);
+		/* The counters may stop working before the next event is opened. */
+		tile->proven = false;
+		return 0;
+	}
+
+	if (forcewake_bit < 0)
+		err = read_counters(tile, snapshot);
+	else
+		err = wake_and_read_counters(tile, snapshot);
+	err = err ?: accept_counters(tile, snapshot);
+
+	/*
+	 * Counters that do not work read 0, like those of a GPU that has done nothing.
+	 * And until a read finds the GT awake, there is no baseline, so any bursts of
+	 * work between two reads are lost.
+	 */
+	snapshot->blind = !tile->proven || (err && snapshot->baselined != snapshot->wanted);
+	return err;
 }
 
 static const struct intel_platform *find_platform(const struct pci_dev *pdev)
@@ -332,11 +410,14 @@ static bool is_known_version(u32 gmd_id, unsigned int flags)
 	unsigned int version = FIELD_GET(GMD_MAJOR, gmd_id) * 100 + FIELD_GET(GMD_MINOR, gmd_id);
 
 	if (flags & IS_XE2)
-		return version == 2001 || version == 2004;
+		return version == 2001 || version == 2002 || version == 2004;
 	return version == 1270 || version == 1271 || version == 1274;
 }
 
-/* Returns 0 for an invalid setting. CTC_MODE's override of it is known to be wrong. */
+/*
+ * The rate of the clock that the counters count, or 0 for an invalid setting. The
+ * CTC_MODE register can name another source for it, but that is known to be wrong.
+ */
 static u32 reference_khz(u32 clock_config)
 {
 	static const u32 crystal_khz[8] = { 24000, 19200, 38400, 25000 };
@@ -354,7 +435,11 @@ static int add_tile(struct gpu_pmu_gpu *watched, struct intel_tile *tile, unsign
 		.partition = number,
 		.counters = counters,
 		.poll_ns = POLL_NS,
+		/* Steady polls could fall between the bursts of a periodic load every time. */
+		.poll_jitter = true,
 		.ops.snapshot = intel_snapshot,
+		/* The counters belong to the primary GT, and a separate media GT has none. */
+		.unseen = tile->flags & HAS_GMD ? "media-engines" : NULL,
 	};
 
 	tile->counts_per_sec = DIV_ROUND_UP(khz * 1000, CYCLES_PER_COUNT);

@@ -3,8 +3,8 @@
  * GPUs with the Command Stream Frontend under panthor, which leaves the
  * IPA_CONTROL block alone. That block accumulates eight counters from each of four
  * parts of the GPU, enough for one fixed selection, and needs no buffer or
- * interrupt. Its timer stays off, since it must be stopped before each reset and
- * we hear of none in advance.
+ * interrupt. Its sampling timer stays off: that must be stopped before each GPU
+ * reset, and panthor announces none. Each snapshot asks for a sample instead.
  */
 
 #include <linux/bitfield.h>
@@ -35,13 +35,12 @@
 
 #define COUNTER_BITS		48
 #define SHADER_BEAT_BYTES	16
-#define COMMAND_TIMEOUT_US	100
 #define QUEUE_READ_TRIES	8
-/* Idle cores lose power after 10 ms. */
+/* An idle core loses power after 10 ms, and perhaps its counts too, so sample sooner. */
 #define POLL_NS			(5 * NSEC_PER_MSEC)
-/* Above any product's, since the clock may be raised before we hear of it. */
+/* The core rejects faster counts. A rate is raised before we hear of it, so allow for any. */
 #define MAX_HZ			(2000ULL * HZ_PER_MHZ)
-/* Four a cycle from each of at most 64 cores. */
+/* Four beats a cycle from each of at most 64 cores. */
 #define MAX_BEATS_PER_SEC	(4 * 64 * MAX_HZ)
 
 enum block { FRONT_END, MEMORY, TILER, SHADER, NR_BLOCKS };
@@ -79,18 +78,21 @@ static const struct csf_layout {
 
 static int wait_until_clear(struct mali_gpu *gpu, u32 bits)
 {
-	return gpu_pmu_spin_until(!(readl(gpu->regs + IPA_STATUS) & bits), COMMAND_TIMEOUT_US);
+	return gpu_pmu_spin_until(!(readl(gpu->regs + IPA_STATUS) & bits), &gpu->csf.budget_us);
 }
 
-/* Issues a command, and waits for it and for @status_bit to clear. */
+/*
+ * Issues a command to an idle block, and waits for it and for @status_bit to clear.
+ * If the budget runs out, the command goes on, and a later snapshot waits for it.
+ */
 static int command(struct mali_gpu *gpu, u32 code, u32 status_bit)
 {
-	int err = wait_until_clear(gpu, STATUS_COMMAND_ACTIVE);
+	int err;
 
-	if (err)
-		return err;
 	writel(code, gpu->regs + IPA_COMMAND);
-	return wait_until_clear(gpu, STATUS_COMMAND_ACTIVE | status_bit);
+	err = wait_until_clear(gpu, STATUS_COMMAND_ACTIVE | status_bit);
+	gpu->csf.unfinished = err ? code : 0;
+	return err;
 }
 
 static u64 selection_of(struct mali_gpu *gpu, enum block block)
@@ -100,10 +102,9 @@ static u64 selection_of(struct mali_gpu *gpu, enum block block)
 	return block == FRONT_END ? gpu->csf.layout->front_end_select : common[block];
 }
 
-static int program(struct mali_gpu *gpu, bool on)
+/* The counters change only with the next APPLY. */
+static void write_selection(struct mali_gpu *gpu, bool on)
 {
-	int err;
-
 	for (enum block block = 0; block < NR_BLOCKS; block++) {
 		u64 select = on ? selection_of(gpu, block) : 0;
 
@@ -111,12 +112,13 @@ static int program(struct mali_gpu *gpu, bool on)
 		writel(upper_32_bits(select), gpu->regs + IPA_SELECT(block) + 4);
 	}
 	gpu->csf.selected = on;
-	err = command(gpu, COMMAND_APPLY, 0);
-	gpu->csf.programmed = on && !err;
-	return err;
+	gpu->csf.programmed = on;
 }
 
-/* A core that powers down takes a sample of its own, which can fall between two reads. */
+/*
+ * A shader core that powers down takes a sample of its own, which can change a value
+ * between the reads of its two halves. So read the high half twice.
+ */
 static u64 read_value(struct mali_gpu *gpu, enum block block, unsigned int slot)
 {
 	void __iomem *reg = gpu->regs + IPA_VALUE(block, slot);
@@ -127,7 +129,11 @@ static u64 read_value(struct mali_gpu *gpu, enum block block, unsigned int slot)
 	return (u64)high_again << 32 | low;
 }
 
-/* Both values must be of one sample, and several cores may power down in a row. */
+/*
+ * A queue's busy cycles are those with work queued, less those for which it was
+ * blocked. If a core's own sample fell between the two reads, the difference could
+ * go backwards. So read until the blocked count is the same before and after.
+ */
 static u64 read_queue(struct mali_gpu *gpu, unsigned int slot, unsigned int blocked_slot, int *err)
 {
 	u64 blocked = read_value(gpu, FRONT_END, blocked_slot);
@@ -173,7 +179,7 @@ static u64 read_event(struct mali_gpu *gpu, enum gpu_pmu_event event, int *err)
 	}
 }
 
-/* Spares the reads of words that select none of our counters. */
+/* Whether our counters are still selected. Words that select none of them are not read. */
 static bool selection_stands(struct mali_gpu *gpu)
 {
 	for (enum block block = 0; block < NR_BLOCKS; block++) {
@@ -193,42 +199,54 @@ static bool has_restarted(struct mali_gpu *gpu, u32 status)
 	return (status & STATUS_RESET) || (gpu->csf.programmed && !selection_stands(gpu));
 }
 
-/* Deals with whatever has happened to the block since the last snapshot. */
+/*
+ * Acknowledges a reset, or a stay in protected mode, that has happened since the last
+ * snapshot. If this succeeds, the block is idle and can take a command.
+ */
 static int recover(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 {
 	u32 status = readl(gpu->regs + IPA_STATUS);
+	int err;
 
 	if (status == U32_MAX)
 		return -EIO;
 
+	if (status & STATUS_COMMAND_ACTIVE) {
+		err = wait_until_clear(gpu, STATUS_COMMAND_ACTIVE);
+		if (err)
+			return err;
+		status = readl(gpu->regs + IPA_STATUS);
+	}
+
+	if (gpu->csf.unfinished == COMMAND_RESET_ACK && !(status & STATUS_RESET))
+		gpu->csf.unfinished = 0;
 	if (has_restarted(gpu, status)) {
-		snapshot->restarted = true;
+		/* A reset stays visible until its acknowledgment is done. Report it once. */
+		snapshot->restarted |= gpu->csf.unfinished != COMMAND_RESET_ACK;
 		gpu->csf.programmed = false;
 	}
-	if (status & STATUS_RESET)
-		return command(gpu, COMMAND_RESET_ACK, STATUS_RESET);
-
-	/* The counters stand still from the start of protected mode until this answer. */
-	if (status & STATUS_PROTECTED) {
-		snapshot->lost = true;
-		if (!(readl(gpu->regs + GPU_STATUS) & IN_PROTECTED_MODE))
-			return command(gpu, COMMAND_PROTECTED_ACK, STATUS_PROTECTED);
+	if (status & STATUS_RESET) {
+		err = command(gpu, COMMAND_RESET_ACK, STATUS_RESET);
+		if (err)
+			return err;
 	}
-	return 0;
+
+	/* The counters stand still from the start of protected mode until we acknowledge it. */
+	if (!(status & STATUS_PROTECTED))
+		return 0;
+	if (readl(gpu->regs + GPU_STATUS) & IN_PROTECTED_MODE) {
+		snapshot->blind = true;
+		return 0;
+	}
+	snapshot->lost = true;
+	return command(gpu, COMMAND_PROTECTED_ACK, STATUS_PROTECTED);
 }
 
-/* Returns -EAGAIN if the block restarted meanwhile. */
-static int sample(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
+static int read_events(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 {
 	u64 wanted = snapshot->wanted;
 	unsigned int event;
 	int err = 0;
-
-	if (!gpu->csf.programmed || !snapshot->baselined)
-		err = program(gpu, true);
-	err = err ?: command(gpu, COMMAND_SAMPLE, 0);
-	if (err)
-		return err;
 
 	/* A Mali has nothing but its render group, so one reading serves both. */
 	if (wanted & BIT_ULL(GPU_PMU_ANY_BUSY))
@@ -236,29 +254,81 @@ static int sample(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 	gpu_pmu_for_each_event(event, wanted & ~BIT_ULL(GPU_PMU_ANY_BUSY))
 		snapshot->value[event] = read_event(gpu, event, &err);
 	snapshot->value[GPU_PMU_ANY_BUSY] = snapshot->value[GPU_PMU_RENDER_BUSY];
+	return err;
+}
 
+/* Takes a sample and reads it. Returns -EAGAIN if the block restarted meanwhile. */
+static int sample(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
+{
+	bool have_old_values;
+	int err;
+
+	/*
+	 * Without a baseline the power may have been off, so program the block again.
+	 * But do not start over if an earlier snapshot only ran out of time.
+	 */
+	if (!gpu->csf.programmed || (!snapshot->baselined && !gpu->csf.unfinished)) {
+		write_selection(gpu, true);
+		err = command(gpu, COMMAND_APPLY, 0);
+		if (err)
+			return err;
+	}
+
+	/*
+	 * If every sample took longer than the budget, nothing would ever be counted.
+	 * So a poll falls back on the sample that an earlier snapshot left unfinished.
+	 */
+	have_old_values = snapshot->polled && gpu->csf.unfinished == COMMAND_SAMPLE &&
+			  !read_events(gpu, snapshot);
+
+	err = command(gpu, COMMAND_SAMPLE, 0);
+	if (!err)
+		err = read_events(gpu, snapshot);
+	else if (have_old_values)
+		err = 0;
+	else
+		return err;
+
+	snapshot->blind |= gpu->csf.unfinished;
 	return has_restarted(gpu, readl(gpu->regs + IPA_STATUS)) ? -EAGAIN : err;
+}
+
+/*
+ * A selected front-end counter keeps the GPU from gating its clocks. Clearing the
+ * select registers ends that even if the block is too busy to take an APPLY.
+ */
+static void deselect(struct mali_gpu *gpu)
+{
+	if (!gpu->csf.selected)
+		return;
+
+	write_selection(gpu, false);
+	if (!wait_until_clear(gpu, STATUS_COMMAND_ACTIVE))
+		command(gpu, COMMAND_APPLY, 0);
 }
 
 static void csf_release(struct mali_gpu *gpu)
 {
-	/* A selected front-end counter keeps the GPU from gating its clocks. */
-	if (gpu->csf.selected)
-		program(gpu, false);
+	gpu->csf.budget_us = GPU_PMU_WAIT_BUDGET_US;
+	deselect(gpu);
 }
 
 static int csf_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
 	struct mali_gpu *gpu = priv;
+	int err;
 
-	/* A reset amid the first reading spoils it, and gets a second. */
+	gpu->csf.budget_us = GPU_PMU_WAIT_BUDGET_US;
+
+	if (!snapshot->wanted) {
+		err = recover(gpu, snapshot);
+		deselect(gpu);
+		return err;
+	}
+
+	/* A reset during the first pass spoils its values, so there may be a second. */
 	for (int pass = 0; pass < 2; pass++) {
-		int err = recover(gpu, snapshot);
-
-		if (!err && snapshot->wanted)
-			err = sample(gpu, snapshot);
-		else if (!err)
-			csf_release(gpu);
+		err = recover(gpu, snapshot) ?: sample(gpu, snapshot);
 		if (err != -EAGAIN)
 			return err;
 	}
@@ -268,10 +338,8 @@ static int csf_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 static const struct csf_layout *find_layout(u16 product)
 {
 	for (int i = 0; i < ARRAY_SIZE(layouts); i++) {
-		for (const u16 *known = layouts[i].products; *known; known++) {
-			if (*known == product)
-				return &layouts[i];
-		}
+		if (mali_is_listed(layouts[i].products, product))
+			return &layouts[i];
 	}
 	return NULL;
 }
@@ -284,32 +352,6 @@ static bool csf_identify(struct mali_gpu *gpu)
 
 	gpu->csf.l2_features = readl(gpu->regs + L2_FEATURES);
 	return true;
-}
-
-static int clock_changed(struct notifier_block *notifier, unsigned long action, void *data)
-{
-	struct mali_gpu *gpu = container_of(notifier, struct mali_gpu, csf.clock_notifier);
-	const struct clk_notifier_data *change = data;
-
-	if (action == POST_RATE_CHANGE)
-		gpu_pmu_set_clock(gpu->csf.source, change->new_rate);
-	return NOTIFY_OK;
-}
-
-static int follow_clock(struct mali_gpu *gpu, unsigned long hz)
-{
-	unsigned long hz_now;
-	int err;
-
-	gpu->csf.clock_notifier.notifier_call = clock_changed;
-	err = clk_notifier_register(gpu->csf.clock, &gpu->csf.clock_notifier);
-
-	/* Catches a change from before the notifier, and one that races with this. */
-	while (!err && (hz_now = clk_get_rate(gpu->csf.clock)) != hz) {
-		hz = hz_now;
-		gpu_pmu_set_clock(gpu->csf.source, hz);
-	}
-	return err;
 }
 
 #define CYCLES(_event) \
@@ -333,11 +375,12 @@ static int add_source(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu, u32 bus
 		BEATS(GPU_PMU_MEMORY_READ, bus_bytes),
 		BEATS(GPU_PMU_MEMORY_WRITE, bus_bytes),
 	};
+	struct mali_clock *clock = &gpu->csf.clock;
 	const struct gpu_pmu_desc desc = {
 		.name = "mali",
 		.counters = counters,
 		.nr_counters = ARRAY_SIZE(counters),
-		.clock_hz = clk_get_rate(gpu->csf.clock),
+		.clock_hz = clk_get_rate(clock->clk),
 		.poll_ns = POLL_NS,
 		.ops.snapshot = csf_snapshot,
 	};
@@ -345,8 +388,9 @@ static int add_source(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu, u32 bus
 	if (!desc.clock_hz)
 		return gpu_pmu_gpu_refuse(watched, "its clock has no rate");
 
-	gpu->csf.source = gpu_pmu_gpu_add_source(watched, &desc, gpu);
-	return PTR_ERR_OR_ZERO(gpu->csf.source) ?: follow_clock(gpu, desc.clock_hz);
+	clock->hz = desc.clock_hz;
+	clock->source = gpu_pmu_gpu_add_source(watched, &desc, gpu);
+	return PTR_ERR_OR_ZERO(clock->source) ?: mali_clock_follow(clock, watched->dev);
 }
 
 static int csf_attach(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu)
@@ -359,20 +403,20 @@ static int csf_attach(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu)
 					  gpu->csf.l2_features);
 
 	/* panthor scales the device's first clock. */
-	gpu->csf.clock = clk_get(watched->dev, NULL);
-	if (IS_ERR(gpu->csf.clock))
-		return PTR_ERR(gpu->csf.clock);
+	gpu->csf.clock.clk = clk_get(watched->dev, NULL);
+	if (IS_ERR(gpu->csf.clock.clk))
+		return PTR_ERR(gpu->csf.clock.clk);
 
 	err = add_source(watched, gpu, BIT(log2_bus_bits) / BITS_PER_BYTE);
 	if (err)
-		clk_put(gpu->csf.clock);
+		clk_put(gpu->csf.clock.clk);
 	return err;
 }
 
 static void csf_detach(struct mali_gpu *gpu)
 {
-	clk_notifier_unregister(gpu->csf.clock, &gpu->csf.clock_notifier);
-	clk_put(gpu->csf.clock);
+	mali_clock_unfollow(&gpu->csf.clock);
+	clk_put(gpu->csf.clock.clk);
 }
 
 const struct mali_front_end mali_csf = {

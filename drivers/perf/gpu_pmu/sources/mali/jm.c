@@ -13,44 +13,63 @@
 /* panfrost puts fragment jobs here, and geometry and compute together on slot 1. */
 #define FRAGMENT_SLOT		0
 
-static const u16 products[] = {
+/* Midgard has no architecture number: the whole upper half of GPU_ID names the product. */
+static const u16 midgard_products[] = {
+	0x6956, 0x0620, 0x0720, 0x0750,		/* T600, T620, T720, T760 */
+	0x0820, 0x0830, 0x0860, 0x0880,		/* T820, T830, T860, T880 */
+	0
+};
+
+/* Bifrost and Valhall, by MALI_PRODUCT(). */
+static const u16 later_products[] = {
 	0x6000, 0x6001,				/* G71, G72 */
 	0x7000, 0x7001, 0x7002, 0x7003,		/* G51, G76, G52, G31 */
 	0x9000, 0x9001, 0x9003,			/* G77, G57, G57 */
 	0x9002, 0x9004, 0x9005,			/* G78, G68, G78AE */
+	0
 };
 
 static bool jm_identify(struct mali_gpu *gpu)
 {
-	for (int i = 0; i < ARRAY_SIZE(products); i++) {
-		if (products[i] == MALI_PRODUCT(gpu->gpu_id)) {
-			gpu->jm.slots = readl(gpu->regs + JS_PRESENT);
-			return true;
-		}
+	if (!mali_is_listed(midgard_products, upper_16_bits(gpu->gpu_id)) &&
+	    !mali_is_listed(later_products, MALI_PRODUCT(gpu->gpu_id)))
+		return false;
+
+	gpu->jm.slots = readl(gpu->regs + JS_PRESENT) & GENMASK(NR_SLOTS - 1, 0);
+	return true;
+}
+
+static void look_at_slots(struct mali_gpu *gpu)
+{
+	unsigned int slot;
+	u8 groups = 0;
+
+	gpu->jm.unreachable = false;
+	for_each_set_bit(slot, &gpu->jm.slots, NR_SLOTS) {
+		u32 status = readl(gpu->regs + JS_STATUS(slot));
+
+		gpu->jm.unreachable |= status == U32_MAX;
+		if (status == JS_STATUS_ACTIVE)
+			groups |= slot == FRAGMENT_SLOT ? WORK_FRAGMENT : WORK_RENDER;
 	}
-	return false;
+	mali_estimate_found(&gpu->jm.estimate, groups, gpu->jm.now);
 }
 
 static int jm_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
 	struct mali_gpu *gpu = priv;
-	unsigned int slot, group;
-	u8 groups = 0;
+	unsigned int group;
 
 	/* The clock may step back when it is adjusted, and the busy time must not. */
 	gpu->jm.now = max(gpu->jm.now, snapshot->now);
 
-	/* Only the timer's looks are unbiased. A baseline cannot wait for one. */
-	if (snapshot->wanted && (snapshot->polled || !snapshot->baselined)) {
-		for_each_set_bit(slot, &gpu->jm.slots, NR_SLOTS) {
-			u32 status = readl(gpu->regs + JS_STATUS(slot));
-
-			snapshot->lost |= status == U32_MAX;
-			if (status == JS_STATUS_ACTIVE)
-				groups |= slot == FRAGMENT_SLOT ? WORK_FRAGMENT : WORK_RENDER;
-		}
-		mali_estimate_found(&gpu->jm.estimate, groups, gpu->jm.now);
-	}
+	/*
+	 * A reader may read in step with its own jobs, which would bias the estimate. So
+	 * only polls look at the slots, and the first snapshot, before which nothing is known.
+	 */
+	if (snapshot->wanted && (snapshot->polled || !snapshot->baselined))
+		look_at_slots(gpu);
+	snapshot->blind = snapshot->wanted && gpu->jm.unreachable;
 
 	gpu_pmu_for_each_event(group, snapshot->wanted)
 		snapshot->value[group] = busy_union_read(&gpu->jm.estimate.busy, group,
@@ -71,6 +90,8 @@ static int jm_attach(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu)
 		.ops.snapshot = jm_snapshot,
 	};
 
+	if (!gpu->jm.slots)
+		return gpu_pmu_gpu_refuse(watched, "it has no job slots");
 	return PTR_ERR_OR_ZERO(gpu_pmu_gpu_add_source(watched, &desc, gpu));
 }
 

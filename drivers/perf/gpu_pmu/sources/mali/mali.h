@@ -4,6 +4,7 @@
 #define GPU_PMU_MALI_H
 
 #include <linux/io.h>
+#include <linux/mutex.h>
 #include <linux/notifier.h>
 
 #include "watch/watch.h"
@@ -14,6 +15,30 @@
 #define MALI_PRODUCT(gpu_id)	(((gpu_id) >> 16) & 0xf00f)
 
 /**
+ * struct mali_clock - the clock whose cycles a GPU counts
+ * @clk: the clock
+ * @source: the source that is told of its rate
+ * @clk_notifier: hears of changes made through the clock framework
+ * @devfreq: the GPU's devfreq, with a reference held, or NULL
+ * @devfreq_notifier: hears of changes made through that
+ * @lock: protects @hz, and keeps reports to @source in order. Process context,
+ *	inside the locks of devfreq and of the clock framework.
+ * @hz: the rate that @source was last given
+ */
+struct mali_clock {
+	struct clk *clk;
+	struct gpu_pmu_source *source;
+	struct notifier_block clk_notifier;
+	struct devfreq *devfreq;
+	struct notifier_block devfreq_notifier;
+	struct mutex lock;	/* hz */
+	unsigned long hz;
+};
+
+int mali_clock_follow(struct mali_clock *clock, struct device *dev);
+void mali_clock_unfollow(struct mali_clock *clock);
+
+/**
  * struct mali_gpu - one GPU
  * @regs: its registers
  * @gpu_id: GPU_ID
@@ -21,15 +46,18 @@
  * @csf: what a GPU with the Command Stream Frontend needs
  * @csf.layout: its counter indices
  * @csf.l2_features: L2_FEATURES
- * @csf.selected: the selection was written; the core serializes its use
- * @csf.programmed: it also took effect, and has held since; likewise
- * @csf.source: its place in gpu_pmu
+ * @csf.selected: our counters are written in the select registers. The core
+ *	serializes the use of this and the next three.
+ * @csf.programmed: APPLY was issued for them, and the block has not restarted since
+ * @csf.unfinished: the command that was last issued, if we gave up waiting for it,
+ *	or else 0
+ * @csf.budget_us: how much longer the current snapshot may wait
  * @csf.clock: the clock that its front end counts
- * @csf.clock_notifier: follows that
  * @jm: what a GPU with a Job Manager needs
  * @jm.slots: a bit for each job slot
  * @jm.now: the latest time of any snapshot; the core serializes its use
  * @jm.estimate: the busy time; likewise
+ * @jm.unreachable: a status read as all ones at the last look; likewise
  */
 struct mali_gpu {
 	void __iomem *regs;
@@ -40,14 +68,15 @@ struct mali_gpu {
 		u32 l2_features;
 		bool selected;
 		bool programmed;
-		struct gpu_pmu_source *source;
-		struct clk *clock;
-		struct notifier_block clock_notifier;
+		u32 unfinished;
+		unsigned int budget_us;
+		struct mali_clock clock;
 	} csf;
 	struct {
 		unsigned long slots;
 		u64 now;
 		struct mali_estimate estimate;
+		bool unreachable;
 	} jm;
 };
 
@@ -69,5 +98,13 @@ struct mali_front_end {
 };
 
 extern const struct mali_front_end mali_csf, mali_jm;
+
+/* @products ends with 0. */
+static inline bool mali_is_listed(const u16 *products, u16 product)
+{
+	while (*products && *products != product)
+		products++;
+	return *products;
+}
 
 #endif
