@@ -9,7 +9,8 @@ import time
 from harness import perf
 from harness.bpf import EventReader
 from harness.case import MS, modprobe, run, wait_until, write
-from harness.pmu import SAMPLE_CPU, SW_CPU_CLOCK, TYPE_SOFTWARE, Event, calls_to_cpu, on_cpu
+from harness.pmu import (FORMAT_GROUP, SAMPLE_CPU, SW_CPU_CLOCK, TYPE_SOFTWARE, Event, calls_to_cpu,
+                         on_cpu)
 from harness.ring import Ring
 from harness.sim import RENDER, SimCase
 
@@ -22,12 +23,12 @@ class OtherCpus(SimCase):
     kernels = ("6.1", "6.12", "6.12-rt", "newest", "arm64")
     quick_kernels = ("6.12",)
 
-    def calls_for(self, read):
-        before = calls_to_cpu(0)
-        with on_cpu(1):
+    def calls_for(self, read, reader=1):
+        before = calls_to_cpu(1 - reader)
+        with on_cpu(reader):
             for _ in range(READS):
                 read()
-        return calls_to_cpu(0) - before
+        return calls_to_cpu(1 - reader) - before
 
     def test_a_read_does_not_interrupt_the_owner(self):
         self.load_sim()
@@ -42,6 +43,16 @@ class OtherCpus(SimCase):
         with on_cpu(1):
             self.assertTicks(event.read(), 5 * MS)
             self.assertTicks(group.read()[RENDER], 5 * MS)
+
+    def test_a_member_that_needs_its_cpu_is_read_there_after_a_move(self):
+        self.addCleanup(write, CPU1_ONLINE, 1)
+        modprobe("gpu_pmu", cpu=1)
+        self.load_sim()
+        leader = self.keep(self.sim.open(RENDER, read_format=FORMAT_GROUP))
+        self.keep(Event(TYPE_SOFTWARE, SW_CPU_CLOCK, cpu=1, group=leader))
+        write(CPU1_ONLINE, 0)
+        write(CPU1_ONLINE, 1)
+        self.assertGreater(self.calls_for(leader.words, reader=0), READS // 2)
 
 
 class Bpf(SimCase):
@@ -114,7 +125,7 @@ class Recordings(SimCase):
 
         for sim in (sims[0], sims[-1]):
             leader = self.keep(Event(TYPE_SOFTWARE, SW_CPU_CLOCK, cpu=1, **options))
-            self.keep(sim.open(RENDER, group=leader))
+            lost = self.keep(sim.open("lost-samples", group=leader))
             for event in (leader, self.keep(sim.open(RENDER, **options))):
                 event.set_output(stays)
 
@@ -125,4 +136,5 @@ class Recordings(SimCase):
         write(CPU1_ONLINE, 1)
         time.sleep(0.05)
         cpus = ring.samples()
+        self.assertGreater(lost.read(), 0)
         self.assertEqual(set(cpus[cpus.index(0):]), {0})

@@ -6,7 +6,9 @@ import time
 
 from harness import perf
 from harness.case import MS, GuestCase, modprobe, since, wait_until, write
-from harness.pmu import SW_CPU_CLOCK, TYPE_SOFTWARE, Event, attached_pmus, wait_for_pmu
+from harness.pmu import (SAMPLE_PERIOD, SW_CPU_CLOCK, TYPE_SOFTWARE, Event, attached_pmus,
+                         wait_for_pmu)
+from harness.ring import Ring
 
 CONTROL = "/sys/kernel/debug/model_shared/control"
 RENDER, COPY, MEMORY, LOST = "render-group-busy", "copy-group-busy", "memory-bytes", "lost-samples"
@@ -156,6 +158,12 @@ class Blindness(SharingCase):
         self.assertGreater(perf.stat([RENDER, LOST], perf.echo("blind 0 0", CONTROL))[LOST], 0)
         self.assertEqual(self.keep(pmu.group(RENDER, LOST)).read(), {RENDER: 0, LOST: 0})
 
+    def test_it_goes_on_giving_samples(self):
+        pmu = add(0, "counter", RENDER)
+        ring = self.keep(Ring(self.keep(pmu.open(LOST, period=1, sample_type=SAMPLE_PERIOD))))
+        remove(0)
+        wait_until(lambda: ring.count() > 10, "samples while the PMU is detached")
+
     def test_siblings_whose_source_cannot_start(self):
         pmu = add(0, "counter", RENDER, flags="b")
         self.assertErrno(errno.EIO, pmu.open, RENDER)
@@ -197,6 +205,12 @@ class Rates(SharingCase):
             push(0, RENDER, busy)
             total += busy
         self.assertEqual(group.read(), {RENDER: total, LOST: 0})
+
+    def test_a_source_that_states_no_delay_may_be_late(self):
+        group = self.keep(add(0, "counter", RENDER, max_rate=SECOND).group(RENDER, LOST))
+        push(0, RENDER, 50 * SECOND)
+        push(0, RENDER, 3600 * SECOND)
+        self.assertEqual(group.read(), {RENDER: 50 * SECOND, LOST: 1})
 
     def test_counts_go_on_when_a_total_wraps(self):
         pmu = add(0, "counter", MEMORY)

@@ -9,6 +9,7 @@
 #include <linux/pm_runtime.h>
 
 #include "model.h"
+#include "uses_scheduler.h"
 
 static irqreturn_t handle_interrupt(int irq, void *data)
 {

@@ -93,7 +93,7 @@ u64 gpu_pmu_advance(struct perf_event *event, enum gpu_pmu_advance how)
 
 	if (how == GPU_PMU_BASELINE_ONLY || !(READ_ONCE(event->hw.state) & PERF_HES_UPTODATE))
 		delta = move_baseline(perf, event, !nmi);
-	/* A sampling event's count is left to perf, which adds to it without this lock. */
+	/* Adding even 0 could undo a sample, which perf adds to the count without this lock. */
 	if (how != GPU_PMU_BASELINE_ONLY && delta)
 		local64_add(delta, &event->count);
 	if (how == GPU_PMU_COUNT_AND_STOP)

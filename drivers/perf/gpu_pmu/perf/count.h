@@ -24,7 +24,7 @@ struct gpu_pmu_batch {
 
 enum gpu_pmu_advance {
 	GPU_PMU_BASELINE_ONLY,
-	/* These two also add the delta to the event's count, unless that is up to date. */
+	/* These two also add the delta to the event's count, unless it is PERF_HES_UPTODATE. */
 	GPU_PMU_COUNT,
 	GPU_PMU_COUNT_AND_STOP,
 };

@@ -5,7 +5,7 @@
  * A ring buffer may be written by one CPU only, and perf record directs all the events
  * of a CPU into one buffer. An event keeps its buffer when it moves, and if two CPUs then
  * write that, the recording stops for good. So events that share a buffer move only when
- * their CPU goes offline, which ends the other writers, and take no sample until it has.
+ * their CPU goes offline, which ends its other events, and take no sample until it has.
  */
 
 #include <linux/cpu.h>
@@ -90,14 +90,10 @@ static void move_events(struct gpu_pmu_perf *perf, int from, int to)
 	if (!gpu_pmu_totals_have_users(perf->totals))
 		return;
 
-	WRITE_ONCE(perf->former_cpu, from);
 	/* perf waits for a grace period for each PMU, and there can be hundreds. */
 	rcu_expedite_gp();
 	perf_pmu_migrate_context(&perf->pmu, from, to);
 	rcu_unexpedite_gp();
-
-	/* Not before the move, when an open lost-samples event might miss it. */
-	gpu_pmu_totals_lose(perf->totals, NULL);
 }
 
 static int cpu_came(unsigned int cpu, struct hlist_node *node)
@@ -106,40 +102,47 @@ static int cpu_came(unsigned int cpu, struct hlist_node *node)
 	bool used = gpu_pmu_totals_have_users(perf->totals);
 	int owner = perf->cpu;
 
-	if (cpu == preferred_cpu && cpu != owner && !(used && any_shares_buffer(perf, owner))) {
-		move_events(perf, owner, cpu);
-		/* A recording may have been setting up its buffers just then. */
-		if (used && any_shares_buffer(perf, cpu))
-			move_events(perf, cpu, owner);
-	}
 	WRITE_ONCE(perf->former_cpu, -1);
+	if (cpu != preferred_cpu || cpu == owner || (used && any_shares_buffer(perf, owner)))
+		return 0;
+
+	WRITE_ONCE(perf->returning, true);
+	move_events(perf, owner, cpu);
+	/* If an event began to share a buffer after the check, it must rejoin the other writers. */
+	if (used && any_shares_buffer(perf, cpu))
+		move_events(perf, cpu, owner);
+	WRITE_ONCE(perf->returning, false);
 	return 0;
 }
 
 static int cpu_leaves(unsigned int cpu, struct hlist_node *node)
 {
 	struct gpu_pmu_perf *perf = hlist_entry(node, struct gpu_pmu_perf, hotplug_node);
-	int successor = choose_cpu(cpu);
-
-	if (cpu == perf->cpu && successor < nr_cpu_ids)
-		move_events(perf, cpu, successor);
+	int successor = cpu == perf->cpu ? choose_cpu(cpu) : perf->cpu;
 	/* An open that raced a change of owner has left its event on the former one. */
-	else if (cpu != perf->cpu && gpu_pmu_totals_have_users(perf->totals) &&
-		 gpu_pmu_context_events(&perf->pmu, cpu))
-		move_events(perf, cpu, perf->cpu);
+	bool has_events = gpu_pmu_totals_have_users(perf->totals) &&
+			  gpu_pmu_context_events(&perf->pmu, cpu);
+
+	if ((cpu == perf->cpu || has_events) && successor < nr_cpu_ids) {
+		WRITE_ONCE(perf->former_cpu, cpu);
+		move_events(perf, cpu, successor);
+	}
 	return 0;
 }
 
 /* Returns to the preferred CPU, if only a recording that has now ended kept the PMU from it. */
 void gpu_pmu_owner_reconsider(struct gpu_pmu_perf *perf)
 {
-	if (preferred_cpu < 0 || READ_ONCE(perf->cpu) == preferred_cpu ||
-	    gpu_pmu_totals_have_users(perf->totals))
+	unsigned long flags;
+
+	if (preferred_cpu < 0 || READ_ONCE(perf->cpu) == preferred_cpu)
 		return;
 
 	cpus_read_lock();
-	if (cpu_online(preferred_cpu))
+	flags = gpu_pmu_lock(&perf->totals->lock);
+	if (!perf->totals->in_use && cpu_online(preferred_cpu))
 		WRITE_ONCE(perf->cpu, preferred_cpu);
+	gpu_pmu_unlock(&perf->totals->lock, flags);
 	cpus_read_unlock();
 }
 

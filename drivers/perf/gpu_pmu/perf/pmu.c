@@ -34,6 +34,22 @@ static void gpu_pmu_stop(struct perf_event *event, int flags)
 		gpu_pmu_advance(event, GPU_PMU_COUNT_AND_STOP);
 }
 
+/* Deals with the first time that @event is added after perf has moved it to this CPU. */
+static void follow_move(struct perf_event *event)
+{
+	struct perf_event *sibling;
+
+	/* The work done during the move is missing. The event's next delta will say so. */
+	if (gpu_pmu_event_number(event) == GPU_PMU_LOST_SAMPLES)
+		local64_dec(&event->hw.prev_count);
+
+	/* perf has forgotten whether the group has members that only their own CPU can read. */
+	if (event->group_leader == event) {
+		for_each_sibling_event(sibling, event)
+			event->group_caps &= sibling->event_caps;
+	}
+}
+
 static int gpu_pmu_event_add(struct perf_event *event, int flags)
 {
 	if (gpu_pmu_owner_delays_group(event))
@@ -44,6 +60,11 @@ static int gpu_pmu_event_add(struct perf_event *event, int flags)
 		gpu_pmu_sampling_add(event);
 	else
 		gpu_pmu_advance(event, GPU_PMU_BASELINE_ONLY);
+
+	/* hw.idx is the CPU on which the event was opened, or last added. */
+	if (event->hw.idx != smp_processor_id())
+		follow_move(event);
+	event->hw.idx = smp_processor_id();
 
 	if (flags & PERF_EF_START)
 		gpu_pmu_start(event, PERF_EF_RELOAD);
@@ -110,7 +131,7 @@ static bool may_open(struct perf_event *event)
 	};
 	struct perf_event *dummy;
 
-	/* A sibling's leader has passed the check, and check_event() refuses a task's events. */
+	/* A sibling's leader has passed the check. A task's event is refused in any case. */
 	if (event->group_leader != event || event->cpu < 0 ||
 	    (event->attach_state & PERF_ATTACH_TASK) || perfmon_capable())
 		return true;
@@ -202,8 +223,8 @@ static int gpu_pmu_event_init(struct perf_event *event)
 	if (err) {
 		gpu_pmu_sampling_destroy(event);
 		/*
-		 * While its source tried to start, the failed leader counted as a user, and so
-		 * an event that was closed meanwhile has left this check to it.
+		 * While its source tried to start, the failed leader counted as a user of the
+		 * PMU. An event that was closed meanwhile therefore did not look for leftovers.
 		 */
 		if (leader == event)
 			gpu_pmu_leftovers_check(event);
@@ -215,8 +236,10 @@ static int gpu_pmu_event_init(struct perf_event *event)
 	/* A group stays together, also if the owner has changed since its leader was opened. */
 	event->cpu = leader != event && leader->pmu == event->pmu ? leader->cpu :
 								    READ_ONCE(perf->cpu);
+	event->hw.idx = event->cpu;
 	/* Any CPU can read the totals, so a read need not interrupt the owner. */
 	event->event_caps |= PERF_EV_CAP_READ_ACTIVE_PKG;
+	event->group_caps = event->event_caps;
 	event->destroy = gpu_pmu_destroy;
 	return 0;
 }

@@ -31,9 +31,10 @@ struct gpu_pmu_perf_ops {
  * @device: the name of the GPU's device; the core sets it under the totals' lock
  * @partition: the partition's number within the device; likewise
  * @listed: the events that have files in sysfs; the core serializes changes
- * @batches: see count.c
+ * @batches: for each CPU, the snapshot that one operation of perf's shares
  * @cpu: the CPU that owns the events; written under the CPU hotplug lock
- * @former_cpu: the CPU that the events are leaving, or -1; likewise
+ * @former_cpu: the CPU that the events last left as it went offline, or -1; likewise
+ * @returning: they are being moved back to the preferred CPU; likewise
  * @hotplug_node: the instance of the CPU hotplug state
  * @samplers_lock: protects @samplers. Any context but NMI, and not from perf's read.
  * @samplers: the sampling events that perf has added
@@ -54,6 +55,7 @@ struct gpu_pmu_perf {
 
 	int cpu;
 	int former_cpu;
+	bool returning;
 	struct hlist_node hotplug_node;
 
 	raw_spinlock_t samplers_lock;

@@ -79,7 +79,9 @@ static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 	struct perf_event *event = sampler->event;
 	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
 	/* Read before the totals, so that the last counts before a suspend are delivered. */
-	bool awake = smp_load_acquire(&perf->totals->awake);
+	bool may_move = smp_load_acquire(&perf->totals->awake) ||
+			(gpu_pmu_event_number(event) == GPU_PMU_LOST_SAMPLES &&
+			 READ_ONCE(perf->totals->blind));
 	ktime_t now, rest;
 
 	if (is_stopped(event))
@@ -93,10 +95,10 @@ static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 	if (is_stopped(event) || hrtimer_is_queued(timer))
 		return HRTIMER_NORESTART;
 	/*
-	 * No timer runs while the GPU is off. But only the owner CPU restarts timers, so
+	 * No timer runs while nothing can move. But only the owner CPU restarts timers, so
 	 * an event whose open raced a change of owner has to keep its own running.
 	 */
-	if (!awake && !sampler->pending && sampler->cpu == READ_ONCE(perf->cpu))
+	if (!may_move && !sampler->pending && sampler->cpu == READ_ONCE(perf->cpu))
 		return HRTIMER_NORESTART;
 
 	/*

@@ -5,12 +5,13 @@
 
 #include "perf/pmu.h"
 
-/* While the CPU that the events have left is still online, it may write their buffers too. */
+/* Until the CPU that the events have left is offline, it may write their buffers too. */
 static inline bool gpu_pmu_sampling_is_held(const struct gpu_pmu_perf *perf)
 {
 	int former_cpu = READ_ONCE(perf->former_cpu);
 
-	return former_cpu >= 0 && cpu_online(former_cpu);
+	return READ_ONCE(perf->returning) ||
+	       (former_cpu >= 0 && cpu_online(former_cpu) && cpu_dying(former_cpu));
 }
 
 #ifdef CONFIG_EVENT_TRACING

@@ -23,7 +23,7 @@ struct gpu_pmu_label {
  * @priv: their argument
  * @count_irqs: optional, set by the owner: returns how often the device has interrupted.
  *	The rules of a snapshot apply.
- * @too_fast: likewise: a delta of @event was dropped for exceeding the highest rate
+ * @too_fast: optional, on the same terms: a delta of @event was dropped for exceeding the highest rate
  * @counted: the events in its table
  * @offered: those, and "interrupts" if the core counts that for it
  * @clocked: those of @counted that follow the clock
@@ -42,7 +42,7 @@ struct gpu_pmu_label {
  * @behind: the hardware may hold counts that no snapshot has collected
  * @doubtful: raise lost-samples at the next good snapshot
  * @fresh: no snapshot has been good since power came, so a restart lost nothing
- * @told: the wanted events of the last good snapshot, which it may have programmed
+ * @told: the events that snapshots have asked it for, and that it may still have programmed
  * @read_at: the time just before the last good snapshot, or that of the last push
  * @irq_count: the last result of @count_irqs
  * @free_slots: a bit for each slot that has no counter

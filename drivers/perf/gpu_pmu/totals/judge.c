@@ -7,9 +7,6 @@
 
 #include "totals/judge.h"
 
-/* What a push source that states a highest rate but no delay is allowed. */
-#define UNSTATED_DELAY_NS	(60ULL * NSEC_PER_SEC)
-
 static void add_counts(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input,
 		       unsigned int event, u64 counts)
 {
@@ -138,6 +135,12 @@ void gpu_pmu_count_irqs(struct gpu_pmu_totals *totals, struct gpu_pmu_input *inp
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_count_irqs);
 
+/* A push source that states no delay may be up to a minute late. */
+static u64 delay_of(const struct gpu_pmu_input *input)
+{
+	return input->label.delay_ns ?: 60ULL * NSEC_PER_SEC;
+}
+
 /* Starts the check of a push source's rate: its first push may reach back by its delay. */
 void gpu_pmu_expect_pushes(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input)
 {
@@ -147,7 +150,7 @@ void gpu_pmu_expect_pushes(struct gpu_pmu_totals *totals, struct gpu_pmu_input *
 	gpu_pmu_for_each_event(event, input->counted) {
 		struct gpu_pmu_meter *meter = &input->meters[event];
 
-		meter->allowance = gpu_pmu_meter_limit(meter, input->label.delay_ns);
+		meter->allowance = gpu_pmu_meter_limit(meter, delay_of(input));
 	}
 }
 
@@ -170,7 +173,6 @@ void gpu_pmu_count_push(struct gpu_pmu_totals *totals, struct gpu_pmu_input *inp
 			const u64 *delta)
 {
 	u64 elapsed_ns = gpu_pmu_time_between(input->read_at, totals->clock());
-	u64 delay_ns = input->label.delay_ns ?: UNSTATED_DELAY_NS;
 	unsigned int event;
 	bool lost = false;
 
@@ -179,7 +181,7 @@ void gpu_pmu_count_push(struct gpu_pmu_totals *totals, struct gpu_pmu_input *inp
 		struct gpu_pmu_meter *meter = &input->meters[event];
 		u64 counts = input->snapshot.wanted & BIT_ULL(event) ? delta[event] : 0;
 
-		if (meter->rate && !spend_allowance(meter, counts, elapsed_ns, delay_ns)) {
+		if (meter->rate && !spend_allowance(meter, counts, elapsed_ns, delay_of(input))) {
 			report_too_fast(input, event);
 			lost = true;
 		} else if (counts > meter->mask || (meter->saturates && counts == meter->mask)) {

@@ -63,6 +63,7 @@ static void choose_lead(struct gpu_pmu_totals *totals)
 		totals->label = lead->label;
 		totals->label.delay_ns = delay_ns;
 	}
+	/* A sampler that finds the GPU off takes the lock next, and so sees its last counts. */
 	WRITE_ONCE(totals->awake, awake);
 
 	if (totals->suspended)
@@ -85,7 +86,7 @@ void gpu_pmu_choose_inputs(struct gpu_pmu_totals *totals, bool lost)
 	bool was_blind = totals->blind;
 
 	totals->watched = (totals->in_use & gpu_pmu_events_of(GPU_PMU_SOURCE_KINDS)) ?: given;
-	totals->blind = !given || (totals->watched & ~seen);
+	WRITE_ONCE(totals->blind, !given || (totals->watched & ~seen));
 	if (lost || (totals->blind && !was_blind))
 		gpu_pmu_lose(totals);
 	choose_lead(totals);

@@ -19,8 +19,9 @@ struct gpu_pmu_values {
  * @lead: the input that supplies render-group-busy, or else the first, or NULL
  * @label: that of the latest @lead, with the longest delay of any input that supplies
  * @in_use: the events that have users
- * @watched: the inputs' events that lost-samples speaks for
- * @blind: one of @watched has no input that can see
+ * @watched: the inputs' events that are in use, or all of them if none is. A doubt
+ *	about one of these raises lost-samples.
+ * @blind: one of @watched has no input that can see. Also read without @lock.
  * @awake: an input's GPU has power, so the totals may move. Also read without @lock.
  * @suspended: suspended-time is in use, and running
  * @suspended_at: up to when it has been counted

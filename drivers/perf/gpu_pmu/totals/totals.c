@@ -189,7 +189,7 @@ void gpu_pmu_totals_unuse(struct gpu_pmu_totals *totals, unsigned int event)
 
 	if (!--totals->users[event]) {
 		totals->in_use &= ~BIT_ULL(event);
-		/* What was in doubt for the last readers is none of the next ones' concern. */
+		/* With the last event gone, a pending doubt must not flag events opened later. */
 		list_for_each_entry(input, &totals->inputs, node)
 			input->doubtful &= !!totals->in_use;
 		follow_change(totals, false);
@@ -207,13 +207,11 @@ bool gpu_pmu_totals_have_users(struct gpu_pmu_totals *totals)
 	return used;
 }
 
-/* Raises lost-samples: for @input if that supplies a figure, or in any case if it is NULL. */
 void gpu_pmu_totals_lose(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input)
 {
 	unsigned long flags = gpu_pmu_lock(&totals->lock);
 
-	if (!input || gpu_pmu_input_matters(totals, input))
-		gpu_pmu_lose(totals);
+	gpu_pmu_lose_for(totals, input);
 	gpu_pmu_unlock(&totals->lock, flags);
 }
 

@@ -26,13 +26,17 @@ static int add_source(struct sched_gpu *gpu)
 		.ops.snapshot = sched_jobs_snapshot,
 	};
 
-	return PTR_ERR_OR_ZERO(gpu_pmu_gpu_add_source(gpu->watched, &desc, &gpu->jobs));
+	gpu->source = gpu_pmu_gpu_add_source(gpu->watched, &desc, &gpu->jobs);
+	return PTR_ERR_OR_ZERO(gpu->source);
 }
 
 static void sched_detach(struct gpu_pmu_gpu *watched)
 {
 	struct sched_gpu *gpu = gpu_pmu_gpu_priv(watched);
 
+	/* Removing the hooks takes a while, during which the source is still read. */
+	if (!IS_ERR(gpu->source))
+		gpu_pmu_set_blind(gpu->source, true);
 	gpu->driver->route->unfollow(gpu);
 	sched_jobs_destroy(&gpu->jobs);
 }

@@ -65,7 +65,7 @@ GPU_PMU_DRIVER(amdxdna, "default", "amdxdna",
 GPU_PMU_DRIVER(rocket, "default", "rocket", JOBS(RINGS(RING("", WORK_COMPUTE))));
 GPU_PMU_DRIVER(ethosu, "default", "ethosu", JOBS(RINGS(RING("", WORK_COMPUTE))));
 
-/* The last two have no scheduler, and their events do not lead to the GPU's device. */
+/* These two have no scheduler, and their tracepoints do not say which GPU they are about. */
 GPU_PMU_DRIVER(virtio, "default", "virtio_gpu", .alone = true,
 	       JOBS_BY(&sched_by_virtio, RINGS(RING("", WORK_RENDER)), .unseen = "unfenced-commands"));
 

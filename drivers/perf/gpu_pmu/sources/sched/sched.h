@@ -53,6 +53,7 @@ struct sched_driver {
  * struct sched_gpu - one GPU
  * @watched: its device
  * @driver: its driver
+ * @source: its place in gpu_pmu
  * @node: in its route's list of GPUs, if that keeps one
  * @jobs: its outstanding jobs
  * @unknown_rings: a hash of each unknown ring's name that has been logged, then zeros
@@ -60,6 +61,7 @@ struct sched_driver {
 struct sched_gpu {
 	struct gpu_pmu_gpu *watched;
 	const struct sched_driver *driver;
+	struct gpu_pmu_source *source;
 	struct list_head node;
 	struct sched_jobs jobs;
 	u32 unknown_rings[SCHED_MAX_UNKNOWN_RINGS];

@@ -60,7 +60,10 @@ static void on_run(void *unused, struct drm_sched_job *job, struct drm_sched_ent
 
 	if (!gpu)
 		return;
-	/* The job has no hardware fence yet. It will when its "scheduled" fence signals. */
+	/*
+	 * Only the hardware's fence tells such a job's kind, and that exists only once the
+	 * "scheduled" fence signals. A record with no groups lets on_signaled() recognize it.
+	 */
 	if (gpu->driver->by_timeline)
 		sched_job_begin(&gpu->jobs, &job->s_fence->scheduled, 0, false);
 	else

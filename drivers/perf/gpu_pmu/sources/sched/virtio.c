@@ -36,7 +36,11 @@ static void on_emit(void *jobs, struct dma_fence *fence)
 		return;
 
 	sched_job_begin(jobs, key_of(fence), WORK_RENDER, false);
-	/* The end of a later fence can signal this one before it is announced. */
+	/*
+	 * The end of a later fence can signal this one before it is announced. The signaller
+	 * sets the flag, fully ordered, and then looks for the job, so one of us sees the other.
+	 */
+	smp_mb();
 	if (test_bit(DMA_FENCE_FLAG_SIGNALED_BIT, &fence->flags))
 		sched_job_end(key_of(fence), false);
 }
