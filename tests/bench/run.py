@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from harness import i915, intel, mali, pmu, sched
-from harness.case import MS, loaded_modules, modprobe, read, rmmod, run, wait_until, write
+from harness.case import MS, loaded_modules, modprobe, read, run, wait_until, write
 from harness.powervr import DEVICE as POWERVR_DEVICE, FILES as POWERVR_FILES, Step, play
 from harness.ring import Ring
 from harness.sim import RENDER, Sim

@@ -6,6 +6,8 @@
 
 #include "fake_gpu.h"
 
+#define STATUS_EVENTS	(BIT_ULL(GPU_PMU_SUSPENDED_TIME) | BIT_ULL(RESETS) | BIT_ULL(LOST))
+
 static unsigned long long seed;
 module_param(seed, ullong, 0444);
 MODULE_PARM_DESC(seed, "Seed of the random tests (default: a new one)");
@@ -79,7 +81,7 @@ struct fake_gpu *fake_gpu_create(struct kunit *test, const struct gpu_pmu_counte
 
 	gpu_pmu_totals_init(&gpu->totals, fake_clock);
 	gpu_pmu_totals_attach(&gpu->totals, &gpu->input);
-	gpu_pmu_for_each_event(event, gpu->input.offered | GENMASK_ULL(LOST, GPU_PMU_SUSPENDED_TIME))
+	gpu_pmu_for_each_event(event, gpu->input.offered | STATUS_EVENTS)
 		KUNIT_ASSERT_EQ(test, gpu_pmu_totals_use(&gpu->totals, event), 0);
 	gpu->next_poll = fake_now + fake_poll_ns(gpu);
 	return gpu;

@@ -3,7 +3,6 @@
 
 import concurrent.futures
 import contextlib
-import os
 import time
 
 from harness import perf

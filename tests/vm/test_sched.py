@@ -6,7 +6,7 @@ import subprocess
 import time
 
 from harness import perf
-from harness.case import KERNEL, MS, modprobe, read, wait_until
+from harness.case import KERNEL, MS, modprobe, read, since, wait_until
 from harness.pmu import attached_pmus
 from harness.sched import (ANY, COMPUTE, COPY, GROUPS, LOST, MEDIA, RENDER, RINGS, Gpu, Meter,
                            Ring, SchedCase, attached_hooks, rings)
@@ -76,8 +76,8 @@ class Groups(SchedCase):
             client.release()
             meter.read()
             self.assertRecovered(meter, client)
-        self.assertEqual([line.split('"')[1] for line in self.log.lines() if "unknown ring" in line],
-                         ["new0", "new1"])
+        logged = [line.split('"')[1] for line in self.log.lines() if "unknown ring" in line]
+        self.assertEqual(logged, ["new0", "new1"])
 
     def test_hooks_are_attached_only_while_a_gpu_is(self):
         self.load_sched()
@@ -125,7 +125,7 @@ class AlreadyRunning(SchedCase):
         self.client(gpu).hold()
         before = gpu.truth()
         busy, lost = self.intervals(gpu, "sleep 0.5")
-        self.assertBetween(500 * MS, sum(busy), gpu.truth()["render-outer"] - before["render-outer"])
+        self.assertBetween(500 * MS, sum(busy), since(gpu.truth(), before)["render-outer"])
         self.assertEqual((0 in busy, any(lost)), (False, False))
 
     def test_a_steady_program_raises_no_flag(self):

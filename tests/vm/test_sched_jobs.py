@@ -5,7 +5,7 @@ import os
 import signal
 import time
 
-from harness.case import LONGEST, MS, modprobe, read, wait_until, write
+from harness.case import LONGEST, MS, modprobe, read, write
 from harness.sched import (ABANDON, ANY, EMERGENCY_STOP, ERROR, LOST, NO_FENCE, RESTART, RESUBMIT,
                            STOP, TIMED, TIMEOUT, Gpu, SchedCase)
 

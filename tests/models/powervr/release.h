@@ -29,7 +29,7 @@ static void trace_gap(u32 gpu, u32 last, u32 next)
 
 static void trace_submission(u32 gpu, const char *kick_type, u32 job)
 {
-	trace_rogue_job_enqueue(ANY_GPU_ID(gpu,) CONTEXT, job, EXTERNAL_JOB, kick_type);
+	trace_rogue_job_enqueue(LEADING_GPU_ID(gpu) CONTEXT, job, EXTERNAL_JOB, kick_type);
 }
 
 static unsigned int count_probed(void)

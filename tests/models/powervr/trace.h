@@ -14,6 +14,9 @@
 
 #include <linux/tracepoint.h>
 
+#define NOTHING
+#define LEADING_GPU_ID(id)	ANY_GPU_ID(id, NOTHING)
+
 TRACE_EVENT(rogue_sched_switch,
 	    TP_PROTO(const char *work_type EARLY_GPU_ID(, u32 gpu_id), u32 switch_type,
 		     u64 timestamp GPU_ID(, u32 gpu_id), u32 next_ctx_id, u32 next_prio,
@@ -54,9 +57,9 @@ TRACE_EVENT(rogue_events_lost,
 	    TP_printk("between %u and %u", __entry->last_ordinal, __entry->curr_ordinal));
 
 TRACE_EVENT(rogue_job_enqueue,
-	    TP_PROTO(ANY_GPU_ID(u32 gpu_id,) u32 ctx_id, u32 int_id, u32 ext_id,
+	    TP_PROTO(LEADING_GPU_ID(u32 gpu_id) u32 ctx_id, u32 int_id, u32 ext_id,
 		     const char *kick_type),
-	    TP_ARGS(ANY_GPU_ID(gpu_id,) ctx_id, int_id, ext_id, kick_type),
+	    TP_ARGS(LEADING_GPU_ID(gpu_id) ctx_id, int_id, ext_id, kick_type),
 	    TP_STRUCT__entry(ANY_GPU_ID(__field(u32, gpu_id))
 			     __field(u32, ctx_id)
 			     __field(u32, int_id)

@@ -86,10 +86,12 @@ u64 gpu_pmu_advance(struct perf_event *event, enum gpu_pmu_advance how)
 		return 0;
 
 	__this_cpu_inc(gpu_pmu_locks_held);
-	if (!nmi)
+	if (!nmi) {
 		raw_spin_lock(lock);
-	else if (!raw_spin_trylock(lock))
-		goto out;
+	} else if (!raw_spin_trylock(lock)) {
+		__this_cpu_dec(gpu_pmu_locks_held);
+		return 0;
+	}
 
 	if (how == GPU_PMU_BASELINE_ONLY || !(READ_ONCE(event->hw.state) & PERF_HES_UPTODATE))
 		delta = move_baseline(perf, event, !nmi);
@@ -99,7 +101,6 @@ u64 gpu_pmu_advance(struct perf_event *event, enum gpu_pmu_advance how)
 	if (how == GPU_PMU_COUNT_AND_STOP)
 		event->hw.state |= PERF_HES_UPTODATE;
 	raw_spin_unlock(lock);
-out:
 	__this_cpu_dec(gpu_pmu_locks_held);
 	return delta;
 }

@@ -32,7 +32,7 @@ static const char *check_desc(const struct gpu_pmu_desc *desc)
 		return "it asks for polls less than 100 us apart";
 	if (strlen(unseen) >= GPU_PMU_UNSEEN_SIZE ||
 	    unseen[strspn(unseen, "abcdefghijklmnopqrstuvwxyz0123456789- ")])
-		return "its unseen work is not up to 127 lower-case letters, digits, hyphens and spaces";
+		return "its unseen work is not up to 127 characters of a-z, 0-9, - and space";
 	return NULL;
 }
 

@@ -23,7 +23,7 @@ struct gpu_pmu_label {
  * @priv: their argument
  * @count_irqs: optional, set by the owner: returns how often the device has interrupted.
  *	The rules of a snapshot apply.
- * @too_fast: optional, on the same terms: a delta of @event was dropped for exceeding the highest rate
+ * @too_fast: optional, on the same terms: a delta of @event exceeded the highest rate
  * @counted: the events in its table
  * @offered: those, and "interrupts" if the core counts that for it
  * @clocked: those of @counted that follow the clock

@@ -158,7 +158,8 @@ static int attach(struct gpu_pmu_hook_set *set, struct gpu_pmu_hook *hook, struc
 	if (err)
 		return err;
 	if (*search.foreign)
-		return gpu_pmu_gpu_refuse(gpu, "its driver takes %s from %s, not from the kernel's %s",
+		return gpu_pmu_gpu_refuse(gpu,
+					  "its driver takes %s from %s, not the kernel's %s",
 					  search.tracepoint->name, search.foreign, set->module);
 	if (!search.tracepoint)
 		return gpu_pmu_gpu_refuse(gpu, "its driver lacks the tracepoint %s", hook->name);

@@ -37,12 +37,14 @@ static void on_enqueue_old(void *gpu, u32 context, u32 internal_id, u32 external
 	powervr_note_submission(gpu, type, internal_id);
 }
 
+#define JOB_FIELDS	"next_ctx_id next_prio next_int_id next_ext_id "
+
 /* Newer drivers add the GPU's ID to each tracepoint. */
 static struct gpu_pmu_hook hooks[] = {
 	{ "rogue_sched_switch", .function = on_switch,
-	  .fields = "work_type switch_type timestamp gpu_id next_ctx_id next_prio next_int_id next_ext_id " },
+	  .fields = "work_type switch_type timestamp gpu_id " JOB_FIELDS },
 	{ "rogue_sched_switch", .function = on_switch_old,
-	  .fields = "work_type switch_type timestamp next_ctx_id next_prio next_int_id next_ext_id " },
+	  .fields = "work_type switch_type timestamp " JOB_FIELDS },
 	{ "rogue_events_lost", .function = on_events_lost,
 	  .fields = "event_source gpu_id last_ordinal curr_ordinal " },
 	{ "rogue_events_lost", .function = on_events_lost_old,

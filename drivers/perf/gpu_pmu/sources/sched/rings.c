@@ -16,8 +16,9 @@
 GPU_PMU_DRIVER(amdgpu, "default", "amdgpu",
 	       JOBS(RINGS(RING("gfx", WORK_RENDER), RING("comp_", WORK_COMPUTE),
 			  RING("sdma", WORK_COPY), RING("page", WORK_COPY),
-			  RING("uvd", WORK_MEDIA), RING("vce", WORK_MEDIA), RING("vcn_", WORK_MEDIA),
-			  RING("jpeg_dec", WORK_MEDIA), RING("vpe", WORK_MEDIA)),
+			  RING("uvd", WORK_MEDIA), RING("vce", WORK_MEDIA),
+			  RING("vcn_", WORK_MEDIA), RING("jpeg_dec", WORK_MEDIA),
+			  RING("vpe", WORK_MEDIA)),
 		    .unseen = "rocm-queues user-mode-queues direct-ring-submissions"));
 
 GPU_PMU_DRIVER(xe, "default", "xe",
@@ -67,7 +68,8 @@ GPU_PMU_DRIVER(ethosu, "default", "ethosu", JOBS(RINGS(RING("", WORK_COMPUTE))))
 
 /* These two have no scheduler, and their tracepoints do not say which GPU they are about. */
 GPU_PMU_DRIVER(virtio, "default", "virtio_gpu", .alone = true,
-	       JOBS_BY(&sched_by_virtio, RINGS(RING("", WORK_RENDER)), .unseen = "unfenced-commands"));
+	       JOBS_BY(&sched_by_virtio, RINGS(RING("", WORK_RENDER)),
+		       .unseen = "unfenced-commands"));
 
 GPU_PMU_DRIVER(vc4, "default", "vc4_v3d", .alone = true,
 	       JOBS_BY(&sched_by_vc4, RINGS(RING("", WORK_GEOMETRY | WORK_FRAGMENT))));
