@@ -3,20 +3,10 @@
 #ifndef MODEL_I915_COMPAT_H
 #define MODEL_I915_COMPAT_H
 
-#include <linux/hrtimer.h>
 #include <linux/perf_event.h>
 
 #include "features.h"
-
-#ifndef HAVE_HRTIMER_SETUP
-static inline void hrtimer_setup(struct hrtimer *timer,
-				 enum hrtimer_restart (*function)(struct hrtimer *),
-				 clockid_t clock, enum hrtimer_mode mode)
-{
-	hrtimer_init(timer, clock, mode);
-	timer->function = function;
-}
-#endif
+#include "model_hrtimer.h"
 
 /*
  * From Linux 6.16, unregistering a PMU takes its events away from their owners.

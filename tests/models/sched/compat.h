@@ -5,19 +5,9 @@
 
 #include <drm/drm_drv.h>
 #include <drm/gpu_scheduler.h>
-#include <linux/hrtimer.h>
 
 #include "features.h"
-
-#ifndef HAVE_HRTIMER_SETUP
-static inline void hrtimer_setup(struct hrtimer *timer,
-				 enum hrtimer_restart (*function)(struct hrtimer *),
-				 clockid_t clock, enum hrtimer_mode mode)
-{
-	hrtimer_init(timer, clock, mode);
-	timer->function = function;
-}
-#endif
+#include "model_hrtimer.h"
 
 #ifndef HAVE_PREPARE_JOB
 #define prepare_job dependency
