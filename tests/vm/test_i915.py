@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from harness import i915, perf
-from harness.case import (ALL_KERNELS, MS, GuestCase, modprobe, rmmod, run, since, wait_until,
-                          write)
+from harness.case import (ALL_KERNELS, KERNEL, MS, GuestCase, modprobe, rmmod, run, since,
+                          wait_until, write)
 from harness.i915 import DG2, HASWELL, I865, IRONLAKE, METEOR_LAKE, SKYLAKE, TIGER_LAKE
 from harness.pmu import attached_pmus
 from harness.sleep import system_sleep
@@ -57,13 +57,17 @@ def unflagged(attempt):
     raise AssertionError(f"every attempt was flagged: {counts}")
 
 
+def load_back_end():
+    modprobe("gpu_pmu_i915", preempt_rt=int(KERNEL == "6.12-rt"))
+
+
 class I915Case(GuestCase):
     kernels = tuple(kernel for kernel in ALL_KERNELS if kernel != "arm64")
 
     def setUp(self):
         super().setUp()
         modprobe("model_i915")
-        modprobe("gpu_pmu_i915")
+        load_back_end()
 
     def plug(self, settings, number=0, **changes):
         gpu = self.keep(i915.Gpu(number, **{**settings, **changes}))
@@ -95,7 +99,7 @@ class Headline(I915Case):
     def test_perf_reads_what_i915_reads(self):
         gpu = self.plug(TIGER_LAKE)
         pmu = gpu.pmu()
-        self.assertEqual((pmu["method"], pmu["unseen"]), ("counter", ""))
+        self.assertEqual((pmu["method"], pmu["unseen"]), ("counter", "security-engine"))
         events = [f"gpu_pmu/{RENDER}/", f"gpu_pmu/{COPY}/", f"gpu_pmu/{LOST}/",
                   "i915/rcs0-busy/", "i915/bcs0-busy/"]
         shell = (f"{gpu.shell('run', 'rcs0,bcs0', 12_345_678)}; {gpu.shell('run', 'rcs0', MS)}; "
@@ -141,6 +145,30 @@ class Headline(I915Case):
         other.start("rcs0")
         self.assertCountsOn(meter)
         self.assertEqual(other.truth()["opens"], 0)
+
+
+class Load(I915Case):
+    kernels = quick_kernels = ("6.12",)
+
+    def test_the_readme_s_commands(self):
+        rmmod("gpu_pmu_i915")
+        gpu = self.plug(TIGER_LAKE)
+        self.assertIn("gpu_pmu_i915", run("gpu-pmu", "load").stdout)
+        self.assertEqual(gpu.pmu()["source"], "i915")
+        gpu.start("rcs0")
+        counted = perf.stat([RENDER], "sleep 1")[RENDER]
+        self.assertBetween(1, counted, gpu.truth()[RENDER])
+
+
+class RealTime(I915Case):
+    kernels = ("6.12-rt",)
+
+    def test_it_attaches_only_on_request(self):
+        rmmod("gpu_pmu_i915")
+        modprobe("gpu_pmu_i915")
+        self.plug(TIGER_LAKE)
+        self.assertIn("unsafe on PREEMPT_RT", wait_until(self.refusals, "a refusal")[0])
+        self.assertEqual(attached_pmus(), [])
 
 
 class Products(I915Case):
@@ -196,7 +224,7 @@ class Products(I915Case):
         discrete = self.plug(DG2, 1, fail_register=1)
         self.assertEqual([discrete.name in line for line in self.refusals()], [True])
         rmmod("gpu_pmu_i915")
-        modprobe("gpu_pmu_i915")
+        load_back_end()
         self.assertEqual([pmu["gpu_device"] for pmu in attached_pmus()], [integrated.name])
 
 
@@ -278,6 +306,9 @@ class Readings(I915Case):
         gpu.resume()
         for step in (200_000 * MS, -200_000 * MS):
             self.assertTrue(meter.once(lambda: gpu.skew("rcs0", step))[0][LOST])
+            # After a step ahead, i915's figure may stand still although the engine works.
+            if step > 0:
+                self.assertTrue(all(meter.is_blind() for _ in range(3)))
             self.assertCountsOn(meter)
 
     def test_starved_worker_is_flagged_meanwhile_and_loses_nothing(self):
@@ -356,7 +387,7 @@ class Lifetime(I915Case):
         rmmod("gpu_pmu_i915")
         self.assertEqual((gpu.truth()["open"], meter.read()[RENDER]), (0, 3 * MS))
         self.assertTrue(meter.is_blind())
-        modprobe("gpu_pmu_i915")
+        load_back_end()
         self.assertCountsOn(meter)
 
     def test_system_sleep(self):

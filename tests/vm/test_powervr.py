@@ -259,6 +259,17 @@ class Intervals(PowerVRCase):
             self.assertEqual(self.group.read()[COMPUTE], truth()[COMPUTE])
         self.assertExact()
 
+    def test_a_job_that_is_overtaken_before_it_begins(self):
+        self.load_awake()
+        self.watch()
+        write(FILES / "control", "submit")
+        play(job("TA", 0, 100, 1))
+        time.sleep(2 * DELAY / 1e9)
+        self.assertBlind()
+        # It may never give an event, so enough other jobs end the doubt.
+        play(job("TA", 0, 100, 1), 32)
+        self.assertExact()
+
     def test_events_that_come_too_late_are_flagged(self):
         self.load_awake()
         self.watch()

@@ -8,6 +8,8 @@
  *	Wakes the GPU and goes through the steps once a round, in real time. Their
  *	packets are traced after each BATCH_NS and at the end, or never if it is 0.
  *	A batch in which work ended comes with an interrupt.
+ *   submit
+ *	Traces the submission of a job that the firmware does not start.
  *   fetch
  *	Traces the packets that are waiting, and does not wake the GPU.
  */
@@ -207,6 +209,8 @@ static int control_execute(void *data, char *text)
 	mutex_lock(&gpu->lock);
 	if (sysfs_streq(text, "fetch"))
 		fetch(gpu);
+	else if (sysfs_streq(text, "submit"))
+		tracer->submission(gpu->pdev->id, "CDM", U32_MAX);
 	else
 		err = play(gpu, text);
 	mutex_unlock(&gpu->lock);

@@ -59,3 +59,4 @@ unsigned int gpu_pmu_find_irqs(struct device *dev, unsigned int irqs[GPU_PMU_MAX
 	}
 	return count;
 }
+EXPORT_SYMBOL_GPL(gpu_pmu_find_irqs);

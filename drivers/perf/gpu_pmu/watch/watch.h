@@ -113,6 +113,7 @@ void gpu_pmu_unwatch(struct gpu_pmu_watcher *watcher);
 struct gpu_pmu_source *gpu_pmu_gpu_add_source(struct gpu_pmu_gpu *gpu,
 					      const struct gpu_pmu_desc *desc, void *priv);
 __printf(2, 3) int gpu_pmu_gpu_refuse(struct gpu_pmu_gpu *gpu, const char *format, ...);
+unsigned int gpu_pmu_find_irqs(struct device *dev, unsigned int irqs[GPU_PMU_MAX_IRQS]);
 
 /* Inside the watcher */
 struct gpu_pmu_gpu *gpu_pmu_gpu_create(struct device *dev, const struct gpu_pmu_match *match,
@@ -120,7 +121,6 @@ struct gpu_pmu_gpu *gpu_pmu_gpu_create(struct device *dev, const struct gpu_pmu_
 				       struct work_struct *identified_work);
 int gpu_pmu_gpu_try_attach(struct gpu_pmu_gpu *gpu);
 void gpu_pmu_gpu_remove(struct gpu_pmu_gpu *gpu);
-unsigned int gpu_pmu_find_irqs(struct device *dev, unsigned int irqs[GPU_PMU_MAX_IRQS]);
 
 /* For a back end that has nothing else to set up. */
 #define module_gpu_pmu_backend(backend)					\

@@ -108,6 +108,19 @@ bool gpu_pmu_i915_alive(struct i915_engines *engines)
 }
 
 /*
+ * With GuC submission, i915 never lets its figure step back. After an overshoot it stands
+ * still until the true time has caught up, which looks just like an idle engine.
+ */
+bool gpu_pmu_i915_can_see(struct i915_engines *engines)
+{
+	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
+		if (engine->overshot)
+			return false;
+	}
+	return engines->open;
+}
+
+/*
  * Moves what an engine's counter has gained into its backlog. The firmware's figure can
  * overshoot and step back, and then counts again once it has passed its highest value.
  * Returns false if it has moved further, either way, than such an error explains.
@@ -117,8 +130,10 @@ static bool take_reading(struct i915_engine *engine, u64 elapsed)
 	s64 gain = engine->reading - engine->taken;
 	bool plausible = gain >= -DELAY_NS && gain <= (s64)elapsed + DELAY_NS;
 
-	if (gain > 0)
+	if (gain > 0) {
 		engine->backlog += gain;
+		engine->overshot = !plausible;
+	}
 	if (gain > 0 || !plausible)
 		engine->taken = engine->reading;
 	return plausible;

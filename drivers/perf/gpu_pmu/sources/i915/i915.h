@@ -20,6 +20,7 @@
  * @reading: what @counter gave last
  * @taken: how much of @counter has been added to @backlog
  * @backlog: busy time that has been read but not pushed
+ * @overshot: @counter has jumped ahead, and has not moved since
  */
 struct i915_engine {
 	u64 config;
@@ -28,6 +29,7 @@ struct i915_engine {
 	u64 reading;
 	u64 taken;
 	u64 backlog;
+	bool overshot;
 };
 
 /**
@@ -56,6 +58,7 @@ enum gpu_pmu_method gpu_pmu_i915_method(struct device *dev);
 int gpu_pmu_i915_open(struct i915_engines *engines);
 void gpu_pmu_i915_close(struct i915_engines *engines);
 bool gpu_pmu_i915_alive(struct i915_engines *engines);
+bool gpu_pmu_i915_can_see(struct i915_engines *engines);
 bool gpu_pmu_i915_collect(struct i915_engines *engines, struct gpu_pmu_source *source, bool last);
 
 #endif

@@ -25,6 +25,10 @@
 /* The longest time between two polls that keeps the promise of DELAY_NS. */
 #define OVERDUE_NS	(DELAY_NS - MAX_BACKLOG_NS)
 
+static bool preempt_rt;
+module_param(preempt_rt, bool, 0444);
+MODULE_PARM_DESC(preempt_rt, "Attach on PREEMPT_RT too, where reading i915's PMU is unsafe");
+
 /**
  * struct i915_gpu - one GPU
  * @dev: its device
@@ -109,7 +113,7 @@ static void plan_next_poll(struct i915_gpu *gpu, bool was_suspended)
 	/* If the whole machine stalled, the timer may not have had its turn yet. */
 	if (gpu->deadline && now >= gpu->deadline)
 		gpu_pmu_set_blind(gpu->source, true);
-	gpu_pmu_set_blind(gpu->source, !gpu->engines.open);
+	gpu_pmu_set_blind(gpu->source, !gpu_pmu_i915_can_see(&gpu->engines));
 
 	if (gpu->running && !(was_suspended && gpu->suspended)) {
 		gpu->deadline = gpu->engines.read_at + OVERDUE_NS;
@@ -226,6 +230,11 @@ static int i915_prepare(struct gpu_pmu_gpu *watched)
 {
 	struct i915_gpu *gpu = gpu_pmu_gpu_priv(watched);
 
+	/* perf calls i915's PMU with interrupts off, and that takes locks which sleep there. */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT) && !preempt_rt)
+		return gpu_pmu_gpu_refuse(watched,
+					  "i915's own is unsafe on PREEMPT_RT; see preempt_rt=1");
+
 	gpu->dev = watched->dev;
 	INIT_WORK(&gpu->work, poll_engines);
 	hrtimer_setup(&gpu->timer, on_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_HARD);
@@ -245,6 +254,7 @@ static int i915_attach(struct gpu_pmu_gpu *watched)
 		.fallback = true,
 		.shared = true,
 		.delay_ns = DELAY_NS,
+		.unseen = "security-engine",
 		.ops.enable = i915_enable,
 		.ops.disable = i915_disable,
 	};

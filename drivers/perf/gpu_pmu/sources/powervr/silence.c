@@ -13,31 +13,13 @@
 #include <linux/interrupt.h>
 #include <linux/irq.h>
 #include <linux/irqdesc.h>
-#include <linux/platform_device.h>
 #include <linux/timekeeping.h>
 
+#include "watch/watch.h"
 #include "silence.h"
 
 /* The firmware also interrupts for power and memory management, which are not traced. */
 #define MAX_UNTRACED_IRQS	32
-
-static bool has_several_handlers(unsigned int irq)
-{
-	struct irq_data *data;
-	bool several = false;
-
-	rcu_read_lock();
-	data = irq_get_irq_data(irq);
-	if (data) {
-		struct irq_desc *desc = irq_data_to_desc(data);
-
-		raw_spin_lock_irq(&desc->lock);
-		several = desc->action && desc->action->next;
-		raw_spin_unlock_irq(&desc->lock);
-	}
-	rcu_read_unlock();
-	return several;
-}
 
 static u32 count_irqs(unsigned int irq)
 {
@@ -57,11 +39,10 @@ static u32 count_irqs(unsigned int irq)
 
 void powervr_silence_init(struct powervr_silence *silence, struct device *dev)
 {
-	int irq = dev_is_platform(dev) ? platform_get_irq_optional(to_platform_device(dev), 0) : 0;
+	unsigned int irqs[GPU_PMU_MAX_IRQS];
 
-	/* The count of a shared line includes the other devices' interrupts. */
-	if (irq > 0 && !has_several_handlers(irq))
-		silence->irq = irq;
+	if (gpu_pmu_find_irqs(dev, irqs))
+		silence->irq = irqs[0];
 	silence->irq_count = count_irqs(silence->irq);
 }
 
@@ -83,20 +64,28 @@ bool powervr_silence_check_irqs(struct powervr_silence *silence, bool traced)
 
 void powervr_silence_note_submission(struct powervr_silence *silence, u32 job)
 {
+	unsigned int place = silence->nr_submitted % ARRAY_SIZE(silence->submitted);
+
 	/* The driver traces a submission after making it, so a short job's events can be first. */
 	if (job == silence->last_job)
 		return;
 
 	if (!silence->awaiting)
 		silence->quiet_since = ktime_get_mono_fast_ns();
-	silence->awaiting = true;
-	silence->awaited_job = job;
+	silence->submitted[place] = job;
+	silence->awaiting |= BIT(place);
+	silence->nr_submitted++;
 }
 
 void powervr_silence_note_event(struct powervr_silence *silence, u32 job)
 {
+	unsigned int place;
+
 	silence->last_job = job;
-	silence->awaiting &= job != silence->awaited_job;
+	for_each_set_bit(place, &silence->awaiting, ARRAY_SIZE(silence->submitted)) {
+		if (silence->submitted[place] == job)
+			silence->awaiting &= ~BIT(place);
+	}
 	if (silence->awaiting)
 		silence->quiet_since = ktime_get_mono_fast_ns();
 }

@@ -3,6 +3,7 @@
 #ifndef GPU_PMU_POWERVR_SILENCE_H
 #define GPU_PMU_POWERVR_SILENCE_H
 
+#include <linux/bitops.h>
 #include <linux/types.h>
 
 struct device;
@@ -12,8 +13,10 @@ struct device;
  * @irq: the GPU's interrupt, or 0 if that cannot be counted
  * @irq_count: its count when a tracepoint last fired
  * @tracing: a tracepoint has fired, and nothing says that tracing was turned off since
- * @awaiting: a job was submitted, and the firmware has not yet mentioned it
- * @awaited_job: the latest such job
+ * @submitted: the latest jobs that were submitted, as a ring. A job that gives no event
+ *	at all thus casts no doubt for ever.
+ * @nr_submitted: how many there have been
+ * @awaiting: a bit for each of @submitted that the firmware has not yet mentioned
  * @quiet_since: CLOCK_MONOTONIC when the wait began, or at a later event
  * @last_job: the job of the latest event
  */
@@ -21,8 +24,9 @@ struct powervr_silence {
 	unsigned int irq;
 	u32 irq_count;
 	bool tracing;
-	bool awaiting;
-	u32 awaited_job;
+	u32 submitted[BITS_PER_TYPE(u32)];
+	unsigned int nr_submitted;
+	unsigned long awaiting;
 	s64 quiet_since;
 	u32 last_job;
 };

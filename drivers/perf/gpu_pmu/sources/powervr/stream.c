@@ -54,7 +54,7 @@ static u64 last_suspend(const struct powervr_gpu *gpu)
 static void forget_work(struct powervr_gpu *gpu)
 {
 	gpu->lost |= powervr_work_end_all(&gpu->work);
-	gpu->silence.awaiting = false;
+	gpu->silence.awaiting = 0;
 }
 
 /* Looks for what no event tells of. With @traced, a tracepoint is firing. */
@@ -192,6 +192,8 @@ void powervr_note_gap(struct powervr_gpu *gpu)
 	unsigned long flags = enter_hook(gpu);
 
 	powervr_work_give_up_all(&gpu->work);
+	/* The events of the jobs that are awaited may have been among those lost. */
+	gpu->silence.awaiting = 0;
 	gpu->lost = true;
 	leave_hook(gpu, flags);
 }
@@ -215,7 +217,7 @@ static bool prepare_read(struct powervr_gpu *gpu, s64 now)
 		gpu->lost = true;
 	gpu->suspend_at_read = suspend;
 
-	return (!silence->tracing && !suspended) ||
+	return gpu->detached || (!silence->tracing && !suspended) ||
 	       (silence->awaiting && now - silence->quiet_since > POWERVR_LATENCY_NS) ||
 	       powervr_work_is_doubtful(&gpu->work, powervr_clock_convert(&gpu->clock, now));
 }
