@@ -10,7 +10,7 @@ import struct
 import subprocess
 import time
 
-from .case import PATIENCE
+from .case import PATIENCE, wait_until
 
 # The end of something that has not ended yet.
 FAR_FUTURE = 1 << 63
@@ -56,9 +56,14 @@ class Job:
 
     def hold_fence(self):
         """Takes the submitted job's fence, which then outlasts the render node."""
+        def export():
+            # The driver may put the fence of a query into the syncobj only when that runs.
+            with contextlib.suppress(OSError):
+                return ioctl(self._fd, _SYNCOBJ_TO_FD, "IIiI", self.syncobj.value,
+                             _EXPORT_SYNC_FILE, -1, 0)[2]
+
         if self._fence is None:
-            self._fence = ioctl(self._fd, _SYNCOBJ_TO_FD, "IIiI", self.syncobj.value,
-                                _EXPORT_SYNC_FILE, -1, 0)[2]
+            self._fence = wait_until(export, "the job's fence")
 
     def status(self):
         """Returns 0 until the fence is signalled, and then DONE or a negative errno."""
