@@ -9,7 +9,6 @@
 #include <linux/device.h>
 #include <linux/dma-fence.h>
 #include <linux/hrtimer.h>
-#include <linux/module.h>
 #include <linux/perf_event.h>
 
 #include "features.h"
@@ -108,25 +107,6 @@ static inline struct pmu *gpu_pmu_context_pmu(struct perf_event *event)
 }
 
 #endif
-
-/*
- * Does @user link against @module? The list of those changes only while @user loads
- * or unloads. A kernel that cannot unload modules keeps no list, so there any may be.
- */
-static inline bool gpu_pmu_module_uses(struct module *user, struct module *module)
-{
-#ifdef CONFIG_MODULE_UNLOAD
-	struct module_use *use;
-
-	list_for_each_entry(use, &user->target_list, target_list) {
-		if (use->target == module)
-			return true;
-	}
-	return false;
-#else
-	return true;
-#endif
-}
 
 static inline bool gpu_pmu_has_extra_config(const struct perf_event_attr *attr)
 {

@@ -11,9 +11,9 @@
 
 #include <linux/module.h>
 #include <linux/string.h>
+#include <linux/sysfs.h>
 #include <linux/trace_events.h>
 
-#include "compat/compat.h"
 #include "watch/tracepoints.h"
 
 /**
@@ -50,6 +50,26 @@ static void consider_built_in(struct tracepoint *tracepoint, void *data)
 		search->tracepoint = tracepoint;
 }
 
+#ifdef CONFIG_MODULES
+/*
+ * Does @user link against @module? Its "holders" directory in sysfs tells, and is there
+ * for as long as it is live. On a kernel that keeps no such record, any module may.
+ */
+static bool module_uses(struct module *user, struct module *module)
+{
+	struct kernfs_node *link;
+
+	if (!IS_ENABLED(CONFIG_MODULE_UNLOAD) || !IS_ENABLED(CONFIG_SYSFS))
+		return true;
+	if (READ_ONCE(module->state) != MODULE_STATE_LIVE)
+		return false;
+
+	link = sysfs_get_dirent(module->holders_dir->sd, user->name);
+	sysfs_put(link);
+	return link;
+}
+#endif
+
 static int consider_module(struct notifier_block *notifier, unsigned long action, void *data)
 {
 #ifdef CONFIG_MODULES
@@ -59,7 +79,7 @@ static int consider_module(struct notifier_block *notifier, unsigned long action
 
 	if (action != MODULE_STATE_COMING || !search->driver)
 		return NOTIFY_OK;
-	if (module != search->driver && !(trusted && gpu_pmu_module_uses(search->driver, module)))
+	if (module != search->driver && !(trusted && module_uses(search->driver, module)))
 		return NOTIFY_OK;
 
 	for (unsigned int i = 0; i < module->num_tracepoints; i++) {

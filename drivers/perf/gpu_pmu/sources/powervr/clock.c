@@ -11,8 +11,8 @@
 
 #include <linux/bits.h>
 #include <linux/kernel.h>
+#include <linux/ktime.h>
 #include <linux/sched/clock.h>
-#include <linux/timekeeping.h>
 
 #include "clock.h"
 

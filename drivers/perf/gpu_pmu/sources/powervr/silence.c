@@ -13,7 +13,7 @@
 #include <linux/interrupt.h>
 #include <linux/irq.h>
 #include <linux/irqdesc.h>
-#include <linux/timekeeping.h>
+#include <linux/ktime.h>
 
 #include "watch/watch.h"
 #include "silence.h"
