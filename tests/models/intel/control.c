@@ -15,6 +15,7 @@
  */
 
 #include <linux/debugfs.h>
+#include <linux/interrupt.h>
 #include <linux/module.h>
 #include <linux/pm_runtime.h>
 #include <linux/seq_file.h>
@@ -59,8 +60,11 @@ static int command_tile(struct tile *tile, const char *verb, int count, const u3
 static int command_awake(struct gpu *gpu, const char *verb, int count, const u32 *number)
 {
 	if (!strcmp(verb, "interrupt") && count == 1) {
-		for (u32 i = 0; i < number[0]; i++)
+		for (u32 i = 0; i < number[0]; i++) {
 			model_irq_raise(gpu->pdev->irq);
+			/* On PREEMPT_RT the handler is a thread, which would run once for all. */
+			synchronize_irq(gpu->pdev->irq);
+		}
 		return 0;
 	}
 	if (count < 1 || number[0] >= gpu->set.tiles)
