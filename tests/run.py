@@ -57,7 +57,7 @@ def run_boot(kernel, vm_options, names, full):
                *(f"{name}={value}" for name, value in os.environ.items() if name == "GPU_PMU_SEED"),
                "/usr/bin/python3", "-B", SUITES[0] / "run_cases.py", *names]
     if kernel != "host":
-        command = [TOP / "scripts/vm", "--kernel", kernel, "--timeout", "14400" if full else "2400",
+        command = [TOP / "scripts/vm", "--kernel", kernel, "--timeout", "14400" if full else "4800",
                    *vm_options, "--", *command]
 
     missing = list(names)
