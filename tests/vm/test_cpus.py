@@ -55,7 +55,7 @@ class OtherCpus(SimCase):
 
 
 class Bpf(SimCase):
-    # Before Linux 6.8, perf lets BPF read an event only on the event's own CPU.
+    # On Linux 6.1, perf lets BPF read an event only on the event's own CPU.
     kernels = ("6.12", "6.12-rt", "newest", "arm64")
     quick_kernels = ("6.12",)
 
