@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .case import modprobe, read, wait_until, write
 from .pmu import attached_pmus
+from .stock import union
 
 DRIVER = Path("/sys/bus/virtio/drivers/virtio_gpu")
 GLMARK2 = ("glmark2-es2-drm", "--off-screen", "--size", "320x240",
@@ -66,13 +67,9 @@ class FenceTrace:
     def union(self, begin=0, finish=math.inf):
         """Returns the number of fences, and the nanoseconds with at least one outstanding."""
         wait_until(lambda: self._intervals() is not None, "every fence to signal")
-        intervals = [(max(start, begin), min(end, finish)) for start, end in self._intervals()
+        intervals = [(start, end) for start, end in self._intervals()
                      if start < finish and end > begin]
-        total = covered = 0
-        for start, end in intervals:
-            total += max(0, end - max(start, covered))
-            covered = max(covered, end)
-        return len(intervals), total
+        return len(intervals), union(intervals, begin, finish)
 
     def close(self):
         _INSTANCE.rmdir()
