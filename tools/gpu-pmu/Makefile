@@ -10,19 +10,22 @@ UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-units := gpu-pmu-export.service gpu-pmu-load.service
+units := $(basename $(wildcard *.service.in))
 libraries := ncursesw json-c
 library_flags = $(shell $(PKG_CONFIG) --cflags $(libraries))
-objects := $(patsubst %.c,$(O)/%.o,$(wildcard *.c))
+objects := $(patsubst %.c,$(O)/%.o,$(wildcard *.c */*.c))
 
 all: $(O)/gpu-pmu
 
 $(O)/gpu-pmu: $(objects)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(libraries)) -lm
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(shell $(PKG_CONFIG) --libs $(libraries)) -lm
 
-$(O)/%.o: %.c $(wildcard *.h) Makefile | have-libraries
-	@mkdir -p $(O)
-	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(library_flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+$(O)/%.o: %.c Makefile | have-libraries
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -MMD -MP -iquote . -idirafter ../../include/uapi \
+		$(library_flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+-include $(objects:.o=.d)
 
 have-libraries:
 	@$(PKG_CONFIG) --exists $(libraries) || { echo "gpu-pmu needs pkg-config, ncursesw and" \
@@ -41,6 +44,6 @@ uninstall:
 		$(foreach unit,$(units),"$(DESTDIR)$(UNITDIR)/$(unit)")
 
 clean:
-	rm -f $(O)/gpu-pmu $(objects)
+	rm -f $(O)/gpu-pmu $(objects) $(objects:.o=.d)
 
 .PHONY: all have-libraries install uninstall clean

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The commands, which return only on success. */
+#ifndef COMMANDS_H
+#define COMMANDS_H
+
+#include "pmus/monitor.h"
+
+enum format {
+	FORMAT_DEFAULT,
+	FORMAT_FRAME,
+	FORMAT_JSON,
+	FORMAT_CSV,
+	FORMAT_SVG,
+};
+
+/* Whatever was not given is 0, except for @interval_ns. */
+struct options {
+	enum format format;
+	uint64_t events;
+	uint64_t interval_ns;
+	uint64_t duration_ns;
+	uint64_t count;
+	const char *output;
+	char **command;
+};
+
+void run_load(const struct options *options);
+void run_list(const struct options *options);
+void run_top(const struct options *options);
+void run_records(const struct options *options);
+void run_export(const struct options *options);
+void run_timeline(const struct options *options);
+void run_doctor(const struct options *options);
+
+#endif

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Our busy time beside the driver's own, from DRM fdinfo and from i915's PMU. */
+#ifndef COMPARE_H
+#define COMPARE_H
+
+#include "machine/gpus.h"
+#include "pmus/monitor.h"
+
+struct disagreement {
+	bool with_fdinfo;
+	bool with_i915;
+};
+
+struct disagreement compare_with_driver(struct monitor *monitor, const struct gpu *gpu,
+					uint64_t duration_ns);
+
+#endif

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0
+/* gpu-pmu doctor: why there is no figure, and whether a figure is right. */
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "commands/commands.h"
+#include "commands/compare.h"
+#include "machine/machine.h"
+
+#define DEFAULT_DURATION_NS	(2 * NSEC_PER_SEC)
+
+static char *first_problem;
+
+static void note_problem(char *text)
+{
+	printf("problem: %s\n", text);
+	if (first_problem)
+		free(text);
+	else
+		first_problem = text;
+}
+
+#define problem(...)		note_problem(format_text(__VA_ARGS__))
+#define advise(format, ...)	printf("  to do: " format "\n", ##__VA_ARGS__)
+
+static void describe_gpu(const struct gpu *gpu)
+{
+	char *vendor = read_printable(gpu->path, "vendor");
+	char *device = read_printable(gpu->path, "device");
+	char *compatible = read_printable(gpu->path, "of_node/compatible");
+
+	printf("GPU: %s, driver %s", gpu->name, gpu->driver);
+	if (vendor && device)
+		printf(", ID %s:%s", vendor, device);
+	if (compatible)
+		printf(", %s", compatible);
+	putchar('\n');
+	free(vendor);
+	free(device);
+	free(compatible);
+}
+
+static void describe_pmu(const struct pmu *pmu)
+{
+	printf("PMU: %s, %s partition %s, source %s, method %s, %s\n", pmu->name, pmu->device,
+	       pmu->partition, pmu->source, pmu->method, pmu->state);
+	if (pmu_misses_work(pmu))
+		printf("  unseen: %s\n", pmu->unseen);
+	if (pmu->delay_ns)
+		printf("  delay_ns: %llu\n", pmu->delay_ns);
+}
+
+static void describe_machine(const struct machine *machine)
+{
+	struct utsname system;
+	glob_t modules;
+	struct gpu *gpu;
+	struct pmu *pmu;
+
+	uname(&system);
+	printf("kernel: %s %s\n", system.release, system.machine);
+	printf("perf_event_paranoid: %d\n", perf_paranoia());
+
+	fputs("modules:", stdout);
+	find_paths(&modules, "/sys/module/gpu_pmu*");
+	for (size_t i = 0; i < modules.gl_pathc; i++)
+		printf(" %s", basename(modules.gl_pathv[i]));
+	puts(modules.gl_pathc ? "" : " none");
+	globfree(&modules);
+
+	for_each_gpu(gpu, machine)
+		describe_gpu(gpu);
+	for_each_pmu(pmu, machine)
+		describe_pmu(pmu);
+	putchar('\n');
+}
+
+/* Returns whether a module is yet to be loaded. */
+static bool explain_missing_pmu(const struct machine *machine, const struct gpu *gpu)
+{
+	struct diagnosis diagnosis = diagnose(machine, gpu);
+	const struct route *route;
+
+	problem("%s: %s", gpu->name, diagnosis.cause);
+	if (diagnosis.unloaded)
+		advise("run 'sudo gpu-pmu load', or modprobe %s", diagnosis.unloaded->module);
+	for (char **advice = diagnosis.advice; *advice; advice++)
+		advise("%s", *advice);
+	for_each_route(route, &machine->routes, gpu->driver) {
+		if (route->on_request && !route_is_loaded(route))
+			advise("for the route on request, modprobe %s", route->module);
+	}
+	free(diagnosis.cause);
+	return diagnosis.unloaded;
+}
+
+static void check_signing(void)
+{
+	if (!kernel_demands_signatures())
+		return;
+
+	problem("this kernel refuses modules that no trusted key has signed, as under Secure Boot");
+	advise("if modprobe says that a key was rejected, install through DKMS, which signs;");
+	advise("then 'mokutil --import /var/lib/dkms/mok.pub', reboot, and confirm the key");
+}
+
+static void check_modules(const struct machine *machine)
+{
+	bool module_missing = !machine->nr_pmus && !file_exists("/sys/module", "gpu_pmu");
+	bool attached = false;
+	struct gpu *gpu;
+	struct pmu *pmu;
+
+	if (module_missing) {
+		problem("the module gpu_pmu is not loaded");
+		advise("run 'sudo gpu-pmu load', or modprobe gpu_pmu; %s",
+		       "if that is not found, install it for this kernel");
+	}
+
+	for_each_gpu(gpu, machine) {
+		if (!has_pmu(machine, gpu))
+			module_missing |= explain_missing_pmu(machine, gpu);
+	}
+
+	for_each_pmu(pmu, machine)
+		attached |= !pmu_is(pmu, "detached");
+	if (!attached && !machine->nr_gpus) {
+		problem(NO_GPU);
+		advise("load the GPU's driver, or for a simulated GPU, modprobe gpu_pmu_sim");
+	}
+
+	if (module_missing)
+		check_signing();
+}
+
+/*
+ * A detached PMU lists no events. When perf does not find an event's name there, it tries
+ * every PMU whose name begins alike. It does not look up an event's number.
+ */
+static void check_prefixes(const struct machine *machine)
+{
+	struct pmu *gone, *pmu;
+
+	for_each_pmu(gone, machine) {
+		const struct pmu *mistaken = NULL;
+
+		for_each_pmu(pmu, machine) {
+			if (!mistaken && pmu_is(gone, "detached") && !pmu_is(pmu, "detached") &&
+			    !strncmp(pmu->name, gone->name, strlen(gone->name)))
+				mistaken = pmu;
+		}
+		if (!mistaken)
+			continue;
+		printf("warning: %s is detached, so perf takes %s/EVENT/ to mean %s and the like\n",
+		       gone->name, gone->name, mistaken->name);
+		advise("give the event's number, as in %s/event=0x01/, which perf then refuses",
+		       gone->name);
+	}
+}
+
+/* It is render-group-busy, unless the partition has only sources without that. */
+static enum event first_event(const struct pmu *pmu)
+{
+	return pmu->offered & EVENT_BIT(EVENT_RENDER) ? EVENT_RENDER : EVENT_LOST;
+}
+
+/* Returns whether any PMU can be opened. */
+static bool check_opening(const struct machine *machine)
+{
+	bool opened = false;
+	struct pmu *pmu;
+
+	for_each_pmu(pmu, machine) {
+		int fd;
+
+		if (pmu_is(pmu, "detached"))
+			continue;
+		fd = pmu_open(pmu, events[first_event(pmu)].name, -1);
+		if (fd == -EACCES || fd == -EPERM) {
+			problem("no permission to count GPU events");
+			advise("%s", permission_advice());
+			return false;
+		}
+		if (fd < 0) {
+			problem("cannot count on %s: %s", pmu->name, strerror(-fd));
+			advise("stop other GPU profilers, and see 'dmesg | grep gpu_pmu'");
+			continue;
+		}
+		close(fd);
+		opened = true;
+		if (!strcmp(pmu->source, "powervr"))
+			printf("note: %s counts only while pvrsrvkm's EnableFTraceGPU is on\n",
+			       pmu->name);
+	}
+	return opened;
+}
+
+static void check_gpu(struct monitor *monitor, const struct gpu *gpu, uint64_t duration_ns)
+{
+	struct disagreement disagreement = compare_with_driver(monitor, gpu, duration_ns);
+
+	if (disagreement.with_fdinfo) {
+		problem("%s: our busy time and DRM fdinfo disagree", gpu->name);
+		if (geteuid())
+			advise("run as root, to see all clients");
+		if (!strcmp(gpu->driver, "panfrost") || !strcmp(gpu->driver, "panthor"))
+			advise("write 1 to the device's 'profiling' in sysfs, which fdinfo needs");
+		advise("if it happens again under a steady load, report it");
+	}
+	if (disagreement.with_i915) {
+		problem("%s: our busy time and i915's own PMU disagree", gpu->name);
+		advise("report it; for the default route, unload this one and run 'gpu-pmu load'");
+	}
+}
+
+static void check_figures(const struct machine *machine, uint64_t duration_ns)
+{
+	struct monitor monitor = { .quiet = true };
+	struct gpu *gpu;
+
+	for_each_gpu(gpu, machine) {
+		if (!has_pmu(machine, gpu))
+			continue;
+		if (!monitor.started)
+			monitor_start(&monitor);
+		check_gpu(&monitor, gpu, duration_ns);
+	}
+	if (monitor.started)
+		puts("\nPlease send this report to gpu_pmu's maintainers: it is how back ends get\n"
+		     "confirmed on hardware. It names no process and no user.");
+}
+
+void run_doctor(const struct options *options)
+{
+	struct machine machine = { .routes = routes_find() };
+
+	machine_scan(&machine);
+	describe_machine(&machine);
+	check_modules(&machine);
+	check_prefixes(&machine);
+	if (check_opening(&machine))
+		check_figures(&machine, options->duration_ns ?: DEFAULT_DURATION_NS);
+
+	if (!first_problem)
+		puts("No problem found.");
+	flush_output(stdout, "standard output");
+	if (first_problem)
+		die("%s", first_problem);
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A monitor's totals in Prometheus's text format. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/prometheus.h"
+
+enum family_id {
+	FAMILY_BUSY,
+	FAMILY_BUS,
+	FAMILY_INTERRUPTS,
+	FAMILY_SUSPENDED,
+	FAMILY_RESETS,
+	FAMILY_LOST,
+	FAMILY_OTHER,
+	NR_FAMILIES
+};
+
+/* A family's events are told apart by @label. */
+static const struct family {
+	const char *name;
+	const char *label;
+	const char *help;
+} families[NR_FAMILIES] = {
+	[FAMILY_BUSY] = { "busy_seconds_total", "engine",
+		"Time that an engine group was busy. Groups overlap, so do not add them up." },
+	[FAMILY_BUS] = { "bus_bytes_total", "bus", "Traffic on a bus." },
+	[FAMILY_INTERRUPTS] = { "interrupts_total", NULL, "The GPU's interrupts." },
+	[FAMILY_SUSPENDED] = { "suspended_seconds_total", NULL,
+		"Time that the GPU was runtime-suspended." },
+	[FAMILY_RESETS] = { "resets_total", NULL, "Times that the hardware's counters restarted." },
+	[FAMILY_LOST] = { "lost_samples_total", NULL,
+		"Times that counts may have been lost. While it stands still, the rest is complete."
+	},
+	[FAMILY_OTHER] = { "events_total", "event",
+		"Any other event, in the unit that sysfs gives for it." },
+};
+
+static enum family_id family_of(enum event event)
+{
+	switch (event) {
+	case EVENT_INTERRUPTS:
+		return FAMILY_INTERRUPTS;
+	case EVENT_SUSPENDED:
+		return FAMILY_SUSPENDED;
+	case EVENT_RESETS:
+		return FAMILY_RESETS;
+	case EVENT_LOST:
+		return FAMILY_LOST;
+	default:
+		if (is_busy_event(event))
+			return FAMILY_BUSY;
+		return events[event].unit == UNIT_BYTE_RATE ? FAMILY_BUS : FAMILY_OTHER;
+	}
+}
+
+static void print_header(FILE *file, const char *name, const char *type, const char *help)
+{
+	fprintf(file, "# HELP gpu_pmu_%s %s\n# TYPE gpu_pmu_%s %s\n", name, help, name, type);
+}
+
+static void print_label(FILE *file, char separator, const char *name, const char *value)
+{
+	fprintf(file, "%c%s=\"", separator, name);
+	for (; *value; value++) {
+		if (*value == '"' || *value == '\\')
+			fputc('\\', file);
+		fputc(*value, file);
+	}
+	fputc('"', file);
+}
+
+static void begin_series(FILE *file, const char *name, const struct partition *part)
+{
+	fprintf(file, "gpu_pmu_%s", name);
+	print_label(file, '{', "device", part->pmu.device);
+	print_label(file, ',', "partition", part->pmu.partition);
+}
+
+static void end_series(FILE *file, unsigned long long value, bool nanoseconds)
+{
+	if (nanoseconds)
+		fprintf(file, "} %llu.%09llu\n", value / NSEC_PER_SEC, value % NSEC_PER_SEC);
+	else
+		fprintf(file, "} %llu\n", value);
+}
+
+static void print_family(FILE *file, const struct monitor *monitor, enum family_id id)
+{
+	const struct family *family = &families[id];
+	bool as_counted = id == FAMILY_OTHER;
+	struct partition *part;
+	enum event event;
+
+	print_header(file, family->name, "counter", family->help);
+	for_each_partition(part, monitor) {
+		for_each_event(event, part->group.open) {
+			const struct event_info *info = &events[event];
+
+			if (family_of(event) != id)
+				continue;
+			begin_series(file, family->name, part);
+			if (family->label)
+				print_label(file, ',', family->label,
+					    as_counted ? info->name : info->label);
+			end_series(file, part->total[event],
+				   !as_counted && info->unit == UNIT_PERCENT);
+		}
+	}
+}
+
+static void print_unseen(FILE *file, const struct partition *part)
+{
+	const char *word = part->pmu.unseen ?: "";
+
+	for (int length; (length = next_word(&word)); word += length) {
+		char *kind = must(strndup(word, length));
+
+		begin_series(file, "unseen", part);
+		print_label(file, ',', "kind", kind);
+		end_series(file, 1, false);
+		free(kind);
+	}
+}
+
+void write_metrics(FILE *file, const struct monitor *monitor)
+{
+	struct partition *part;
+	enum event event;
+
+	print_header(file, "info", "gauge",
+		     "A partition's PMU. Busy time is exact only where the method is counter.");
+	for_each_partition(part, monitor) {
+		begin_series(file, "info", part);
+		print_label(file, ',', "pmu", part->pmu.name);
+		print_label(file, ',', "source", part->pmu.source);
+		print_label(file, ',', "method", part->pmu.method);
+		end_series(file, 1, false);
+	}
+
+	print_header(file, "attached", "gauge", "Whether the partition is there and is counted.");
+	for_each_partition(part, monitor) {
+		begin_series(file, "attached", part);
+		end_series(file, !!part->group.size, false);
+	}
+
+	print_header(file, "measured_seconds_total", "counter",
+		     "Time that the other counters cover. Busy time over this is the load.");
+	for_each_partition(part, monitor) {
+		begin_series(file, "measured_seconds_total", part);
+		end_series(file, part->total_ns, true);
+	}
+
+	for (enum family_id id = 0; id < FAMILY_OTHER; id++)
+		print_family(file, monitor, id);
+
+	print_header(file, "no_slot", "gauge", "An event that waits for a free counter slot.");
+	for_each_partition(part, monitor) {
+		for_each_event(event, part->no_slot) {
+			begin_series(file, "no_slot", part);
+			print_label(file, ',', "event", events[event].name);
+			end_series(file, 1, false);
+		}
+	}
+
+	print_header(file, "unseen", "gauge", "A kind of work that the counters leave out.");
+	for_each_partition(part, monitor)
+		print_unseen(file, part);
+
+	print_family(file, monitor, FAMILY_OTHER);
+}

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A timeline as a plot, with a lane for each track that is not 0 throughout. */
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/timeline.h"
+
+/* In pixels. */
+#define MARGIN		14
+#define LEFT		150
+#define COLUMNS		640
+#define WIDTH		(LEFT + COLUMNS + 90)
+#define LANE		44
+#define LINE		18
+#define NOTE_LETTERS	90
+
+static const char style[] =
+	"text{font:12px sans-serif;fill:#222}.title{font-weight:bold;font-size:13px}\n"
+	".note{fill:#666;font-size:11px}.tick{text-anchor:middle}.lane{fill:#f3f4f6}\n"
+	".load{fill:#2e8b57}.traffic{fill:#2b6cb0}.other{fill:#7c6f9b}.peak{opacity:.3}\n"
+	".lost{fill:#e02424;opacity:.45}.gap{fill:#999;opacity:.6}line{stroke:#666}\n";
+
+/* A track at the plot's resolution. A column without a figure has no @weight. */
+struct column {
+	double weight;
+	double sum;
+	double peak;
+};
+
+struct plot {
+	FILE *file;
+	const struct timeline *timeline;
+	int y;
+};
+
+/* Returns the whole track's summary. */
+static struct column resample(const struct timeline *timeline, const struct track *track,
+			      struct column *columns)
+{
+	double scale = (double)COLUMNS / (timeline->end - timeline->begin);
+	struct column whole = {};
+
+	memset(columns, 0, COLUMNS * sizeof(*columns));
+	for (size_t i = 0; i + 1 < track->length; i++) {
+		double from = (track->points[i].time - timeline->begin) * scale;
+		double to = (track->points[i + 1].time - timeline->begin) * scale;
+		double figure = track->points[i].figure;
+
+		if (isnan(figure))
+			continue;
+		for (int x = from; x < to && x < COLUMNS; x++) {
+			double overlap = fmin(to, x + 1) - fmax(from, x);
+
+			columns[x].weight += overlap;
+			columns[x].sum += overlap * figure;
+			columns[x].peak = fmax(columns[x].peak, figure);
+		}
+		whole.weight += to - from;
+		whole.sum += (to - from) * figure;
+		whole.peak = fmax(whole.peak, figure);
+	}
+	return whole;
+}
+
+static void draw_text(struct plot *plot, const char *class, double x, int dy, const char *text)
+{
+	fprintf(plot->file, "<text class='%s' x='%.1f' y='%d'>", class, x, plot->y + dy);
+	for (; *text; text++) {
+		if (strchr("<>&", *text))
+			fprintf(plot->file, "&#%d;", *text);
+		else
+			fputc(*text, plot->file);
+	}
+	fputs("</text>\n", plot->file);
+}
+
+static void draw_box(struct plot *plot, const char *class, int x, int width)
+{
+	fprintf(plot->file, "<rect class='%s' x='%d' y='%d' width='%d' height='%d'/>\n", class,
+		LEFT + x, plot->y, width, LANE);
+}
+
+static void draw_area(struct plot *plot, const char *class, const struct column *columns,
+		      double full, bool peaks)
+{
+	double bottom = plot->y + LANE, y = bottom;
+
+	fprintf(plot->file, "<path class='%s%s' d='M%d %.1f", class, peaks ? " peak" : "", LEFT, y);
+	for (int x = 0; x < COLUMNS; x++) {
+		const struct column *column = &columns[x];
+		double figure = peaks || !column->weight ? column->peak :
+							   column->sum / column->weight;
+		double next = bottom - round(10 * LANE * figure / full) / 10;
+
+		if (next != y)
+			fprintf(plot->file, "H%dV%.1f", LEFT + x, next);
+		y = next;
+	}
+	fprintf(plot->file, "H%dV%.1fZ'/>\n", LEFT + COLUMNS, bottom);
+}
+
+static const char *shade(const struct column *column, const struct column *lost)
+{
+	return !column->weight ? "gap" : lost->peak ? "lost" : NULL;
+}
+
+static void draw_shades(struct plot *plot, const struct column *columns, const struct column *lost)
+{
+	for (int from = 0, to; from < COLUMNS; from = to) {
+		const char *class = shade(&columns[from], &lost[from]);
+
+		to = from + 1;
+		while (to < COLUMNS && shade(&columns[to], &lost[to]) == class)
+			to++;
+		if (class)
+			draw_box(plot, class, from, to - from);
+	}
+}
+
+/* Returns false, having drawn nothing, for a track that is all 0. */
+static bool draw_lane(struct plot *plot, const struct track *track, enum event event,
+		      const struct column *lost)
+{
+	enum unit unit = events[event].unit;
+	const char *class = is_busy_event(event) ? "load" :
+			    unit == UNIT_BYTE_RATE ? "traffic" : "other";
+	struct column columns[COLUMNS], whole = resample(plot->timeline, track, columns);
+	double full = fmax(whole.peak, unit == UNIT_PERCENT ? 100 : 0);
+	char *mean;
+
+	if (!whole.peak && event != EVENT_RENDER)
+		return false;
+
+	draw_box(plot, "lane", 0, COLUMNS);
+	draw_area(plot, class, columns, full, true);
+	draw_area(plot, class, columns, full, false);
+	draw_shades(plot, columns, lost);
+	draw_text(plot, "label", MARGIN, LANE / 2 - 2, events[event].label);
+	draw_text(plot, "note", LEFT + COLUMNS + 6, 9, figure_text(event, full).text);
+	draw_text(plot, "note", LEFT + COLUMNS + 6, LANE, "0");
+	if (unit != UNIT_COUNT) {
+		mean = format_text("mean %s", figure_text(event, whole.sum / whole.weight).text);
+		draw_text(plot, "note", MARGIN, LANE / 2 + 12, mean);
+		free(mean);
+	}
+	plot->y += LANE + 8;
+	return true;
+}
+
+static void draw_event_list(struct plot *plot, const char *heading, uint64_t set)
+{
+	char line[NOTE_LETTERS + MAX_EVENT_NAME + sizeof(", ")] = "";
+	int length = 0;
+	enum event event;
+
+	if (set)
+		draw_text(plot, "note", MARGIN, LINE / 2, heading);
+	for_each_event(event, set) {
+		bool last = set >> event == 1;
+
+		length += sprintf(line + length, "%s%s", events[event].label, last ? "" : ", ");
+		if (last || length >= NOTE_LETTERS) {
+			draw_text(plot, "note", LEFT, LINE / 2, line);
+			plot->y += LINE;
+			length = 0;
+		}
+	}
+}
+
+static void draw_recording(struct plot *plot, const struct recording *recording)
+{
+	struct column lost[COLUMNS];
+	uint64_t idle = 0;
+	enum event event;
+
+	draw_text(plot, "title", MARGIN, LINE - 4, recording->title);
+	plot->y += LINE + 8;
+	resample(plot->timeline, &recording->tracks[EVENT_LOST], lost);
+	for_each_event(event, ALL_EVENTS) {
+		const struct track *track = &recording->tracks[event];
+
+		if (track->length && !draw_lane(plot, track, event, lost))
+			idle |= EVENT_BIT(event);
+	}
+	draw_event_list(plot, "0 throughout:", idle);
+	draw_event_list(plot, "no free counter slot:", recording->no_slot);
+}
+
+static void draw_axis(struct plot *plot)
+{
+	double seconds = (double)(plot->timeline->end - plot->timeline->begin) / NSEC_PER_SEC;
+	double step = pow(10, ceil(log10(seconds / 10)));
+	char *text;
+
+	step /= seconds / step < 2 ? 5 : seconds / step < 5 ? 2 : 1;
+	for (int tick = 0; tick * step <= seconds; tick++) {
+		double x = LEFT + COLUMNS * tick * step / seconds;
+
+		fprintf(plot->file, "<line x1='%.1f' x2='%.1f' y1='%d' y2='%d'/>\n", x, x, plot->y,
+			plot->y + 5);
+		text = format_text("%g s", tick * step);
+		draw_text(plot, "tick", x, LINE, text);
+		free(text);
+	}
+	plot->y += 2 * LINE;
+
+	text = format_text("0 s is %.6f s on the monotonic clock. %s",
+			   (double)plot->timeline->begin / NSEC_PER_SEC,
+			   "Pale: peaks. Red: lost samples. Grey: no figure.");
+	draw_text(plot, "note", LEFT, 0, text);
+	free(text);
+}
+
+void write_svg(FILE *file, const struct timeline *timeline)
+{
+	struct plot plot = { .timeline = timeline, .y = MARGIN };
+	char *body;
+	size_t size;
+
+	/* The height comes first in the file, but is known last. */
+	plot.file = must(open_memstream(&body, &size));
+	for (const struct recording *each = timeline->first; each; each = each->next)
+		draw_recording(&plot, each);
+	draw_axis(&plot);
+	close_output(plot.file, "the plot");
+
+	fprintf(file, "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d'", WIDTH,
+		plot.y + MARGIN);
+	fprintf(file, " viewBox='0 0 %d %d'>\n<style>%s</style>\n", WIDTH, plot.y + MARGIN, style);
+	fprintf(file, "<rect width='100%%' height='100%%' fill='#fff'/>\n%s</svg>\n", body);
+	free(body);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The machine's GPUs and NPUs, with or without a PMU. */
+#ifndef GPUS_H
+#define GPUS_H
+
+#include "machine/routes.h"
+
+/**
+ * struct gpu - a device
+ * @path: its directory in /sys/devices
+ * @name: its name, as a PMU would give it
+ * @driver: its driver's name
+ * @node_owner: where its DRM node belongs to another device, a pattern for that
+ *	one's driver, or for its name if it has none; otherwise NULL
+ * @alone: it gets a PMU only if it is its driver's only device
+ */
+struct gpu {
+	char *path;
+	char *name;
+	char *driver;
+	const char *node_owner;
+	bool alone;
+};
+
+size_t gpu_find_all(struct gpu **gpus, const struct routes *routes);
+bool gpu_has_node(const struct gpu *gpu, const char *node);
+
+#endif

@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Counts on every partition, as GPUs come and go. */
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "pmus/monitor.h"
+#include "ticker.h"
+
+#define GROUP_ATTEMPTS	10
+#define SLOW_READ_NS	(NSEC_PER_SEC / 1000)
+
+/* What a read of a group gives. */
+struct reading {
+	uint64_t size;
+	uint64_t enabled_ns;
+	uint64_t count[MAX_EVENTS];
+};
+
+/* Returns NAN where there is no figure. */
+double interval_figure(const struct interval *interval, enum event event)
+{
+	if (!(interval->counted & EVENT_BIT(event)))
+		return NAN;
+	return event_figure(event, interval->count[event], interval->end - interval->begin);
+}
+
+/* The events that it counts where they are offered. */
+uint64_t monitor_events(const struct monitor *monitor)
+{
+	return monitor->wanted ?: default_events();
+}
+
+/*
+ * If events are on a CPU as it goes offline, perf breaks up their group and stops them
+ * for good. Members are then missing or read 0, and the enabled time stands still.
+ */
+static bool is_intact(const struct group *group, const struct reading *reading)
+{
+	if (reading->size != group->size)
+		return false;
+	for (unsigned int i = 0; i < group->size; i++) {
+		if (reading->count[i] < group->count[i])
+			return false;
+	}
+	return !group->read_at || reading->enabled_ns != group->enabled_ns;
+}
+
+/*
+ * Events do not count while they move to another CPU, and the kernel may raise
+ * lost-samples only after our read. It changes cpumask before the move begins, so the
+ * gap lies in the interval in which we see that change, or in the next.
+ *
+ * A move also holds up a read while perf's clock stands still. We then do not know when
+ * the counts were taken, and so neither how long the next interval is.
+ */
+static void flag_moves(struct partition *part, struct interval *interval, bool held_up)
+{
+	struct group *group = &part->group;
+	int cpu = pmu_read_number(&part->pmu, "cpumask", group->cpu);
+
+	if (cpu != group->cpu || group->unsettled)
+		interval->count[EVENT_LOST] = MAX(interval->count[EVENT_LOST], 1);
+	group->unsettled = cpu != group->cpu || (held_up && interval->count[EVENT_LOST]);
+	group->cpu = cpu;
+}
+
+/* Returns false, and leaves @interval alone, if the group has to be opened again. */
+static bool read_group(struct partition *part, struct interval *interval)
+{
+	struct group *group = &part->group;
+	struct reading reading = {};
+	uint64_t before = monotonic_ns(), after, expected;
+
+	if (read(group->fd[0], &reading, sizeof(reading)) < 0)
+		die("cannot read %s: %s", part->pmu.name, strerror(errno));
+	after = monotonic_ns();
+	if (!is_intact(group, &reading))
+		return false;
+
+	/*
+	 * We may be preempted beside the read, but perf takes its time with the counts.
+	 * Its clock is not the monotonic one, so it only says where in the call that was.
+	 */
+	expected = group->read_at + reading.enabled_ns - group->enabled_ns;
+	*interval = (struct interval) {
+		.begin = group->read_at,
+		.end = group->read_at ? MIN(MAX(expected, before), after) : (before + after) / 2,
+		.counted = group->baselined,
+	};
+
+	for (unsigned int i = 0; i < group->size; i++) {
+		interval->count[group->event[i]] = reading.count[i] - group->count[i];
+		group->count[i] = reading.count[i];
+	}
+	group->enabled_ns = reading.enabled_ns;
+	group->read_at = interval->end;
+	group->baselined = group->open;
+	flag_moves(part, interval, expected < before && after - before > SLOW_READ_NS);
+	return true;
+}
+
+static bool take_baseline(struct partition *part)
+{
+	struct interval unused;
+
+	return read_group(part, &unused);
+}
+
+/* Returns 0 or an errno. */
+static int join_group(struct partition *part, enum event event)
+{
+	struct group *group = &part->group;
+	int fd = pmu_open(&part->pmu, events[event].name, group->size ? group->fd[0] : -1);
+
+	if (fd < 0)
+		return -fd;
+	group->fd[group->size] = fd;
+	group->event[group->size++] = event;
+	group->open |= EVENT_BIT(event);
+	return 0;
+}
+
+static void close_events(struct group *group)
+{
+	while (group->size)
+		close(group->fd[--group->size]);
+	*group = (struct group){};
+}
+
+static void close_group(struct partition *part)
+{
+	close_events(&part->group);
+	part->no_slot = 0;
+	part->error = 0;
+}
+
+/* The source left after the scan, and the next scan will show that. */
+static bool source_left(int error)
+{
+	return error == ENODEV || error == ENOENT;
+}
+
+static void report_error(const struct monitor *monitor, const struct partition *part)
+{
+	if (part->error && !source_left(part->error) && !monitor->quiet)
+		notice("cannot count on %s: %s", part->pmu.name, strerror(part->error));
+}
+
+/* Returns 0, or an errno after which the group has to be opened again. */
+static int add_members(struct monitor *monitor, struct partition *part)
+{
+	enum event event;
+
+	for_each_event(event, monitor_events(monitor) & part->pmu.offered & ~part->group.open) {
+		int error = join_group(part, event);
+
+		if (may_be_hotplug(error))
+			return error;
+		if (error && error != EBUSY && !source_left(error))
+			die("cannot count %s on %s: %s", events[event].name, part->pmu.name,
+			    strerror(error));
+		if (error == EBUSY && !(part->no_slot & EVENT_BIT(event)) && !monitor->quiet)
+			notice("%s: no free counter slot for %s", part->pmu.name,
+			       events[event].name);
+
+		part->no_slot &= ~EVENT_BIT(event);
+		part->no_slot |= error == EBUSY ? EVENT_BIT(event) : 0;
+	}
+	return 0;
+}
+
+/* lost-samples leads, since every source offers it and it takes no slot. */
+static int try_to_open_group(struct monitor *monitor, struct partition *part)
+{
+	int error;
+
+	part->group.cpu = pmu_read_number(&part->pmu, "cpumask", 0);
+	error = join_group(part, EVENT_LOST);
+	if (error == EACCES || error == EPERM)
+		die("no permission to count GPU events: %s", permission_advice());
+	error = error ?: add_members(monitor, part);
+	if (error)
+		return error;
+
+	if (ioctl(part->group.fd[0], PERF_EVENT_IOC_ENABLE, 0))
+		die("cannot start counting on %s: %s", part->pmu.name, strerror(errno));
+	return take_baseline(part) ? 0 : ENODEV;
+}
+
+/* Replaces any group that is open. A leader that raced a move may never take members. */
+static void open_group(struct monitor *monitor, struct partition *part)
+{
+	int attempts = GROUP_ATTEMPTS, old_error = part->error;
+
+	do {
+		close_events(&part->group);
+		part->error = try_to_open_group(monitor, part);
+	} while (may_be_hotplug(part->error) && --attempts);
+
+	if (part->error) {
+		close_events(&part->group);
+		part->no_slot = 0;
+	}
+	if (monitor->started && part->error != old_error)
+		report_error(monitor, part);
+}
+
+/* Ends an interval, without a look for new PMUs or sources. */
+void monitor_read(struct monitor *monitor)
+{
+	enum event event;
+
+	for (struct partition *part = monitor->first; part; part = part->next) {
+		part->last = (struct interval){};
+		if (part->group.size && !read_group(part, &part->last)) {
+			part->last.count[EVENT_LOST] = 1;
+			open_group(monitor, part);
+		}
+		for_each_event(event, ALL_EVENTS)
+			part->total[event] += part->last.count[event];
+		part->total_ns += part->last.end - part->last.begin;
+	}
+}
+
+/* Takes over @pmu's strings. */
+static void note_pmu(struct monitor *monitor, const struct pmu *pmu)
+{
+	struct partition **link = &monitor->first, *part;
+
+	while (*link && (strcmp((*link)->pmu.device, pmu->device) ||
+			 strcmp((*link)->pmu.partition, pmu->partition)))
+		link = &(*link)->next;
+	if (!*link)
+		*link = must(calloc(1, sizeof(**link)));
+
+	part = *link;
+	part->changed = part->group.size && (part->pmu.offered != pmu->offered ||
+					     strcmp(part->pmu.source, pmu->source));
+	part->present = true;
+	pmu_free(&part->pmu);
+	part->pmu = *pmu;
+}
+
+static void scan(struct monitor *monitor)
+{
+	struct pmu *pmus;
+	size_t count = pmu_find_all(&pmus);
+	struct partition *part;
+
+	for_each_partition(part, monitor)
+		part->present = false;
+	for (size_t i = 0; i < count; i++)
+		note_pmu(monitor, &pmus[i]);
+	free(pmus);
+}
+
+/* A detached PMU is let go, so that the modules can be unloaded. */
+static void follow_scan(struct monitor *monitor)
+{
+	struct partition *part;
+
+	for_each_partition(part, monitor) {
+		bool detached = pmu_is(&part->pmu, "detached");
+
+		if (detached || part->changed)
+			close_group(part);
+		if (!detached && (!part->group.size || add_members(monitor, part)))
+			open_group(monitor, part);
+	}
+}
+
+/* Ends an interval. Scanning first puts the loss that a detach brings into it. */
+void monitor_update(struct monitor *monitor)
+{
+	scan(monitor);
+	monitor_read(monitor);
+	follow_scan(monitor);
+}
+
+/* Begins the first interval. Does not return unless something counts. */
+void monitor_start(struct monitor *monitor)
+{
+	const struct partition *failed = NULL;
+	bool counting = false;
+	struct partition *part;
+
+	monitor_update(monitor);
+	for_each_partition(part, monitor) {
+		counting |= part->group.size;
+		if (part->error)
+			failed = part;
+	}
+	if (!counting && failed)
+		die("cannot count on %s: %s", failed->pmu.name, strerror(failed->error));
+	if (!counting)
+		die(NO_PMU);
+
+	/* Opening takes a while. This way all partitions begin together. */
+	for_each_partition(part, monitor) {
+		if (part->group.size && !take_baseline(part))
+			open_group(monitor, part);
+		report_error(monitor, part);
+	}
+	monitor->started = true;
+}

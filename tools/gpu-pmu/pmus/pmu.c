@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What sysfs says of the PMUs, and opening their events. */
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "pmus/pmu.h"
+
+#define OPEN_ATTEMPTS	6
+
+static long long read_number(const char *directory, const char *name, long long otherwise)
+{
+	char *text = read_text(directory, name);
+	long long number = text ? strtoll(text, NULL, 0) : otherwise;
+
+	free(text);
+	return number;
+}
+
+static uint64_t find_events(const char *pmu_directory)
+{
+	char *directory = format_text("%s/events", pmu_directory);
+	uint64_t offered = 0;
+	glob_t paths;
+
+	find_paths(&paths, "%s/*", directory);
+	for (size_t i = 0; i < paths.gl_pathc; i++) {
+		enum event event = event_learn(directory, basename(paths.gl_pathv[i]));
+
+		if (event != NO_EVENT)
+			offered |= EVENT_BIT(event);
+	}
+	globfree(&paths);
+	free(directory);
+	return offered;
+}
+
+static char *read_unseen(const char *directory)
+{
+	char *lines = read_text(directory, "unseen"), *words;
+
+	if (!lines)
+		return file_exists(directory, "unseen") ? must(strdup("")) : NULL;
+	for (char *end = lines; (end = strchr(end, '\n'));)
+		*end = ' ';
+	words = printable(lines);
+	free(lines);
+	return words;
+}
+
+/* Returns false if the PMU has gone meanwhile. */
+static bool describe(struct pmu *pmu, const char *directory)
+{
+	*pmu = (struct pmu) {
+		.name = printable(basename(directory)),
+		.device = read_printable(directory, "gpu_device"),
+		.partition = read_printable(directory, "partition"),
+		.source = read_printable(directory, "source"),
+		.method = read_printable(directory, "method"),
+		.state = read_printable(directory, "state"),
+		.unseen = read_unseen(directory),
+		.delay_ns = read_number(directory, "delay_ns", 0),
+		.type = read_number(directory, "type", 0),
+		.offered = find_events(directory),
+	};
+	return pmu->device && pmu->partition && pmu->source && pmu->method && pmu->state &&
+	       pmu->type;
+}
+
+/* Returns how many there are. The caller frees each, and the array. */
+size_t pmu_find_all(struct pmu **pmus)
+{
+	size_t count = 0;
+	glob_t paths;
+
+	find_paths(&paths, PMU_DIRECTORY "/gpu_pmu_[0-9]*");
+	*pmus = must(calloc(paths.gl_pathc + 1, sizeof(**pmus)));
+	for (size_t i = 0; i < paths.gl_pathc; i++) {
+		if (describe(&(*pmus)[count], paths.gl_pathv[i]))
+			count++;
+		else
+			pmu_free(&(*pmus)[count]);
+	}
+	globfree(&paths);
+	return count;
+}
+
+/* Makes every event that some PMU offers known to event_find(). */
+void pmu_learn_events(void)
+{
+	struct pmu *pmus;
+
+	for (size_t left = pmu_find_all(&pmus); left--;)
+		pmu_free(&pmus[left]);
+	free(pmus);
+}
+
+void pmu_free(struct pmu *pmu)
+{
+	free(pmu->name);
+	free(pmu->device);
+	free(pmu->partition);
+	free(pmu->source);
+	free(pmu->method);
+	free(pmu->state);
+	free(pmu->unseen);
+}
+
+bool pmu_is(const struct pmu *pmu, const char *state)
+{
+	return !strcmp(pmu->state, state);
+}
+
+bool pmu_gives_upper_bound(const struct pmu *pmu)
+{
+	return !strcmp(pmu->method, "outstanding");
+}
+
+bool pmu_misses_work(const struct pmu *pmu)
+{
+	return pmu->unseen && *pmu->unseen;
+}
+
+/* Returns what to bear in mind about its busy time, or NULL if that is exact. */
+const char *pmu_caveat(const struct pmu *pmu)
+{
+	if (!strcmp(pmu->method, "counter"))
+		return NULL;
+	return pmu_gives_upper_bound(pmu) ? "upper bound" : pmu->method;
+}
+
+/* Reads one of its attributes afresh. */
+long long pmu_read_number(const struct pmu *pmu, const char *name, long long otherwise)
+{
+	char *path = format_text("%s/%s", pmu->name, name);
+	long long number = read_number(PMU_DIRECTORY, path, otherwise);
+
+	free(path);
+	return number;
+}
+
+/* Returns the lowest bit of a term such as "raw", or -1 if it is no field of the config. */
+static int term_shift(const struct pmu *pmu, const char *term)
+{
+	char *path, *format;
+	unsigned int shift;
+
+	if (!strcmp(term, "config"))
+		return 0;
+	path = format_text("%s/format/%s", pmu->name, term);
+	format = read_text(PMU_DIRECTORY, path);
+	if (!format || sscanf(format, "config:%u", &shift) != 1 || shift > 63)
+		shift = -1;
+	free(path);
+	free(format);
+	return shift;
+}
+
+/* Turns an event's terms, such as "event=0x14,raw=1", into a config. Returns 0 or an errno. */
+static int encode(const struct pmu *pmu, const char *event, __u64 *config)
+{
+	char *path = format_text("%s/events/%s", pmu->name, event);
+	char *terms = read_text(PMU_DIRECTORY, path), *rest = terms, *value;
+	int error = terms ? 0 : ENOENT;
+
+	while (!error && (value = strsep(&rest, ","))) {
+		int shift = term_shift(pmu, strsep(&value, "="));
+
+		if (shift < 0)
+			error = file_exists(PMU_DIRECTORY, path) ? EOPNOTSUPP : ENOENT;
+		else
+			*config |= (value ? strtoull(value, NULL, 0) : 1) << shift;
+	}
+	free(path);
+	free(terms);
+	return error;
+}
+
+/*
+ * When CPUs go offline or come back, a PMU's events move to another. perf then refuses
+ * an event with ENODEV if the CPU named has gone, and with EINVAL if its leader is on
+ * another CPU than it.
+ */
+bool may_be_hotplug(int error)
+{
+	return error == ENODEV || error == EINVAL;
+}
+
+/* Returns a descriptor, or a negative errno. With a @leader of -1 it starts a group, disabled. */
+int pmu_open(const struct pmu *pmu, const char *event, int leader)
+{
+	struct perf_event_attr attr = {
+		.type = pmu->type,
+		.size = sizeof(attr),
+		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED,
+		.disabled = leader < 0,
+	};
+	int error = encode(pmu, event, &attr.config);
+
+	if (error)
+		return -error;
+
+	for (int attempt = 1;; attempt++) {
+		int cpu = pmu_read_number(pmu, "cpumask", 0);
+		int fd = syscall(SYS_perf_event_open, &attr, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+
+		if (fd >= 0)
+			return fd;
+		if (!may_be_hotplug(errno) || attempt == OPEN_ATTEMPTS)
+			return -errno;
+		usleep(500 << attempt);
+	}
+}
+
+int perf_paranoia(void)
+{
+	return read_number("/proc/sys/kernel", "perf_event_paranoid", 2);
+}
+
+/* Levels above 2 are an addition by Debian and others. */
+const char *permission_advice(void)
+{
+	if (perf_paranoia() > 2)
+		return "run as root, or set kernel.perf_event_paranoid to 2 and hold CAP_PERFMON";
+	return "run as root, hold CAP_PERFMON, or set kernel.perf_event_paranoid to 0";
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What sysfs says of the PMUs, and opening their events. */
+#ifndef PMU_H
+#define PMU_H
+
+#include "pmus/events.h"
+
+#define PMU_DIRECTORY	"/sys/bus/event_source/devices"
+#define NO_PMU		"no GPU has a PMU; 'gpu-pmu doctor' says why"
+
+/*
+ * The strings are printable UTF-8, whatever the kernel's were. @unseen has a space
+ * between two kinds of work, and is NULL if the modules are too old to say.
+ */
+struct pmu {
+	char *name;
+	char *device;
+	char *partition;
+	char *source;
+	char *method;
+	char *state;
+	char *unseen;
+	unsigned long long delay_ns;
+	unsigned int type;
+	uint64_t offered;
+};
+
+size_t pmu_find_all(struct pmu **pmus);
+void pmu_learn_events(void);
+void pmu_free(struct pmu *pmu);
+bool pmu_is(const struct pmu *pmu, const char *state);
+bool pmu_gives_upper_bound(const struct pmu *pmu);
+bool pmu_misses_work(const struct pmu *pmu);
+const char *pmu_caveat(const struct pmu *pmu);
+long long pmu_read_number(const struct pmu *pmu, const char *name, long long otherwise);
+bool may_be_hotplug(int error);
+int pmu_open(const struct pmu *pmu, const char *event, int leader);
+
+int perf_paranoia(void);
+const char *permission_advice(void);
+
+#endif
