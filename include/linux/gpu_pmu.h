@@ -130,12 +130,16 @@ struct gpu_pmu_snapshot {
  *	lock. Returns 0 or a negative errno. The source counts as blind until then.
  * @disable: the last event was closed, or the source is being detached. May
  *	sleep.
+ * @want: the open events among its counters are now @events. Called before @enable, and at
+ *	each change until @disable. May sleep, and an open waits for it. With @late, the open
+ *	could not wait, and the new events are counting already.
  */
 struct gpu_pmu_ops {
 	int (*snapshot)(void *priv, struct gpu_pmu_snapshot *snapshot);
 	void (*select)(void *priv, unsigned int slot, enum gpu_pmu_event event);
 	int (*enable)(void *priv);
 	void (*disable)(void *priv);
+	void (*want)(void *priv, u64 events, bool late);
 };
 
 /**
@@ -168,6 +172,7 @@ struct gpu_pmu_ops {
  * @delay_ns: how late a push source's counts can arrive
  * @unseen: the kinds of work that it can never see, such as "rocm-queues": words of
  *	lower-case letters, digits and hyphens, with a space between two. May be NULL.
+ * @preferred: it sees work that others cannot, so it is chosen before any better @method
  *
  * The core copies all of this, including what the pointers other than @idle lead to.
  */
@@ -191,6 +196,7 @@ struct gpu_pmu_desc {
 	bool shared;
 	u64 delay_ns;
 	const char *unseen;
+	bool preferred;
 };
 
 struct gpu_pmu_source *gpu_pmu_register(struct device *dev, const struct gpu_pmu_desc *desc,

@@ -48,10 +48,15 @@ static int follow_users(struct gpu_pmu_partition *part, unsigned int event)
 	int result = 0;
 
 	list_for_each_entry(source, &part->sources, node) {
+		struct gpu_pmu_input *input = &source->input;
+		u64 wanted = READ_ONCE(input->snapshot.wanted);
 		int err;
 
 		if (!source->attached)
 			continue;
+		if (used && input->ops.want && (!source->enabled || wanted != source->wanted))
+			input->ops.want(input->priv, wanted, event == GPU_PMU_NO_EVENT);
+		source->wanted = wanted;
 		err = set_enabled(source, used);
 		gpu_pmu_totals_set_enabled(&part->totals, &source->input, source->enabled);
 		if (!err)

@@ -21,6 +21,7 @@
  * @node: in the partition's list
  * @attached: it counts. Written under both registry_lock and the partition's enable_lock.
  * @enabled: its enable callback is in effect; under the partition's enable_lock
+ * @wanted: what its want callback was last told; likewise
  */
 struct gpu_pmu_source {
 	struct gpu_pmu_input input;
@@ -35,6 +36,7 @@ struct gpu_pmu_source {
 	struct list_head node;
 	bool attached;
 	bool enabled;
+	u64 wanted;
 };
 
 struct gpu_pmu_source *gpu_pmu_source_create(struct device *dev, const struct gpu_pmu_desc *desc,

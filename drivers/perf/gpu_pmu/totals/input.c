@@ -78,6 +78,7 @@ const char *gpu_pmu_input_init(struct gpu_pmu_input *input, const struct gpu_pmu
 	input->priv = priv;
 	input->offered = desc->nr_irqs ? BIT_ULL(GPU_PMU_INTERRUPTS) : 0;
 	input->max_poll_ns = min_not_zero(desc->poll_ns, (u32)MAX_POLL_NS);
+	input->preferred = desc->preferred;
 	input->poll_jitter = desc->poll_jitter;
 	input->always_readable = desc->always_readable;
 	input->idle = desc->idle ?: &never;

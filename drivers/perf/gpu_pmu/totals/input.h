@@ -29,6 +29,7 @@ struct gpu_pmu_label {
  * @clocked: those of @counted that follow the clock
  * @slotted: those of @counted that need a slot
  * @max_poll_ns: the longest time between polls
+ * @preferred: see &struct gpu_pmu_desc
  * @poll_jitter: see &struct gpu_pmu_desc
  * @always_readable: see &struct gpu_pmu_desc
  * @idle: see &struct gpu_pmu_desc; never NULL
@@ -60,6 +61,7 @@ struct gpu_pmu_input {
 	u64 clocked;
 	u64 slotted;
 	u32 max_poll_ns;
+	bool preferred;
 	bool poll_jitter;
 	bool always_readable;
 	const bool *idle;

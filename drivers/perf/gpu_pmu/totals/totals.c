@@ -106,7 +106,8 @@ void gpu_pmu_totals_attach(struct gpu_pmu_totals *totals, struct gpu_pmu_input *
 	/* The others' counts until now must go to the events that they supply until now. */
 	gpu_pmu_totals_refresh(totals);
 	list_for_each_entry(worse, &totals->inputs, node) {
-		if (worse->label.method > input->label.method)
+		if (worse->preferred == input->preferred ?
+		    worse->label.method > input->label.method : input->preferred)
 			break;
 	}
 	list_add_tail(&input->node, &worse->node);
