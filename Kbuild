@@ -9,8 +9,11 @@ endif
 
 export CONFIG_GPU_PMU := m
 export CONFIG_GPU_PMU_SIM := m
+export CONFIG_GPU_PMU_FEED := m
+export CONFIG_GPU_PMU_TASK := m
 ifeq ($(CONFIG_TRACEPOINTS)$(CONFIG_PM),yy)
 export CONFIG_GPU_PMU_WATCH := m
+export CONFIG_GPU_PMU_KBASE := m
 export CONFIG_GPU_PMU_SCHED := $(if $(CONFIG_DMA_SHARED_BUFFER),m)
 export CONFIG_GPU_PMU_I915 := $(if $(CONFIG_PCI),m)
 export CONFIG_GPU_PMU_INTEL := $(if $(CONFIG_PCI),m)

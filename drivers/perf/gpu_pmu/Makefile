@@ -31,6 +31,9 @@ obj-$(CONFIG_GPU_PMU_POWERVR) += gpu_pmu_powervr.o
 gpu_pmu_powervr-y := $(addprefix sources/powervr/,clock.o module.o silence.o stream.o \
 						  tracepoints.o work.o)
 
+# A module may describe itself in its own folder.
+include $(wildcard $(here)task/module.mk $(here)sources/*/module.mk)
+
 # Includes name their layer, as in "totals/totals.h".
 ccflags-y += -I$(here)
 
