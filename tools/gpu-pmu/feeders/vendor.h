@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What 'gpu-pmu feed' needs from the code for one vendor's driver. */
+#ifndef VENDOR_H
+#define VENDOR_H
+
+/* By its path, since <linux/gpu_pmu.h> may be an older release's installed copy. */
+#include "../../../include/uapi/linux/gpu_pmu.h"
+#include "util.h"
+
+#define NSEC_PER_MSEC	1000000ULL
+
+/**
+ * struct fed_partition - a part of a GPU that gets a PMU, as its vendor sees it
+ * @path: the GPU's directory in /sys/devices
+ * @description: what the kernel is told. The vendor fills in all but type, bus, device and name.
+ * @identity: tells apart two partitions that have had one number and one description
+ * @state: from start() to stop(), &vendor.state_size bytes that begin as zeros
+ * @period_ns: the time from one read() to the next. It begins as half of the description's
+ *	delay_ns, and start() and read() may change it. Unless the last reading was blind, a
+ *	longer wait than delay_ns is flagged.
+ * @outdated: start() and read() set this to have the GPU described again
+ */
+struct fed_partition {
+	const char *path;
+	struct gpu_pmu_feed_description description;
+	uint64_t identity;
+	void *state;
+	uint64_t period_ns;
+	bool outdated;
+};
+
+struct fed_partitions {
+	struct fed_partition *list;
+	size_t count;
+};
+
+/**
+ * struct vendor - one way to read counters from user space
+ * @name: the source's name in sysfs
+ * @driver: the kernel driver whose devices it reads
+ * @warning: if set, it runs only with the option --@driver, and this is printed first
+ * @only_if_wanted: counting is so costly that it waits for one of its own events to be
+ *	opened. By default any event of the PMU starts it, so that no group member is late.
+ * @state_size: see &fed_partition.state
+ * @is_needed: whether 'gpu-pmu load' should start the service for @driver. NULL means yes.
+ * @describe: adds the partitions of the GPU at @path, and keeps nothing open. It is called
+ *	when the GPU appears, at SIGHUP, and for &fed_partition.outdated. Partitions that come
+ *	out as before go on undisturbed, and all do if it fails.
+ * @start: begins to count. If it fails, it must hold nothing.
+ * @read: fills in the counts since the last call, and any flags. The reading arrives as
+ *	zeros, but for a "counting" that has all described events. The first call follows
+ *	@start at once, and its counts may be dropped. A failure is followed by @stop.
+ * @stop: lets go of all that would keep the GPU awake or its driver loaded
+ *
+ * A failure is an allocated sentence that names the cause; success is NULL. It is logged
+ * unless it repeats the last one. After one in @start or @read the partition is blind,
+ * and @start is tried again, at most once a second, for as long as an event is open.
+ *
+ * Each GPU has a thread, which makes all calls for its partitions, so they may block.
+ * What a vendor shares between GPUs needs a lock.
+ */
+struct vendor {
+	const char *name;
+	const char *driver;
+	const char *warning;
+	bool only_if_wanted;
+	size_t state_size;
+	bool (*is_needed)(void);
+	char *(*describe)(const char *path, struct fed_partitions *found);
+	char *(*start)(struct fed_partition *partition);
+	char *(*read)(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading);
+	void (*stop)(struct fed_partition *partition);
+};
+
+extern const struct vendor kbase_vendor, panfrost_vendor;
+/* Ends with NULL. */
+extern const struct vendor *const vendors[];
+
+/* For the vendors' use. */
+struct fed_partition *add_partition(struct fed_partitions *partitions);
+int open_node(const char *path, const char *pattern, const char *directory, char **failure);
+char *errno_failure(const char *action);
+
+#endif
