@@ -21,6 +21,10 @@ static const char help[] =
 	"Shows the load and bus traffic of GPUs that have a gpu_pmu PMU.\n"
 	"\n"
 	"load                      load the default back end for each GPU; needs root\n"
+	"feed                      read the GPUs that only a program can; needs root\n"
+	"      --print             print the readings as JSON instead; needs no module\n"
+	"      --panfrost          also read panfrost's counter dumps\n"
+	"  -d, --duration SECONDS  stop after this long\n"
 	"list                      each PMU, with its device, state and events\n"
 	"top                       live load and traffic; q quits\n"
 	"  -i, --interval SECONDS  time between updates (default 1)\n"
@@ -55,6 +59,8 @@ static const struct option long_options[] = {
 	{ "interval", required_argument, NULL, 'i' },
 	{ "json", no_argument, NULL, 'J' },
 	{ "output", required_argument, NULL, 'o' },
+	{ "panfrost", no_argument, NULL, 'M' },
+	{ "print", no_argument, NULL, 'W' },
 	{ "rate", required_argument, NULL, 'r' },
 	{ "svg", no_argument, NULL, 'S' },
 	{}
@@ -66,6 +72,7 @@ static const struct command {
 	const char *option_letters;
 	uint64_t interval_ns;
 } commands[] = {
+	{ "feed", run_feed, "dMW", 0 },
 	{ "load", run_load, "", 0 },
 	{ "list", run_list, "", 0 },
 	{ "top", run_top, "einCFJ", NSEC_PER_SEC },
@@ -166,8 +173,14 @@ static void set_option(struct options *options, int letter)
 	case 'J':
 		set_format(options, FORMAT_JSON);
 		break;
+	case 'M':
+		options->driver = "panfrost";
+		break;
 	case 'S':
 		set_format(options, FORMAT_SVG);
+		break;
+	case 'W':
+		options->print = true;
 		break;
 	}
 }

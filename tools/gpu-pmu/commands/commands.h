@@ -16,6 +16,8 @@ enum format {
 /* Whatever was not given is 0, except for @interval_ns. */
 struct options {
 	enum format format;
+	bool print;
+	const char *driver;
 	uint64_t events;
 	uint64_t interval_ns;
 	uint64_t duration_ns;
@@ -24,6 +26,7 @@ struct options {
 	char **command;
 };
 
+void run_feed(const struct options *options);
 void run_load(const struct options *options);
 void run_list(const struct options *options);
 void run_top(const struct options *options);
