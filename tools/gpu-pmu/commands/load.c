@@ -9,19 +9,23 @@
 #include <unistd.h>
 
 #include "commands/commands.h"
+#include "feeders/service.h"
 #include "formats/fields.h"
-#include "machine/machine.h"
+
+#define TASK_MODULE	"gpu_pmu_task"
 
 /**
  * struct progress - what has been done
  * @tried: the modules that have been dealt with
  * @nr_tried: their number
  * @failure: the first failure, or NULL
+ * @feeder_follows: systemd starts the feeder once we have ended
  */
 struct progress {
 	const char **tried;
 	size_t nr_tried;
 	char *failure;
+	bool feeder_follows;
 };
 
 /* The service has this capability without being root. */
@@ -54,6 +58,15 @@ static char *try_to_load(const struct route *route)
 	return complaint;
 }
 
+/* Also frees @cause. */
+static void note_failure(struct progress *progress, const char *verb, const char *name, char *cause)
+{
+	printf("cannot %s %s: %s\n", verb, name, cause);
+	if (!progress->failure)
+		progress->failure = format_text("cannot %s %s: %s", verb, name, cause);
+	free(cause);
+}
+
 static void load_route(struct progress *progress, const struct route *route)
 {
 	char *failure;
@@ -65,12 +78,12 @@ static void load_route(struct progress *progress, const struct route *route)
 	}
 
 	failure = try_to_load(route);
-	if (failure) {
-		printf("cannot load %s: %s\n", route->module, failure);
-		if (!progress->failure)
-			progress->failure = format_text("cannot load %s: %s", route->module,
-							failure);
+	/* No GPU depends on a module without a driver, which a kernel may be built without. */
+	if (failure && !route->driver && strstr(failure, "not found")) {
+		printf("left out %s, which is not installed\n", route->module);
 		free(failure);
+	} else if (failure) {
+		note_failure(progress, "load", route->module, failure);
 	} else if (route_is_loaded(route)) {
 		printf("loaded %s\n", route->module);
 	} else {
@@ -103,17 +116,70 @@ static void load_defaults(struct progress *progress, const struct machine *machi
 	}
 }
 
-static void print_diagnosis(const struct machine *machine, const struct gpu *gpu)
+static bool any_gpu(const struct machine *machine,
+		    bool (*test)(const struct machine *machine, const struct gpu *gpu))
 {
-	struct diagnosis diagnosis = diagnose(machine, gpu);
+	struct gpu *gpu;
 
-	print_field("no PMU", diagnosis.cause);
+	for_each_gpu(gpu, machine) {
+		if (test(machine, gpu))
+			return true;
+	}
+	return false;
+}
+
+/* gpu-pmu-load.service runs us without the right to start a service, and so starts it itself. */
+static void start_feeder(struct progress *progress)
+{
+	char *failure;
+
+	if (geteuid()) {
+		progress->feeder_follows = may_load_modules() && getenv("INVOCATION_ID");
+		if (progress->feeder_follows)
+			puts(FEED_SERVICE " starts next");
+		return;
+	}
+
+	failure = service_start();
+	if (failure)
+		note_failure(progress, "start", FEED_SERVICE, failure);
+	else
+		puts(FEED_SERVICE " is running");
+}
+
+static void print_diagnosis(const char *title, struct diagnosis diagnosis)
+{
+	if (!diagnosis.cause)
+		return;
+	print_field(title, diagnosis.cause);
 	for (char **advice = diagnosis.advice; *advice; advice++)
 		print_field("to do", *advice);
 	free(diagnosis.cause);
 }
 
-static void print_gpu(const struct machine *machine, const struct gpu *gpu)
+static void print_problem(const struct progress *progress, const struct machine *machine,
+			  const struct gpu *gpu)
+{
+	const char *title = has_pmu(machine, gpu) ? "not fed" : "no PMU";
+
+	if (feeder_is_needed(machine, gpu) && progress->feeder_follows)
+		print_field("feeder", FEED_SERVICE);
+	else if (feeder_is_needed(machine, gpu))
+		print_diagnosis(title, feeder_diagnose(machine, gpu));
+	else if (!has_pmu(machine, gpu))
+		print_diagnosis(title, diagnose(machine, gpu));
+}
+
+/* Also frees @command, which may be NULL. */
+static void print_on_request(char *command)
+{
+	if (command)
+		print_field("on request", command);
+	free(command);
+}
+
+static void print_gpu(const struct progress *progress, const struct machine *machine,
+		      const struct gpu *gpu)
 {
 	struct pmu *pmu;
 	const struct route *route;
@@ -129,28 +195,26 @@ static void print_gpu(const struct machine *machine, const struct gpu *gpu)
 		print_field("method", pmu->method);
 		print_offer(pmu);
 	}
-	if (!has_pmu(machine, gpu))
-		print_diagnosis(machine, gpu);
+	print_problem(progress, machine, gpu);
 
+	print_on_request(feeder_on_request(gpu));
 	for_each_route(route, &machine->routes, gpu->driver) {
-		if (route->on_request && !route_is_loaded(route)) {
-			char *command = format_text("modprobe %s", route->module);
-
-			print_field("on request", command);
-			free(command);
-		}
+		if (route->on_request && !route_is_loaded(route))
+			print_on_request(format_text("modprobe %s", route->module));
 	}
 }
 
 void run_load(const struct options *options)
 {
 	struct machine machine = { .routes = routes_find() };
+	struct route task = module_route(TASK_MODULE);
 	struct progress progress = {};
-	bool measurable = false;
 	size_t tried_before;
+	bool measurable;
 	struct gpu *gpu;
 
 	(void)options;
+	feeder_add_routes(&machine.routes);
 	/* The last scan finds the new PMUs. Any scan may find a GPU that has bound meanwhile. */
 	do {
 		tried_before = progress.nr_tried;
@@ -158,11 +222,18 @@ void run_load(const struct options *options)
 		load_defaults(&progress, &machine);
 	} while (progress.nr_tried != tried_before);
 
+	if (any_gpu(&machine, feeder_is_needed) && systemd_is_running()) {
+		start_feeder(&progress);
+		machine_scan(&machine);
+	}
+	measurable = any_gpu(&machine, has_pmu) || progress.feeder_follows;
+	if (measurable && note_module(&progress, task.module))
+		load_route(&progress, &task);
+
 	for_each_gpu(gpu, &machine) {
 		if (progress.nr_tried || gpu != machine.gpus)
 			putchar('\n');
-		print_gpu(&machine, gpu);
-		measurable |= has_pmu(&machine, gpu);
+		print_gpu(&progress, &machine, gpu);
 	}
 	flush_output(stdout, "standard output");
 
