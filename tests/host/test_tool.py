@@ -10,8 +10,8 @@ from harness.tool import Failures
 
 SOURCE = TOP / "tools/gpu-pmu"
 BUILD = TOP / "build/host/tool"
-COMMANDS = ("load", "list", "top", "export", "timeline", "doctor")
-SERVICES = ("load", "export")
+COMMANDS = ("feed", "load", "list", "top", "export", "timeline", "doctor")
+SERVICES = ("load", "export", "feed")
 
 
 def script(text):
@@ -71,8 +71,9 @@ class Installed(Case):
 
     def test_install_and_uninstall(self):
         make("install", f"DESTDIR={self.root}", "PREFIX=/usr")
-        load, export = (f"usr/lib/systemd/system/gpu-pmu-{name}.service" for name in SERVICES)
+        load, export, feed = (f"usr/lib/systemd/system/gpu-pmu-{name}.service" for name in SERVICES)
         self.assertEqual(self.files(), {"usr/bin/gpu-pmu": 0o755, load: 0o644, export: 0o644,
+                                        feed: 0o644,
                                         "usr/lib/udev/rules.d/90-gpu-pmu.rules": 0o644,
                                         "usr/share/man/man1/gpu-pmu.1": 0o644})
         self.assertIn("\nExecStart=/usr/bin/gpu-pmu load\n", read(self.root / load))
@@ -116,4 +117,4 @@ class WithUdev(Case):
         output = run(TOP / "scripts/vm", "--kernel", "6.12", "--", "env", f"UDEV_ROOT={root}",
                      "/usr/bin/python3", "-B", TOP / "tests/vm/run_cases.py",
                      "test_tool_load.Service", timeout=None).stdout
-        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"], output)
+        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"] * 2, output)
