@@ -9,6 +9,8 @@ import tempfile
 from pathlib import Path
 
 from harness.case import TOP, loaded_modules, modprobe, read, run, wait_until, write
+from harness.feeder import Feeder, fed_pmu
+from harness.kbase import G610, Kbase
 from harness.pmu import attached_pmus
 from harness.sched import Gpu, rings
 from harness.tool import NOBODY, ToolCase, tool
@@ -57,7 +59,8 @@ class Quick(LoadCase):
         self.assertEqual(back_ends(), set())
 
         done, first = tool("load").stdout.split("\n\n", 1)
-        self.assertEqual((done, back_ends()), ("loaded gpu_pmu_sched", {"gpu_pmu_sched"}))
+        self.assertEqual((done, back_ends()), ("loaded gpu_pmu_sched\nloaded gpu_pmu_task",
+                                               {"gpu_pmu_sched", "gpu_pmu_task"}))
         for gpu in gpus:
             pmu = gpu.pmu()
             text = block(first, gpu.name)
@@ -67,7 +70,7 @@ class Quick(LoadCase):
             self.assertEqual("on request modprobe gpu_pmu_mali" in text, gpu.driver == "panthor")
         self.assertRegex(block(first, other.name), "no PMU +there is no back end for the driver")
         self.assertEqual(tool("load", **NOBODY).stdout,
-                         f"gpu_pmu_sched is already loaded\n\n{first}")
+                         f"gpu_pmu_sched is already loaded\ngpu_pmu_task is already loaded\n\n{first}")
 
 
 class Thorough(LoadCase):
@@ -140,6 +143,40 @@ class Thorough(LoadCase):
                          [core.name, "unknown-npu"])
 
 
+class Feeding(LoadCase):
+    def setUp(self):
+        super().setUp()
+        self.kbase = self.keep(Kbase())
+
+    def test_without_systemd_it_says_what_to_run(self):
+        manager, csf = self.kbase.plug(), self.kbase.plug(**G610)
+        old = self.kbase.plug(**G610, release=41)
+        report = tool("load").stdout
+        self.assertEqual(back_ends(), {"gpu_pmu_kbase", "gpu_pmu_feed", "gpu_pmu_task"})
+        advice = r" +'gpu-pmu feed' is not running for it\n +to do +there is no systemd"
+        self.assertRegex(block(report, manager.name), f"(?s)outstanding.*not fed{advice}")
+        self.assertRegex(block(report, csf.name), f"no PMU{advice}")
+
+        self.keep(Feeder())
+        report = tool("load").stdout
+        for gpu in (manager, csf):
+            self.assertIn("memory-read-bytes", block(report, gpu.name))
+            self.assertNotIn("to do", block(report, gpu.name))
+        self.assertRegex(block(report, old.name), "no PMU +its kbase is older than r42p0")
+
+    def test_panfrost_is_fed_only_on_request(self):
+        gpu = self.gpu("panfrost")
+        self.assertIn("on request gpu-pmu feed --panfrost\n", block(tool("load").stdout, gpu.name))
+        self.assertNotIn("gpu_pmu_feed", back_ends())
+
+    def test_a_missing_task_module_is_no_failure(self):
+        self.gpu("lima")
+        self.addCleanup(run, "depmod")
+        self.uninstall(["gpu_pmu_task"])
+        run("depmod")
+        self.assertIn("left out gpu_pmu_task, which is not installed\n", tool("load").stdout)
+
+
 class Service(LoadCase):
     """tests/host/test_tool.py fetches udev, and runs this in its own guest."""
 
@@ -157,8 +194,9 @@ class Service(LoadCase):
         units = Path(tempfile.mkdtemp())
         for target in ("sysinit", "basic", "shutdown", "multi-user"):
             (units / f"{target}.target").write_text("[Unit]\nDefaultDependencies=no\n")
-        Path("/etc/systemd/system/gpu-pmu-load.service").write_text(
-            read(SOURCE / "gpu-pmu-load.service.in").replace("@BINDIR@", "/usr/local/bin"))
+        for unit in ("gpu-pmu-load.service", "gpu-pmu-feed.service"):
+            Path("/etc/systemd/system", unit).write_text(
+                read(SOURCE / f"{unit}.in").replace("@BINDIR@", "/usr/local/bin"))
         shutil.copy(shutil.which("gpu-pmu"), "/usr/local/bin/")
         for wants in Path("/etc/systemd/system").glob("*.wants"):
             shutil.rmtree(wants)
@@ -168,11 +206,13 @@ class Service(LoadCase):
         shutil.copy(SOURCE / "90-gpu-pmu.rules", rules)
         os.makedirs("/lib/udev/rules.d", exist_ok=True)
         self.cover("/lib/udev/rules.d", rules)
+        Path("/run/udev/control").unlink(missing_ok=True)
+        self.addCleanup(shutil.rmtree, "/run/systemd")
         self.background("systemd-udevd", executable=f"{os.environ['UDEV_ROOT']}/bin/udevadm")
         wait_until(Path("/run/udev/control").exists, "udev")
         # By default, the kernel drops lines from a program that logs many.
         write("/proc/sys/kernel/printk_devkmsg", "on\n")
-        self.background(
+        self.systemd = self.background(
             "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "/lib/systemd/systemd",
             "--unit=multi-user.target", "--log-target=kmsg",
             env={"SYSTEMD_UNIT_PATH": f"{units}:/etc/systemd/system", "container": "test",
@@ -194,3 +234,24 @@ class Service(LoadCase):
         gpu = Gpu("amdgpu")
         self.assertEqual(self.outcomes(2), ["Finished"] * 2)
         self.assertEqual([pmu["gpu_device"] for pmu in attached_pmus()], [gpu.name])
+
+    def inside(self, *command):
+        """systemctl talks only to a systemd in its own namespaces."""
+        init = read(f"/proc/{self.systemd.pid}/task/{self.systemd.pid}/children")
+        return run("nsenter", "--target", init, "--pid", "--mount", *command)
+
+    def test_a_late_mali_is_fed_by_the_hardened_service(self):
+        kbase = self.keep(Kbase())
+        self.boot()
+        self.outcomes(1)
+        gpu = kbase.plug(**G610)
+        read_bytes = self.keep(fed_pmu(gpu.name).open("memory-read-bytes"))
+        gpu.wait_for_more("samples", 2)
+        gpu.run()
+        wait_until(lambda: read_bytes.read() == gpu.traffic()["memory-read-bytes"], "the bytes")
+        self.assertEqual(self.outcomes(2), ["Finished"] * 2)
+
+        self.inside("systemctl", "stop", "gpu-pmu-feed.service")
+        self.assertEqual(attached_pmus(), [])
+        self.assertRegex(self.inside("gpu-pmu", "load").stdout,
+                         r"(?s)gpu-pmu-feed.service is running\n.*source +kbase-counters")

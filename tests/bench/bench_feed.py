@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What gpu-pmu feed costs. The feeder's CPU time includes the stand-in's work for each sample."""
+
+import time
+
+from harness.case import modprobe
+from harness.feeder import Feeder, fed_pmu
+from harness.kbase import G610, Kbase
+from parts import keep, part, row
+
+READ = "memory-read-bytes"
+SECONDS = 2
+
+
+def percent_of_a_cpu(feeder):
+    time.sleep(0.1)
+    began, before = time.monotonic_ns(), feeder.cpu_ns()
+    time.sleep(SECONDS)
+    return 100 * (feeder.cpu_ns() - before) / (time.monotonic_ns() - began)
+
+
+@part
+def feed():
+    kbase = keep(Kbase(devfreq=True))
+    partitions = [kbase.plug() for _ in range(4)]
+    csf = kbase.plug(**G610, devfreq=True)
+    modprobe("gpu_pmu_feed")
+    feeder = keep(Feeder())
+    for gpu in kbase.gpus:
+        gpu.hold()
+
+    feeder.wait_until_asleep()
+    before = feeder.wakeups()
+    time.sleep(SECONDS)
+    row(f"feeder's wake-ups in {SECONDS} s, no event open", feeder.wakeups() - before)
+
+    events = []
+
+    def measure(name, gpus, readers):
+        for _ in range(readers):
+            events.extend(keep(fed_pmu(gpu.name).open(READ)) for gpu in gpus)
+        row(name, f"{percent_of_a_cpu(feeder) / len(gpus):.3f} %")
+        while events:
+            events.pop().close()
+
+    measure("feeder's share of a CPU, one G78AE partition", partitions[:1], 1)
+    measure("  100 readers", partitions[:1], 100)
+    measure("  four partitions, for each", partitions, 1)
+    measure("  a G610 with devfreq", [csf], 1)
