@@ -2,9 +2,9 @@
 /*
  * The API through which a source gives a GPU's counters to perf.
  *
- * A source describes its counters in a table and either lets the core pull
- * them, through a snapshot callback, or pushes deltas itself. The core keeps
- * the totals, the PMU and everything that concerns perf.
+ * A source describes its counters in a table and either lets the core pull them, through a snapshot
+ * callback, or pushes deltas itself. The core keeps the totals, the PMU and everything that
+ * concerns perf.
  */
 #ifndef _LINUX_GPU_PMU_H
 #define _LINUX_GPU_PMU_H
@@ -29,55 +29,38 @@ struct gpu_pmu_source;
 /* The length of an array that is indexed by the events a source may count. */
 #define GPU_PMU_NR_VALUES	(GPU_PMU_INTERRUPTS + 1)
 
-/**
- * gpu_pmu_for_each_event() - iterate over a set of events
- * @event: the loop variable
- * @set: BIT_ULL() of each event
- */
+/* Sets @event to each member of @set, which has BIT_ULL() of each one. */
 #define gpu_pmu_for_each_event(event, set)					\
 	for (u64 __left = (set); __left && ((event) = __ffs64(__left), true);	\
 	     __left &= __left - 1)
 
-/**
- * enum gpu_pmu_method - how a source arrives at busy time, best first
- * @GPU_PMU_METHOD_COUNTER: the hardware counts it
- * @GPU_PMU_METHOD_OUTSTANDING: time with work submitted and unfinished
- * @GPU_PMU_METHOD_SAMPLED: estimated from status polls
- */
+/* How a source arrives at busy time, best first. */
 enum gpu_pmu_method {
-	GPU_PMU_METHOD_COUNTER,
-	GPU_PMU_METHOD_OUTSTANDING,
-	GPU_PMU_METHOD_SAMPLED,
+	GPU_PMU_METHOD_COUNTER,		/* the hardware counts it */
+	GPU_PMU_METHOD_OUTSTANDING,	/* time with work submitted and unfinished */
+	GPU_PMU_METHOD_SAMPLED,		/* estimated from status polls */
 };
 
-/**
- * enum gpu_pmu_power - whether the counters can be read, and whether they last
- * @GPU_PMU_POWER_ON: they can be read
- * @GPU_PMU_POWER_PAUSED: they must not be read, but keep their values
- * @GPU_PMU_POWER_OFF: they must not be read, and may hold anything afterwards
- * @GPU_PMU_POWER_SUSPENDED: like off, and the time counts as suspended-time
- */
 enum gpu_pmu_power {
-	GPU_PMU_POWER_ON,
-	GPU_PMU_POWER_PAUSED,
-	GPU_PMU_POWER_OFF,
-	GPU_PMU_POWER_SUSPENDED,
+	GPU_PMU_POWER_ON,	/* the counters can be read */
+	GPU_PMU_POWER_PAUSED,	/* they must not be read, but keep their values */
+	GPU_PMU_POWER_OFF,	/* they must not be read, and may hold anything afterwards */
+	GPU_PMU_POWER_SUSPENDED,	/* like off, and the time counts as suspended-time */
 };
 
 /**
  * struct gpu_pmu_counter - one counter of a source
  * @event: what it counts
  * @width: its bits, 1 to 64
- * @saturates: it stops at its highest value and clears when read; by default
- *	it wraps, and reading leaves it alone
- * @clocked: it counts cycles of the clock given to gpu_pmu_set_clock(); leave
- *	@mul and @div at 0
+ * @saturates: it stops at its highest value and clears when read; by default it wraps, and reading
+ *	leaves it alone
+ * @clocked: it counts cycles of the clock given to gpu_pmu_set_clock(); leave @mul and @div at 0
  * @needs_slot: it counts only while it has one of the source's slots
  * @mul: one count is @mul / @div of the event's unit
  * @div: see @mul
- * @max_rate: the most counts that a second can bring. It sets how often the core
- *	polls and which deltas it rejects. A push source may leave it at 0, and its
- *	deltas are then not checked against a rate.
+ * @max_rate: the most counts that a second can bring. It sets how often the core polls and which
+ *	deltas it rejects. A push source may leave it at 0, and its deltas are then not checked
+ *	against a rate.
  */
 struct gpu_pmu_counter {
 	enum gpu_pmu_event event;
@@ -92,17 +75,17 @@ struct gpu_pmu_counter {
 
 /**
  * struct gpu_pmu_snapshot - one reading of a source's counters
- * @wanted: in: BIT_ULL() of each event to read. It is empty when only @restarted
- *	is of interest, and once after the last event has closed.
- * @baselined: in: those of @wanted that count on from an earlier snapshot. It
- *	is empty after a loss of power.
+ * @wanted: in: BIT_ULL() of each event to read. It is empty when only @restarted is of interest,
+ *	and once after the last event has closed.
+ * @baselined: in: those of @wanted that count on from an earlier snapshot. It is empty after a loss
+ *	of power.
  * @now: in: the monotonic time just before the call, in nanoseconds
  * @polled: in: the core's timer asks, not a reader
  * @restarted: out: set it if the counters restarted since the last call
  * @lost: out: set it if counts may have been missed since the last call
  * @value: out: the raw value of each wanted counter, indexed by event
- * @blind: out: set it in each snapshot for as long as work may be going uncounted.
- *	It acts like gpu_pmu_set_blind().
+ * @blind: out: set it in each snapshot for as long as work may be going uncounted. It acts like
+ *	gpu_pmu_set_blind().
  */
 struct gpu_pmu_snapshot {
 	u64 wanted;
@@ -117,22 +100,20 @@ struct gpu_pmu_snapshot {
 
 /**
  * struct gpu_pmu_ops - a source's callbacks, all optional
- * @snapshot: read the wanted counters; a source without it pushes. Returns 0,
- *	-EAGAIN if the hardware is idle and cannot be read for that reason, or
- *	-EIO for a fault, which raises lost-samples. It is called only while the
- *	power is on, with interrupts off, and never twice at once. It must bound
- *	its waits, take locks only with gpu_pmu_lock(), and neither print nor wake
- *	anything.
- * @select: @slot now belongs to @event, or to GPU_PMU_NO_EVENT. The rules of
- *	@snapshot apply, except that the power may be off. A snapshot follows as
- *	soon as it is on, and is the place to program the hardware.
- * @enable: the first event was opened. May sleep, and may take the CPU hotplug
- *	lock. Returns 0 or a negative errno. The source counts as blind until then.
- * @disable: the last event was closed, or the source is being detached. May
- *	sleep.
- * @want: the open events among its counters are now @events. Called before @enable, and at
- *	each change until @disable. May sleep, and an open waits for it. With @late, the open
- *	could not wait, and the new events are counting already.
+ * @snapshot: read the wanted counters; a source without it pushes. Returns 0, -EAGAIN if the
+ *	hardware is idle and cannot be read for that reason, or -EIO for a fault, which raises
+ *	lost-samples. It is called only while the power is on, with interrupts off, and never twice
+ *	at once. It must bound its waits, take locks only with gpu_pmu_lock(), and neither print nor
+ *	wake anything.
+ * @select: @slot now belongs to @event, or to GPU_PMU_NO_EVENT. The rules of @snapshot apply,
+ *	except that the power may be off. A snapshot follows as soon as it is on, and is the place
+ *	to program the hardware.
+ * @enable: the first event was opened. May sleep, and may take the CPU hotplug lock. Returns 0 or a
+ *	negative errno. The source counts as blind until then.
+ * @disable: the last event was closed, or the source is being detached. May sleep.
+ * @want: the open events among its counters are now @events. Called before @enable, and at each
+ *	change until @disable. May sleep, and an open waits for it. With @late, the open could not
+ *	wait, and the new events are counting already.
  */
 struct gpu_pmu_ops {
 	int (*snapshot)(void *priv, struct gpu_pmu_snapshot *snapshot);
@@ -150,28 +131,27 @@ struct gpu_pmu_ops {
  * @counters: the table, which must have GPU_PMU_RENDER_BUSY unless @shared is set
  * @nr_counters: its length
  * @nr_slots: how many counters with &gpu_pmu_counter.needs_slot can count at once
- * @irqs: Linux interrupts that only this device raises. The core counts them as
- *	GPU_PMU_INTERRUPTS, which @counters must then leave out.
+ * @irqs: Linux interrupts that only this device raises. The core counts them as GPU_PMU_INTERRUPTS,
+ *	which @counters must then leave out.
  * @nr_irqs: their number
  * @clock_hz: the rate of clocked counters at registration
- * @poll_ns: read wanted counters at least this often, 100 us or more; 0 leaves
- *	it to the core
- * @poll_jitter: vary each poll interval at random, by up to half either way, so
- *	that status polls do not lock on to a periodic load
+ * @poll_ns: read wanted counters at least this often, 100 us or more; 0 leaves it to the core
+ * @poll_jitter: vary each poll interval at random, by up to half either way, so that status polls
+ *	do not lock on to a periodic load
  * @always_readable: snapshots touch no hardware, and go on in every power state
- * @fallback: it sees the device as a whole, and stands by while any partition of
- *	the device has a source that is no fallback
+ * @fallback: it sees the device as a whole, and stands by while any partition of the device has a
+ *	source that is no fallback
  * @power: the power state at registration
  * @ops: the callbacks
- * @idle: for a source that is @always_readable, an optional flag that a snapshot sets if
- *	nothing is going on, and that the source clears when anything begins. A read
- *	takes no snapshot while it is set.
- * @shared: it may count beside other sources of the partition that set this, and
- *	agree in @fallback. Each event then comes from the one with the best @method
- *	that offers it and is not blind.
+ * @idle: for a source that is @always_readable, an optional flag that a snapshot sets if nothing is
+ *	going on, and that the source clears when anything begins. A read takes no snapshot while it
+ *	is set.
+ * @shared: it may count beside other sources of the partition that set this, and agree in
+ *	@fallback. Each event then comes from the one with the best @method that offers it and is
+ *	not blind.
  * @delay_ns: how late a push source's counts can arrive
- * @unseen: the kinds of work that it can never see, such as "rocm-queues": words of
- *	lower-case letters, digits and hyphens, with a space between two. May be NULL.
+ * @unseen: the kinds of work that it can never see, such as "rocm-queues": words of lower-case
+ *	letters, digits and hyphens, with a space between two. May be NULL.
  * @preferred: it sees work that others cannot, so it is chosen before any better @method
  *
  * The core copies all of this, including what the pointers other than @idle lead to.
@@ -207,8 +187,8 @@ void gpu_pmu_unregister(struct gpu_pmu_source *source);
 const char *gpu_pmu_name(const struct gpu_pmu_source *source);
 
 /*
- * These never sleep, but may start a timer. Call them wherever hrtimer_start() may
- * be called, but not under gpu_pmu_lock(), and so not from @snapshot or @select.
+ * These never sleep, but may start a timer. Call them wherever hrtimer_start() may be called, but
+ * not under gpu_pmu_lock(), and so not from @snapshot or @select.
  */
 void gpu_pmu_suspend(struct gpu_pmu_source *source);
 void gpu_pmu_resume(struct gpu_pmu_source *source);
@@ -240,9 +220,9 @@ static inline void __gpu_pmu_unlock(raw_spinlock_t *lock)
  * gpu_pmu_lock() - take a lock that a snapshot also takes
  * @lock: the lock, under which nothing but another such lock may be taken
  *
- * A tracepoint or a BPF program can make perf read an event at any instruction.
- * While a CPU holds a lock taken this way, reads on it return the event's previous
- * count instead of taking a snapshot, which would deadlock.
+ * A tracepoint or a BPF program can make perf read an event at any instruction. While a CPU holds a
+ * lock taken this way, reads on it return the event's previous count instead of taking a snapshot,
+ * which would deadlock.
  *
  * Return: the interrupt state, for gpu_pmu_unlock().
  */
@@ -256,11 +236,6 @@ static inline unsigned long gpu_pmu_lock(raw_spinlock_t *lock)
 	return flags;
 }
 
-/**
- * gpu_pmu_unlock() - undo gpu_pmu_lock()
- * @lock: the lock
- * @flags: what gpu_pmu_lock() returned
- */
 static inline void gpu_pmu_unlock(raw_spinlock_t *lock, unsigned long flags)
 	__releases(lock)
 {

@@ -4,7 +4,7 @@
 #include <linux/prandom.h>
 
 #include "fake_gpu.h"
-#include "core/poll.h"
+#include "core/core.h"
 #include "sources/mali/estimate.h"
 
 #define POLLS	10000

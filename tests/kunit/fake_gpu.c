@@ -80,7 +80,8 @@ struct fake_gpu *fake_gpu_create(struct kunit *test, const struct gpu_pmu_counte
 	KUNIT_ASSERT_NULL(test, gpu_pmu_input_init(&gpu->input, &desc, gpu, &row));
 
 	gpu_pmu_totals_init(&gpu->totals, fake_clock);
-	gpu_pmu_totals_attach(&gpu->totals, &gpu->input);
+	gpu->input.totals = &gpu->totals;
+	gpu_pmu_input_attach(&gpu->input);
 	gpu_pmu_for_each_event(event, gpu->input.offered | STATUS_EVENTS)
 		KUNIT_ASSERT_EQ(test, gpu_pmu_totals_use(&gpu->totals, event), 0);
 	gpu->next_poll = fake_now + fake_poll_ns(gpu);
@@ -107,13 +108,13 @@ void fake_pass_time(struct fake_gpu *gpu, u64 ns)
 
 void fake_suspend(struct fake_gpu *gpu)
 {
-	gpu_pmu_totals_set_power(&gpu->totals, &gpu->input, GPU_PMU_POWER_PAUSED);
-	gpu_pmu_totals_set_power(&gpu->totals, &gpu->input, GPU_PMU_POWER_SUSPENDED);
+	gpu_pmu_input_set_power(&gpu->input, GPU_PMU_POWER_PAUSED);
+	gpu_pmu_input_set_power(&gpu->input, GPU_PMU_POWER_SUSPENDED);
 }
 
 void fake_resume(struct fake_gpu *gpu)
 {
-	gpu_pmu_totals_set_power(&gpu->totals, &gpu->input, GPU_PMU_POWER_ON);
+	gpu_pmu_input_set_power(&gpu->input, GPU_PMU_POWER_ON);
 }
 
 u64 fake_read(struct fake_gpu *gpu, unsigned int event)
@@ -122,7 +123,7 @@ u64 fake_read(struct fake_gpu *gpu, unsigned int event)
 	u64 total;
 
 	gpu_pmu_totals_refresh(&gpu->totals);
-	total = gpu->totals.values.of[event][false];
+	total = gpu->totals.values[event][false];
 	gpu_pmu_totals_were_read(&gpu->totals, event);
 	gpu_pmu_unlock(&gpu->totals.lock, flags);
 	return total;

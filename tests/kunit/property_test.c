@@ -106,14 +106,14 @@ static void reset(struct world *world)
 	world->gpu->restarted = true;
 	world->resets++;
 	if (below(world, 2))
-		gpu_pmu_totals_reset(&world->gpu->totals, &world->gpu->input);
+		gpu_pmu_input_reset(&world->gpu->input);
 	fake_read(world->gpu, RESETS);
 }
 
 static void change_clock(struct world *world)
 {
 	world->mhz = 100 + below(world, 901);
-	gpu_pmu_totals_set_clock(&world->gpu->totals, &world->gpu->input, world->mhz * 1000000);
+	gpu_pmu_input_set_clock(&world->gpu->input, world->mhz * 1000000);
 }
 
 static void use_reader(struct kunit *test, struct world *world, struct reader *reader)

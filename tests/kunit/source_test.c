@@ -3,7 +3,7 @@
 
 #include <kunit/device.h>
 
-#include "core/partition.h"
+#include "core/core.h"
 #include "fake_gpu.h"
 
 static const struct gpu_pmu_counter pushed_counters[] = {

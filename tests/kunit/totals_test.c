@@ -122,7 +122,7 @@ static void a_reset_is_counted_once_however_it_is_learnt(struct kunit *test)
 		gpu->reg[RENDER] = 0;
 		gpu->restarted = true;
 		if (announced)
-			gpu_pmu_totals_reset(&gpu->totals, &gpu->input);
+			gpu_pmu_input_reset(&gpu->input);
 		EXPECT_TOTAL(test, gpu, RESETS, announced + 1);
 		EXPECT_TOTAL(test, gpu, LOST, announced + 1);
 		EXPECT_TOTAL(test, gpu, RENDER, (announced + 1) * 100 * TICK_NS);
@@ -193,14 +193,14 @@ static void a_pause_loses_nothing_and_a_power_cut_reads_nothing(struct kunit *te
 	struct fake_gpu *gpu = plain_gpu(test);
 	unsigned int snapshots;
 
-	gpu_pmu_totals_set_power(&gpu->totals, &gpu->input, GPU_PMU_POWER_PAUSED);
+	gpu_pmu_input_set_power(&gpu->input, GPU_PMU_POWER_PAUSED);
 	work(gpu, 100);
 	fake_resume(gpu);
 	EXPECT_TOTAL(test, gpu, RENDER, 100 * TICK_NS);
 	EXPECT_TOTAL(test, gpu, LOST, 0);
 
 	snapshots = gpu->snapshots;
-	gpu_pmu_totals_set_power(&gpu->totals, &gpu->input, GPU_PMU_POWER_OFF);
+	gpu_pmu_input_set_power(&gpu->input, GPU_PMU_POWER_OFF);
 	EXPECT_TOTAL(test, gpu, LOST, 1);
 	KUNIT_EXPECT_EQ(test, gpu->snapshots, snapshots);
 }
@@ -212,7 +212,7 @@ static void full_load_stays_wall_time_across_clock_changes(struct kunit *test)
 				      { RENDER, 48, .clocked = true, .max_rate = 1000000000 });
 
 	for (int i = 0; i < 400; i++) {
-		gpu_pmu_totals_set_clock(&gpu->totals, &gpu->input, rates[i % 4]);
+		gpu_pmu_input_set_clock(&gpu->input, rates[i % 4]);
 		fake_count(gpu, RENDER, rates[i % 4] / 1000 * 7);
 		fake_pass_time(gpu, 7 * MS);
 	}
@@ -228,7 +228,7 @@ static void cycles_from_before_an_unread_clock_change_are_dropped(struct kunit *
 	fake_count(gpu, RENDER, 1000000);
 	fake_now += MS;
 	gpu->error = -EAGAIN;
-	gpu_pmu_totals_set_clock(&gpu->totals, &gpu->input, 100000000);
+	gpu_pmu_input_set_clock(&gpu->input, 100000000);
 	gpu->error = 0;
 	EXPECT_TOTAL(test, gpu, RENDER, 0);
 	EXPECT_TOTAL(test, gpu, LOST, 1);
@@ -267,7 +267,7 @@ static void each_bus_has_its_own_width(struct kunit *test)
 		fake_count(gpu, 0x10 + i, 1001);
 	for (int i = 0; i < 3; i++) {
 		EXPECT_TOTAL(test, gpu, 0x10 + i, 1001 * (16 << i));
-		KUNIT_EXPECT_EQ(test, gpu->totals.values.of[0x10 + i][true], 1001);
+		KUNIT_EXPECT_EQ(test, gpu->totals.values[0x10 + i][true], 1001);
 	}
 }
 

@@ -3,10 +3,9 @@
 here := $(dir $(lastword $(MAKEFILE_LIST)))
 
 obj-$(CONFIG_GPU_PMU) += gpu_pmu.o
-gpu_pmu-y := $(addprefix totals/,events.o input.o judge.o ledger.o meter.o totals.o) \
-	     $(addprefix perf/,count.o leftovers.o owner.o pmu.o sysfs.o) \
+gpu_pmu-y := $(addprefix totals/,events.o input.o judge.o ledger.o totals.o) \
+	     $(addprefix perf/,count.o leftovers.o owner.o pmu.o sampling.o sysfs.o) \
 	     $(addprefix core/,partition.o poll.o registry.o report.o source.o)
-gpu_pmu-$(CONFIG_EVENT_TRACING) += perf/sampling.o
 
 obj-$(CONFIG_GPU_PMU_SIM) += gpu_pmu_sim.o
 gpu_pmu_sim-y := $(addprefix sources/sim/,debugfs.o driver.o hardware.o module.o)

@@ -108,17 +108,4 @@ static inline struct pmu *gpu_pmu_context_pmu(struct perf_event *event)
 
 #endif
 
-static inline bool gpu_pmu_has_extra_config(const struct perf_event_attr *attr)
-{
-#ifdef HAVE_ATTR_CONFIG3
-	if (attr->config3)
-		return true;
-#endif
-#ifdef HAVE_ATTR_CONFIG4
-	if (attr->config4)
-		return true;
-#endif
-	return attr->config1 || attr->config2;
-}
-
 #endif

@@ -21,15 +21,3 @@ int feature = sizeof(((struct pmu *)0)->cpu_pmu_context);
 #include <linux/perf_event.h>
 int feature = sizeof((*((struct pmu *)0)->cpu_pmu_context)->epc);
 #endif
-
-/* 6.3 */
-#ifdef TEST_ATTR_CONFIG3
-#include <uapi/linux/perf_event.h>
-int feature = sizeof(((struct perf_event_attr *)0)->config3);
-#endif
-
-/* After 6.18 */
-#ifdef TEST_ATTR_CONFIG4
-#include <uapi/linux/perf_event.h>
-int feature = sizeof(((struct perf_event_attr *)0)->config4);
-#endif

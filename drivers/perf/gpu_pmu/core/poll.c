@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * A partition's one poll timer. It runs only while events are open and the GPU
- * is awake, and at the same rate for any number of readers.
- */
+/* A partition's one poll timer, which runs only while events are open and the GPU is awake. */
 
-#include <kunit/visibility.h>
 #include <linux/random.h>
 
 #include "compat/compat.h"
-#include "core/poll.h"
+#include "core/core.h"
 
 /* Spreads @random evenly over half to one and a half intervals. */
 u32 gpu_pmu_poll_jitter(u32 interval_ns, u32 random)
@@ -29,7 +25,7 @@ static enum hrtimer_restart poll_totals(struct hrtimer *timer)
 	struct gpu_pmu_poll *poll = container_of(timer, struct gpu_pmu_poll, timer);
 	enum hrtimer_restart restart = HRTIMER_NORESTART;
 
-	gpu_pmu_totals_poll(poll->totals);
+	gpu_pmu_totals_poll(&container_of(poll, struct gpu_pmu_partition, poll)->totals);
 
 	/* gpu_pmu_poll_update() may have stopped the timer meanwhile, or started it anew. */
 	raw_spin_lock(&poll->lock);
@@ -42,26 +38,24 @@ static enum hrtimer_restart poll_totals(struct hrtimer *timer)
 }
 
 /* Call it after a change of sources, users or power. */
-void gpu_pmu_poll_update(struct gpu_pmu_poll *poll)
+void gpu_pmu_poll_update(struct gpu_pmu_partition *part)
 {
+	struct gpu_pmu_poll *poll = &part->poll;
 	unsigned long flags;
-	u32 interval_ns;
+	u32 old_ns;
 
 	raw_spin_lock_irqsave(&poll->lock, flags);
-	interval_ns = gpu_pmu_totals_poll_ns(poll->totals, &poll->jitter);
-	if (interval_ns != poll->interval_ns) {
-		poll->interval_ns = interval_ns;
-		if (interval_ns)
-			hrtimer_start(&poll->timer, next_interval(poll), HRTIMER_MODE_REL_HARD);
-		else
-			hrtimer_try_to_cancel(&poll->timer);
-	}
+	old_ns = poll->interval_ns;
+	poll->interval_ns = gpu_pmu_totals_poll_ns(&part->totals, &poll->jitter);
+	if (old_ns && !poll->interval_ns)
+		hrtimer_try_to_cancel(&poll->timer);
+	else if (old_ns != poll->interval_ns)
+		hrtimer_start(&poll->timer, next_interval(poll), HRTIMER_MODE_REL_HARD);
 	raw_spin_unlock_irqrestore(&poll->lock, flags);
 }
 
-void gpu_pmu_poll_setup(struct gpu_pmu_poll *poll, struct gpu_pmu_totals *totals)
+void gpu_pmu_poll_setup(struct gpu_pmu_poll *poll)
 {
-	poll->totals = totals;
 	raw_spin_lock_init(&poll->lock);
 	/* get_random_u32() takes a lock that sleeps on PREEMPT_RT, so only seed with it. */
 	prandom_seed_state(&poll->random, get_random_u64());

@@ -1,19 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which partitions there are, and which of their sources count. */
 
-#include <linux/device.h>
 #include <linux/module.h>
 
-#include "core/partition.h"
-#include "perf/sysfs.h"
+#include "core/core.h"
 
 /*
- * Protects the list, and each partition's device and list of sources. Process context.
- * perf's callbacks never take it, so no reader can hold up a removal.
+ * Protects the array, and each partition's device and list of sources. Process context. perf's
+ * callbacks never take it, so no reader can hold up a removal.
  */
 static DEFINE_MUTEX(registry_lock);
-static LIST_HEAD(partitions);
+static struct gpu_pmu_partition *partitions[GPU_PMU_MAX_PARTITIONS];
 static unsigned int nr_partitions;
+
+#define for_each_partition(part) \
+	for (unsigned int i = 0; i < nr_partitions && ((part) = partitions[i]); i++)
 
 static bool is_of(const struct gpu_pmu_partition *part, const char *device)
 {
@@ -24,7 +25,7 @@ static struct gpu_pmu_partition *find_partition(const char *device, unsigned int
 {
 	struct gpu_pmu_partition *part;
 
-	list_for_each_entry(part, &partitions, node) {
+	for_each_partition(part) {
 		if (part->perf.partition == number && is_of(part, device))
 			return part;
 	}
@@ -36,9 +37,9 @@ static struct gpu_pmu_partition *reuse_partition(struct device *dev, unsigned in
 {
 	struct gpu_pmu_partition *part;
 
-	list_for_each_entry(part, &partitions, node) {
-		if (list_empty(&part->sources) && !gpu_pmu_totals_have_users(&part->totals)) {
-			int err = gpu_pmu_partition_set_device(part, dev_name(dev), number);
+	for_each_partition(part) {
+		if (list_empty(&part->sources) && !gpu_pmu_totals_in_use(&part->totals)) {
+			int err = gpu_pmu_partition_rename(part, dev_name(dev), number);
 
 			return err ? ERR_PTR(err) : part;
 		}
@@ -49,33 +50,14 @@ static struct gpu_pmu_partition *reuse_partition(struct device *dev, unsigned in
 	return ERR_PTR(-ENOSPC);
 }
 
-static struct gpu_pmu_partition *add_partition(struct device *dev, unsigned int number)
-{
-	struct gpu_pmu_partition *part;
-
-	part = gpu_pmu_partition_create(dev_name(dev), number, nr_partitions);
-	if (!IS_ERR(part)) {
-		list_add_tail(&part->node, &partitions);
-		nr_partitions++;
-	}
-	return part;
-}
-
-static void remove_partition(struct gpu_pmu_partition *part)
-{
-	list_del(&part->node);
-	nr_partitions--;
-	gpu_pmu_partition_destroy(part);
-}
-
 static bool has_only_fallbacks(const char *device)
 {
 	struct gpu_pmu_partition *part;
 	struct gpu_pmu_source *source;
 
-	list_for_each_entry(part, &partitions, node) {
+	for_each_partition(part) {
 		list_for_each_entry(source, &part->sources, node) {
-			if (!source->fallback && is_of(part, device))
+			if (!source->input.desc.fallback && is_of(part, device))
 				return false;
 		}
 	}
@@ -90,10 +72,10 @@ static int attach_sources(struct gpu_pmu_partition *part, bool fallbacks)
 	int err;
 
 	list_for_each_entry(source, &part->sources, node) {
-		if (source->fallback == fallbacks)
-			events |= source->input.offered | gpu_pmu_events_of(GPU_PMU_KIND_STATUS);
+		if (source->input.desc.fallback == fallbacks)
+			events |= source->input.offered | gpu_pmu_status_events();
 		else
-			gpu_pmu_partition_detach(source);
+			gpu_pmu_partition_set_attached(source, false);
 	}
 
 	/* perf refuses gpu_pmu/EVENT/ as a whole if one PMU lists it and cannot open it. */
@@ -102,15 +84,15 @@ static int attach_sources(struct gpu_pmu_partition *part, bool fallbacks)
 		return err;
 
 	list_for_each_entry(source, &part->sources, node) {
-		if (source->fallback == fallbacks)
-			gpu_pmu_partition_attach(source);
+		if (source->input.desc.fallback == fallbacks)
+			gpu_pmu_partition_set_attached(source, true);
 	}
 	return 0;
 }
 
 /*
- * A fallback sees the whole device. perf adds up all PMUs, so beside a source for any
- * one partition, the same work would count twice.
+ * A fallback sees the whole device. perf adds up all PMUs, so beside a source for any one
+ * partition, the same work would count twice.
  */
 static int choose_sources(const char *device)
 {
@@ -118,7 +100,7 @@ static int choose_sources(const char *device)
 	struct gpu_pmu_partition *part;
 	int err = 0;
 
-	list_for_each_entry(part, &partitions, node) {
+	for_each_partition(part) {
 		if (is_of(part, device))
 			err = attach_sources(part, fallbacks) ?: err;
 	}
@@ -129,54 +111,57 @@ static void withdraw(struct gpu_pmu_source *source)
 {
 	struct gpu_pmu_partition *part = source->part;
 
-	gpu_pmu_partition_detach(source);
-	gpu_pmu_partition_remove_source(source);
+	gpu_pmu_partition_set_attached(source, false);
+	mutex_lock(&part->enable_lock);
+	list_del(&source->node);
+	mutex_unlock(&part->enable_lock);
 	if (choose_sources(part->perf.device))
 		dev_err(part->perf.pmu.dev, "no memory for another source to take over\n");
 }
 
-static struct gpu_pmu_source *find_rival(struct gpu_pmu_partition *part,
-					 const struct gpu_pmu_source *source)
+/* A fallback and another source never count at once, so they do not clash. */
+static bool can_share(const struct gpu_pmu_input *a, const struct gpu_pmu_input *b)
 {
-	struct gpu_pmu_source *other;
-
-	list_for_each_entry(other, &part->sources, node) {
-		if (other->fallback == source->fallback &&
-		    (!other->shared || !source->shared ||
-		     !strcmp(other->input.label.name, source->input.label.name)))
-			return other;
-	}
-	return NULL;
+	return a->desc.fallback != b->desc.fallback ||
+	       (a->desc.shared && b->desc.shared && strcmp(a->label.name, b->label.name));
 }
 
 static int enrol(struct device *dev, unsigned int number, struct gpu_pmu_source *source)
 {
 	struct gpu_pmu_partition *part = find_partition(dev_name(dev), number);
 	bool is_new = !part && nr_partitions < GPU_PMU_MAX_PARTITIONS;
-	struct gpu_pmu_source *rival;
+	struct gpu_pmu_source *other;
 	int err;
 
 	if (!part)
-		part = is_new ? add_partition(dev, number) : reuse_partition(dev, number);
+		part = is_new ? gpu_pmu_partition_create(dev_name(dev), number, nr_partitions) :
+				reuse_partition(dev, number);
 	if (IS_ERR(part))
 		return PTR_ERR(part);
+	if (is_new)
+		partitions[nr_partitions++] = part;
 
-	rival = find_rival(part, source);
-	if (rival) {
-		dev_err(dev, "gpu_pmu: partition %u already has the source %s\n", number,
-			rival->input.label.name);
-		return -EEXIST;
+	list_for_each_entry(other, &part->sources, node) {
+		if (!can_share(&source->input, &other->input)) {
+			dev_err(dev, "gpu_pmu: partition %u already has the source %s\n", number,
+				other->input.label.name);
+			return -EEXIST;
+		}
 	}
 
-	gpu_pmu_partition_add_source(part, source);
+	source->part = part;
+	source->input.totals = &part->totals;
+	mutex_lock(&part->enable_lock);
+	list_add_tail(&source->node, &part->sources);
+	mutex_unlock(&part->enable_lock);
 	err = choose_sources(part->perf.device);
 	if (err) {
 		/* Only a PMU that was never attached is sure to have no events. */
-		bool remove = is_new && !source->attached;
+		bool remove = is_new && list_empty(&source->input.node);
 
 		withdraw(source);
 		if (remove)
-			remove_partition(part);
+			gpu_pmu_partition_destroy(partitions[--nr_partitions]);
 	}
 	return err;
 }
@@ -187,12 +172,12 @@ static int enrol(struct device *dev, unsigned int number, struct gpu_pmu_source 
  * @desc: the partition
  * @priv: the argument of its callbacks, which may be called before this returns
  *
- * A partition that had a source before gets its old PMU back, and events that
- * stayed open count on. May sleep.
+ * A partition that had a source before gets its old PMU back, and events that stayed open count on.
+ * May sleep.
  *
- * Return: the source, or an error pointer: -EINVAL if @desc makes no sense,
- * -EEXIST if the partition has a source that it cannot share with, -ENOSPC if
- * GPU_PMU_MAX_PARTITIONS others have sources or open events, or -ENOMEM.
+ * Return: the source, or an error pointer: -EINVAL if @desc makes no sense, -EEXIST if the
+ * partition has a source that it cannot share with, -ENOSPC if GPU_PMU_MAX_PARTITIONS others have
+ * sources or open events, or -ENOMEM.
  */
 struct gpu_pmu_source *gpu_pmu_register(struct device *dev, const struct gpu_pmu_desc *desc,
 					void *priv)
@@ -218,8 +203,8 @@ EXPORT_SYMBOL_GPL(gpu_pmu_register);
  * gpu_pmu_unregister() - detach a source from its PMU
  * @source: the source, which is freed
  *
- * Takes a last snapshot if the power is on, and makes no callback after it has
- * returned. Open events keep their counts. May sleep, but waits for no reader.
+ * Takes a last snapshot if the power is on, and makes no callback after it has returned. Open
+ * events keep their counts. May sleep, but waits for no reader.
  */
 void gpu_pmu_unregister(struct gpu_pmu_source *source)
 {
@@ -236,55 +221,37 @@ static void unregister_action(void *source)
 	gpu_pmu_unregister(source);
 }
 
-/**
- * devm_gpu_pmu_register() - gpu_pmu_register(), undone when @dev is unbound
- * @dev: the GPU
- * @desc: the partition
- * @priv: the argument of its callbacks
- *
- * Return: as gpu_pmu_register().
- */
+/* Like gpu_pmu_register(), and undone when @dev is unbound. */
 struct gpu_pmu_source *devm_gpu_pmu_register(struct device *dev, const struct gpu_pmu_desc *desc,
 					     void *priv)
 {
 	struct gpu_pmu_source *source = gpu_pmu_register(dev, desc, priv);
-	int err;
+	int err = IS_ERR(source) ? 0 : devm_add_action_or_reset(dev, unregister_action, source);
 
-	if (IS_ERR(source))
-		return source;
-
-	err = devm_add_action_or_reset(dev, unregister_action, source);
 	return err ? ERR_PTR(err) : source;
 }
 EXPORT_SYMBOL_GPL(devm_gpu_pmu_register);
 
-/**
- * gpu_pmu_name() - the name of a source's PMU
- * @source: the source
- *
- * Return: a name such as "gpu_pmu_0".
- */
+/* The name of a source's PMU, such as "gpu_pmu_0". */
 const char *gpu_pmu_name(const struct gpu_pmu_source *source)
 {
 	return source->part->perf.name;
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_name);
 
+/* When built in, this must run before the GPU drivers. */
 static int __init gpu_pmu_init(void)
 {
-	return gpu_pmu_perf_init();
+	gpu_pmu_sysfs_init();
+	return gpu_pmu_owner_init();
 }
-
-/* Before the GPU drivers, when built in. */
 subsys_initcall(gpu_pmu_init);
 
 static void __exit gpu_pmu_exit(void)
 {
-	struct gpu_pmu_partition *part, *next;
-
-	list_for_each_entry_safe(part, next, &partitions, node)
-		remove_partition(part);
-	gpu_pmu_perf_exit();
+	while (nr_partitions)
+		gpu_pmu_partition_destroy(partitions[--nr_partitions]);
+	gpu_pmu_owner_exit();
 }
 module_exit(gpu_pmu_exit);
 

@@ -1,33 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The calls through which a registered source reports. */
 
-#include <linux/export.h>
+#include "core/core.h"
 
-#include "core/partition.h"
-#include "perf/sampling.h"
+static unsigned long begin_report(struct gpu_pmu_source *source)
+	__acquires(&source->part->totals.lock)
+{
+	return gpu_pmu_lock(&source->part->totals.lock);
+}
+
+static void end_report(struct gpu_pmu_source *source, unsigned long flags)
+	__releases(&source->part->totals.lock)
+{
+	gpu_pmu_unlock(&source->part->totals.lock, flags);
+	gpu_pmu_sampling_wake(&source->part->perf);
+}
 
 /**
  * gpu_pmu_set_power() - report a power state
  * @source: the source
  * @power: the new state
  *
- * Going from on to paused takes a last snapshot, and coming back to on takes a
- * first. Going from on straight to off or suspended means that power has gone
- * already: it reads nothing, and raises lost-samples.
+ * Going from on to paused takes a last snapshot, and coming back to on takes a first. Going from on
+ * straight to off or suspended means that power has gone already: it reads nothing, and raises
+ * lost-samples.
  */
 void gpu_pmu_set_power(struct gpu_pmu_source *source, enum gpu_pmu_power power)
 {
-	gpu_pmu_totals_set_power(&source->part->totals, &source->input, power);
-	gpu_pmu_partition_update_timers(source->part);
+	unsigned long flags = begin_report(source);
+
+	gpu_pmu_input_set_power(&source->input, power);
+	end_report(source, flags);
+	gpu_pmu_poll_update(source->part);
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_set_power);
 
-/**
- * gpu_pmu_suspend() - report that power is about to go
- * @source: the source
- *
- * Takes the last snapshot until gpu_pmu_resume().
- */
+/* Power is about to go. This takes the last snapshot until gpu_pmu_resume(). */
 void gpu_pmu_suspend(struct gpu_pmu_source *source)
 {
 	gpu_pmu_set_power(source, GPU_PMU_POWER_PAUSED);
@@ -35,12 +43,7 @@ void gpu_pmu_suspend(struct gpu_pmu_source *source)
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_suspend);
 
-/**
- * gpu_pmu_resume() - report that power is back, before any work starts
- * @source: the source
- *
- * Counting goes on from whatever the counters now hold.
- */
+/* Power is back, and no work has started. Counting goes on from whatever the counters hold. */
 void gpu_pmu_resume(struct gpu_pmu_source *source)
 {
 	gpu_pmu_set_power(source, GPU_PMU_POWER_ON);
@@ -52,15 +55,18 @@ EXPORT_SYMBOL_GPL(gpu_pmu_resume);
  * @source: the source
  * @hz: the rate; 0 is no rate, and only raises lost-samples
  *
- * Cycles up to this call are converted at the old rate, so call it as close to
- * the change as possible.
+ * Cycles up to this call are converted at the old rate, so call it as close to the change as
+ * possible.
  */
 void gpu_pmu_set_clock(struct gpu_pmu_source *source, u32 hz)
 {
+	unsigned long flags = begin_report(source);
+
 	if (hz)
-		gpu_pmu_totals_set_clock(&source->part->totals, &source->input, hz);
+		gpu_pmu_input_set_clock(&source->input, hz);
 	else
-		gpu_pmu_report_loss(source);
+		gpu_pmu_raise(&source->input, GPU_PMU_LOST_SAMPLES);
+	end_report(source, flags);
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_set_clock);
 
@@ -69,13 +75,16 @@ EXPORT_SYMBOL_GPL(gpu_pmu_set_clock);
  * @source: the source
  * @blind: whether it is
  *
- * Any two reads of lost-samples that enclose some of that time differ, unless
- * a source that shares the partition takes over the events that are open.
+ * Any two reads of lost-samples that enclose some of that time differ, unless a source that shares
+ * the partition takes over the events that are open.
  */
 void gpu_pmu_set_blind(struct gpu_pmu_source *source, bool blind)
 {
-	gpu_pmu_totals_set_blind(&source->part->totals, &source->input, blind);
-	gpu_pmu_sampling_wake(&source->part->perf);
+	unsigned long flags = begin_report(source);
+
+	source->input.blind = blind;
+	gpu_pmu_choose_inputs(&source->part->totals, false);
+	end_report(source, flags);
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_set_blind);
 
@@ -83,24 +92,25 @@ EXPORT_SYMBOL_GPL(gpu_pmu_set_blind);
  * gpu_pmu_report_reset() - report that the counters have restarted
  * @source: the source
  *
- * Raises resets and lost-samples. A driver that knows of a reset beforehand
- * sets the power to paused around it, and calls this before setting it on.
+ * Raises resets and lost-samples. A driver that knows of a reset beforehand sets the power to
+ * paused around it, and calls this before setting it on.
  */
 void gpu_pmu_report_reset(struct gpu_pmu_source *source)
 {
-	gpu_pmu_totals_reset(&source->part->totals, &source->input);
-	gpu_pmu_sampling_wake(&source->part->perf);
+	unsigned long flags = begin_report(source);
+
+	gpu_pmu_input_reset(&source->input);
+	end_report(source, flags);
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_report_reset);
 
-/**
- * gpu_pmu_report_loss() - raise lost-samples
- * @source: the source, which may have missed counts
- */
+/* Raises lost-samples, since the source may have missed counts. */
 void gpu_pmu_report_loss(struct gpu_pmu_source *source)
 {
-	gpu_pmu_totals_lose(&source->part->totals, &source->input);
-	gpu_pmu_sampling_wake(&source->part->perf);
+	unsigned long flags = begin_report(source);
+
+	gpu_pmu_raise(&source->input, GPU_PMU_LOST_SAMPLES);
+	end_report(source, flags);
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_report_loss);
 
@@ -109,14 +119,15 @@ EXPORT_SYMBOL_GPL(gpu_pmu_report_loss);
  * @source: a source without a snapshot callback
  * @delta: what each counter has advanced by, in counts, indexed by event
  *
- * Readers see all of @delta or none. It may be late, and may come while the GPU
- * is suspended. A delta is dropped, and raises lost-samples, if it is too wide
- * for its counter, has saturated, or exceeds the counter's highest rate by more
- * than the source's delay explains.
+ * Readers see all of @delta or none. It may be late, and may come while the GPU is suspended. A
+ * delta is dropped, and raises lost-samples, if it is too wide for its counter, has saturated, or
+ * exceeds the counter's highest rate by more than the source's delay explains.
  */
 void gpu_pmu_push(struct gpu_pmu_source *source, const u64 delta[GPU_PMU_NR_VALUES])
 {
-	gpu_pmu_totals_push(&source->part->totals, &source->input, delta);
-	gpu_pmu_sampling_wake(&source->part->perf);
+	unsigned long flags = begin_report(source);
+
+	gpu_pmu_count_push(&source->input, delta);
+	end_report(source, flags);
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_push);

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Makes a source from its description, and does for its input what needs the device. */
 
-#include <linux/device.h>
 #include <linux/irq.h>
 #include <linux/irqdesc.h>
-#include <linux/slab.h>
 
-#include "core/source.h"
+#include "core/core.h"
 
 /* The kernel counts each interrupt already, so watching adds nothing to one. */
 static u32 count_irqs(struct gpu_pmu_input *input)
@@ -15,7 +13,7 @@ static u32 count_irqs(struct gpu_pmu_input *input)
 	u32 sum = 0;
 
 	rcu_read_lock();
-	for (unsigned int i = 0; i < source->nr_irqs; i++) {
+	for (unsigned int i = 0; i < input->desc.nr_irqs; i++) {
 		struct irq_data *data = irq_get_irq_data(source->irqs[i]);
 		int cpu;
 
@@ -30,21 +28,10 @@ static u32 count_irqs(struct gpu_pmu_input *input)
 
 static void log_too_fast(struct irq_work *work)
 {
-	struct gpu_pmu_source *source = container_of(work, struct gpu_pmu_source, log_work);
+	struct gpu_pmu_source *source = container_of(work, struct gpu_pmu_source, input.log_work);
 
 	dev_notice(source->dev, "gpu_pmu: %s: dropped counts, as %s exceeded its max_rate; either it restarted unannounced, or that rate is too low\n",
-		   source->input.label.name, gpu_pmu_events[source->too_fast].name);
-}
-
-/* Once is enough: if the stated rate is wrong, this happens at every read. */
-static void note_too_fast(struct gpu_pmu_input *input, unsigned int event)
-{
-	struct gpu_pmu_source *source = container_of(input, struct gpu_pmu_source, input);
-
-	if (!source->too_fast) {
-		source->too_fast = event;
-		irq_work_queue(&source->log_work);
-	}
+		   source->input.label.name, gpu_pmu_events[source->input.too_fast].name);
 }
 
 struct gpu_pmu_source *gpu_pmu_source_create(struct device *dev, const struct gpu_pmu_desc *desc,
@@ -68,21 +55,16 @@ struct gpu_pmu_source *gpu_pmu_source_create(struct device *dev, const struct gp
 	}
 
 	source->dev = get_device(dev);
-	source->fallback = desc->fallback;
-	source->shared = desc->shared;
-	source->nr_irqs = desc->nr_irqs;
-	if (desc->nr_irqs) {
-		memcpy(source->irqs, desc->irqs, desc->nr_irqs * sizeof(*desc->irqs));
-		source->input.count_irqs = count_irqs;
-	}
-	source->input.too_fast = note_too_fast;
-	init_irq_work(&source->log_work, log_too_fast);
+	for (unsigned int i = 0; i < desc->nr_irqs; i++)
+		source->irqs[i] = desc->irqs[i];
+	source->input.count_irqs = count_irqs;
+	init_irq_work(&source->input.log_work, log_too_fast);
 	return source;
 }
 
 void gpu_pmu_source_destroy(struct gpu_pmu_source *source)
 {
-	irq_work_sync(&source->log_work);
+	irq_work_sync(&source->input.log_work);
 	put_device(source->dev);
 	kfree(source);
 }

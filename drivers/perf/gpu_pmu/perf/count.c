@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * An event is only a baseline against a total that all events share, so no reader can
- * disturb another. BPF can read an event from any CPU of the package without holding
- * perf's context lock, so the totals' lock protects baselines and counts too.
+ * An event is only a baseline against a total that all events share, so no reader can disturb
+ * another. BPF can read an event from any CPU of the package without holding perf's context lock,
+ * so the totals' lock protects baselines and counts too.
  *
- * perf removes and adds back every running event whenever one is opened or enabled. With
- * a snapshot for each of those calls, the work done in between would be lost. So all the
- * calls of one such operation form a batch that shares one snapshot, as does a group read.
+ * perf removes and adds back every running event whenever one is opened or enabled. With a snapshot
+ * for each of those calls, the work done in between would be lost. So all the calls of one such
+ * operation form a batch that shares one snapshot, as does a group read.
  */
 
-#include "perf/count.h"
+#include "perf/perf.h"
 
-void gpu_pmu_batch_begin(struct gpu_pmu_perf *perf)
+void gpu_pmu_batch_begin(struct pmu *pmu)
 {
-	struct gpu_pmu_batch *batch = this_cpu_ptr(perf->batches);
+	struct gpu_pmu_batch *batch = this_cpu_ptr(to_gpu_pmu_perf(pmu)->batches);
 
 	if (!batch->depth)
 		batch->taken = false;
@@ -22,9 +22,9 @@ void gpu_pmu_batch_begin(struct gpu_pmu_perf *perf)
 	batch->depth++;
 }
 
-void gpu_pmu_batch_end(struct gpu_pmu_perf *perf)
+void gpu_pmu_batch_end(struct pmu *pmu)
 {
-	this_cpu_ptr(perf->batches)->depth--;
+	this_cpu_ptr(to_gpu_pmu_perf(pmu)->batches)->depth--;
 }
 
 static void take_batch(struct gpu_pmu_batch *batch, struct gpu_pmu_totals *totals)
@@ -33,8 +33,7 @@ static void take_batch(struct gpu_pmu_batch *batch, struct gpu_pmu_totals *total
 
 	gpu_pmu_totals_refresh(totals);
 	gpu_pmu_for_each_event(number, totals->in_use) {
-		batch->values.of[number][false] = totals->values.of[number][false];
-		batch->values.of[number][true] = totals->values.of[number][true];
+		memcpy(batch->values[number], totals->values[number], sizeof(batch->values[0]));
 		gpu_pmu_totals_were_read(totals, number);
 	}
 	batch->taken = true;
@@ -44,7 +43,7 @@ static void take_batch(struct gpu_pmu_batch *batch, struct gpu_pmu_totals *total
 static u64 move_baseline(struct gpu_pmu_perf *perf, struct perf_event *event, bool may_refresh)
 {
 	struct gpu_pmu_batch *batch = this_cpu_ptr(perf->batches);
-	unsigned int number = gpu_pmu_event_number(event);
+	unsigned int number = gpu_pmu_number(event);
 	struct gpu_pmu_totals *totals = perf->totals;
 	const u64 *latest = (u64 *)event->hw.event_base;
 	u64 total, baseline = local64_read(&event->hw.prev_count);
@@ -52,7 +51,7 @@ static u64 move_baseline(struct gpu_pmu_perf *perf, struct perf_event *event, bo
 	if (batch->depth && may_refresh) {
 		if (!batch->taken)
 			take_batch(batch, totals);
-		total = batch->values.of[number][gpu_pmu_event_is_raw(event)];
+		total = batch->values[number][gpu_pmu_is_raw(event)];
 		/* A read outside the batch may have moved the baseline past it. Totals wrap. */
 		if (*latest - baseline < *latest - total)
 			return 0;
@@ -70,10 +69,10 @@ static u64 move_baseline(struct gpu_pmu_perf *perf, struct perf_event *event, bo
 /*
  * Moves @event's baseline, and returns what it has counted since the last time.
  *
- * A tracepoint or a BPF program can cause a read at any instruction. If that has
- * interrupted the holder of one of our locks, or is an NMI that finds this one taken,
- * waiting could deadlock. The count then stays as it is, and the next read catches up.
- * Sources do not expect a snapshot from an NMI, which gets the totals as they stand.
+ * A tracepoint or a BPF program can cause a read at any instruction. If that has interrupted the
+ * holder of one of our locks, or is an NMI that finds this one taken, waiting could deadlock. The
+ * count then stays as it is, and the next read catches up. Sources do not expect a snapshot from an
+ * NMI, which gets the totals as they stand.
  */
 u64 gpu_pmu_advance(struct perf_event *event, enum gpu_pmu_advance how)
 {

@@ -2,17 +2,17 @@
 /*
  * Holds the module for events that are not ours.
  *
- * A software event in a group with one of ours lives in our PMU's context, and
- * stays there after ours is closed. It holds no reference on the module, yet perf
- * goes on calling our PMU for it. perf does not say when the event leaves, so a work
- * item holds the module and looks from time to time.
+ * A software event in a group with one of ours lives in our PMU's context, and stays there after
+ * ours is closed. It holds no reference on the module, yet perf goes on calling our PMU for it.
+ * perf does not say when the event leaves, so a work item holds the module and looks from time to
+ * time.
  */
 
 #include <linux/cpu.h>
 #include <linux/module.h>
 
 #include "compat/compat.h"
-#include "perf/leftovers.h"
+#include "perf/perf.h"
 
 /* Does perf keep more than @own events in the contexts of a PMU that has no users? */
 static bool has_leftovers(struct gpu_pmu_perf *perf, unsigned int own)
@@ -21,7 +21,7 @@ static bool has_leftovers(struct gpu_pmu_perf *perf, unsigned int own)
 	int cpu;
 
 	/* Each of our own events holds the module, and checks again when it is closed. */
-	if (gpu_pmu_totals_have_users(perf->totals))
+	if (gpu_pmu_totals_in_use(perf->totals))
 		return false;
 
 	/* Keep CPU hotplug out: an event that it is moving is in no context for a while. */
@@ -41,7 +41,7 @@ static void look_again(struct gpu_pmu_perf *perf, unsigned int delay)
 		module_put(THIS_MODULE);
 }
 
-static void leftover_work_fn(struct work_struct *work)
+void gpu_pmu_leftovers_work(struct work_struct *work)
 {
 	struct gpu_pmu_perf *perf = container_of(work, typeof(*perf), leftover_work.work);
 
@@ -59,9 +59,4 @@ void gpu_pmu_leftovers_check(struct perf_event *event)
 	/* An event whose open failed never entered a context. */
 	if (has_leftovers(perf, event->ctx ? 1 : 0))
 		look_again(perf, 1);
-}
-
-void gpu_pmu_leftovers_setup(struct gpu_pmu_perf *perf)
-{
-	INIT_DELAYED_WORK(&perf->leftover_work, leftover_work_fn);
 }

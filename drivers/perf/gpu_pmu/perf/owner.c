@@ -2,10 +2,10 @@
 /*
  * Chooses the CPU that owns a PMU's events, and moves them when that changes.
  *
- * A ring buffer may be written by one CPU only, and perf record directs all the events
- * of a CPU into one buffer. An event keeps its buffer when it moves, and if two CPUs then
- * write that, the recording stops for good. So events that share a buffer move only when
- * their CPU goes offline, which ends its other events, and take no sample until it has.
+ * A ring buffer may be written by one CPU only, and perf record directs all the events of a CPU
+ * into one buffer. An event keeps its buffer when it moves, and if two CPUs then write that, the
+ * recording stops for good. So events that share a buffer move only when their CPU goes offline,
+ * which ends its other events, and take no sample until it has.
  */
 
 #include <linux/cpu.h>
@@ -14,8 +14,7 @@
 #include <linux/sched/isolation.h>
 
 #include "compat/compat.h"
-#include "perf/owner.h"
-#include "perf/sampling.h"
+#include "perf/perf.h"
 
 static int preferred_cpu = -1;
 module_param_named(cpu, preferred_cpu, int, 0444);
@@ -37,6 +36,15 @@ static int choose_cpu(int leaving)
 	}
 	return leaving < 0 ? cpumask_first(cpu_online_mask) :
 			     cpumask_any_but(cpu_online_mask, leaving);
+}
+
+/* Until the CPU that the events have left is offline, it may write their buffers too. */
+bool gpu_pmu_owner_is_moving(const struct gpu_pmu_perf *perf)
+{
+	int former_cpu = READ_ONCE(perf->former_cpu);
+
+	return READ_ONCE(perf->returning) ||
+	       (former_cpu >= 0 && cpu_online(former_cpu) && cpu_dying(former_cpu));
 }
 
 /* A buffer lists the events that write it. On a list of one, both links lead to the head. */
@@ -64,16 +72,16 @@ static bool any_shares_buffer(struct gpu_pmu_perf *perf, int cpu)
 }
 
 /*
- * Must @event's group stay off its new CPU for now? Our own samplers hold back their
- * samples during a move, but a software event in their group would not. perf tries again
- * at its next tick, unless the group is pinned: that it would give up for good.
+ * Must @event's group stay off its new CPU for now? Our own samplers hold back their samples during
+ * a move, but a software event in their group would not. perf tries again at its next tick, unless
+ * the group is pinned: that it would give up for good.
  */
 bool gpu_pmu_owner_delays_group(struct perf_event *event)
 {
 	struct perf_event *leader = event->group_leader, *member;
 	bool found;
 
-	if (!gpu_pmu_sampling_is_held(to_gpu_pmu_perf(event->pmu)) || leader->attr.pinned)
+	if (!gpu_pmu_owner_is_moving(to_gpu_pmu_perf(event->pmu)) || leader->attr.pinned)
 		return false;
 
 	found = leader->pmu != event->pmu && is_sampling_event(leader) && shares_buffer(leader);
@@ -87,7 +95,7 @@ static void move_events(struct gpu_pmu_perf *perf, int from, int to)
 {
 	WRITE_ONCE(perf->cpu, to);
 	/* Without users, the PMU may not even be registered yet. */
-	if (!gpu_pmu_totals_have_users(perf->totals))
+	if (!gpu_pmu_totals_in_use(perf->totals))
 		return;
 
 	/* perf waits for a grace period for each PMU, and there can be hundreds. */
@@ -99,7 +107,7 @@ static void move_events(struct gpu_pmu_perf *perf, int from, int to)
 static int cpu_came(unsigned int cpu, struct hlist_node *node)
 {
 	struct gpu_pmu_perf *perf = hlist_entry(node, struct gpu_pmu_perf, hotplug_node);
-	bool used = gpu_pmu_totals_have_users(perf->totals);
+	bool used = gpu_pmu_totals_in_use(perf->totals);
 	int owner = perf->cpu;
 
 	WRITE_ONCE(perf->former_cpu, -1);
@@ -120,7 +128,7 @@ static int cpu_leaves(unsigned int cpu, struct hlist_node *node)
 	struct gpu_pmu_perf *perf = hlist_entry(node, struct gpu_pmu_perf, hotplug_node);
 	int successor = cpu == perf->cpu ? choose_cpu(cpu) : perf->cpu;
 	/* An open that raced a change of owner has left its event on the former one. */
-	bool has_events = gpu_pmu_totals_have_users(perf->totals) &&
+	bool has_events = gpu_pmu_totals_in_use(perf->totals) &&
 			  gpu_pmu_context_events(&perf->pmu, cpu);
 
 	if ((cpu == perf->cpu || has_events) && successor < nr_cpu_ids) {

@@ -4,11 +4,7 @@
 #include <linux/module.h>
 
 #include "compat/compat.h"
-#include "perf/count.h"
-#include "perf/leftovers.h"
-#include "perf/owner.h"
-#include "perf/sampling.h"
-#include "perf/sysfs.h"
+#include "perf/perf.h"
 
 static void gpu_pmu_read(struct perf_event *event)
 {
@@ -16,8 +12,8 @@ static void gpu_pmu_read(struct perf_event *event)
 }
 
 /*
- * perf stops an event that stays added only to throttle it or change its period.
- * The baseline stays, so that the count misses nothing meanwhile.
+ * perf stops an event that stays added only to throttle it or change its period. The baseline
+ * stays, so that the count misses nothing meanwhile.
  */
 static void gpu_pmu_start(struct perf_event *event, int flags)
 {
@@ -40,7 +36,7 @@ static void follow_move(struct perf_event *event)
 	struct perf_event *sibling;
 
 	/* The work done during the move is missing. The event's next delta will say so. */
-	if (gpu_pmu_event_number(event) == GPU_PMU_LOST_SAMPLES)
+	if (gpu_pmu_number(event) == GPU_PMU_LOST_SAMPLES)
 		local64_dec(&event->hw.prev_count);
 
 	/* perf has forgotten whether the group has members that only their own CPU can read. */
@@ -78,31 +74,21 @@ static void gpu_pmu_event_del(struct perf_event *event, int flags)
 		gpu_pmu_sampling_del(event);
 }
 
-static void gpu_pmu_disable(struct pmu *pmu)
-{
-	gpu_pmu_batch_begin(to_gpu_pmu_perf(pmu));
-}
-
 static void gpu_pmu_enable(struct pmu *pmu)
 {
 	gpu_pmu_sampling_settle(to_gpu_pmu_perf(pmu));
-	gpu_pmu_batch_end(to_gpu_pmu_perf(pmu));
+	gpu_pmu_batch_end(pmu);
 }
 
 static void gpu_pmu_start_txn(struct pmu *pmu, unsigned int flags)
 {
-	gpu_pmu_batch_begin(to_gpu_pmu_perf(pmu));
-}
-
-static void gpu_pmu_cancel_txn(struct pmu *pmu)
-{
-	gpu_pmu_batch_end(to_gpu_pmu_perf(pmu));
+	gpu_pmu_batch_begin(pmu);
 }
 
 /* Events occupy nothing while they are added, so every group fits. */
 static int gpu_pmu_commit_txn(struct pmu *pmu)
 {
-	gpu_pmu_batch_end(to_gpu_pmu_perf(pmu));
+	gpu_pmu_batch_end(pmu);
 	return 0;
 }
 
@@ -111,15 +97,15 @@ static void gpu_pmu_destroy(struct perf_event *event)
 	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
 
 	gpu_pmu_sampling_destroy(event);
-	perf->ops->close(perf, gpu_pmu_event_number(event));
+	perf->close(perf, gpu_pmu_number(event));
 	gpu_pmu_leftovers_check(event);
 	gpu_pmu_owner_reconsider(perf);
 }
 
 /*
- * perf asks whether the caller may count on a whole CPU only after event_init(). By then a
- * caller who may not would have taken a counter slot from those who may, and started the
- * source. Most kernels do not export that check, so put it to perf with a dummy event.
+ * perf asks whether the caller may count on a whole CPU only after event_init(). By then a caller
+ * who may not would have taken a counter slot from those who may, and started the source. Most
+ * kernels do not export that check, so put it to perf with a dummy event.
  */
 static bool may_open(struct perf_event *event)
 {
@@ -146,11 +132,13 @@ static bool may_open(struct perf_event *event)
 static const char *check_event(struct perf_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
+	/* Newer kernels have more fields here, such as config3. */
+	const void *newer = &attr->sig_data + 1;
 
 	if ((attr->config & ~(GPU_PMU_CONFIG_EVENT | GPU_PMU_CONFIG_RAW)) ||
-	    gpu_pmu_has_extra_config(attr))
+	    attr->config1 || attr->config2 || memchr_inv(newer, 0, (void *)(attr + 1) - newer))
 		return "unknown config bits";
-	if (gpu_pmu_event_number(event) == GPU_PMU_NO_EVENT)
+	if (gpu_pmu_number(event) == GPU_PMU_NO_EVENT)
 		return "0 is no event";
 	if (event->cpu < 0 ||
 	    ((event->attach_state | event->group_leader->attach_state) & PERF_ATTACH_TASK))
@@ -170,23 +158,9 @@ static const char *check_event(struct perf_event *event)
 		return "sampling needs CONFIG_EVENT_TRACING";
 	if (attr->freq && !(attr->sample_type & PERF_SAMPLE_PERIOD))
 		return "samples at a frequency mean nothing without PERF_SAMPLE_PERIOD";
-	if (gpu_pmu_event_number(event) == GPU_PMU_SUSPENDED_TIME)
+	if (gpu_pmu_number(event) == GPU_PMU_SUSPENDED_TIME)
 		return "no timer runs to sample suspended-time";
 	return NULL;
-}
-
-static const char *explain(int err)
-{
-	switch (err) {
-	case -ENODEV:
-		return "the partition is detached";
-	case -ENOENT:
-		return "the partition lacks this event";
-	case -EBUSY:
-		return "no counter slot is free";
-	default:
-		return "the source did not start";
-	}
 }
 
 static int refuse(struct perf_event *event, int err, const char *reason)
@@ -219,20 +193,23 @@ static int gpu_pmu_event_init(struct perf_event *event)
 		return refuse(event, err, "no memory to sample");
 
 	/* perf holds its context mutex for a sibling, but not for a leader. */
-	err = perf->ops->open(perf, gpu_pmu_event_number(event), leader == event);
+	err = perf->open(perf, gpu_pmu_number(event), leader == event);
 	if (err) {
 		gpu_pmu_sampling_destroy(event);
 		/*
-		 * While its source tried to start, the failed leader counted as a user of the
-		 * PMU. An event that was closed meanwhile therefore did not look for leftovers.
+		 * While its source tried to start, the failed leader counted as a user of the PMU.
+		 * An event that was closed meanwhile therefore did not look for leftovers.
 		 */
 		if (leader == event)
 			gpu_pmu_leftovers_check(event);
-		return refuse(event, err, explain(err));
+		return refuse(event, err, err == -ENODEV ? "the partition is detached" :
+					  err == -ENOENT ? "the partition lacks this event" :
+					  err == -EBUSY ? "no counter slot is free" :
+					  "the source did not start");
 	}
 
 	event->hw.event_base = (unsigned long)
-		&perf->totals->values.of[gpu_pmu_event_number(event)][gpu_pmu_event_is_raw(event)];
+		&perf->totals->values[gpu_pmu_number(event)][gpu_pmu_is_raw(event)];
 	/* A group stays together, also if the owner has changed since its leader was opened. */
 	event->cpu = leader != event && leader->pmu == event->pmu ? leader->cpu :
 								    READ_ONCE(perf->cpu);
@@ -244,7 +221,7 @@ static int gpu_pmu_event_init(struct perf_event *event)
 	return 0;
 }
 
-/* Registers the PMU gpu_pmu_@id. The caller has set its ops, totals, device and partition. */
+/* Registers the PMU gpu_pmu_@id. The caller has set its calls, totals, device and partition. */
 int gpu_pmu_perf_register(struct gpu_pmu_perf *perf, unsigned int id)
 {
 	int err;
@@ -255,7 +232,7 @@ int gpu_pmu_perf_register(struct gpu_pmu_perf *perf, unsigned int id)
 
 	snprintf(perf->name, sizeof(perf->name), "gpu_pmu_%u", id);
 	gpu_pmu_sampling_setup(perf);
-	gpu_pmu_leftovers_setup(perf);
+	INIT_DELAYED_WORK(&perf->leftover_work, gpu_pmu_leftovers_work);
 	perf->pmu = (struct pmu) {
 		.module		= THIS_MODULE,
 		.attr_groups	= gpu_pmu_attr_groups,
@@ -268,23 +245,21 @@ int gpu_pmu_perf_register(struct gpu_pmu_perf *perf, unsigned int id)
 		.start		= gpu_pmu_start,
 		.stop		= gpu_pmu_stop,
 		.read		= gpu_pmu_read,
-		.pmu_disable	= gpu_pmu_disable,
+		.pmu_disable	= gpu_pmu_batch_begin,
 		.pmu_enable	= gpu_pmu_enable,
 		.start_txn	= gpu_pmu_start_txn,
 		.commit_txn	= gpu_pmu_commit_txn,
-		.cancel_txn	= gpu_pmu_cancel_txn,
+		.cancel_txn	= gpu_pmu_batch_end,
 	};
 
 	err = gpu_pmu_owner_add(perf);
+	if (!err) {
+		err = perf_pmu_register(&perf->pmu, perf->name, -1);
+		if (err)
+			gpu_pmu_owner_remove(perf);
+	}
 	if (err)
-		goto free_batches;
-	err = perf_pmu_register(&perf->pmu, perf->name, -1);
-	if (!err)
-		return 0;
-
-	gpu_pmu_owner_remove(perf);
-free_batches:
-	free_percpu(perf->batches);
+		free_percpu(perf->batches);
 	return err;
 }
 
@@ -293,18 +268,9 @@ void gpu_pmu_perf_unregister(struct gpu_pmu_perf *perf)
 {
 	gpu_pmu_owner_remove(perf);
 	cancel_delayed_work_sync(&perf->leftover_work);
-	gpu_pmu_sampling_flush(perf);
+	/* A wake call may still be queued. perf waits for one that is running. */
+	while (test_bit(0, &perf->wake_pending))
+		cond_resched();
 	perf_pmu_unregister(&perf->pmu);
 	free_percpu(perf->batches);
-}
-
-int __init gpu_pmu_perf_init(void)
-{
-	gpu_pmu_sysfs_init();
-	return gpu_pmu_owner_init();
-}
-
-void gpu_pmu_perf_exit(void)
-{
-	gpu_pmu_owner_exit();
 }

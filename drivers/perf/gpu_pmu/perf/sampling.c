@@ -2,53 +2,34 @@
 /*
  * Sampling events, for perf record.
  *
- * A GPU's counters raise no interrupt, and modules cannot call
- * perf_event_overflow(). So a timer on the event's CPU hands each delta to
- * perf_tp_event(), which adds it to the count and applies perf's own rules for
- * periods, throttling, signals and BPF.
+ * A GPU's counters raise no interrupt, and modules cannot call perf_event_overflow(). So a timer on
+ * the event's CPU hands each delta to perf_tp_event(), which adds it to the count and applies
+ * perf's own rules for periods, throttling, signals and BPF.
  */
 
 #include <linux/irq.h>
-#include <linux/slab.h>
 #include <linux/trace_events.h>
 
 #include "compat/compat.h"
-#include "perf/count.h"
-#include "perf/sampling.h"
+#include "perf/perf.h"
 
 #define MIN_TICK_NS		(100 * NSEC_PER_USEC)
 #define FIXED_PERIOD_TICK_NS	NSEC_PER_MSEC
 #define MAX_REST_NS		(10 * NSEC_PER_MSEC)
 
-/**
- * struct sampler - the timer of one sampling event
- * @event: the event
- * @timer: pinned to @cpu
- * @node: in the PMU's list, from add until the event has left for good
- * @list: @event alone, as perf_tp_event() takes it
- * @record: the raw data that perf_tp_event() insists on
- * @record.entry: what it fills in
- * @record.padding: with the data's 32-bit size, perf wants whole 64-bit words
- * @pending: what has been counted, but could not be handed to perf yet
- * @tick_ns: the period of @timer
- * @cpu: where perf added the event
- * @timed: the user gave a frequency, and the event's period is that of @timer
- * @leaving: perf has removed the event, but may add it back before it enables the PMU
- */
+/* The timer of one sampling event. */
 struct sampler {
 	struct perf_event *event;
 	struct hrtimer timer;
-	struct list_head node;
-	struct hlist_head list;
-	struct {
-		struct trace_entry entry;
-		u32 padding;
-	} record;
-	u64 pending;
-	u64 tick_ns;
-	int cpu;
-	bool timed;
-	bool leaving;
+	struct list_head node;	/* in the PMU's list, from add until the event has left for good */
+	struct hlist_head list;	/* the event alone, as perf_tp_event() takes it */
+	/* perf_tp_event() insists on raw data, which with its 32-bit size fills 64-bit words. */
+	u32 record[sizeof(struct trace_entry) / sizeof(u32) + 1];
+	u64 pending;	/* what has been counted, but could not be handed to perf yet */
+	u64 tick_ns;	/* the period of the timer */
+	int cpu;	/* where perf added the event, and the timer is pinned */
+	bool timed;	/* the user gave a frequency, and the event's period is the timer's */
+	bool leaving;	/* perf has removed the event, but may add it back at once */
 };
 
 static bool is_stopped(const struct perf_event *event)
@@ -62,7 +43,7 @@ static void deliver(struct gpu_pmu_perf *perf, struct sampler *sampler)
 	int context;
 
 	sampler->pending += gpu_pmu_advance(sampler->event, GPU_PMU_BASELINE_ONLY);
-	if (!sampler->pending || gpu_pmu_sampling_is_held(perf))
+	if (!IS_ENABLED(CONFIG_EVENT_TRACING) || !sampler->pending || gpu_pmu_owner_is_moving(perf))
 		return;
 
 	context = perf_swevent_get_recursion_context();
@@ -80,7 +61,7 @@ static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
 	/* Read before the totals, so that the last counts before a suspend are delivered. */
 	bool may_move = smp_load_acquire(&perf->totals->awake) ||
-			(gpu_pmu_event_number(event) == GPU_PMU_LOST_SAMPLES &&
+			(gpu_pmu_number(event) == GPU_PMU_LOST_SAMPLES &&
 			 READ_ONCE(perf->totals->blind));
 	ktime_t now, rest;
 
@@ -88,22 +69,22 @@ static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 		return HRTIMER_NORESTART;
 
 	/* A sample that reads the event's whole group gets one snapshot for all of it. */
-	gpu_pmu_batch_begin(perf);
+	gpu_pmu_batch_begin(event->pmu);
 	deliver(perf, sampler);
-	gpu_pmu_batch_end(perf);
+	gpu_pmu_batch_end(event->pmu);
 
 	if (is_stopped(event) || hrtimer_is_queued(timer))
 		return HRTIMER_NORESTART;
 	/*
-	 * No timer runs while nothing can move. But only the owner CPU restarts timers, so
-	 * an event whose open raced a change of owner has to keep its own running.
+	 * No timer runs while nothing can move. But only the owner CPU restarts timers, so an event
+	 * whose open raced a change of owner has to keep its own running.
 	 */
 	if (!may_move && !sampler->pending && sampler->cpu == READ_ONCE(perf->cpu))
 		return HRTIMER_NORESTART;
 
 	/*
-	 * A short period can make each tick take longer than the interval, and the CPU would
-	 * then do nothing else. So skip as much time as has passed since this tick was due.
+	 * A short period can make each tick take longer than the interval, and the CPU would then
+	 * do nothing else. So skip as much time as has passed since this tick was due.
 	 */
 	now = ktime_get();
 	rest = min_t(ktime_t, ktime_sub(now, hrtimer_get_expires(timer)), MAX_REST_NS);
@@ -126,8 +107,8 @@ void gpu_pmu_sampling_start(struct perf_event *event)
 	sampler->tick_ns = sampler->timed ? max_t(u64, hw->sample_period, MIN_TICK_NS) :
 					    FIXED_PERIOD_TICK_NS;
 	/*
-	 * perf_tp_event() keeps period_left negative, and samples when it reaches 0. A value
-	 * of 0 or more is perf's own, for a new period, and would give a sample too early.
+	 * perf_tp_event() keeps period_left negative, and samples when it reaches 0. A value of 0
+	 * or more is perf's own, for a new period, and would give a sample too early.
 	 */
 	if (local64_read(&hw->period_left) >= 0) {
 		hw->last_period = hw->sample_period;
@@ -155,9 +136,9 @@ void gpu_pmu_sampling_add(struct perf_event *event)
 }
 
 /*
- * perf mostly removes an event only to add it back at once. If each removal ended the
- * sampler, the counts since its last tick would be in no sample. So that is left to
- * gpu_pmu_sampling_settle(), which runs when perf has finished and enables the PMU again.
+ * perf mostly removes an event only to add it back at once. If each removal ended the sampler, the
+ * counts since its last tick would be in no sample. So that is left to gpu_pmu_sampling_settle(),
+ * which runs when perf has finished and enables the PMU again.
  */
 void gpu_pmu_sampling_del(struct perf_event *event)
 {
@@ -208,30 +189,23 @@ static void wake_samplers(void *info)
 void gpu_pmu_sampling_wake(struct gpu_pmu_perf *perf)
 {
 	/*
-	 * Make the caller's change visible before looking at the list. A sampler that is
-	 * added too late to be found here then sees the change at its first tick.
+	 * Make the caller's change visible before looking at the list. A sampler that is added too
+	 * late to be found here then sees the change at its first tick.
 	 */
 	smp_mb();
 	if (list_empty(&perf->samplers))
 		return;
 
 	/*
-	 * While the bit is set, other wakers make no call of their own. If we were preempted
-	 * before making ours, the events could move meanwhile, and it would go to the wrong
-	 * CPU. A call fails only if its CPU is offline, and moving the events restarted them.
+	 * While the bit is set, other wakers make no call of their own. If we were preempted before
+	 * making ours, the events could move meanwhile, and it would go to the wrong CPU. A call
+	 * fails only if its CPU is offline, and moving the events restarted them.
 	 */
 	preempt_disable();
 	if (!test_and_set_bit(0, &perf->wake_pending) &&
 	    smp_call_function_single_async(READ_ONCE(perf->cpu), &perf->wake_call))
 		clear_bit(0, &perf->wake_pending);
 	preempt_enable();
-}
-
-/* Waits until no wake call is queued. perf_pmu_unregister() waits for one that is running. */
-void gpu_pmu_sampling_flush(struct gpu_pmu_perf *perf)
-{
-	while (test_bit(0, &perf->wake_pending))
-		cond_resched();
 }
 
 int gpu_pmu_sampling_init(struct perf_event *event)

@@ -1,17 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A PMU's directory in sysfs. */
 
-#include <linux/device.h>
+#include "perf/perf.h"
 
-#include "perf/sysfs.h"
-
-/**
- * struct event_file - a file in events/, which all PMUs share
- * @attr: the file
- * @event: the event whose presence it follows
- * @name: its name
- * @text: what it holds
- */
+/* A file in events/, which all PMUs share. */
 struct event_file {
 	struct device_attribute attr;
 	unsigned int event;
@@ -28,30 +20,29 @@ static ssize_t event_file_show(struct device *dev, struct device_attribute *attr
 	return sysfs_emit(buf, "%s\n", container_of(attr, struct event_file, attr)->text);
 }
 
-static struct event_file * __init new_file(unsigned int event, const char *name, const char *suffix)
+static void __init add_file(unsigned int event, const char *name, const char *suffix,
+			    const char *text)
 {
 	struct event_file *file = &event_files[nr_event_files++];
 
 	snprintf(file->name, sizeof(file->name), "%s%s", name, suffix);
+	strscpy(file->text, text, sizeof(file->text));
+	file->attr = (struct device_attribute) {
+		.attr = { .name = file->name, .mode = 0444 }, .show = event_file_show,
+	};
 	sysfs_attr_init(&file->attr.attr);
-	file->attr.attr.name = file->name;
-	file->attr.attr.mode = 0444;
-	file->attr.show = event_file_show;
 	file->event = event;
-	return file;
 }
 
 /* The unit comes first, so that perf never finds the event without it. */
-static void __init name_event(unsigned int event, const char *name, const char *unit, bool raw)
+static void __init name_event(u8 event, const char *name, const char *unit, bool raw)
 {
-	struct event_file *file;
+	char text[sizeof(event_files->text)];
 
-	if (unit) {
-		file = new_file(event, name, ".unit");
-		strscpy(file->text, unit, sizeof(file->text));
-	}
-	file = new_file(event, name, "");
-	snprintf(file->text, sizeof(file->text), "event=0x%02x%s", (u8)event, raw ? ",raw=1" : "");
+	snprintf(text, sizeof(text), "event=0x%02x%s", event, raw ? ",raw=1" : "");
+	if (unit)
+		add_file(event, name, ".unit", unit);
+	add_file(event, name, "", text);
 }
 
 void __init gpu_pmu_sysfs_init(void)
@@ -86,8 +77,8 @@ static int add_files(struct kobject *dir, u64 events)
 }
 
 /*
- * Makes events/ list @events, or nothing if that fails. sysfs_update_group()
- * will not do: when it fails it removes the directory, for good on Linux 6.1.
+ * Makes events/ list @events, or nothing if that fails. sysfs_update_group() will not do: when it
+ * fails it removes the directory, for good on Linux 6.1.
  */
 int gpu_pmu_sysfs_list(struct gpu_pmu_perf *perf, u64 events)
 {
@@ -107,137 +98,64 @@ int gpu_pmu_sysfs_list(struct gpu_pmu_perf *perf, u64 events)
 	return err;
 }
 
-static struct attribute *no_attrs[] = { NULL };
-
-static const struct attribute_group events_group = {
-	.name = "events",
-	.attrs = no_attrs,
+static const char * const methods[] = {
+	[GPU_PMU_METHOD_COUNTER] = "counter",
+	[GPU_PMU_METHOD_OUTSTANDING] = "outstanding",
+	[GPU_PMU_METHOD_SAMPLED] = "sampled",
 };
 
+static const char *state_of(const struct gpu_pmu_input *lead)
+{
+	if (!lead)
+		return "detached";
+	return lead->power == GPU_PMU_POWER_SUSPENDED ? "suspended" : "active";
+}
+
+static ssize_t emit_words(char *buf, const char *words)
+{
+	ssize_t length = 0;
+
+	for (; *(words = skip_spaces(words)); words += strcspn(words, " "))
+		length += sysfs_emit_at(buf, length, "%.*s\n", (int)strcspn(words, " "), words);
+	return length;
+}
+
+/* Defines an attribute that @emit writes to buf, from the PMU perf and under its totals' lock. */
+#define GPU_PMU_ATTR(name, emit)								\
+static ssize_t name##_show(struct device *dev, struct device_attribute *attr, char *buf)	\
+{												\
+	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(dev_get_drvdata(dev));			\
+	unsigned long flags = gpu_pmu_lock(&perf->totals->lock);				\
+	ssize_t length = (emit);								\
+												\
+	gpu_pmu_unlock(&perf->totals->lock, flags);						\
+	return length;										\
+}												\
+static DEVICE_ATTR_RO(name)
+
+GPU_PMU_ATTR(cpumask, sysfs_emit(buf, "%d\n", READ_ONCE(perf->cpu)));
+GPU_PMU_ATTR(gpu_device, sysfs_emit(buf, "%s\n", perf->device));
+GPU_PMU_ATTR(partition, sysfs_emit(buf, "%u\n", perf->partition));
+GPU_PMU_ATTR(source, sysfs_emit(buf, "%s\n", perf->totals->label.name));
+GPU_PMU_ATTR(method, sysfs_emit(buf, "%s\n", methods[perf->totals->label.method]));
+GPU_PMU_ATTR(unseen, emit_words(buf, perf->totals->label.unseen));
+GPU_PMU_ATTR(delay_ns, sysfs_emit(buf, "%llu\n", perf->totals->label.delay_ns));
+GPU_PMU_ATTR(state, sysfs_emit(buf, "%s\n", state_of(perf->totals->lead)));
 PMU_FORMAT_ATTR(event, "config:0-7");
 PMU_FORMAT_ATTR(raw, "config:8");
 
-static struct attribute *format_attrs[] = {
-	&format_attr_event.attr,
-	&format_attr_raw.attr,
-	NULL
-};
-
-static const struct attribute_group format_group = {
-	.name = "format",
-	.attrs = format_attrs,
-};
-
-static struct gpu_pmu_perf *perf_of(struct device *dev)
-{
-	return to_gpu_pmu_perf(dev_get_drvdata(dev));
-}
-
-static ssize_t cpumask_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "%d\n", READ_ONCE(perf_of(dev)->cpu));
-}
-static DEVICE_ATTR_RO(cpumask);
-
-static ssize_t gpu_device_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	struct gpu_pmu_perf *perf = perf_of(dev);
-	unsigned long flags = gpu_pmu_lock(&perf->totals->lock);
-	ssize_t length = sysfs_emit(buf, "%s\n", perf->device);
-
-	gpu_pmu_unlock(&perf->totals->lock, flags);
-	return length;
-}
-static DEVICE_ATTR_RO(gpu_device);
-
-static ssize_t partition_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "%u\n", READ_ONCE(perf_of(dev)->partition));
-}
-static DEVICE_ATTR_RO(partition);
-
-static struct gpu_pmu_label label_of(struct device *dev)
-{
-	struct gpu_pmu_totals *totals = perf_of(dev)->totals;
-	unsigned long flags = gpu_pmu_lock(&totals->lock);
-	struct gpu_pmu_label label = totals->label;
-
-	gpu_pmu_unlock(&totals->lock, flags);
-	return label;
-}
-
-static ssize_t source_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	struct gpu_pmu_label label = label_of(dev);
-
-	return sysfs_emit(buf, "%s\n", label.name);
-}
-static DEVICE_ATTR_RO(source);
-
-static ssize_t method_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	static const char * const names[] = {
-		[GPU_PMU_METHOD_COUNTER] = "counter",
-		[GPU_PMU_METHOD_OUTSTANDING] = "outstanding",
-		[GPU_PMU_METHOD_SAMPLED] = "sampled",
-	};
-
-	return sysfs_emit(buf, "%s\n", names[label_of(dev).method]);
-}
-static DEVICE_ATTR_RO(method);
-
-static ssize_t unseen_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	struct gpu_pmu_label label = label_of(dev);
-	char *kind, *rest = label.unseen;
-	ssize_t length = 0;
-
-	while ((kind = strsep(&rest, " "))) {
-		if (*kind)
-			length += sysfs_emit_at(buf, length, "%s\n", kind);
-	}
-	return length;
-}
-static DEVICE_ATTR_RO(unseen);
-
-static ssize_t delay_ns_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "%llu\n", label_of(dev).delay_ns);
-}
-static DEVICE_ATTR_RO(delay_ns);
-
-static ssize_t state_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	struct gpu_pmu_totals *totals = perf_of(dev)->totals;
-	unsigned long flags = gpu_pmu_lock(&totals->lock);
-	const char *state = "detached";
-
-	if (totals->lead)
-		state = totals->lead->power == GPU_PMU_POWER_SUSPENDED ? "suspended" : "active";
-	gpu_pmu_unlock(&totals->lock, flags);
-	return sysfs_emit(buf, "%s\n", state);
-}
-static DEVICE_ATTR_RO(state);
-
 static struct attribute *partition_attrs[] = {
-	&dev_attr_cpumask.attr,
-	&dev_attr_gpu_device.attr,
-	&dev_attr_partition.attr,
-	&dev_attr_source.attr,
-	&dev_attr_method.attr,
-	&dev_attr_unseen.attr,
-	&dev_attr_delay_ns.attr,
-	&dev_attr_state.attr,
-	NULL
+	&dev_attr_cpumask.attr, &dev_attr_gpu_device.attr, &dev_attr_partition.attr,
+	&dev_attr_source.attr, &dev_attr_method.attr, &dev_attr_unseen.attr,
+	&dev_attr_delay_ns.attr, &dev_attr_state.attr, NULL
 };
 
-static const struct attribute_group partition_group = {
-	.attrs = partition_attrs,
-};
+static struct attribute *format_attrs[] = { &format_attr_event.attr, &format_attr_raw.attr, NULL };
+static struct attribute *no_attrs[] = { NULL };
 
 const struct attribute_group *gpu_pmu_attr_groups[] = {
-	&partition_group,
-	&format_group,
-	&events_group,
+	&(const struct attribute_group) { .attrs = partition_attrs },
+	&(const struct attribute_group) { .name = "format", .attrs = format_attrs },
+	&(const struct attribute_group) { .name = "events", .attrs = no_attrs },
 	NULL
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of events, from which the sets of events and the files in sysfs are made. */
 
-#include "totals/events.h"
+#include "totals/totals.h"
 
 #define BUSY(name)		{ name, "ns", GPU_PMU_KIND_BUSY }
 #define BUS(name, beats_name)	{ name, "bytes", GPU_PMU_KIND_BUS, beats_name }
@@ -27,12 +27,13 @@ const struct gpu_pmu_event_info gpu_pmu_events[GPU_PMU_NR_EVENTS] = {
 	[GPU_PMU_LOST_SAMPLES]		= { "lost-samples", NULL, GPU_PMU_KIND_STATUS },
 };
 
-u64 gpu_pmu_events_of(unsigned int kinds)
+/* The events that the core counts for every source. */
+u64 gpu_pmu_status_events(void)
 {
 	u64 events = 0;
 
 	for (unsigned int event = 0; event < GPU_PMU_NR_EVENTS; event++) {
-		if (gpu_pmu_events[event].kind & kinds)
+		if (gpu_pmu_events[event].kind == GPU_PMU_KIND_STATUS)
 			events |= BIT_ULL(event);
 	}
 	return events;

@@ -1,18 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Checks and copies a source's description, and hands out its counter slots. */
 
-#include <kunit/visibility.h>
-#include <linux/export.h>
-#include <linux/minmax.h>
-#include <linux/string.h>
+#include <linux/math64.h>
 
-#include "totals/input.h"
+#include "totals/totals.h"
 
 #define MIN_POLL_NS	(100 * NSEC_PER_USEC)
-/* An unannounced reset costs the counts since the last snapshot, so at most this. */
-#define MAX_POLL_NS	NSEC_PER_SEC
-/* A poll may be three intervals late before a wrap goes unseen. */
-#define POLLS_PER_WRAP	4
+/* Keeps a meter's fixed-point rate, and its product with a time, within 64 bits. */
+#define MAX_RATE	BIT_ULL(48)
 
 static const char *check_desc(const struct gpu_pmu_desc *desc)
 {
@@ -36,31 +31,54 @@ static const char *check_desc(const struct gpu_pmu_desc *desc)
 	return NULL;
 }
 
-static const char *add_counter(struct gpu_pmu_input *input, const struct gpu_pmu_desc *desc,
-			       const struct gpu_pmu_counter *counter)
+static const char *init_meter(struct gpu_pmu_meter *meter, const struct gpu_pmu_desc *desc,
+			      const struct gpu_pmu_counter *counter)
+{
+	u64 max_rate = counter->max_rate + DIV_ROUND_UP_ULL(counter->max_rate, 100);
+
+	meter->mask = GENMASK_ULL(counter->width - 1, 0);
+	meter->mul = counter->clocked ? NSEC_PER_SEC : counter->mul;
+	meter->div = counter->clocked ? desc->clock_hz : counter->div;
+	meter->saturates = counter->saturates;
+	if (!counter->max_rate || counter->max_rate > MAX_RATE)
+		return desc->ops.snapshot ? "its highest rate is 0 or above 2^48" : NULL;
+
+	meter->rate = mul_u64_u64_div_u64(max_rate, BIT_ULL(32), NSEC_PER_SEC) + 1;
+	meter->wrap_ns = U64_MAX;
+	if (div64_u64(meter->mask, max_rate) < U64_MAX / NSEC_PER_SEC)
+		meter->wrap_ns = mul_u64_u64_div_u64(meter->mask, NSEC_PER_SEC, max_rate);
+	if (desc->ops.snapshot && meter->wrap_ns < NSEC_PER_MSEC)
+		return "it can wrap within a millisecond";
+	return NULL;
+}
+
+static const char *add_counter(struct gpu_pmu_input *input, const struct gpu_pmu_counter *counter)
 {
 	unsigned int event = counter->event;
 
-	if (event >= GPU_PMU_NR_VALUES || !(gpu_pmu_events[event].kind & GPU_PMU_SOURCE_KINDS))
+	if (event >= GPU_PMU_NR_VALUES || !gpu_pmu_events[event].name)
 		return "a source cannot count its event";
 	if (input->offered & BIT_ULL(event))
 		return "its event is counted twice";
 	if (counter->clocked && gpu_pmu_events[event].kind != GPU_PMU_KIND_BUSY)
 		return "it is clocked, but counts no time";
-	if (counter->needs_slot && !desc->nr_slots)
+	if (counter->needs_slot && !input->desc.nr_slots)
 		return "it needs a slot, and there are none";
+	if (!counter->width || counter->width > 64)
+		return "its width is not 1 to 64 bits";
+	if (counter->clocked && (counter->mul || counter->div || !input->desc.clock_hz))
+		return "it is clocked, which takes a clock rate and no ratio";
+	if (!counter->clocked && (!counter->mul || !counter->div))
+		return "its ratio has a 0";
 
 	input->offered |= BIT_ULL(event);
 	input->counted |= BIT_ULL(event);
 	input->clocked |= counter->clocked ? BIT_ULL(event) : 0;
 	input->slotted |= counter->needs_slot ? BIT_ULL(event) : 0;
-	return gpu_pmu_meter_init(&input->meters[event], counter, desc);
+	return init_meter(&input->meters[event], &input->desc, counter);
 }
 
-/*
- * Fills in a zeroed @input. Returns NULL, or what is wrong with @desc. If that is
- * one of its counters, @bad_row is set to its index.
- */
+/* Fills in a zeroed @input, or returns what is wrong with @desc or with its counter @bad_row. */
 const char *gpu_pmu_input_init(struct gpu_pmu_input *input, const struct gpu_pmu_desc *desc,
 			       void *priv, int *bad_row)
 {
@@ -70,38 +88,31 @@ const char *gpu_pmu_input_init(struct gpu_pmu_input *input, const struct gpu_pmu
 	if (fault)
 		return fault;
 
-	strscpy(input->label.name, desc->name, sizeof(input->label.name));
-	strscpy(input->label.unseen, desc->unseen ?: "", sizeof(input->label.unseen));
+	INIT_LIST_HEAD(&input->node);
+	input->desc = *desc;
+	input->desc.idle = desc->idle ?: &never;
 	input->label.method = desc->method;
 	input->label.delay_ns = desc->delay_ns;
-	input->ops = desc->ops;
+	strscpy(input->label.name, desc->name, sizeof(input->label.name));
+	strscpy(input->label.unseen, desc->unseen ?: "", sizeof(input->label.unseen));
 	input->priv = priv;
 	input->offered = desc->nr_irqs ? BIT_ULL(GPU_PMU_INTERRUPTS) : 0;
-	input->max_poll_ns = min_not_zero(desc->poll_ns, (u32)MAX_POLL_NS);
-	input->preferred = desc->preferred;
-	input->poll_jitter = desc->poll_jitter;
-	input->always_readable = desc->always_readable;
-	input->idle = desc->idle ?: &never;
 	input->power = desc->power;
 	input->free_slots = BIT_ULL(desc->nr_slots) - 1;
-	INIT_LIST_HEAD(&input->node);
 
-	for (int row = 0; row < desc->nr_counters; row++) {
-		fault = add_counter(input, desc, &desc->counters[row]);
-		if (fault) {
-			*bad_row = row;
-			return fault;
-		}
+	for (int row = 0; !fault && row < desc->nr_counters; row++) {
+		fault = add_counter(input, &desc->counters[row]);
+		*bad_row = fault ? row : -1;
 	}
-	if (!desc->shared && !(input->counted & BIT_ULL(GPU_PMU_RENDER_BUSY)))
+	if (!fault && !desc->shared && !(input->counted & BIT_ULL(GPU_PMU_RENDER_BUSY)))
 		return "it lacks render-group-busy";
-	return NULL;
+	return fault;
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_input_init);
 
 /*
- * Makes snapshots read the counters behind @events and no others, as far as the slots
- * go. A counter that stays keeps its slot, since a move would restart it.
+ * Makes snapshots read the counters behind @events and no others, as far as the slots go. A counter
+ * that stays keeps its slot, since a move would restart it.
  */
 void gpu_pmu_input_want(struct gpu_pmu_input *input, u64 events)
 {
@@ -110,9 +121,8 @@ void gpu_pmu_input_want(struct gpu_pmu_input *input, u64 events)
 
 	gpu_pmu_for_each_event(event, input->slotted & had & ~wanted) {
 		input->free_slots |= BIT(input->meters[event].slot);
-		input->ops.select(input->priv, input->meters[event].slot, GPU_PMU_NO_EVENT);
+		input->desc.ops.select(input->priv, input->meters[event].slot, GPU_PMU_NO_EVENT);
 	}
-
 	gpu_pmu_for_each_event(event, input->slotted & wanted & ~had) {
 		if (!input->free_slots) {
 			wanted &= ~BIT_ULL(event);
@@ -120,24 +130,8 @@ void gpu_pmu_input_want(struct gpu_pmu_input *input, u64 events)
 		}
 		input->meters[event].slot = __ffs(input->free_slots);
 		input->free_slots &= ~BIT(input->meters[event].slot);
-		input->ops.select(input->priv, input->meters[event].slot, event);
+		input->desc.ops.select(input->priv, input->meters[event].slot, event);
 	}
-
 	input->snapshot.wanted = wanted;
 	input->snapshot.baselined &= wanted;
-}
-
-/* How often the input must be refreshed, or 0 if it need not be. */
-u32 gpu_pmu_input_poll_ns(const struct gpu_pmu_input *input)
-{
-	u64 wanted = input->reading ? input->snapshot.wanted : 0;
-	u64 poll_ns = wanted ? input->max_poll_ns : MAX_POLL_NS;
-	unsigned int event;
-
-	if (input->power != GPU_PMU_POWER_ON || !(input->reading || input->counting_irqs))
-		return 0;
-
-	gpu_pmu_for_each_event(event, wanted)
-		poll_ns = min(poll_ns, input->meters[event].wrap_ns / POLLS_PER_WRAP);
-	return poll_ns;
 }

@@ -1,31 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Chooses the input that each total comes from, and finds out whether any is blind. */
 
-#include <kunit/visibility.h>
-#include <linux/export.h>
-#include <linux/minmax.h>
-
-#include "totals/ledger.h"
+#include "totals/totals.h"
 
 void gpu_pmu_count_suspended_time(struct gpu_pmu_totals *totals)
 {
-	u64 elapsed_ns = gpu_pmu_time_between(totals->suspended_at, totals->clock());
+	u64 elapsed_ns = gpu_pmu_time_since(totals, totals->suspended_at);
 
 	totals->suspended_at += elapsed_ns;
 	gpu_pmu_add(totals, GPU_PMU_SUSPENDED_TIME, elapsed_ns, elapsed_ns);
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_count_suspended_time);
 
-static bool is_blind(const struct gpu_pmu_totals *totals, const struct gpu_pmu_input *input)
+static bool is_blind(const struct gpu_pmu_input *input)
 {
 	return input->blind || input->snapshot.blind ||
-	       (totals->in_use && input->ops.enable && !input->enabled);
+	       (input->totals->in_use && input->desc.ops.enable && !READ_ONCE(input->enabled));
 }
 
 /*
- * Gives each event that is not in @given to the first input that can count it, of
- * either the blind inputs or the others. Returns the new @given. Sets @moved if an
- * event in use was taken from an input.
+ * Gives each event that is not in @given to the first input that can count it, of either the blind
+ * inputs or the others. Returns the new @given. Sets @moved if an input lost an event in use.
  */
 static u64 give_out_events(struct gpu_pmu_totals *totals, bool blind, u64 given, bool *moved)
 {
@@ -35,7 +30,7 @@ static u64 give_out_events(struct gpu_pmu_totals *totals, bool blind, u64 given,
 		u64 without_slot = input->slotted & totals->in_use & ~input->snapshot.wanted;
 		u64 supplies = input->offered & ~without_slot & ~given;
 
-		if (is_blind(totals, input) != blind)
+		if (is_blind(input) != blind)
 			continue;
 		*moved |= !!(input->supplies & ~supplies & totals->in_use);
 		input->supplies = supplies;
@@ -75,9 +70,8 @@ static void choose_lead(struct gpu_pmu_totals *totals)
 }
 
 /*
- * Follows a change of inputs, users, power or blindness. lost-samples rises once if
- * @lost is set, if blindness begins, or if an event in use changes its input, since two
- * inputs are not read at the same instant.
+ * Follows a change of inputs, users, power or blindness. lost-samples rises once if @lost is set,
+ * if blindness begins, or if an event in use moves, since two inputs are not read at one instant.
  */
 void gpu_pmu_choose_inputs(struct gpu_pmu_totals *totals, bool lost)
 {
@@ -85,9 +79,9 @@ void gpu_pmu_choose_inputs(struct gpu_pmu_totals *totals, bool lost)
 	u64 given = give_out_events(totals, true, seen, &lost);
 	bool was_blind = totals->blind;
 
-	totals->watched = (totals->in_use & gpu_pmu_events_of(GPU_PMU_SOURCE_KINDS)) ?: given;
+	totals->watched = (totals->in_use & ~gpu_pmu_status_events()) ?: given;
 	WRITE_ONCE(totals->blind, !given || (totals->watched & ~seen));
 	if (lost || (totals->blind && !was_blind))
-		gpu_pmu_lose(totals);
+		gpu_pmu_add(totals, GPU_PMU_LOST_SAMPLES, 1, 1);
 	choose_lead(totals);
 }

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Keeps a partition's totals right as inputs, users and power come and go. */
 
-#include <kunit/visibility.h>
-#include <linux/export.h>
+#include <linux/math64.h>
 
 #include "totals/totals.h"
+
+/* An unannounced reset costs the counts since the last snapshot, so at most this. */
+#define MAX_POLL_NS	((u32)NSEC_PER_SEC)
+/* A poll may be three intervals late before a wrap goes unseen. */
+#define POLLS_PER_WRAP	4
 
 DEFINE_PER_CPU(unsigned int, gpu_pmu_locks_held);
 EXPORT_PER_CPU_SYMBOL_GPL(gpu_pmu_locks_held);
@@ -17,7 +21,6 @@ void gpu_pmu_totals_init(struct gpu_pmu_totals *totals, u64 (*clock)(void))
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_init);
 
-/* The timer's refresh, which a source can tell from a reader's. */
 void gpu_pmu_totals_poll(struct gpu_pmu_totals *totals)
 {
 	unsigned long flags = gpu_pmu_lock(&totals->lock);
@@ -25,7 +28,7 @@ void gpu_pmu_totals_poll(struct gpu_pmu_totals *totals)
 
 	list_for_each_entry(input, &totals->inputs, node) {
 		input->snapshot.polled = true;
-		gpu_pmu_refresh_input(totals, input);
+		gpu_pmu_input_refresh(input);
 		input->snapshot.polled = false;
 	}
 	gpu_pmu_unlock(&totals->lock, flags);
@@ -37,14 +40,18 @@ u32 gpu_pmu_totals_poll_ns(struct gpu_pmu_totals *totals, bool *jitter)
 {
 	unsigned long flags = gpu_pmu_lock(&totals->lock);
 	struct gpu_pmu_input *input;
-	u32 shortest = 0;
+	u32 shortest = 0, event;
 
 	list_for_each_entry(input, &totals->inputs, node) {
-		u32 poll_ns = gpu_pmu_input_poll_ns(input);
+		u64 wanted = input->reading ? input->snapshot.wanted : 0;
+		u64 poll_ns = min_not_zero(wanted ? input->desc.poll_ns : 0, MAX_POLL_NS);
 
-		if (poll_ns && (!shortest || poll_ns < shortest)) {
+		gpu_pmu_for_each_event(event, wanted)
+			poll_ns = min(poll_ns, input->meters[event].wrap_ns / POLLS_PER_WRAP);
+		if (input->power == GPU_PMU_POWER_ON && (input->reading || input->counting_irqs) &&
+		    (!shortest || poll_ns < shortest)) {
 			shortest = poll_ns;
-			*jitter = input->poll_jitter;
+			*jitter = input->desc.poll_jitter;
 		}
 	}
 	gpu_pmu_unlock(&totals->lock, flags);
@@ -52,33 +59,27 @@ u32 gpu_pmu_totals_poll_ns(struct gpu_pmu_totals *totals, bool *jitter)
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_poll_ns);
 
-static bool is_attached(const struct gpu_pmu_input *input)
-{
-	return !list_empty(&input->node);
-}
-
 static bool has_registers(const struct gpu_pmu_input *input)
 {
-	return input->ops.snapshot && !input->always_readable;
+	return input->desc.ops.snapshot && !input->desc.always_readable;
 }
 
 /* Takes the baselines that are missing, and starts or stops reading the input. */
-static void catch_up(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input)
+static void catch_up(struct gpu_pmu_input *input, u64 in_use)
 {
 	struct gpu_pmu_snapshot *snapshot = &input->snapshot;
-	bool can_read = input->ops.snapshot &&
-			(input->power == GPU_PMU_POWER_ON || input->always_readable);
-	bool count_irqs = input->count_irqs && (totals->in_use & BIT_ULL(GPU_PMU_INTERRUPTS));
-	bool starts = totals->in_use && !input->reading;
+	bool can_read = input->desc.ops.snapshot &&
+			(input->power == GPU_PMU_POWER_ON || input->desc.always_readable);
+	bool count_irqs = input->desc.nr_irqs && (in_use & BIT_ULL(GPU_PMU_INTERRUPTS));
 
 	/*
-	 * A source learns only from a snapshot that a counter is no longer wanted. If its
-	 * power was not on when the last event closed, it gets that snapshot afterwards.
+	 * A source learns only from a snapshot that a counter is no longer wanted. If its power was
+	 * not on when the last event closed, it gets that snapshot afterwards.
 	 */
-	if (can_read && (starts || snapshot->baselined != snapshot->wanted ||
+	if (can_read && ((in_use && !input->reading) || snapshot->baselined != snapshot->wanted ||
 			 input->told != snapshot->wanted))
-		gpu_pmu_take_snapshot(totals, input);
-	input->reading = can_read && totals->in_use;
+		gpu_pmu_take_snapshot(input);
+	input->reading = can_read && in_use;
 
 	if (count_irqs && !input->counting_irqs)
 		input->irq_count = input->count_irqs(input);
@@ -95,19 +96,25 @@ static void follow_change(struct gpu_pmu_totals *totals, bool lost)
 		gpu_pmu_input_want(input, totals->in_use);
 	gpu_pmu_choose_inputs(totals, lost);
 	list_for_each_entry(input, &totals->inputs, node)
-		catch_up(totals, input);
+		catch_up(input, totals->in_use);
 }
 
-void gpu_pmu_totals_attach(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input)
+static bool is_better(const struct gpu_pmu_desc *a, const struct gpu_pmu_desc *b)
 {
+	return a->preferred == b->preferred ? a->method < b->method : a->preferred;
+}
+
+void gpu_pmu_input_attach(struct gpu_pmu_input *input)
+{
+	struct gpu_pmu_totals *totals = input->totals;
 	unsigned long flags = gpu_pmu_lock(&totals->lock);
 	struct gpu_pmu_input *worse;
+	unsigned int event;
 
 	/* The others' counts until now must go to the events that they supply until now. */
 	gpu_pmu_totals_refresh(totals);
 	list_for_each_entry(worse, &totals->inputs, node) {
-		if (worse->preferred == input->preferred ?
-		    worse->label.method > input->label.method : input->preferred)
+		if (is_better(&input->desc, &worse->desc))
 			break;
 	}
 	list_add_tail(&input->node, &worse->node);
@@ -115,49 +122,42 @@ void gpu_pmu_totals_attach(struct gpu_pmu_totals *totals, struct gpu_pmu_input *
 	input->fresh = true;
 	input->behind = false;
 	input->doubtful = false;
-	gpu_pmu_expect_pushes(totals, input);
+	input->read_at = totals->clock();
+	/* The first push may reach back as far as any other. */
+	gpu_pmu_for_each_event(event, input->counted)
+		input->meters[event].allowance = U64_MAX;
 	follow_change(totals, false);
 	gpu_pmu_unlock(&totals->lock, flags);
 }
-EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_attach);
+EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_input_attach);
 
-void gpu_pmu_totals_detach(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input)
+void gpu_pmu_input_detach(struct gpu_pmu_input *input)
 {
+	struct gpu_pmu_totals *totals = input->totals;
 	unsigned long flags = gpu_pmu_lock(&totals->lock);
-	bool mattered;
 
 	gpu_pmu_totals_refresh(totals);
-	mattered = gpu_pmu_input_matters(totals, input);
 	gpu_pmu_input_want(input, 0);
 	list_del_init(&input->node);
+	follow_change(totals, input->supplies & totals->watched);
 	input->supplies = 0;
-	input->enabled = false;
 	input->reading = false;
 	input->counting_irqs = false;
-	follow_change(totals, mattered);
 	gpu_pmu_unlock(&totals->lock, flags);
 }
-EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_detach);
 
 static int check_use(struct gpu_pmu_totals *totals, unsigned int event)
 {
 	struct gpu_pmu_input *input;
-	int err = -ENOENT;
-
-	if (!totals->lead)
-		return -ENODEV;
-	if (event >= GPU_PMU_NR_EVENTS)
-		return -ENOENT;
-	if (gpu_pmu_events[event].kind == GPU_PMU_KIND_STATUS)
-		return 0;
+	int err = totals->lead ? -ENOENT : -ENODEV;
 
 	list_for_each_entry(input, &totals->inputs, node) {
-		if (!(input->offered & BIT_ULL(event)))
-			continue;
-		if (input->free_slots ||
-		    !(input->slotted & ~input->snapshot.wanted & BIT_ULL(event)))
+		u64 without_slot = input->free_slots ? 0 : input->slotted & ~input->snapshot.wanted;
+
+		if (without_slot & BIT_ULL(event))
+			err = -EBUSY;
+		else if ((input->offered | gpu_pmu_status_events()) & BIT_ULL(event))
 			return 0;
-		err = -EBUSY;
 	}
 	return err;
 }
@@ -166,7 +166,7 @@ static int check_use(struct gpu_pmu_totals *totals, unsigned int event)
 int gpu_pmu_totals_use(struct gpu_pmu_totals *totals, unsigned int event)
 {
 	unsigned long flags = gpu_pmu_lock(&totals->lock);
-	int err = check_use(totals, event);
+	int err = check_use(totals, event < GPU_PMU_NR_EVENTS ? event : GPU_PMU_NO_EVENT);
 	struct gpu_pmu_input *input;
 
 	if (!err && !totals->users[event]++) {
@@ -199,60 +199,27 @@ void gpu_pmu_totals_unuse(struct gpu_pmu_totals *totals, unsigned int event)
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_unuse);
 
-bool gpu_pmu_totals_have_users(struct gpu_pmu_totals *totals)
+u64 gpu_pmu_totals_in_use(struct gpu_pmu_totals *totals)
 {
 	unsigned long flags = gpu_pmu_lock(&totals->lock);
-	bool used = totals->in_use;
+	u64 in_use = totals->in_use;
 
 	gpu_pmu_unlock(&totals->lock, flags);
-	return used;
+	return in_use;
 }
 
-void gpu_pmu_totals_lose(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input)
-{
-	unsigned long flags = gpu_pmu_lock(&totals->lock);
-
-	gpu_pmu_lose_for(totals, input);
-	gpu_pmu_unlock(&totals->lock, flags);
-}
-
-static void set_flag(struct gpu_pmu_totals *totals, bool *flag, bool value)
-{
-	unsigned long flags = gpu_pmu_lock(&totals->lock);
-
-	if (*flag != value) {
-		*flag = value;
-		gpu_pmu_choose_inputs(totals, false);
-	}
-	gpu_pmu_unlock(&totals->lock, flags);
-}
-
-void gpu_pmu_totals_set_enabled(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input,
-				bool enabled)
-{
-	set_flag(totals, &input->enabled, enabled);
-}
-
-void gpu_pmu_totals_set_blind(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input,
-			      bool blind)
-{
-	set_flag(totals, &input->blind, blind);
-}
-EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_set_blind);
-
-static void follow_power_of_registers(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input,
-				      enum gpu_pmu_power power)
+static void follow_power_of_registers(struct gpu_pmu_input *input, enum gpu_pmu_power power)
 {
 	/* Only a pause promises that the hardware is still there for a last snapshot. */
 	if (input->power == GPU_PMU_POWER_ON && power == GPU_PMU_POWER_PAUSED)
-		gpu_pmu_refresh_input(totals, input);
+		gpu_pmu_input_refresh(input);
 	else if (input->power == GPU_PMU_POWER_ON)
 		input->behind = true;
 
 	if (power < GPU_PMU_POWER_OFF)
 		return;
 	if (input->behind)
-		gpu_pmu_drop_baselines(totals, input);
+		gpu_pmu_drop_baselines(input);
 	input->snapshot.baselined = 0;
 	input->snapshot.blind = false;
 	input->behind = false;
@@ -260,59 +227,44 @@ static void follow_power_of_registers(struct gpu_pmu_totals *totals, struct gpu_
 	input->fresh = true;
 }
 
-void gpu_pmu_totals_set_power(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input,
-			      enum gpu_pmu_power power)
+void gpu_pmu_input_set_power(struct gpu_pmu_input *input, enum gpu_pmu_power power)
 {
-	unsigned long flags = gpu_pmu_lock(&totals->lock);
-	bool changes = is_attached(input) && power != input->power;
+	bool changes = !list_empty(&input->node) && power != input->power;
 
 	if (changes && has_registers(input))
-		follow_power_of_registers(totals, input, power);
+		follow_power_of_registers(input, power);
 	input->power = power;
 	if (changes)
-		follow_change(totals, false);
-	gpu_pmu_unlock(&totals->lock, flags);
+		follow_change(input->totals, false);
 }
-EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_set_power);
+EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_input_set_power);
 
-void gpu_pmu_totals_set_clock(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input, u32 hz)
+void gpu_pmu_input_set_clock(struct gpu_pmu_input *input, u32 hz)
 {
-	unsigned long flags = gpu_pmu_lock(&totals->lock);
 	unsigned int event;
 
 	if (input->snapshot.baselined & input->clocked) {
-		gpu_pmu_refresh_input(totals, input);
+		gpu_pmu_input_refresh(input);
 		/* Cycles left in the hardware would be converted at the wrong rate. */
 		if (input->behind || !input->reading) {
 			input->snapshot.baselined &= ~input->clocked;
 			input->doubtful = true;
 		}
 	}
+	gpu_pmu_for_each_event(event, input->clocked) {
+		struct gpu_pmu_meter *meter = &input->meters[event];
 
-	gpu_pmu_for_each_event(event, input->clocked)
-		gpu_pmu_meter_set_clock(&input->meters[event], hz);
-	gpu_pmu_unlock(&totals->lock, flags);
+		meter->carry = div_u64((u64)meter->carry * hz, meter->div);
+		meter->div = hz;
+	}
 }
-EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_set_clock);
+EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_input_set_clock);
 
-void gpu_pmu_totals_reset(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input)
+void gpu_pmu_input_reset(struct gpu_pmu_input *input)
 {
-	unsigned long flags = gpu_pmu_lock(&totals->lock);
-
-	gpu_pmu_count_reset(totals, input);
+	gpu_pmu_count_reset(input);
 	/* The source's next snapshot may report the same restart, which must not count twice. */
 	input->fresh = true;
-	gpu_pmu_refresh_input(totals, input);
-	gpu_pmu_unlock(&totals->lock, flags);
+	gpu_pmu_input_refresh(input);
 }
-EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_reset);
-
-void gpu_pmu_totals_push(struct gpu_pmu_totals *totals, struct gpu_pmu_input *input,
-			 const u64 *delta)
-{
-	unsigned long flags = gpu_pmu_lock(&totals->lock);
-
-	gpu_pmu_count_push(totals, input, delta);
-	gpu_pmu_unlock(&totals->lock, flags);
-}
-EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_totals_push);
+EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_input_reset);
