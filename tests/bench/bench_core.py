@@ -92,12 +92,18 @@ def reads():
     asleep.wait_for_state("suspended")
     compare("  suspended", read_cost(asleep, RENDER), one)
 
-    modprobe("model_rogue", runtime_pm=0)
+    modprobe("model_rogue")
     modprobe("model_pvrsrvkm")
     modprobe("gpu_pmu_powervr")
     source = pmu.wait_for_pmu(POWERVR_DEVICE)
+    control = f"/sys/bus/platform/devices/{POWERVR_DEVICE}/power/control"
+    write(control, "on")
     play([Step(0, "3D", "begin"), Step(100, "3D", "end")])
     compare("read(), powervr", read_cost(source, RENDER), one)
+    write(control, "auto")
+    source.wait_for_state("suspended")
+    time.sleep(2 * int(source["delay_ns"]) / 1e9)
+    compare("  suspended", read_cost(source, RENDER), one)
 
     modprobe("model_i915")
     modprobe("gpu_pmu_i915")

@@ -59,6 +59,7 @@ static struct gpu_pmu_source *add_source(struct powervr_gpu *gpu)
 		.counters = counters,
 		.nr_counters = busy_union_counters(counters, POWERVR_GROUPS),
 		.always_readable = true,
+		.idle = &gpu->idle,
 		.delay_ns = POWERVR_DELAY_NS,
 		/* Only the GPU's interrupts show that tracing has been turned off. */
 		.unseen = gpu->silence.irq ? NULL : "work-after-tracing-stops",
@@ -72,6 +73,23 @@ static struct gpu_pmu_source *add_source(struct powervr_gpu *gpu)
 	return gpu_pmu_gpu_add_source(gpu->watched, &desc, gpu);
 }
 
+static int powervr_prepare(struct gpu_pmu_gpu *watched)
+{
+	struct powervr_gpu *gpu = gpu_pmu_gpu_priv(watched);
+
+	raw_spin_lock_init(&gpu->lock);
+	return 0;
+}
+
+static void powervr_power_changed(struct gpu_pmu_gpu *watched)
+{
+	struct powervr_gpu *gpu = gpu_pmu_gpu_priv(watched);
+
+	__gpu_pmu_lock(&gpu->lock);
+	WRITE_ONCE(gpu->idle, false);
+	__gpu_pmu_unlock(&gpu->lock);
+}
+
 static int powervr_attach(struct gpu_pmu_gpu *watched)
 {
 	struct powervr_gpu *gpu = gpu_pmu_gpu_priv(watched);
@@ -80,7 +98,6 @@ static int powervr_attach(struct gpu_pmu_gpu *watched)
 	int err;
 
 	gpu->watched = watched;
-	raw_spin_lock_init(&gpu->lock);
 	/* Deferrable, so that it never wakes a CPU. */
 	INIT_DEFERRABLE_WORK(&gpu->hint_work, hint_if_silent);
 	powervr_silence_init(&gpu->silence, watched->dev);
@@ -108,6 +125,7 @@ static void powervr_detach(struct gpu_pmu_gpu *watched)
 
 	/* No more end events will come, so a last snapshot must not count open work on. */
 	gpu->detached = true;
+	WRITE_ONCE(gpu->idle, false);
 	gpu_pmu_unlock(&gpu->lock, flags);
 	gpu_pmu_hooks_put(&powervr_hooks);
 }
@@ -119,7 +137,9 @@ static const struct gpu_pmu_backend powervr_backend = {
 	.name = KBUILD_MODNAME,
 	.matches = GPU_PMU_MATCHES(&pvrsrvkm),
 	.priv_size = sizeof(struct powervr_gpu),
+	.prepare = powervr_prepare,
 	.attach = powervr_attach,
+	.power_changed = powervr_power_changed,
 	.detach = powervr_detach,
 };
 module_gpu_pmu_backend(powervr_backend);

@@ -34,6 +34,7 @@
  * @detached: the hooks are being removed
  * @lost: lost-samples has yet to rise for something that was missed
  * @blind: the latest read found that the counts were in doubt
+ * @idle: see &struct gpu_pmu_desc; the core reads it without the lock
  * @nr_logged_types: the used length of @logged_types
  * @logged_types: hashes of the names of unknown types of work that the log has had
  */
@@ -54,6 +55,7 @@ struct powervr_gpu {
 	bool detached;
 	bool lost;
 	bool blind;
+	bool idle;
 	unsigned int nr_logged_types;
 	u32 logged_types[POWERVR_MAX_LOGGED_TYPES];
 };

@@ -142,6 +142,7 @@ static unsigned long enter_hook(struct powervr_gpu *gpu)
 {
 	unsigned long flags = gpu_pmu_lock(&gpu->lock);
 
+	WRITE_ONCE(gpu->idle, false);
 	check_gpu(gpu, true);
 	return flags;
 }
@@ -204,13 +205,16 @@ static bool prepare_read(struct powervr_gpu *gpu, s64 now)
 	const struct powervr_silence *silence = &gpu->silence;
 	u64 suspend = last_suspend(gpu);
 	bool suspended = is_suspended(gpu);
+	s64 asleep_ns = suspended ? sched_clock() - suspend : 0;
 
 	check_gpu(gpu, false);
-	if (suspended && (s64)(sched_clock() - suspend) > POWERVR_LATENCY_NS)
+	if (asleep_ns > POWERVR_LATENCY_NS)
 		forget_work(gpu);
 	if (powervr_work_is_counting(&gpu->work) && !gpu->detached)
 		count_up_to(gpu, settled_by(gpu, now));
 	gpu->read_at = now;
+	/* Every event is overdue by now, so until one comes, later reads would learn nothing. */
+	WRITE_ONCE(gpu->idle, asleep_ns > POWERVR_DELAY_NS && !gpu->detached);
 
 	/* The GPU has been awake since the previous read, and may have worked untraced. */
 	if (!silence->tracing && suspend != gpu->suspend_at_read)
