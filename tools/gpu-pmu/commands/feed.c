@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "commands/commands.h"
@@ -19,15 +18,13 @@
 /* How long we wait for threads, any of which may be stuck in a driver. */
 #define PATIENCE_NS	(5 * NSEC_PER_SEC)
 
-/**
- * struct fed_gpu - a GPU that has a thread
- * @path: its directory in /sys/devices
- * @binding: the inode of its link to its driver, which is new after each bind
- * @socket: leads to the thread
+/*
+ * A GPU keeps its thread when it goes, asleep. If it got another on its return, the two
+ * could race for its PMU. @socket leads to the thread.
  */
 struct fed_gpu {
+	const struct vendor *vendor;
 	char *path;
-	ino_t binding;
 	int socket;
 };
 
@@ -37,45 +34,17 @@ struct feeder {
 	size_t nr_gpus;
 };
 
-/* Returns 0 if the device has no driver, or is none. */
-static ino_t binding_of(const char *path)
-{
-	char *link = format_text("%s/driver", path);
-	struct stat status;
-	ino_t inode = lstat(link, &status) ? 0 : status.st_ino;
-
-	free(link);
-	return inode;
-}
-
-static void drop_unbound_gpus(struct feeder *feeder)
-{
-	for (size_t i = feeder->nr_gpus; i--;) {
-		struct fed_gpu *gpu = &feeder->gpus[i];
-
-		if (binding_of(gpu->path) == gpu->binding)
-			continue;
-		close(gpu->socket);
-		free(gpu->path);
-		*gpu = feeder->gpus[--feeder->nr_gpus];
-	}
-}
-
 static void add_gpu(struct feeder *feeder, const struct vendor *vendor, const char *path)
 {
-	ino_t binding = binding_of(path);
-
 	for (size_t i = 0; i < feeder->nr_gpus; i++) {
-		if (!strcmp(feeder->gpus[i].path, path))
+		if (feeder->gpus[i].vendor == vendor && !strcmp(feeder->gpus[i].path, path))
 			return;
 	}
-	if (!binding)
-		return;
 
 	feeder->gpus = append(feeder->gpus, &feeder->nr_gpus, sizeof(*feeder->gpus));
 	feeder->gpus[feeder->nr_gpus - 1] = (struct fed_gpu) {
+		.vendor = vendor,
 		.path = must(strdup(path)),
-		.binding = binding,
 		.socket = worker_start(vendor, path, feeder->options->print),
 	};
 }
@@ -96,7 +65,8 @@ static void find_gpus(struct feeder *feeder)
 		for (size_t i = 0; i < links.gl_pathc; i++) {
 			char *path = realpath(links.gl_pathv[i], NULL);
 
-			if (path)
+			/* A driver's directory holds other things than devices. */
+			if (path && is_bound(*vendor, path))
 				add_gpu(feeder, *vendor, path);
 			free(path);
 		}
@@ -104,13 +74,9 @@ static void find_gpus(struct feeder *feeder)
 	}
 }
 
-/*
- * Looks for GPUs, and has the one at @path described again, or all for NULL. A GPU that was
- * found while its driver was still probing needs that when the bind is complete.
- */
+/* Has the GPU at @path described again, or all of them for NULL, and looks for new ones. */
 static void look_again(struct feeder *feeder, const char *path)
 {
-	drop_unbound_gpus(feeder);
 	for (size_t i = 0; i < feeder->nr_gpus; i++) {
 		if (!path || !strcmp(path, feeder->gpus[i].path))
 			send(feeder->gpus[i].socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);

@@ -44,7 +44,7 @@ struct fed_partitions {
  * @state_size: see &fed_partition.state
  * @is_needed: whether 'gpu-pmu load' should start the service for @driver. NULL means yes.
  * @describe: adds the partitions of the GPU at @path, and keeps nothing open. It is called
- *	when the GPU appears, at SIGHUP, and for &fed_partition.outdated. Partitions that come
+ *	at each bind, at SIGHUP, and for &fed_partition.outdated. Partitions that come
  *	out as before go on undisturbed, and all do if it fails.
  * @start: begins to count. If it fails, it must hold nothing.
  * @read: fills in the counts since the last call, and any flags. The reading arrives as

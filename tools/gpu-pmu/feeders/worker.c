@@ -2,6 +2,7 @@
 /* The thread that feeds one GPU's partitions. */
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,17 +24,36 @@ struct worker {
 	char *last_failure;
 };
 
+/* Returns the last part of where a link leads, or "". */
+static char *link_name(const char *directory, const char *name)
+{
+	char *link = format_text("%s/%s", directory, name), target[PATH_MAX] = "";
+
+	if (readlink(link, target, sizeof(target) - 1) < 0)
+		*target = '\0';
+	free(link);
+	return must(strdup(basename(target)));
+}
+
+bool is_bound(const struct vendor *vendor, const char *path)
+{
+	char *driver = link_name(path, "driver");
+	bool bound = !strcmp(driver, vendor->driver);
+
+	free(driver);
+	return bound;
+}
+
 static void name_partition(const struct worker *worker, struct fed_partition *partition)
 {
 	struct gpu_pmu_feed_description *description = &partition->description;
-	char *link = format_text("%s/subsystem", worker->path), *bus = realpath(link, NULL);
+	char *bus = link_name(worker->path, "subsystem");
 
 	partition->path = worker->path;
 	description->type = GPU_PMU_FEED_DESCRIPTION;
-	snprintf(description->bus, sizeof(description->bus), "%s", basename(bus ?: ""));
+	snprintf(description->bus, sizeof(description->bus), "%s", bus);
 	snprintf(description->device, sizeof(description->device), "%s", basename(worker->path));
 	snprintf(description->name, sizeof(description->name), "%s", worker->vendor->name);
-	free(link);
 	free(bus);
 }
 
@@ -76,10 +96,12 @@ static bool take_equal(struct fed_partitions *found, const struct fed_partition 
 static void describe_gpu(struct worker *worker)
 {
 	struct fed_partitions found = {};
+	char *failure = NULL;
 
-	log_failure(worker->path, &worker->last_failure,
-		    worker->vendor->describe(worker->path, &found));
-	if (!worker->last_failure) {
+	if (is_bound(worker->vendor, worker->path))
+		failure = worker->vendor->describe(worker->path, &found);
+	log_failure(worker->path, &worker->last_failure, failure);
+	if (!failure) {
 		for (size_t i = 0; i < found.count; i++)
 			name_partition(worker, &found.list[i]);
 		for (size_t i = worker->nr_feeds; i--;) {

@@ -17,6 +17,7 @@
  */
 int worker_start(const struct vendor *vendor, const char *path, bool print);
 
+bool is_bound(const struct vendor *vendor, const char *path);
 bool poll_until(struct pollfd *inputs, size_t count, uint64_t deadline);
 
 #endif
