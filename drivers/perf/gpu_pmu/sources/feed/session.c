@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Starts and stops a feeder as events open and close, and passes its readings on.
+ *
+ * Requests are not queued. Each is the difference between what the feeder should do and
+ * what it has been told, so one that never reads costs no memory and misses nothing.
+ */
+
+#include <linux/sched.h>
+
+#include "compat/compat.h"
+#include "feed.h"
+
+#define OPEN_WAIT_JIFFIES	HZ
+#define READING_FLAGS		(GPU_PMU_FEED_BLIND | GPU_PMU_FEED_SUSPENDED | \
+				 GPU_PMU_FEED_LOST | GPU_PMU_FEED_RESET)
+
+/* Logs why a record is bad, and returns -EINVAL. */
+int feed_refuse(const char *reason)
+{
+	pr_notice_ratelimited(KBUILD_MODNAME ": record of process %d refused: %s\n",
+			      task_tgid_nr(current), reason);
+	return -EINVAL;
+}
+
+static bool is_started(const struct feed_demand *demand)
+{
+	return demand->session & 1;
+}
+
+static void report_blindness(struct feed *feed)
+{
+	bool sees = feed->seeing && !feed->sleeping && !(feed->required & ~feed->counting);
+
+	lockdep_assert_held(&feed->lock);
+
+	if (feed->source)
+		gpu_pmu_set_blind(feed->source, is_started(&feed->demand) && !sees);
+}
+
+static enum hrtimer_restart on_silence(struct hrtimer *timer)
+{
+	struct feed *feed = container_of(timer, struct feed, silence);
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&feed->lock, flags);
+	/* A reading may have started the timer again while this waited for the lock. */
+	if (!hrtimer_is_queued(timer)) {
+		feed->seeing = false;
+		report_blindness(feed);
+	}
+	raw_spin_unlock_irqrestore(&feed->lock, flags);
+	return HRTIMER_NORESTART;
+}
+
+/* Has the feeder answered for every open event? One that is blind or silent may never. */
+static bool has_caught_up(struct feed *feed)
+{
+	bool caught_up;
+	u64 pending;
+
+	raw_spin_lock_irq(&feed->lock);
+	pending = feed->demand.events & ~feed->counting & ~feed->known;
+	caught_up = !feed->source || (feed->answered && (!pending || !feed->seeing));
+	raw_spin_unlock_irq(&feed->lock);
+	return caught_up;
+}
+
+/*
+ * Tells the feeder of a change. A new event is required of it only after the wait, so
+ * that an open which the feeder answers in time flags no other reader. If it is slow,
+ * the open goes on all the same, and the source is blind until the answer comes.
+ */
+static void ask_feeder(struct feed *feed, bool wait)
+{
+	wake_up_interruptible(&feed->requests);
+	if (wait)
+		wait_event_killable_timeout(feed->readings, has_caught_up(feed), OPEN_WAIT_JIFFIES);
+
+	raw_spin_lock_irq(&feed->lock);
+	feed->required = feed->demand.events;
+	report_blindness(feed);
+	raw_spin_unlock_irq(&feed->lock);
+}
+
+static void feed_want(void *priv, u64 events, bool late)
+{
+	struct feed *feed = priv;
+	bool started;
+
+	raw_spin_lock_irq(&feed->lock);
+	feed->demand.events = events;
+	started = is_started(&feed->demand);
+	raw_spin_unlock_irq(&feed->lock);
+
+	feed->may_wait = !late;
+	if (started)
+		ask_feeder(feed, !late);
+}
+
+static int feed_enable(void *priv)
+{
+	struct feed *feed = priv;
+
+	raw_spin_lock_irq(&feed->lock);
+	feed->demand.session++;
+	feed->answered = false;
+	feed->seeing = false;
+	raw_spin_unlock_irq(&feed->lock);
+
+	ask_feeder(feed, feed->may_wait);
+	return 0;
+}
+
+static void feed_disable(void *priv)
+{
+	struct feed *feed = priv;
+
+	raw_spin_lock_irq(&feed->lock);
+	feed->demand.session++;
+	/* No reading will say when a suspended GPU wakes. */
+	if (feed->source)
+		gpu_pmu_resume(feed->source);
+	raw_spin_unlock_irq(&feed->lock);
+
+	hrtimer_cancel(&feed->silence);
+	ask_feeder(feed, false);
+}
+
+const struct gpu_pmu_ops feed_ops = {
+	.enable = feed_enable,
+	.disable = feed_disable,
+	.want = feed_want,
+};
+
+/*
+ * Returns the type of the next request, 0 if there is none, or -ENODEV. Once the feeder
+ * has it, pass @demand to feed_note_told().
+ */
+int feed_next_request(struct feed *feed, struct feed_demand *demand)
+{
+	int type = 0;
+
+	raw_spin_lock_irq(&feed->lock);
+	*demand = feed->demand;
+	if (feed->gone) {
+		type = -ENODEV;
+	} else if (!is_started(&feed->told)) {
+		type = is_started(demand) ? GPU_PMU_FEED_START : 0;
+	} else if (demand->session != feed->told.session) {
+		/* Also if another session has begun since, for which a START follows. */
+		*demand = (struct feed_demand) { .session = feed->told.session + 1 };
+		type = GPU_PMU_FEED_STOP;
+	} else if (demand->events != feed->told.events) {
+		type = GPU_PMU_FEED_WANT;
+	}
+	raw_spin_unlock_irq(&feed->lock);
+	return type;
+}
+
+void feed_note_told(struct feed *feed, const struct feed_demand *demand)
+{
+	raw_spin_lock_irq(&feed->lock);
+	feed->told = *demand;
+	raw_spin_unlock_irq(&feed->lock);
+}
+
+/* Returns NULL, or what is wrong with @reading. */
+static const char *check_reading(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
+{
+	u64 events = reading->counting;
+
+	if (!feed->source)
+		return "a reading came before the description";
+	if (reading->flags & ~READING_FLAGS)
+		return "the reading has unknown flags";
+
+	for (unsigned int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++)
+		events |= reading->counts[event] ? BIT_ULL(event) : 0;
+	return events & ~feed->described ? "the reading has an event that was not described" : NULL;
+}
+
+static void apply_reading(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
+{
+	/*
+	 * The counts go in before blindness ends. Another source may have stood in for that
+	 * time, and the core drops them only while it still does.
+	 */
+	if (feed->answered)
+		gpu_pmu_push(feed->source, reading->counts);
+	if (reading->flags & GPU_PMU_FEED_RESET)
+		gpu_pmu_report_reset(feed->source);
+	if (reading->flags & GPU_PMU_FEED_LOST)
+		gpu_pmu_report_loss(feed->source);
+	gpu_pmu_set_power(feed->source, reading->flags & GPU_PMU_FEED_SUSPENDED ?
+					GPU_PMU_POWER_SUSPENDED : GPU_PMU_POWER_ON);
+
+	feed->answered = true;
+	feed->seeing = !(reading->flags & GPU_PMU_FEED_BLIND);
+	feed->counting = reading->counting;
+	feed->known = feed->told.events;
+	report_blindness(feed);
+	if (feed->seeing)
+		hrtimer_start(&feed->silence, ns_to_ktime(feed->delay_ns), HRTIMER_MODE_REL_HARD);
+}
+
+int feed_take_reading(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
+{
+	const char *fault;
+	bool gone;
+
+	raw_spin_lock_irq(&feed->lock);
+	gone = feed->gone;
+	fault = check_reading(feed, reading);
+	/* A reading of an earlier session holds work that no open event should see. */
+	if (!fault && is_started(&feed->demand) && feed->told.session == feed->demand.session)
+		apply_reading(feed, reading);
+	raw_spin_unlock_irq(&feed->lock);
+
+	if (fault)
+		return gone ? -ENODEV : feed_refuse(fault);
+	wake_up(&feed->readings);
+	return 0;
+}
+
+/* The feeder is frozen during system sleep, and its GPU's counters may not outlast that. */
+void feed_set_sleeping(struct feed *feed, bool sleeping)
+{
+	raw_spin_lock_irq(&feed->lock);
+	feed->sleeping = sleeping;
+	report_blindness(feed);
+	raw_spin_unlock_irq(&feed->lock);
+}
+
+/* If events were open, the core has enabled @source already, and it starts out blind. */
+void feed_set_source(struct feed *feed, struct gpu_pmu_source *source)
+{
+	raw_spin_lock_irq(&feed->lock);
+	feed->source = source;
+	report_blindness(feed);
+	raw_spin_unlock_irq(&feed->lock);
+}
+
+/* Stops all use of the source, and returns it to be unregistered. */
+struct gpu_pmu_source *feed_take_source(struct feed *feed)
+{
+	struct gpu_pmu_source *source;
+
+	raw_spin_lock_irq(&feed->lock);
+	feed->seeing = false;
+	report_blindness(feed);
+	source = feed->source;
+	feed->source = NULL;
+	feed->gone = true;
+	raw_spin_unlock_irq(&feed->lock);
+
+	wake_up(&feed->readings);
+	wake_up_interruptible_all(&feed->requests);
+	return source;
+}
+
+/* @feed must be zeroed. */
+void feed_init(struct feed *feed)
+{
+	INIT_LIST_HEAD(&feed->node);
+	mutex_init(&feed->read_lock);
+	init_waitqueue_head(&feed->requests);
+	init_waitqueue_head(&feed->readings);
+	hrtimer_setup(&feed->silence, on_silence, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
+	raw_spin_lock_init(&feed->lock);
+}
