@@ -15,7 +15,8 @@ from harness.sim import RENDER, TICK
 BUILD_TIMEOUT = 3 * 3600
 
 MODULES = {f"gpu_pmu{suffix}"
-           for suffix in ("", "_sim", "_watch", "_sched", "_i915", "_intel", "_mali", "_powervr")}
+           for suffix in ("", "_sim", "_watch", "_sched", "_i915", "_intel", "_mali", "_powervr",
+                          "_feed", "_kbase")}
 NEXT_VERSION = "99.0"
 
 _SUDO = ("sudo",) if os.geteuid() else ()
