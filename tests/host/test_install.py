@@ -5,7 +5,7 @@ from harness.case import TOP, run
 from installing import MODULES, NEXT_VERSION, RootCase, ScratchCase, build, files_under
 
 TOOL_FILES = {"bin/gpu-pmu", "share/man/man1/gpu-pmu.1", "lib/udev/rules.d/90-gpu-pmu.rules",
-              "lib/systemd/system/gpu-pmu-export.service",
+              "lib/systemd/system/gpu-pmu-export.service", "include/linux/gpu_pmu.h",
               "lib/systemd/system/gpu-pmu-load.service"}
 API_FILES = {"Module.symvers", "include/linux/gpu_pmu.h", "include/uapi/linux/gpu_pmu.h"}
 

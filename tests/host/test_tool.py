@@ -74,6 +74,7 @@ class Installed(Case):
         load, export = (f"usr/lib/systemd/system/gpu-pmu-{name}.service" for name in SERVICES)
         self.assertEqual(self.files(), {"usr/bin/gpu-pmu": 0o755, load: 0o644, export: 0o644,
                                         "usr/lib/udev/rules.d/90-gpu-pmu.rules": 0o644,
+                                        "usr/include/linux/gpu_pmu.h": 0o644,
                                         "usr/share/man/man1/gpu-pmu.1": 0o644})
         self.assertIn("\nExecStart=/usr/bin/gpu-pmu load\n", read(self.root / load))
         self.assertIn("\nExecStart=/usr/bin/gpu-pmu export ", read(self.root / export))

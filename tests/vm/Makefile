@@ -2,14 +2,14 @@
 # Programs for the guest. scripts/build calls this, and scripts/vm puts O on PATH.
 
 O ?= ../../build/bin
-CFLAGS := -O2 -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -pthread -Iprograms
+CFLAGS := -O2 -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -pthread -Iprograms -I../../include/uapi
 
 vpath %.c programs ../bench/programs
 programs := $(basename $(notdir $(wildcard programs/*.c ../bench/programs/*.c)))
 
 all: $(addprefix $(O)/,$(programs))
 
-$(O)/%: %.c $(wildcard programs/*.h)
+$(O)/%: %.c $(wildcard programs/*.h) ../../include/uapi/linux/gpu_pmu.h
 	@mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $<
 

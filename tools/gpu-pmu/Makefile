@@ -4,6 +4,7 @@
 O ?= .
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
+INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
@@ -22,7 +23,7 @@ $(O)/gpu-pmu: $(objects)
 
 $(O)/%.o: %.c Makefile | have-libraries
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -MMD -MP -iquote . -idirafter ../../include/uapi \
+	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -MMD -MP -iquote . -I ../../include/uapi \
 		$(library_flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 -include $(objects:.o=.d)
@@ -34,13 +35,14 @@ have-libraries:
 install: all
 	install -D -m 755 $(O)/gpu-pmu "$(DESTDIR)$(BINDIR)/gpu-pmu"
 	install -D -m 644 gpu-pmu.1 "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1"
+	install -D -m 644 ../../include/uapi/linux/gpu_pmu.h "$(DESTDIR)$(INCLUDEDIR)/linux/gpu_pmu.h"
 	install -D -m 644 90-gpu-pmu.rules "$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules"
 	for unit in $(units); do sed 's|@BINDIR@|$(BINDIR)|' $$unit.in | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/$$unit" || exit; done
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/gpu-pmu" "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1" \
-		"$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules" \
+		"$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules" "$(DESTDIR)$(INCLUDEDIR)/linux/gpu_pmu.h" \
 		$(foreach unit,$(units),"$(DESTDIR)$(UNITDIR)/$(unit)")
 
 clean:
