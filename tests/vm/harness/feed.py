@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A feeder whose every record a test chooses. The numbers are copied from the uapi header."""
+
+import concurrent.futures
+import os
+import select
+import struct
+
+from .case import MS, PATIENCE, GuestCase, modprobe
+from .pmu import wait_for_pmu
+
+PATH = "/dev/gpu_pmu_feed"
+DEVICE = "model_bare"
+DESCRIPTION, READING, START, WANT, STOP = range(1, 6)
+WHOLE_DEVICE, PREFERRED = 1, 2
+BLIND, SUSPENDED, LOSS, RESET = 1, 2, 4, 8
+COUNTER, OUTSTANDING, SAMPLED = range(3)
+SECOND = 1000 * MS
+# How long an open waits for a feeder, less a tick of the kernel's clock.
+OPEN_WAIT = 0.98
+
+RENDER, BUS, LOST = "render-group-busy", "memory-read-bytes", "lost-samples"
+NUMBERS = {RENDER: 0x01, "copy-group-busy": 0x02, BUS: 0x14, "memory-bytes": 0x16, LOST: 0x23}
+BEAT = 16
+COUNTERS = {RENDER: (1, 1, SECOND), BUS: (BEAT, 1, SECOND)}
+
+
+def mask(events):
+    return sum(1 << NUMBERS[event] for event in events)
+
+
+def description(*, type=DESCRIPTION, flags=0, partition=0, method=COUNTER, delay=60 * SECOND,
+                bus="platform", device=DEVICE, name="test", unseen="", counters=COUNTERS):
+    """Each counter is (mul, div, max_rate). The default delay is one that no stall reaches."""
+    rows = {NUMBERS[event]: row for event, row in counters.items()}
+    return (struct.pack("=4IQ16s128s16s128s", type, flags, partition, method, delay,
+                        *map(str.encode, (bus, device, name, unseen)))
+            + b"".join(struct.pack("=IIQ", *rows.get(number, (0, 0, 0))) for number in range(64)))
+
+
+def reading(counts=(), *, type=READING, flags=0, counting=COUNTERS):
+    values = {NUMBERS[event]: count for event, count in dict(counts).items()}
+    return struct.pack("=IIQ64Q", type, flags, mask(counting),
+                       *(values.get(number, 0) for number in range(64)))
+
+
+class Feeder:
+    """The open device."""
+
+    def __init__(self):
+        self.fd = os.open(PATH, os.O_RDWR | os.O_NONBLOCK)
+
+    def write(self, record):
+        if os.write(self.fd, record) != len(record):
+            raise AssertionError("a record was written in part")
+
+    def send(self, *counts, **fields):
+        self.write(reading(*counts, **fields))
+
+    def poll(self, timeout=0):
+        poller = select.poll()
+        poller.register(self.fd, select.POLLIN)
+        return sum(events for _, events in poller.poll(timeout * 1000))
+
+    def request(self):
+        """Waits for a request, and returns its type and set of events."""
+        self.poll(PATIENCE)
+        return struct.unpack("=I4xQ", os.read(self.fd, 16))
+
+    def wait_for(self, type):
+        while self.request()[0] != type:
+            pass
+
+    def close(self):
+        if self.fd >= 0:
+            os.close(self.fd)
+        self.fd = -1
+
+
+class FeedCase(GuestCase):
+    """Its GPU is a platform device with no driver."""
+
+    def setUp(self):
+        super().setUp()
+        modprobe("gpu_pmu_feed")
+        modprobe("model_bare")
+        self.pool = self.enterContext(concurrent.futures.ThreadPoolExecutor())
+
+    def feeder(self, **fields):
+        """Returns a feeder that has described itself. Its PMU becomes self.pmu."""
+        feeder = self.keep(Feeder())
+        feeder.write(description(**fields))
+        self.pmu = wait_for_pmu(fields.get("device", DEVICE), fields.get("partition", 0))
+        return feeder
+
+    def start(self, feeder, *events, **fields):
+        """Opens a group, for which the feeder writes its first reading."""
+        opening = self.pool.submit(self.pmu.group, *events)
+        feeder.wait_for(START)
+        feeder.send(**fields)
+        return self.keep(opening.result())
