@@ -45,8 +45,8 @@ static struct gpu_pmu_partition *reuse_partition(struct device *dev, unsigned in
 		}
 	}
 
-	dev_err(dev, "gpu_pmu: the limit of %d partitions is reached; remove another GPU's source, and close its events\n",
-		GPU_PMU_MAX_PARTITIONS);
+	dev_err_ratelimited(dev, "gpu_pmu: the limit of %d partitions is reached; remove another GPU's source, and close its events\n",
+			    GPU_PMU_MAX_PARTITIONS);
 	return ERR_PTR(-ENOSPC);
 }
 
@@ -143,8 +143,8 @@ static int enrol(struct device *dev, unsigned int number, struct gpu_pmu_source 
 
 	list_for_each_entry(other, &part->sources, node) {
 		if (!can_share(&source->input, &other->input)) {
-			dev_err(dev, "gpu_pmu: partition %u already has the source %s\n", number,
-				other->input.label.name);
+			dev_err_ratelimited(dev, "gpu_pmu: partition %u already has the source %s\n",
+					    number, other->input.label.name);
 			return -EEXIST;
 		}
 	}

@@ -47,9 +47,9 @@ struct gpu_pmu_source *gpu_pmu_source_create(struct device *dev, const struct gp
 	fault = gpu_pmu_input_init(&source->input, desc, priv, &row);
 	if (fault) {
 		if (row < 0)
-			dev_err(dev, "gpu_pmu: source refused: %s\n", fault);
+			dev_err_ratelimited(dev, "gpu_pmu: source refused: %s\n", fault);
 		else
-			dev_err(dev, "gpu_pmu: counter %d refused: %s\n", row, fault);
+			dev_err_ratelimited(dev, "gpu_pmu: counter %d refused: %s\n", row, fault);
 		kfree(source);
 		return ERR_PTR(-EINVAL);
 	}
