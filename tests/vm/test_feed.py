@@ -299,7 +299,7 @@ class Faults(CountingCase):
         feeder = self.keep(Feeder())
         self.assertRefused(feeder, reading(), "before the description")
         for fields, reason in (
-                ({"flags": 4}, "unknown flags"),
+                ({"flags": 8}, "unknown flags"),
                 ({"partition": 256}, "above 255"),
                 ({"partition": 1, "flags": WHOLE_DEVICE}, "whole device"),
                 ({"delay": MS - 1}, "delay"),

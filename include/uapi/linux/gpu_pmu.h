@@ -93,11 +93,16 @@ struct gpu_pmu_feed_counter {
 #define GPU_PMU_FEED_WHOLE_DEVICE	(1U << 0)
 /* It sees work that other sources cannot, so unless it is blind it goes before them all. */
 #define GPU_PMU_FEED_PREFERRED		(1U << 1)
+/*
+ * It holds something that the GPU's driver frees when it is unbound. After POLLHUP, the
+ * unbind therefore waits up to a second for this descriptor to be closed.
+ */
+#define GPU_PMU_FEED_HOLDS_DRIVER	(1U << 2)
 
 /**
  * struct gpu_pmu_feed_description - a feeder's first record. Its strings end in a NUL.
  * @type: GPU_PMU_FEED_DESCRIPTION
- * @flags: GPU_PMU_FEED_WHOLE_DEVICE, GPU_PMU_FEED_PREFERRED
+ * @flags: GPU_PMU_FEED_WHOLE_DEVICE, GPU_PMU_FEED_PREFERRED, GPU_PMU_FEED_HOLDS_DRIVER
  * @partition: the partition's number within the device, up to GPU_PMU_FEED_MAX_PARTITION
  * @method: an &enum gpu_pmu_feed_method
  * @delay_ns: how late counts can arrive, from GPU_PMU_FEED_MIN_DELAY_NS to

@@ -20,6 +20,10 @@ static LIST_HEAD(feeds);
 static unsigned int nr_feeds;
 static bool system_sleeping;
 
+/* How many feeds have &feed.awaited set. Unbinds sleep on it. */
+static atomic_t nr_awaited;
+static DECLARE_WAIT_QUEUE_HEAD(awaited_closed);
+
 static struct {
 	gpu_pmu_bus_type *type;
 	struct notifier_block notifier;
@@ -46,7 +50,8 @@ static const char *check_description(const struct gpu_pmu_feed_description *desc
 {
 	const char *name = description->name;
 
-	if (description->flags & ~(GPU_PMU_FEED_WHOLE_DEVICE | GPU_PMU_FEED_PREFERRED))
+	if (description->flags &
+	    ~(GPU_PMU_FEED_WHOLE_DEVICE | GPU_PMU_FEED_PREFERRED | GPU_PMU_FEED_HOLDS_DRIVER))
 		return "the description has unknown flags";
 	if (description->partition > GPU_PMU_FEED_MAX_PARTITION)
 		return "the partition is above " __stringify(GPU_PMU_FEED_MAX_PARTITION);
@@ -133,6 +138,7 @@ static int add_source(struct feed *feed, const struct gpu_pmu_feed_description *
 
 	feed_set_source(feed, source);
 	feed_set_sleeping(feed, system_sleeping);
+	feed->holds_driver = description->flags & GPU_PMU_FEED_HOLDS_DRIVER;
 	list_add(&feed->node, &feeds);
 	nr_feeds++;
 	return 0;
@@ -169,6 +175,8 @@ void feed_detach(struct feed *feed)
 	mutex_lock(&feeds_lock);
 	if (!list_empty(&feed->node))
 		remove_source(feed);
+	if (feed->awaited && atomic_dec_and_test(&nr_awaited))
+		wake_up_all(&awaited_closed);
 	mutex_unlock(&feeds_lock);
 }
 
@@ -176,16 +184,24 @@ void feed_detach(struct feed *feed)
 static int on_bus_event(struct notifier_block *notifier, unsigned long action, void *dev)
 {
 	struct feed *feed, *next;
+	bool wait = false;
 
 	if (action != BUS_NOTIFY_UNBIND_DRIVER && action != BUS_NOTIFY_REMOVED_DEVICE)
 		return NOTIFY_DONE;
 
 	mutex_lock(&feeds_lock);
 	list_for_each_entry_safe(feed, next, &feeds, node) {
-		if (feed->dev == dev)
-			remove_source(feed);
+		if (feed->dev != dev)
+			continue;
+		remove_source(feed);
+		feed->awaited = feed->holds_driver;
+		atomic_add(feed->awaited, &nr_awaited);
+		wait |= feed->awaited;
 	}
 	mutex_unlock(&feeds_lock);
+
+	if (wait)
+		wait_event_killable_timeout(awaited_closed, !atomic_read(&nr_awaited), HZ);
 	return NOTIFY_OK;
 }
 

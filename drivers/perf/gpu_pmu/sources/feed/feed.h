@@ -28,6 +28,8 @@ struct feed_demand {
  * struct feed - a feeder, as the kernel sees it
  * @node: in the list of feeds that have a source; under feeds_lock
  * @dev: its GPU, from the description on. Only compared, under feeds_lock.
+ * @holds_driver: it has GPU_PMU_FEED_HOLDS_DRIVER; under feeds_lock
+ * @awaited: an unbind has detached it, and wants it closed; under feeds_lock
  * @described: the events that it has a counter for; set before @source
  * @delay_ns: how long it may be silent; set before @source
  * @may_wait: the open that enables the source can wait. Only the source's callbacks use
@@ -51,6 +53,8 @@ struct feed_demand {
 struct feed {
 	struct list_head node;
 	struct device *dev;
+	bool holds_driver;
+	bool awaited;
 	u64 described;
 	u64 delay_ns;
 	bool may_wait;
