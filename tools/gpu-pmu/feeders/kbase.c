@@ -194,8 +194,6 @@ static char *kbase_describe(const char *path, struct fed_partitions *found)
 	if (failure)
 		return failure;
 
-	/* Like gpu_pmu_kbase, with which we share the PMU, we yield to a patched driver. */
-	description->flags = GPU_PMU_FEED_WHOLE_DEVICE;
 	for_each_term(term, &kbase.counters, MALI_FRONT_END)
 		description->counters[term->event] =
 			(struct gpu_pmu_feed_counter){ 1, 1, UNCHECKED_RATE };

@@ -111,6 +111,8 @@ char *mali_describe_buses(const struct mali_counters *counters, uint32_t l2_feat
 	if (log2_bus_bits < 3 || log2_bus_bits > 12)
 		return format_text("its external bus cannot be 2^%u bits wide", log2_bus_bits);
 
+	/* The PMU is shared with a tracepoint back end, and both drivers free what we have open. */
+	description->flags = GPU_PMU_FEED_WHOLE_DEVICE | GPU_PMU_FEED_HOLDS_DRIVER;
 	description->method = GPU_PMU_FEED_COUNTER;
 	description->delay_ns = MALI_DELAY_NS;
 	describe_block(counters, MALI_MEMORY, (1U << log2_bus_bits) / 8, description);

@@ -133,7 +133,6 @@ static char *panfrost_describe(const char *path, struct fed_partitions *found)
 
 	if (panfrost.node < 0)
 		return failure;
-	description->flags = GPU_PMU_FEED_WHOLE_DEVICE;
 	failure = identify(&panfrost) ?: check_allowed(&panfrost) ?:
 		  mali_describe_buses(&panfrost.counters, panfrost.l2_features, description);
 	close(panfrost.node);

@@ -3,8 +3,8 @@
 #ifndef VENDOR_H
 #define VENDOR_H
 
-/* By its path, since <linux/gpu_pmu.h> may be an older release's installed copy. */
-#include "../../../include/uapi/linux/gpu_pmu.h"
+#include <linux/gpu_pmu.h>
+
 #include "util.h"
 
 #define NSEC_PER_MSEC	1000000ULL
