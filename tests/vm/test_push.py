@@ -24,9 +24,9 @@ def jobs(count, cycles=CYCLES, fragment=300_003, read=1_000_003, written=70_001)
 
 class Partition(Pmu):
     def __init__(self, number):
-        device = f"mali.{number}"
+        device = f"model_push.{number}"
         super().__init__(wait_for_pmu(device, number, "kbase").name)
-        self.files = Path("/sys/kernel/debug/model_kbase", device)
+        self.files = Path("/sys/kernel/debug/model_push", device)
         self.power = Path("/sys/bus/platform/devices", device, "power/control")
 
     def do(self, command):
@@ -61,7 +61,7 @@ class Partition(Pmu):
 class PushCase(GuestCase):
     def setUp(self):
         super().setUp()
-        modprobe("model_kbase")
+        modprobe("model_push")
         self.part = Partition(0)
 
     def watch(self, part):
@@ -198,5 +198,5 @@ class PushInFull(PushCase):
         write(self.part.power, "on")
         self.part.do(jobs(5))
         expected = self.part.expected()
-        rmmod("model_kbase")
+        rmmod("model_push")
         self.assertEqual(group.read(), {**expected, LOST: 1})

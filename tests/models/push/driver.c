@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A stand-in for Arm's kbase on a Mali-G78AE with four partitions. As there, each
- * is a device of its own, mali.N, which an arbiter can take away and give back.
+ * A driver like Arm's kbase that has been patched to push its counts, on a Mali-G78AE with
+ * four partitions. Each is a device of its own, which an arbiter can take away and give back.
  *
- * /sys/kernel/debug/model_kbase/mali.N/ has "truth", and "control", which takes:
+ * /sys/kernel/debug/model_push/model_push.N/ has "truth", and "control", which takes:
  *
  *   run JOBS CYCLES FRAGMENT-CYCLES READ-BEATS WRITE-BEATS   (the counts of each job)
  *   fail-dump
@@ -23,7 +23,7 @@
 #include "model_command.h"
 #include "pmu.h"
 
-#define DRIVER_NAME	"mali"
+#define DRIVER_NAME	"model_push"
 #define NR_PARTITIONS	4
 #define AUTOSUSPEND_MS	50
 
