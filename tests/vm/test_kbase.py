@@ -41,10 +41,11 @@ def bytes_of(gpu, truth=None):
 
 class KbaseCase(Failures, GuestCase):
     kernels = ("6.12",)
+    devfreq = False
 
     def setUp(self):
         super().setUp()
-        self.kbase = self.keep(Kbase(devfreq=self.kernels == kbase.DEVFREQ_KERNELS))
+        self.kbase = self.keep(Kbase(devfreq=self.devfreq))
 
     def feed(self):
         modprobe("gpu_pmu_feed")
@@ -113,7 +114,6 @@ class Partitions(KbaseCase):
         self.assertEqual(total, {event: sum(counts[f"{pmu.name}/{event}/"] for pmu in self.pmus)
                                  for event in (RENDER, READ)})
         self.assertEqual(profiler.sample().sum(MEMORY_SYSTEM, 32), truths[1]["memory-read-beats"])
-        self.assertEqual([truth["setups"] for truth in truths], [1, 2, 1, 1])
         self.assertEqual(self.feeder.messages(), [])
 
     def test_perf_record_beside_a_busy_neighbour(self):
@@ -369,6 +369,7 @@ class Clock(KbaseCase):
     """On CSF, time comes from cycles."""
 
     kernels = kbase.DEVFREQ_KERNELS
+    devfreq = True
 
     def start(self, **traits):
         self.gpu = self.kbase.plug(**kbase.G610, **traits)

@@ -70,7 +70,8 @@ class Quick(LoadCase):
             self.assertEqual("on request modprobe gpu_pmu_mali" in text, gpu.driver == "panthor")
         self.assertRegex(block(first, other.name), "no PMU +there is no back end for the driver")
         self.assertEqual(tool("load", **NOBODY).stdout,
-                         f"gpu_pmu_sched is already loaded\ngpu_pmu_task is already loaded\n\n{first}")
+                         f"gpu_pmu_sched is already loaded\ngpu_pmu_task is already loaded\n\n"
+                         f"{first}")
 
 
 class Thorough(LoadCase):

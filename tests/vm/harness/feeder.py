@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import tempfile
@@ -47,10 +48,11 @@ class Feeder(Running):
         return sum(int(text.split()[0]) for text in self._threads("schedstat"))
 
     def wakeups(self):
-        return sum(int(text.split()[2]) for text in self._threads("schedstat"))
+        return sum(int(count) for text in self._threads("status")
+                   for count in re.findall(r"ctxt_switches:\s+(\d+)", text))
 
     def wait_until_asleep(self):
-        wait_until(lambda: all("poll" in place for place in self._threads("wchan")),
+        wait_until(lambda: all("(sleeping)" in text for text in self._threads("status")),
                    "the feeder to sleep")
 
 

@@ -152,7 +152,7 @@ static void follow_gpus(struct feeder *feeder, int uevents, int signals)
 	uint64_t deadline = duration_ns ? monotonic_ns() + duration_ns : NEVER;
 
 	while (poll_until(inputs, 2, deadline)) {
-		struct signalfd_siginfo signal;
+		struct signalfd_siginfo info;
 
 		if (inputs[0].revents) {
 			char *path = uevents_read(uevents);
@@ -161,7 +161,7 @@ static void follow_gpus(struct feeder *feeder, int uevents, int signals)
 			free(path);
 		}
 		if (inputs[1].revents) {
-			if (read(signals, &signal, sizeof(signal)) < 0 || signal.ssi_signo != SIGHUP)
+			if (read(signals, &info, sizeof(info)) < 0 || info.ssi_signo != SIGHUP)
 				return;
 			look_again(feeder, NULL);
 		}

@@ -85,8 +85,10 @@ static void read_vendor(struct feed *feed, struct gpu_pmu_feed_reading *reading)
 	struct fed_partition *partition = &feed->partition;
 	char *failure;
 
-	for (int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++)
-		reading->counting |= (uint64_t)!!partition->description.counters[event].mul << event;
+	for (int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++) {
+		if (partition->description.counters[event].mul)
+			reading->counting |= 1ULL << event;
+	}
 
 	failure = feed->vendor->read(partition, reading);
 	if (failure) {

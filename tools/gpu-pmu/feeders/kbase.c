@@ -308,7 +308,7 @@ static struct sample parse_sample(const struct kbase *kbase, uint64_t offset,
 	const struct kbase_metadata *item;
 	struct sample sample = {};
 
-	for (; (item = mapped(kbase, offset, sizeof(*item))) && item->type; offset += sizeof(*item)) {
+	while ((item = mapped(kbase, offset, sizeof(*item))) && item->type) {
 		if (item->type == KBASE_SAMPLE) {
 			sample.failed |= item->sample.flags & KBASE_SAMPLE_FAILED;
 			sample.length_ns = item->sample.end_ns - item->sample.start_ns;
@@ -317,6 +317,7 @@ static struct sample parse_sample(const struct kbase *kbase, uint64_t offset,
 		} else if (item->type == KBASE_BLOCK) {
 			add_block(kbase, item, &sample, reading);
 		}
+		offset += sizeof(*item);
 	}
 	sample.failed |= !item;
 	return sample;

@@ -65,9 +65,9 @@ static void lay_out_dump(struct panfrost *panfrost, const uint64_t *parameters)
 {
 	uint64_t product = parameters[PRODUCT];
 
-	/* T600, T620 and T720 have eight blocks for each of at most two groups of cores. */
+	/* T600, T620 and T720 have eight blocks for each group of cores. */
 	if (product == 0x600 || product == 0x620 || product == 0x720) {
-		for (int group = 0; group < __builtin_popcount(parameters[L2_MASK] & 0xff); group++) {
+		for (int groups = __builtin_popcount(parameters[L2_MASK] & 0xff); groups--;) {
 			add_blocks(panfrost, MALI_TILER, 5);
 			add_blocks(panfrost, MALI_MEMORY, 1);
 			add_blocks(panfrost, MALI_TILER, 1);

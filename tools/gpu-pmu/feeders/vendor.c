@@ -17,7 +17,7 @@ const struct vendor *const vendors[] = {
 /* Returns a zeroed partition, whose address holds until the next call. */
 struct fed_partition *add_partition(struct fed_partitions *partitions)
 {
-	partitions->list = append(partitions->list, &partitions->count, sizeof(struct fed_partition));
+	partitions->list = append(partitions->list, &partitions->count, sizeof(*partitions->list));
 	return &partitions->list[partitions->count - 1];
 }
 
