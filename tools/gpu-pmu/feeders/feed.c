@@ -37,7 +37,7 @@ static char *describe_to_kernel(struct feed *feed)
 	if (write(feed->device, description, sizeof(*description)) >= 0)
 		return NULL;
 	if (errno == EEXIST)
-		return format_text("partition %u has another feeder, or a source that does not share",
+		return format_text("partition %u has another feeder, or an unshared source",
 				   description->partition);
 	return errno_failure("register it with " GPU_PMU_FEED_PATH);
 }

@@ -83,9 +83,8 @@ static char *check_version(int node, struct kbase *kbase)
 			continue;
 		if (version.major < front->major ||
 		    (version.major == front->major && version.minor < front->first_sound))
-			return format_text("its kbase is older than r42p0: the interface is %u.%u, and sound counter readers need %u.%u",
-					   version.major, version.minor, front->major,
-					   front->first_sound);
+			return format_text("its kbase is older than r42p0: the interface is %u.%u",
+					   version.major, version.minor);
 		kbase->is_csf = front->is_csf;
 		kbase->shows_protected = front->is_csf && version.minor >= front->first_with_states;
 		return NULL;
@@ -181,6 +180,7 @@ static int open_kbase(const char *path, char **failure)
 static char *kbase_describe(const char *path, struct fed_partitions *found)
 {
 	struct gpu_pmu_feed_description *description = &add_partition(found)->description;
+	const struct mali_term *term;
 	struct kbase kbase = {};
 	char *failure;
 	int node = open_kbase(path, &failure);
@@ -194,14 +194,14 @@ static char *kbase_describe(const char *path, struct fed_partitions *found)
 	if (failure)
 		return failure;
 
-	for_each_term(term, &kbase.counters, MALI_FRONT_END)
+	for_each_term(term, kbase.counters.terms[MALI_FRONT_END])
 		description->counters[term->event] =
 			(struct gpu_pmu_feed_counter){ 1, 1, UNCHECKED_RATE };
 	if (kbase.is_csf && !kbase.counters.terms[MALI_FRONT_END])
 		notice("%s: no busy time, as neither kbase nor devfreq gives its clock's rate",
 		       basename(path));
 	if (!kbase.shows_protected)
-		strcpy(description->unseen, "protected-content");
+		snprintf(description->unseen, sizeof(description->unseen), "protected-content");
 	return NULL;
 }
 
@@ -218,13 +218,14 @@ static char *open_reader(int node, struct kbase *kbase)
 {
 	struct kbase_request requests[MALI_NR_BLOCKS + 2] = { { .type = KBASE_MODE } };
 	struct kbase_request *request = requests + 1;
+	const struct mali_term *term;
 	union kbase_set_up set_up;
 
 	for (enum mali_block block = 0; block < MALI_NR_BLOCKS; block++) {
 		if (!kbase->counters.terms[block])
 			continue;
 		*request = (struct kbase_request){ .type = KBASE_ENABLE, .block = block };
-		for_each_term(term, &kbase->counters, block)
+		for_each_term(term, kbase->counters.terms[block])
 			request->counters[term->index / 64] |= 1ULL << term->index % 64;
 		request++;
 	}
@@ -285,6 +286,8 @@ static const void *mapped(const struct kbase *kbase, uint64_t offset, size_t siz
 static void add_block(const struct kbase *kbase, const struct kbase_metadata *item,
 		      struct sample *sample, struct gpu_pmu_feed_reading *reading)
 {
+	const struct mali_term *term;
+
 	if (item->block.kind >= MALI_NR_BLOCKS)
 		return;
 	/* Unlike cores and further slices, these two count whenever the GPU does. */
@@ -293,7 +296,7 @@ static void add_block(const struct kbase *kbase, const struct kbase_metadata *it
 		sample->power |= item->block.state & (KBASE_BLOCK_ON | KBASE_BLOCK_OFF);
 	sample->was_protected |= item->block.state & KBASE_BLOCK_PROTECTED;
 
-	for_each_term(term, &kbase->counters, item->block.kind) {
+	for_each_term(term, kbase->counters.terms[item->block.kind]) {
 		const uint64_t *value = mapped(kbase, item->block.offset + 8ULL * term->index, 8);
 
 		if (value)
@@ -349,10 +352,11 @@ static double find_rate(struct kbase *kbase, const struct sample *sample, bool *
 static void convert_cycles(struct kbase *kbase, const struct sample *sample,
 			   struct gpu_pmu_feed_reading *reading)
 {
+	const struct mali_term *term;
 	bool doubtful = false;
 	double hz = find_rate(kbase, sample, &doubtful);
 
-	for_each_term(term, &kbase->counters, MALI_FRONT_END) {
+	for_each_term(term, kbase->counters.terms[MALI_FRONT_END]) {
 		__u64 *count = &reading->counts[term->event];
 		double ns = hz ? (double)*count * NSEC_PER_SEC / hz : INFINITY;
 		/* A queue that was blocked for longer than it was active fails this too. */

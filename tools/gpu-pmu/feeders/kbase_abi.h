@@ -80,12 +80,12 @@ struct kbase_sample {
 	__u64 sequence, offset;
 };
 
-#define KBASE_SAMPLE_FAILED	(1U << 30)
+#define KBASE_SAMPLE_FAILED	0x40000000
 
 /* Each means "for some of the sample's time". Releases before r45p0 set none. */
-#define KBASE_BLOCK_ON		(1U << 0)
-#define KBASE_BLOCK_OFF		(1U << 1)
-#define KBASE_BLOCK_PROTECTED	(1U << 5)
+#define KBASE_BLOCK_ON		0x01
+#define KBASE_BLOCK_OFF		0x02
+#define KBASE_BLOCK_PROTECTED	0x20
 
 struct kbase_metadata {
 	__u16 type, version, padding[2];

@@ -1,45 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which of a Mali's counters make up each event. The indices are those of Arm's libGPUCounters. */
 
-#include <inttypes.h>
-
 #include "feeders/mali.h"
 
 #define CORE_BEAT_BYTES		16
 /* Four beats a cycle from each of at most 64 cores, at 2 GHz. */
 #define MAX_BEATS_PER_SEC	(4 * 64 * 2000000000ULL)
 
-#define TERMS(...)		{ __VA_ARGS__, {} }
 #define ADD(event, index)	{ GPU_PMU_##event, index, false }
-/* A queue counts as active even while it is blocked. */
-#define QUEUE(event, active, blocked)	ADD(event, active), { GPU_PMU_##event, blocked, true }
+#define SUBTRACT(event, index)	{ GPU_PMU_##event, index, true }
 
 /* On a Job Manager, the cycles with any job on the GPU. */
-static const struct mali_term jm_front[] = TERMS(ADD(RENDER_BUSY, 6));
-static const struct mali_term t720_front[] = TERMS(ADD(RENDER_BUSY, 4));
+static const struct mali_term jm_front[] = { ADD(RENDER_BUSY, 6), {} };
+static const struct mali_term t720_front[] = { ADD(RENDER_BUSY, 4), {} };
 
-#define G710_QUEUES \
-	QUEUE(GEOMETRY_BUSY, 16, 22), QUEUE(FRAGMENT_BUSY, 32, 38), QUEUE(COMPUTE_BUSY, 24, 30)
+/* A queue counts as active even while it is blocked, so that time is subtracted. */
+static const struct mali_term g710_front[] = {
+	ADD(RENDER_BUSY, 4),
+	ADD(GEOMETRY_BUSY, 16), SUBTRACT(GEOMETRY_BUSY, 22),
+	ADD(FRAGMENT_BUSY, 32), SUBTRACT(FRAGMENT_BUSY, 38),
+	ADD(COMPUTE_BUSY, 24), SUBTRACT(COMPUTE_BUSY, 30),
+	{}
+};
 
-static const struct mali_term g710_front[] = TERMS(ADD(RENDER_BUSY, 4), G710_QUEUES);
 /* Here counter 4 also counts some idle cycles, so take "any queue active". */
-static const struct mali_term g715_front[] = TERMS(ADD(RENDER_BUSY, 6), G710_QUEUES);
-static const struct mali_term g725_front[] = TERMS(ADD(RENDER_BUSY, 4),
-						   QUEUE(GEOMETRY_BUSY, 64, 70),
-						   QUEUE(FRAGMENT_BUSY, 48, 54),
-						   QUEUE(COMPUTE_BUSY, 32, 38));
+static const struct mali_term g715_front[] = {
+	ADD(RENDER_BUSY, 6),
+	ADD(GEOMETRY_BUSY, 16), SUBTRACT(GEOMETRY_BUSY, 22),
+	ADD(FRAGMENT_BUSY, 32), SUBTRACT(FRAGMENT_BUSY, 38),
+	ADD(COMPUTE_BUSY, 24), SUBTRACT(COMPUTE_BUSY, 30),
+	{}
+};
 
-static const struct mali_term memory[] = TERMS(ADD(MEMORY_READ, 32), ADD(MEMORY_WRITE, 47));
-static const struct mali_term midgard_memory[] = TERMS(ADD(MEMORY_READ, 31), ADD(MEMORY_WRITE, 30));
-static const struct mali_term t720_memory[] = TERMS(ADD(MEMORY_READ, 5), ADD(MEMORY_WRITE, 4));
+static const struct mali_term g725_front[] = {
+	ADD(RENDER_BUSY, 4),
+	ADD(GEOMETRY_BUSY, 64), SUBTRACT(GEOMETRY_BUSY, 70),
+	ADD(FRAGMENT_BUSY, 48), SUBTRACT(FRAGMENT_BUSY, 54),
+	ADD(COMPUTE_BUSY, 32), SUBTRACT(COMPUTE_BUSY, 38),
+	{}
+};
 
-#define CORE_BUSES \
-	ADD(TEXTURE_READ, 58), ADD(LOAD_STORE_READ, 56), ADD(LOAD_STORE_WRITE, 61), \
-	ADD(TILE_WRITE, 62)
+static const struct mali_term memory[] = { ADD(MEMORY_READ, 32), ADD(MEMORY_WRITE, 47), {} };
+static const struct mali_term t600_memory[] = { ADD(MEMORY_READ, 31), ADD(MEMORY_WRITE, 30), {} };
+static const struct mali_term t720_memory[] = { ADD(MEMORY_READ, 5), ADD(MEMORY_WRITE, 4), {} };
 
 /* Most products split the load/store unit's writes between two counters. */
-static const struct mali_term split_core[] = TERMS(CORE_BUSES, ADD(LOAD_STORE_WRITE, 63));
-static const struct mali_term whole_core[] = TERMS(CORE_BUSES);
+static const struct mali_term split_core[] = {
+	ADD(TEXTURE_READ, 58), ADD(LOAD_STORE_READ, 56), ADD(TILE_WRITE, 62),
+	ADD(LOAD_STORE_WRITE, 61), ADD(LOAD_STORE_WRITE, 63),
+	{}
+};
+
+static const struct mali_term whole_core[] = {
+	ADD(TEXTURE_READ, 58), ADD(LOAD_STORE_READ, 56), ADD(TILE_WRITE, 62),
+	ADD(LOAD_STORE_WRITE, 61),
+	{}
+};
 
 #define MAX_PRODUCTS	10
 
@@ -49,7 +65,7 @@ static const struct family {
 } families[] = {
 	/* T600, which has two numbers, T620, T760, T820, T830, T860, T880 */
 	{ { 0x6956, 0x0600, 0x0620, 0x0750, 0x0820, 0x0830, 0x0860, 0x0880 },
-	  jm_front, midgard_memory, NULL },
+	  jm_front, t600_memory, NULL },
 	/* T720 */
 	{ { 0x0720 }, t720_front, t720_memory, NULL },
 	/* G71, G72 */
@@ -91,14 +107,16 @@ char *mali_identify(uint64_t gpu_id, struct mali_counters *counters)
 			return NULL;
 		}
 	}
-	return format_text("the counters of the Mali with GPU_ID 0x%08" PRIx64 " are unknown",
-			   gpu_id);
+	return format_text("the counters of the Mali with GPU_ID 0x%08llx are unknown",
+			   (unsigned long long)gpu_id);
 }
 
 static void describe_block(const struct mali_counters *counters, enum mali_block block,
 			   uint32_t beat_bytes, struct gpu_pmu_feed_description *description)
 {
-	for_each_term(term, counters, block)
+	const struct mali_term *term;
+
+	for_each_term(term, counters->terms[block])
 		description->counters[term->event] =
 			(struct gpu_pmu_feed_counter){ beat_bytes, 1, MAX_BEATS_PER_SEC };
 }

@@ -23,8 +23,8 @@ struct mali_counters {
 	const struct mali_term *terms[MALI_NR_BLOCKS];
 };
 
-#define for_each_term(term, counters, block) \
-	for (const struct mali_term *term = (counters)->terms[block]; term && term->event; term++)
+#define for_each_term(term, list) \
+	for (const struct mali_term *__next = (list); ((term) = __next) && __next->event; __next++)
 
 char *mali_identify(uint64_t gpu_id, struct mali_counters *counters);
 char *mali_describe_buses(const struct mali_counters *counters, uint32_t l2_features,

@@ -99,16 +99,6 @@ static char *identify(struct panfrost *panfrost)
 	return mali_identify(parameters[PRODUCT] << 16, &panfrost->counters);
 }
 
-static char *counter_failure(const char *action)
-{
-	if (errno == ENOSYS)
-		return format_text("panfrost refuses its counters until unstable_ioctls is set: echo 1 >%s",
-				   UNSTABLE_IOCTLS);
-	if (errno == EBUSY)
-		return format_text("another program owns panfrost's counters");
-	return errno_failure(action);
-}
-
 static int request_dump(struct panfrost *panfrost)
 {
 	return ioctl(panfrost->node, PANFROST_DUMP, &(__u64){ (uintptr_t)panfrost->dump });
@@ -117,7 +107,10 @@ static int request_dump(struct panfrost *panfrost)
 /* A dump that does not follow an enable touches nothing, but tells whether dumps are allowed. */
 static char *check_allowed(struct panfrost *panfrost)
 {
-	return request_dump(panfrost) && errno != EINVAL ? counter_failure("try a dump") : NULL;
+	if (!request_dump(panfrost) || errno == EINVAL)
+		return NULL;
+	return format_text("panfrost refuses its counters (%s) until unstable_ioctls is set: %s",
+			   strerror(errno), "echo 1 >" UNSTABLE_IOCTLS);
 }
 
 static int open_panfrost(const char *path, char **failure)
@@ -147,6 +140,17 @@ static uint64_t boot_time_ns(void)
 	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
 }
 
+static char *enable_counters(const struct panfrost *panfrost)
+{
+	struct counter_switch request = { .on = 1 };
+
+	if (!ioctl(panfrost->node, PANFROST_ENABLE, &request))
+		return NULL;
+	if (errno == EBUSY)
+		return format_text("another program owns panfrost's counters");
+	return errno_failure("enable the counters");
+}
+
 static char *panfrost_start(struct fed_partition *partition)
 {
 	struct panfrost *panfrost = partition->state;
@@ -157,9 +161,7 @@ static char *panfrost_start(struct fed_partition *partition)
 		return failure;
 
 	panfrost->dumped_at = boot_time_ns();
-	failure = identify(panfrost);
-	if (!failure && ioctl(panfrost->node, PANFROST_ENABLE, &(struct counter_switch){ .on = 1 }))
-		failure = counter_failure("enable the counters");
+	failure = identify(panfrost) ?: check_allowed(panfrost) ?: enable_counters(panfrost);
 	if (failure)
 		close(panfrost->node);
 	return failure;
@@ -176,10 +178,11 @@ static void panfrost_stop(struct fed_partition *partition)
 /* Adds the dump to @reading, and returns whether it shows a job on the GPU. */
 static bool add_dump(const struct panfrost *panfrost, struct gpu_pmu_feed_reading *reading)
 {
+	const struct mali_term *term;
 	bool active;
 
 	for (size_t block = 0; block < panfrost->nr_blocks; block++) {
-		for_each_term(term, &panfrost->counters, panfrost->blocks[block]) {
+		for_each_term(term, panfrost->counters.terms[panfrost->blocks[block]]) {
 			uint32_t value = panfrost->dump[block][term->index];
 
 			mali_add_term(term, value, reading);
@@ -211,7 +214,7 @@ static char *panfrost_read(struct fed_partition *partition, struct gpu_pmu_feed_
 	panfrost->dumped_at = boot_time_ns();
 	for (int dumps = 0; dumps < 2; dumps++) {
 		if (request_dump(panfrost))
-			return counter_failure("dump the counters");
+			return errno_failure("dump the counters");
 		active = add_dump(panfrost, reading);
 		if (memcmp(before, panfrost->dump, size) ||
 		    (!active && boot_time_ns() - last_dumped_at < JOB_TIMEOUT_NS))
@@ -227,7 +230,8 @@ static char *panfrost_read(struct fed_partition *partition, struct gpu_pmu_feed_
 const struct vendor panfrost_vendor = {
 	.name = "panfrost-dumps",
 	.driver = "panfrost",
-	.warning = "panfrost's counter dumps keep the GPU awake while a bus event is open, shut out every other program that wants them, and need the parameter unstable_ioctls, which taints the kernel",
+	.warning =
+		"panfrost's counter dumps keep the GPU awake while a bus event is open, shut out every other program that wants them, and need the parameter unstable_ioctls, which taints the kernel",
 	.only_if_wanted = true,
 	.state_size = sizeof(struct panfrost),
 	.describe = panfrost_describe,
