@@ -16,7 +16,8 @@ from harness.case import (FULL, KERNEL, MS, PATIENCE, TOP, modprobe, read, rmmod
                           wait_until, write)
 from harness.feed import (BEAT, BLIND, BUS, DEVICE, LOSS, LOST, NUMBERS, OPEN_WAIT, OUTSTANDING,
                           PATH, PREFERRED, RENDER, RESET, SAMPLED, SECOND, START, STOP, SUSPENDED,
-                          WANT, WHOLE_DEVICE, FeedCase, Feeder, description, mask, reading)
+                          WANT, WHOLE_DEVICE, FeedCase, Feeder, description, is_flagged, mask,
+                          reading)
 from harness.pmu import attached_pmus, wait_for_pmu
 from harness.sim import DRIVER as SIM_DRIVER
 from harness.sleep import system_sleep
@@ -25,17 +26,11 @@ from harness.watch import Watch
 SIM = "gpu_pmu_sim.0"
 
 
-def is_flagged(group):
-    return group.read()[LOST] != group.read()[LOST]
-
-
 def timer_runs():
     return "on_silence" in read("/proc/timer_list")
 
 
 class CountingCase(FeedCase):
-    quick_kernels = ("6.12",)
-
     def assertCounts(self, feeder, group, **fields):
         """What the feeder sends now is counted exactly, and nothing is flagged."""
         before = group.read()
@@ -153,6 +148,8 @@ class Counting(CountingCase):
 
 
 class Opening(CountingCase):
+    quick_kernels = ("6.12",)
+
     def test_a_leader_waits_for_the_first_reading_and_its_siblings_cost_nothing(self):
         feeder = self.feeder()
         began = time.monotonic()
@@ -231,6 +228,8 @@ class Opening(CountingCase):
 
 
 class Faults(CountingCase):
+    quick_kernels = ("6.12",)
+
     def test_silence_is_flagged_until_the_next_reading(self):
         delay = 200 * MS
         feeder = self.feeder(delay=delay)
@@ -368,8 +367,6 @@ class Faults(CountingCase):
 
 
 class Sleep(CountingCase):
-    quick_kernels = ()
-
     def test_system_sleep_is_flagged_however_short(self):
         feeder = self.feeder()
         group = self.start(feeder, RENDER, BUS, LOST)
@@ -381,8 +378,6 @@ class Sleep(CountingCase):
 
 
 class Example(FeedCase):
-    quick_kernels = ("6.12",)
-
     def test_the_manuals_feeder_under_perf(self):
         source = TOP / "tests/vm/programs/example-feeder.c"
         self.assertLessEqual(len(source.read_text().splitlines()), 50)

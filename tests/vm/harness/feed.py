@@ -44,6 +44,10 @@ def reading(counts=(), *, type=READING, flags=0, counting=COUNTERS):
                        *(values.get(number, 0) for number in range(64)))
 
 
+def is_flagged(group):
+    return group.read()[LOST] != group.read()[LOST]
+
+
 class Feeder:
     """The open device."""
 
