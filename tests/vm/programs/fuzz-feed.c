@@ -93,8 +93,8 @@ static bool put(struct feeder *feeder, const void *record, size_t size, bool sus
 
 	if (result == (ssize_t)size)
 		return true;
-	if (result >= 0 ||
-	    !(errno == ENODEV || errno == EEXIST || errno == ENOSPC || (errno == EINVAL && suspect)))
+	if (result >= 0 || !(errno == ENODEV || errno == EEXIST || errno == ENOSPC ||
+			     (errno == EINVAL && suspect)))
 		err(1, "writing %zu bytes gave %zd", size, result);
 	tallies[REFUSALS]++;
 	return false;
@@ -113,7 +113,8 @@ static void describe(struct feeder *feeder)
 	snprintf(record.device, sizeof(record.device), "%s", devices[below(2)]);
 	for (int i = below(8); i >= 0; i--) {
 		record.counters[events[below(ARRAY_SIZE(events))]] = (struct gpu_pmu_feed_counter) {
-			any_number() | 1, any_number() | 1, any_number() % GPU_PMU_FEED_MAX_RATE + 1,
+			any_number() | 1, any_number() | 1,
+			any_number() % GPU_PMU_FEED_MAX_RATE + 1,
 		};
 	}
 	suspect = damage(&record, sizeof(record)) || feeder->events;
@@ -172,6 +173,7 @@ static void take_request(struct feeder *feeder)
 {
 	struct pollfd poller = { .fd = feeder->fd, .events = POLLIN };
 	struct gpu_pmu_feed_request request;
+	bool starts;
 
 	poll(&poller, 1, 0);
 	if (read(feeder->fd, &request, sizeof(request)) < 0) {
@@ -180,12 +182,12 @@ static void take_request(struct feeder *feeder)
 		return;
 	}
 
+	starts = request.type == GPU_PMU_FEED_START;
 	if (request.type < GPU_PMU_FEED_START || request.type > GPU_PMU_FEED_STOP ||
-	    (request.type == GPU_PMU_FEED_START) == feeder->started || request.reserved ||
-	    (request.events & ~feeder->events))
+	    starts == feeder->started || request.reserved || (request.events & ~feeder->events))
 		errx(1, "request %u for %#llx came out of turn", request.type, request.events);
 	feeder->started = request.type != GPU_PMU_FEED_STOP;
-	tallies[STARTS] += request.type == GPU_PMU_FEED_START;
+	tallies[STARTS] += starts;
 }
 
 static void reopen(struct feeder *feeder)
@@ -252,7 +254,8 @@ static void open_and_close_events(void)
 		__u64 count;
 
 		for (int i = 0; i < 2; i++) {
-			if (pair[i] > 0 && (read(pair[i], &count, sizeof(count)) < 0 || close(pair[i])))
+			if (pair[i] > 0 &&
+			    (read(pair[i], &count, sizeof(count)) < 0 || close(pair[i])))
 				err(1, "cannot read and close an event");
 		}
 		pair[0] = open_event(&type, -1);

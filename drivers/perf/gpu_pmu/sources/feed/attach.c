@@ -10,9 +10,9 @@
 #include "feed.h"
 
 static_assert(GPU_PMU_FEED_NR_EVENTS >= GPU_PMU_NR_VALUES);
-static_assert((int)GPU_PMU_FEED_COUNTER == GPU_PMU_METHOD_COUNTER &&
-	      (int)GPU_PMU_FEED_OUTSTANDING == GPU_PMU_METHOD_OUTSTANDING &&
-	      (int)GPU_PMU_FEED_SAMPLED == GPU_PMU_METHOD_SAMPLED);
+static_assert(GPU_PMU_FEED_COUNTER == (int)GPU_PMU_METHOD_COUNTER);
+static_assert(GPU_PMU_FEED_OUTSTANDING == (int)GPU_PMU_METHOD_OUTSTANDING);
+static_assert(GPU_PMU_FEED_SAMPLED == (int)GPU_PMU_METHOD_SAMPLED);
 
 /* Protects the next three. Process context, also inside a device's lock. */
 static DEFINE_MUTEX(feeds_lock);
