@@ -158,9 +158,26 @@ static int probe(struct platform_device *pdev)
 
 static DEFINE_RUNTIME_DEV_PM_OPS(pm_ops, suspend_gpu, resume_gpu, NULL);
 
+/* kbase's default limits on a job's time, in ms. Only a Job Manager has this file. */
+static ssize_t js_timeouts_show(struct device *dev, struct device_attribute *attr, char *buffer)
+{
+	return sysfs_emit(buffer, "100 100 5000 5000 1500000 5500 5500 1502000\n");
+}
+static DEVICE_ATTR_RO(js_timeouts);
+
+static umode_t is_visible(struct kobject *kobj, struct attribute *attr, int index)
+{
+	return is_csf(gpu_of(kobj_to_dev(kobj))) ? 0 : attr->mode;
+}
+
+static struct attribute *attributes[] = { &dev_attr_js_timeouts.attr, NULL };
+static const struct attribute_group gpu_group = { .attrs = attributes, .is_visible = is_visible };
+__ATTRIBUTE_GROUPS(gpu);
+
 static struct platform_driver driver = {
 	.probe = probe,
 	.driver.name = DRIVER_NAME,
+	.driver.dev_groups = gpu_groups,
 	.driver.pm = pm_ptr(&pm_ops),
 	.driver.probe_type = PROBE_FORCE_SYNCHRONOUS,
 };
