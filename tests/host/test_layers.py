@@ -7,9 +7,10 @@ import re
 from harness.case import TOP, Case
 
 DRIVER = TOP / "drivers/perf/gpu_pmu"
-# From the bottom up. The last two are modules of their own, which see only the source API.
-LAYERS = ("compat", "totals", "perf", "core", "watch", "sources")
-PRIVATE = {"totals", "perf", "core"}
+# From the bottom up. The last two see only the source API.
+LAYERS = ("compat", "totals", "perf", "core", "task", "watch", "sources")
+CORE = {"totals", "perf", "core"}
+PRIVATE = CORE | {"task"}
 
 
 def includes():
@@ -37,7 +38,7 @@ class Layers(Case):
 
     def test_no_files_of_the_core_depend_on_each_other_in_a_circle(self):
         defined, used = {}, {}
-        for layer in PRIVATE:
+        for layer in CORE:
             for file in (DRIVER / layer).glob("*.c"):
                 code = re.sub(r"(?s)/\*.*?\*/", "", file.read_text())
                 used[file] = set(re.findall(r"\bgpu_pmu_\w+", code))

@@ -13,20 +13,21 @@
 
 #include "jobs.h"
 
-#define JOBS_PER_GPU	4096
-
 static unsigned int job_timeout_ms;
 module_param(job_timeout_ms, uint, 0644);
 MODULE_PARM_DESC(job_timeout_ms, "Stop counting a job that is outstanding this long (default 0: never)");
 
 /**
- * struct job - an outstanding job
+ * struct job - a job that is queued or running
  * @link: in its hash bucket, or in its GPU's free list
  * @key: what stands for it, or NULL while the record is free
  * @jobs: its GPU
  * @started: when it was handed to the driver
- * @groups: the groups that it keeps busy; none once it has timed out
+ * @groups: the groups that it keeps busy; none while it is queued, or once it has timed out
  * @doubtful: it is one of &sched_jobs.nr_doubtful
+ * @queued: it has not been handed to the driver, and takes from the quota of @user
+ * @user: its submitter
+ * @reported: the job as gpu_pmu_task sees it
  */
 struct job {
 	struct hlist_node link;
@@ -35,13 +36,15 @@ struct job {
 	u64 started;
 	u8 groups;
 	bool doubtful;
+	bool queued;
+	u8 user;
+	struct gpu_pmu_job reported;
 };
 
 /*
- * Protects the buckets, latest_time, and every GPU's jobs. Any context but NMI,
- * through gpu_pmu_lock(), also inside a fence's lock and the lock of a partition's totals.
+ * gpu_pmu_job_lock protects these two, and every GPU's jobs. It is also taken inside a fence's
+ * lock, and inside the lock of a partition's totals.
  */
-static DEFINE_RAW_SPINLOCK(job_lock);
 struct hlist_head sched_buckets[1 << SCHED_BUCKET_BITS];
 static u64 latest_time;
 
@@ -52,79 +55,166 @@ static u64 advance_time(u64 now)
 	return latest_time;
 }
 
-/* No outstanding job may have @key. With @doubtful, all of its time is flagged. */
-void sched_job_begin(struct sched_jobs *jobs, const void *key, u8 groups, bool doubtful)
+static inline struct job *find_job(const void *key)
 {
-	unsigned long flags = gpu_pmu_lock(&job_lock);
-	struct job *job = hlist_entry_safe(jobs->free.first, struct job, link);
+	struct job *job;
+
+	hlist_for_each_entry(job, sched_bucket_of(key), link) {
+		if (job->key == key)
+			break;
+	}
+	return job;
+}
+
+/* The caller has made sure that there is room. */
+static inline struct job *take_record(struct sched_jobs *jobs, const void *key)
+{
+	struct job *job = hlist_entry(jobs->free.first, struct job, link);
+
+	__hlist_del(&job->link);
+	hlist_add_head(&job->link, sched_bucket_of(key));
+	job->key = key;
+	return job;
+}
+
+static inline void free_record(struct job *job, u64 now)
+{
+	gpu_pmu_job_end(&job->jobs->reported, &job->reported, now);
+	job->key = NULL;
+	__hlist_del(&job->link);
+	hlist_add_head(&job->link, &job->jobs->free);
+}
+
+static inline void leave_queue(struct job *job)
+{
+	gpu_pmu_quota_return(&job->jobs->queue, job->user);
+	job->queued = false;
+}
+
+static bool is_blind(const struct sched_jobs *jobs)
+{
+	return jobs->nr_doubtful || jobs->nr_unrecorded;
+}
+
+/* The partition learns of doubts from its next snapshot, but gpu_pmu_task must be told. */
+static void report_doubt(struct sched_jobs *jobs)
+{
+	gpu_pmu_jobs_doubt(&jobs->reported, is_blind(jobs));
+}
+
+/*
+ * The current task submits a job, and no other job may have @key. Anyone can queue jobs without
+ * end, so those have room of their own, and one that finds none still counts for the partition.
+ */
+void sched_job_queue(struct sched_jobs *jobs, const void *key)
+{
+	u8 user = gpu_pmu_quota_user(current_cred());
+	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
+
+	if (gpu_pmu_quota_take(&jobs->queue, user)) {
+		struct job *job = take_record(jobs, key);
+
+		job->groups = 0;
+		job->queued = true;
+		job->user = user;
+		gpu_pmu_job_submit(&jobs->reported, &job->reported);
+	} else {
+		gpu_pmu_job_overrun(&jobs->reported);
+	}
+	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
+}
+
+/*
+ * No running job may have @key. The jobs of one @ring execute in turn. With @doubtful, all of
+ * this one's time is flagged.
+ */
+void sched_job_begin(struct sched_jobs *jobs, const void *key, unsigned long ring, u8 groups,
+		     bool doubtful)
+{
+	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
+	struct job *job = find_job(key);
 
 	WRITE_ONCE(jobs->idle, false);
-	if (job) {
-		__hlist_del(&job->link);
-		hlist_add_head(&job->link, sched_bucket_of(key));
-		job->key = key;
+	if (job && job->queued)
+		leave_queue(job);
+	else
+		job = NULL;
+
+	if (jobs->nr_recorded < jobs->max_running) {
+		if (!job) {
+			job = take_record(jobs, key);
+			gpu_pmu_job_add_stray(&jobs->reported, &job->reported);
+		}
 		job->groups = groups;
 		job->doubtful = doubtful;
 		jobs->nr_recorded++;
 		jobs->nr_doubtful += doubtful;
 		job->started = advance_time(ktime_get_mono_fast_ns());
 		busy_union_begin(&jobs->busy, groups, job->started);
+		if (groups)
+			gpu_pmu_job_start(&jobs->reported, &job->reported, ring, groups, job->started);
 	} else {
+		if (job)
+			free_record(job, latest_time);
 		jobs->nr_unrecorded++;
 	}
-	gpu_pmu_unlock(&job_lock, flags);
+
+	if (is_blind(jobs))
+		report_doubt(jobs);
+	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 }
 
 static inline enum sched_job_end end_job(struct job *job, bool doubtful)
 {
+	u64 now = advance_time(ktime_get_mono_fast_ns());
 	struct sched_jobs *jobs = job->jobs;
 
-	busy_union_end(&jobs->busy, job->groups, advance_time(ktime_get_mono_fast_ns()));
-	/* A doubtful job may have begun and ended between two snapshots. */
-	if (doubtful || job->doubtful)
-		jobs->lost = true;
+	free_record(job, now);
+	if (job->queued) {
+		leave_queue(job);
+		return SCHED_NO_JOB;
+	}
+
+	busy_union_end(&jobs->busy, job->groups, now);
 	jobs->nr_doubtful -= job->doubtful;
 	jobs->nr_recorded--;
-	job->key = NULL;
-	__hlist_del(&job->link);
-	hlist_add_head(&job->link, &jobs->free);
+	/* A doubtful job may have begun and ended between two snapshots. */
+	if (doubtful || job->doubtful) {
+		jobs->lost = true;
+		report_doubt(jobs);
+	}
 	return job->groups || job->doubtful ? SCHED_JOB_ENDED : SCHED_MARKER_ENDED;
 }
 
-/* With @doubtful, the work may really have ended at another time. */
+/* Also drops a job that never began. With @doubtful, the work may have ended at another time. */
 enum sched_job_end sched_job_end(const void *key, bool doubtful)
 {
-	unsigned long flags = gpu_pmu_lock(&job_lock);
-	enum sched_job_end result = SCHED_NO_JOB;
-	struct job *job;
+	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
+	struct job *job = find_job(key);
+	enum sched_job_end result = job ? end_job(job, doubtful) : SCHED_NO_JOB;
 
-	hlist_for_each_entry(job, sched_bucket_of(key), link) {
-		if (job->key == key) {
-			result = end_job(job, doubtful);
-			break;
-		}
-	}
-	gpu_pmu_unlock(&job_lock, flags);
+	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 	return result;
 }
 
 /* A job has ended that had no record: it found none free, or began before the GPU was attached. */
 void sched_job_end_unrecorded(struct sched_jobs *jobs)
 {
-	unsigned long flags = gpu_pmu_lock(&job_lock);
+	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 
 	if (jobs->nr_unrecorded)
 		jobs->nr_unrecorded--;
 	jobs->lost = true;
 	WRITE_ONCE(jobs->idle, false);
-	gpu_pmu_unlock(&job_lock, flags);
+	report_doubt(jobs);
+	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 }
 
 /* A job that times out keeps its record, so that the doubt lasts until it really ends. */
 static void time_out_jobs(struct sched_jobs *jobs, u64 now, u64 timeout_ns)
 {
 	jobs->oldest = now;
-	for (struct job *job = jobs->records; job < jobs->records + JOBS_PER_GPU; job++) {
+	for (struct job *job = jobs->records; job < jobs->records + jobs->nr_records; job++) {
 		if (!job->key || !job->groups)
 			continue;
 		if (now - job->started < timeout_ns) {
@@ -132,43 +222,64 @@ static void time_out_jobs(struct sched_jobs *jobs, u64 now, u64 timeout_ns)
 			continue;
 		}
 		busy_union_end(&jobs->busy, job->groups, now);
+		gpu_pmu_job_stop(&jobs->reported, &job->reported, now);
 		job->groups = 0;
 		jobs->nr_doubtful += !job->doubtful;
 		job->doubtful = true;
+		report_doubt(jobs);
 	}
+}
+
+/* Returns the time to count up to, given that it is about @now. */
+static inline u64 catch_up(struct sched_jobs *jobs, u64 now)
+{
+	u64 timeout_ns = (u64)READ_ONCE(job_timeout_ms) * NSEC_PER_MSEC;
+
+	now = advance_time(now);
+	if (timeout_ns && jobs->nr_recorded && now - jobs->oldest >= timeout_ns)
+		time_out_jobs(jobs, now, timeout_ns);
+	return now;
+}
+
+static u64 job_clock(struct gpu_pmu_jobs *reported)
+{
+	return catch_up(container_of(reported, struct sched_jobs, reported),
+			ktime_get_mono_fast_ns());
 }
 
 /* @priv is the GPU's &struct sched_jobs. */
 int sched_jobs_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
-	u64 timeout_ns = (u64)READ_ONCE(job_timeout_ms) * NSEC_PER_MSEC;
 	struct sched_jobs *jobs = priv;
 	unsigned int group;
 	u64 now;
 
-	__gpu_pmu_lock(&job_lock);
-	now = advance_time(snapshot->now);
-	if (timeout_ns && jobs->nr_recorded && now - jobs->oldest >= timeout_ns)
-		time_out_jobs(jobs, now, timeout_ns);
-
+	__gpu_pmu_lock(&gpu_pmu_job_lock);
+	now = catch_up(jobs, snapshot->now);
 	gpu_pmu_for_each_event(group, snapshot->wanted)
 		snapshot->value[group] = busy_union_read(&jobs->busy, group, now);
-	snapshot->blind = jobs->nr_doubtful || jobs->nr_unrecorded;
+	snapshot->blind = is_blind(jobs);
 	snapshot->lost = jobs->lost;
 	jobs->lost = false;
 	WRITE_ONCE(jobs->idle, !jobs->nr_recorded && !jobs->nr_unrecorded);
-	__gpu_pmu_unlock(&job_lock);
+	__gpu_pmu_unlock(&gpu_pmu_job_lock);
 	return 0;
 }
 
 /* @jobs must be zeroed. */
-int sched_jobs_init(struct sched_jobs *jobs)
+int sched_jobs_init(struct sched_jobs *jobs, unsigned int max_running, unsigned int max_queued)
 {
-	jobs->records = kvcalloc(JOBS_PER_GPU, sizeof(*jobs->records), GFP_KERNEL);
+	jobs->max_running = max_running;
+	jobs->queue.free = max_queued;
+	jobs->nr_records = max_running + max_queued;
+	jobs->reported.clock = job_clock;
+	gpu_pmu_jobs_init(&jobs->reported);
+
+	jobs->records = kvcalloc(jobs->nr_records, sizeof(*jobs->records), GFP_KERNEL);
 	if (!jobs->records)
 		return -ENOMEM;
 
-	for (int i = 0; i < JOBS_PER_GPU; i++) {
+	for (unsigned int i = 0; i < jobs->nr_records; i++) {
 		jobs->records[i].jobs = jobs;
 		hlist_add_head(&jobs->records[i].link, &jobs->free);
 	}
@@ -178,12 +289,12 @@ int sched_jobs_init(struct sched_jobs *jobs)
 /* Ends the jobs that are left. None may begin any more, but snapshots still work. */
 void sched_jobs_destroy(struct sched_jobs *jobs)
 {
-	for (int i = 0; i < JOBS_PER_GPU; i++) {
-		unsigned long flags = gpu_pmu_lock(&job_lock);
+	for (unsigned int i = 0; i < jobs->nr_records; i++) {
+		unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 
 		if (jobs->records[i].key)
 			end_job(&jobs->records[i], false);
-		gpu_pmu_unlock(&job_lock, flags);
+		gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 	}
 	kvfree(jobs->records);
 }

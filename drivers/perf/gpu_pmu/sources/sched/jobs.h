@@ -3,18 +3,21 @@
 #ifndef GPU_PMU_SCHED_JOBS_H
 #define GPU_PMU_SCHED_JOBS_H
 
-#include <linux/hash.h>
-#include <linux/list.h>
+#include <linux/gpu_pmu_job.h>
 
 #include "sources/busy_union.h"
 
 /**
- * struct sched_jobs - one GPU's jobs. job_lock in jobs.c protects all of it.
+ * struct sched_jobs - one GPU's jobs. gpu_pmu_job_lock protects all of it.
  * @records: its own room for jobs, so that no other GPU can use it up
+ * @nr_records: its length
  * @free: the records that are not in use
+ * @max_running: how many of them running jobs may take
+ * @queue: shares out the others among the users whose jobs have not started
+ * @reported: the jobs as gpu_pmu_task sees them
  * @oldest: no job that still counts began before this
  * @busy: their time
- * @nr_recorded: the records that are in use
+ * @nr_recorded: the running jobs that have a record
  * @nr_doubtful: the jobs that have timed out, or whose groups are unknown
  * @nr_unrecorded: the jobs that found no free record, and have not ended
  * @idle: see &struct gpu_pmu_desc; the core reads it without the lock
@@ -22,7 +25,11 @@
  */
 struct sched_jobs {
 	struct job *records;
+	unsigned int nr_records;
 	struct hlist_head free;
+	unsigned int max_running;
+	struct gpu_pmu_quota queue;
+	struct gpu_pmu_jobs reported;
 	u64 oldest;
 	struct busy_union busy;
 	unsigned int nr_recorded;
@@ -34,7 +41,7 @@ struct sched_jobs {
 
 /**
  * enum sched_job_end - what sched_job_end() found
- * @SCHED_NO_JOB: no job has that key
+ * @SCHED_NO_JOB: no running job has that key
  * @SCHED_JOB_ENDED: a job that was begun with groups
  * @SCHED_MARKER_ENDED: one that was begun with none, only to recognize its key again
  */
@@ -44,12 +51,14 @@ enum sched_job_end {
 	SCHED_MARKER_ENDED,
 };
 
-int sched_jobs_init(struct sched_jobs *jobs);
+int sched_jobs_init(struct sched_jobs *jobs, unsigned int max_running, unsigned int max_queued);
 void sched_jobs_destroy(struct sched_jobs *jobs);
 int sched_jobs_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot);
 
 /* A key is an address that stands for a job while that is outstanding. It is only compared. */
-void sched_job_begin(struct sched_jobs *jobs, const void *key, u8 groups, bool doubtful);
+void sched_job_queue(struct sched_jobs *jobs, const void *key);
+void sched_job_begin(struct sched_jobs *jobs, const void *key, unsigned long ring, u8 groups,
+		     bool doubtful);
 enum sched_job_end sched_job_end(const void *key, bool doubtful);
 void sched_job_end_unrecorded(struct sched_jobs *jobs);
 

@@ -27,18 +27,30 @@ static int add_source(struct sched_gpu *gpu)
 	};
 
 	gpu->source = gpu_pmu_gpu_add_source(gpu->watched, &desc, &gpu->jobs);
-	return PTR_ERR_OR_ZERO(gpu->source);
+	if (IS_ERR(gpu->source) || !gpu->driver->route->max_queued)
+		return PTR_ERR_OR_ZERO(gpu->source);
+
+	gpu->jobs.reported.groups = sched_groups_of_driver(gpu->driver);
+	gpu->jobs.reported.unseen = gpu->driver->unseen;
+	return gpu_pmu_jobs_attach(&gpu->jobs.reported, gpu->source);
+}
+
+static void stop_following(struct sched_gpu *gpu)
+{
+	/* Removing the hooks takes a while, during which the source is still read. */
+	if (!IS_ERR(gpu->source))
+		gpu_pmu_set_blind(gpu->source, true);
+	gpu->driver->route->unfollow(gpu);
+	sched_jobs_destroy(&gpu->jobs);
 }
 
 static void sched_detach(struct gpu_pmu_gpu *watched)
 {
 	struct sched_gpu *gpu = gpu_pmu_gpu_priv(watched);
 
-	/* Removing the hooks takes a while, during which the source is still read. */
-	if (!IS_ERR(gpu->source))
-		gpu_pmu_set_blind(gpu->source, true);
-	gpu->driver->route->unfollow(gpu);
-	sched_jobs_destroy(&gpu->jobs);
+	if (gpu->driver->route->max_queued)
+		gpu_pmu_jobs_detach(&gpu->jobs.reported);
+	stop_following(gpu);
 }
 
 static int sched_attach(struct gpu_pmu_gpu *watched)
@@ -48,7 +60,8 @@ static int sched_attach(struct gpu_pmu_gpu *watched)
 
 	gpu->watched = watched;
 	gpu->driver = watched->match->data;
-	err = sched_jobs_init(&gpu->jobs);
+	err = sched_jobs_init(&gpu->jobs, gpu->driver->route->max_running,
+			      gpu->driver->route->max_queued);
 	if (err)
 		return err;
 
@@ -60,7 +73,7 @@ static int sched_attach(struct gpu_pmu_gpu *watched)
 
 	err = add_source(gpu);
 	if (err)
-		sched_detach(watched);
+		stop_following(gpu);
 	return err;
 }
 

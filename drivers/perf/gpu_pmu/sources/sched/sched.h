@@ -7,6 +7,7 @@
 #include "jobs.h"
 
 #define SCHED_MAX_UNKNOWN_RINGS	8
+#define SCHED_MAX_JOBS		4096
 
 /**
  * struct sched_ring - the rings of a driver whose names start alike
@@ -26,10 +27,14 @@ struct sched_gpu;
  * struct sched_route - a set of tracepoints that shows when jobs begin and end
  * @follow: start to follow a GPU's jobs, or refuse it as the watcher's attach does
  * @unfollow: undo that. Once it returns, no hook is using the GPU.
+ * @max_running: the running jobs for which a GPU has room
+ * @max_queued: likewise for jobs that have yet to start; 0 if it does not see who submits them
  */
 struct sched_route {
 	int (*follow)(struct sched_gpu *gpu);
 	void (*unfollow)(struct sched_gpu *gpu);
+	unsigned int max_running;
+	unsigned int max_queued;
 };
 
 /**

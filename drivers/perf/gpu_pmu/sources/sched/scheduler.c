@@ -44,14 +44,25 @@ static inline struct sched_gpu *gpu_of(const struct drm_gpu_scheduler *scheduler
 	return gpu_behind(scheduler->dev);
 }
 
-static inline void begin_on_ring(struct sched_gpu *gpu, struct dma_fence *fence, const char *ring)
+static inline void begin_on_ring(struct sched_gpu *gpu, struct drm_sched_fence *fence,
+				 const char *ring)
 {
 	u8 groups = sched_groups_of_ring(gpu->driver, ring);
 
 	if (groups == WORK_UNKNOWN)
 		sched_report_unknown_ring(gpu, ring);
 	if (groups)
-		sched_job_begin(&gpu->jobs, fence, groups, groups == WORK_UNKNOWN);
+		sched_job_begin(&gpu->jobs, &fence->finished, (unsigned long)fence->sched, groups,
+				groups == WORK_UNKNOWN);
+}
+
+/* This alone runs in the task that submits. A job that is killed unrun still signals its fence. */
+static void on_queue(void *unused, struct drm_sched_job *job, struct drm_sched_entity *entity)
+{
+	struct sched_gpu *gpu = gpu_of(job->sched);
+
+	if (gpu)
+		sched_job_queue(&gpu->jobs, &job->s_fence->finished);
 }
 
 static void on_run(void *unused, struct drm_sched_job *job, struct drm_sched_entity *entity)
@@ -65,9 +76,9 @@ static void on_run(void *unused, struct drm_sched_job *job, struct drm_sched_ent
 	 * "scheduled" fence signals. A record with no groups lets on_signaled() recognize it.
 	 */
 	if (gpu->driver->by_timeline)
-		sched_job_begin(&gpu->jobs, &job->s_fence->scheduled, 0, false);
+		sched_job_begin(&gpu->jobs, &job->s_fence->scheduled, 0, 0, false);
 	else
-		begin_on_ring(gpu, &job->s_fence->finished, job->sched->name);
+		begin_on_ring(gpu, job->s_fence, job->sched->name);
 }
 
 static void begin_on_timeline(struct drm_sched_fence *fence)
@@ -82,9 +93,10 @@ static void begin_on_timeline(struct drm_sched_fence *fence)
 	rcu_read_lock();
 	ops = hardware ? gpu_pmu_fence_ops(hardware) : NULL;
 	if (ops)
-		begin_on_ring(gpu, &fence->finished, ops->get_timeline_name(hardware));
+		begin_on_ring(gpu, fence, ops->get_timeline_name(hardware));
 	else /* Nothing went to the hardware, and "done" follows at once. */
-		sched_job_begin(&gpu->jobs, &fence->finished, WORK_UNKNOWN, false);
+		sched_job_begin(&gpu->jobs, &fence->finished, (unsigned long)fence->sched,
+				WORK_UNKNOWN, false);
 	rcu_read_unlock();
 }
 
@@ -119,6 +131,7 @@ static struct gpu_pmu_hook scheduler_hook_list[] = {
 	{ "dma_fence_signaled", .function = on_signaled },
 	{ "drm_sched_job_done", .old_name = "drm_sched_process_job", .function = on_done },
 	{ "drm_sched_job_run", .old_name = "drm_run_job", .function = on_run },
+	{ "drm_sched_job_queue", .old_name = "drm_sched_job", .function = on_queue },
 };
 
 static struct gpu_pmu_hook_set scheduler_hooks = {
@@ -140,4 +153,7 @@ static void unfollow_scheduler(struct sched_gpu *gpu)
 	gpu_pmu_hooks_put(&scheduler_hooks);
 }
 
-const struct sched_route sched_by_scheduler = { follow_scheduler, unfollow_scheduler };
+const struct sched_route sched_by_scheduler = {
+	follow_scheduler, unfollow_scheduler,
+	.max_running = SCHED_MAX_JOBS, .max_queued = SCHED_MAX_JOBS
+};

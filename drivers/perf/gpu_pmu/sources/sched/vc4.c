@@ -20,7 +20,7 @@ static void on_submit(void *jobs, struct drm_device *drm, bool is_render, u64 se
 	bool *unit = is_render ? &renderer : &binner;
 
 	if (!*unit)
-		sched_job_begin(jobs, unit, is_render ? WORK_FRAGMENT : WORK_GEOMETRY, false);
+		sched_job_begin(jobs, unit, 0, is_render ? WORK_FRAGMENT : WORK_GEOMETRY, false);
 	*unit = true;
 }
 
@@ -62,4 +62,5 @@ static void unfollow(struct sched_gpu *gpu)
 	gpu_pmu_hooks_put(&hooks);
 }
 
-const struct sched_route sched_by_vc4 = { follow, unfollow };
+/* A list is often started from the interrupt that ends another, so its submitter is unknown. */
+const struct sched_route sched_by_vc4 = { follow, unfollow, .max_running = 2 };

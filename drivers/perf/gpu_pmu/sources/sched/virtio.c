@@ -35,7 +35,9 @@ static void on_emit(void *jobs, struct dma_fence *fence)
 	if (!is_virtio_fence(fence))
 		return;
 
-	sched_job_begin(jobs, key_of(fence), WORK_RENDER, false);
+	/* A fence is emitted by the task that submits it. The host ends a context's in turn. */
+	sched_job_queue(jobs, key_of(fence));
+	sched_job_begin(jobs, key_of(fence), fence->context, WORK_RENDER, false);
 	/*
 	 * The end of a later fence can signal this one before it is announced. The signaller
 	 * sets the flag, fully ordered, and then looks for the job, so one of us sees the other.
@@ -71,4 +73,6 @@ static void unfollow(struct sched_gpu *gpu)
 	gpu_pmu_hooks_put(&hooks);
 }
 
-const struct sched_route sched_by_virtio = { follow, unfollow };
+const struct sched_route sched_by_virtio = {
+	follow, unfollow, .max_running = SCHED_MAX_JOBS, .max_queued = SCHED_MAX_JOBS
+};

@@ -140,6 +140,11 @@ static void power_off_action(void *hw)
 	sim_power_off(hw);
 }
 
+static void detach_jobs_action(void *jobs)
+{
+	gpu_pmu_jobs_detach(jobs);
+}
+
 static int add_partition(struct device *dev, struct sim_partition *part, unsigned int number)
 {
 	const struct sim_platform_data *gpu = dev_get_platdata(dev);
@@ -163,7 +168,11 @@ static int add_partition(struct device *dev, struct sim_partition *part, unsigne
 		return err;
 
 	part->source = devm_gpu_pmu_register(dev, &desc, part);
-	return PTR_ERR_OR_ZERO(part->source);
+	if (IS_ERR(part->source))
+		return PTR_ERR(part->source);
+
+	return gpu_pmu_jobs_attach(&part->hw->jobs, part->source) ?:
+	       devm_add_action_or_reset(dev, detach_jobs_action, &part->hw->jobs);
 }
 
 static int sim_probe(struct platform_device *pdev)

@@ -31,32 +31,35 @@ static bool run_occupies(const struct sim_run *run, enum sim_signal group)
 		(group == SIM_RENDER && run->signal >= SIM_GEOMETRY));
 }
 
-/*
- * Returns how much of each millisecond @group is busy at @time, and lowers @until
- * to when that next changes. All runs fill the first part of the same
- * milliseconds, so their union is the longest fill.
- */
+/* Returns how much of each millisecond @run fills at @time, and lowers @until to its next change. */
+static u32 run_fill_at(const struct sim_run *run, u64 time, u64 *until)
+{
+	u32 fill, longer_ms;
+	u64 longer_until;
+
+	if (time >= run_end(run))
+		return 0;
+	if (time < run->start) {
+		*until = min(*until, run->start);
+		return 0;
+	}
+
+	/* The first milliseconds take the remainder, a nanosecond each. */
+	fill = div_u64_rem(run->amount, run->ms, &longer_ms);
+	longer_until = run->start + (u64)longer_ms * NSEC_PER_MSEC;
+	*until = min(*until, time < longer_until ? longer_until : run_end(run));
+	return fill + (time < longer_until);
+}
+
+/* Likewise for @group. All runs fill the first part of a millisecond, so the longest is the union. */
 static u32 fill_at(struct sim_hardware *hw, enum sim_signal group, u64 time, u64 *until)
 {
 	struct sim_run *run;
 	u32 longest = 0;
 
 	list_for_each_entry(run, &hw->runs, node) {
-		u32 fill, longer_ms;
-		u64 longer_until;
-
-		if (!run_occupies(run, group) || time >= run_end(run))
-			continue;
-		if (time < run->start) {
-			*until = min(*until, run->start);
-			continue;
-		}
-
-		/* The first milliseconds take the remainder, a nanosecond each. */
-		fill = div_u64_rem(run->amount, run->ms, &longer_ms);
-		longer_until = run->start + (u64)longer_ms * NSEC_PER_MSEC;
-		longest = max(longest, fill + (time < longer_until));
-		*until = min(*until, time < longer_until ? longer_until : run_end(run));
+		if (run_occupies(run, group))
+			longest = max(longest, run_fill_at(run, time, until));
 	}
 	return longest;
 }
@@ -79,6 +82,84 @@ static u64 group_time(struct sim_hardware *hw, enum sim_signal group, u64 now)
 		hw->counted_to[group] = until;
 	}
 	return hw->truth.signal[group];
+}
+
+/* Each run has a ring to itself. A group's event has the number after its signal. */
+static void start_job(struct sim_hardware *hw, struct sim_run *run)
+{
+	u8 groups = 0;
+
+	for (enum sim_signal group = 0; is_group(group); group++)
+		groups |= run_occupies(run, group) << (GPU_PMU_RENDER_BUSY + group);
+	gpu_pmu_job_start(&hw->jobs, &run->job, (unsigned long)run, groups, hw->job_time);
+}
+
+/*
+ * Reports a stretch in which no fill changes as if it were one long millisecond: all jobs start
+ * together, and they stop in the order of their fills. That gives each the same share.
+ */
+static void report_stretch(struct sim_hardware *hw, u64 from, u64 until)
+{
+	u64 began = hw->job_time;
+	struct sim_run *run;
+
+	for (u32 fill = 0, next; fill != U32_MAX; fill = next) {
+		hw->job_time = began + busy_before(until, fill) - busy_before(from, fill);
+		next = U32_MAX;
+		list_for_each_entry(run, &hw->runs, node) {
+			u32 own;
+
+			if (!is_group(run->signal))
+				continue;
+			own = run_fill_at(run, from, &until);
+			if (own == fill)
+				gpu_pmu_job_stop(&hw->jobs, &run->job, hw->job_time);
+			else if (own > fill)
+				next = min(next, own);
+		}
+	}
+
+	list_for_each_entry(run, &hw->runs, node) {
+		if (is_group(run->signal))
+			start_job(hw, run);
+	}
+}
+
+static void report_jobs(struct sim_hardware *hw, u64 now)
+{
+	while (hw->reported_to < now) {
+		u64 from = hw->reported_to, until = now;
+
+		if (fill_at(hw, SIM_ANY, from, &until))
+			report_stretch(hw, from, until);
+		hw->reported_to = until;
+	}
+}
+
+static u64 job_clock(struct gpu_pmu_jobs *jobs)
+{
+	struct sim_hardware *hw = container_of(jobs, struct sim_hardware, jobs);
+
+	__gpu_pmu_lock(&hw->lock);
+	report_jobs(hw, hardware_clock(hw));
+	__gpu_pmu_unlock(&hw->lock);
+	return hw->job_time;
+}
+
+static unsigned long lock_with_jobs(struct sim_hardware *hw)
+	__acquires(&gpu_pmu_job_lock) __acquires(&hw->lock)
+{
+	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
+
+	__gpu_pmu_lock(&hw->lock);
+	return flags;
+}
+
+static void unlock_with_jobs(struct sim_hardware *hw, unsigned long flags)
+	__releases(&hw->lock) __releases(&gpu_pmu_job_lock)
+{
+	__gpu_pmu_unlock(&hw->lock);
+	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 }
 
 static u64 run_progress(const struct sim_run *run, u64 now)
@@ -215,7 +296,7 @@ bool sim_run_is_possible(const struct sim_run *run)
 	return run->amount <= max_per_ms(run->signal) * run->ms;
 }
 
-/* Returns -EBUSY if other runs have left too little of the bus. */
+/* The run is the current task's. Returns -EBUSY if other runs have left too little of the bus. */
 int sim_run_start(struct sim_hardware *hw, struct sim_run *run)
 {
 	u64 per_ms = DIV_ROUND_UP_ULL(run->amount, run->ms);
@@ -223,7 +304,7 @@ int sim_run_start(struct sim_hardware *hw, struct sim_run *run)
 	unsigned long flags;
 	int err = -EBUSY;
 
-	flags = gpu_pmu_lock(&hw->lock);
+	flags = lock_with_jobs(hw);
 	run->start = (div_u64(hardware_clock(hw), NSEC_PER_MSEC) + 1) * NSEC_PER_MSEC;
 	list_for_each_entry(other, &hw->runs, node) {
 		if (!is_group(run->signal) && other->signal == run->signal &&
@@ -234,7 +315,11 @@ int sim_run_start(struct sim_hardware *hw, struct sim_run *run)
 		list_add(&run->node, &hw->runs);
 		err = 0;
 	}
-	gpu_pmu_unlock(&hw->lock, flags);
+	if (!err && is_group(run->signal)) {
+		gpu_pmu_job_submit(&hw->jobs, &run->job);
+		start_job(hw, run);
+	}
+	unlock_with_jobs(hw, flags);
 	return err;
 }
 
@@ -250,10 +335,12 @@ u64 sim_run_remaining_ns(struct sim_hardware *hw, const struct sim_run *run)
 /* Ends @run, done or not. Engines raise an interrupt when their work ends. */
 void sim_run_end(struct sim_hardware *hw, struct sim_run *run)
 {
-	unsigned long flags = gpu_pmu_lock(&hw->lock);
+	unsigned long flags = lock_with_jobs(hw);
 	u64 now = hardware_clock(hw);
 
 	if (is_group(run->signal)) {
+		report_jobs(hw, now);
+		gpu_pmu_job_end(&hw->jobs, &run->job, hw->job_time);
 		for (enum sim_signal group = 0; is_group(group); group++)
 			group_time(hw, group, now);
 		hw->truth.signal[SIM_INTERRUPTS] += !!run->amount;
@@ -261,7 +348,7 @@ void sim_run_end(struct sim_hardware *hw, struct sim_run *run)
 		hw->truth.signal[run->signal] += run_progress(run, now);
 	}
 	list_del(&run->node);
-	gpu_pmu_unlock(&hw->lock, flags);
+	unlock_with_jobs(hw, flags);
 }
 
 void sim_get_truth(struct sim_hardware *hw, struct sim_truth *truth)
@@ -279,4 +366,7 @@ void sim_hardware_init(struct sim_hardware *hw)
 {
 	raw_spin_lock_init(&hw->lock);
 	INIT_LIST_HEAD(&hw->runs);
+	hw->jobs.clock = job_clock;
+	hw->jobs.groups = GENMASK(GPU_PMU_COMPUTE_BUSY, GPU_PMU_RENDER_BUSY);
+	gpu_pmu_jobs_init(&hw->jobs);
 }

@@ -3,6 +3,7 @@
 #ifndef GPU_PMU_SIM_HARDWARE_H
 #define GPU_PMU_SIM_HARDWARE_H
 
+#include <linux/gpu_pmu_job.h>
 #include <linux/list.h>
 #include <linux/spinlock.h>
 #include <linux/types.h>
@@ -45,6 +46,7 @@ enum sim_signal {
  * @amount: how much of it, in the signal's unit
  * @ms: over how many milliseconds
  * @start: when it starts on the partition's clock, a whole millisecond
+ * @job: for the work of an engine, the job of the task that started it
  */
 struct sim_run {
 	struct list_head node;
@@ -52,6 +54,7 @@ struct sim_run {
 	u64 amount;
 	u32 ms;
 	u64 start;
+	struct gpu_pmu_job job;
 };
 
 /**
@@ -70,7 +73,8 @@ struct sim_truth {
 
 /**
  * struct sim_hardware - one partition
- * @lock: protects the rest. Any context but NMI, through gpu_pmu_lock().
+ * @lock: protects the rest. Any context but NMI, through gpu_pmu_lock(), and inside
+ *	gpu_pmu_job_lock, which @jobs needs too.
  * @powered: it has power
  * @running: its clock runs, and so its work goes on
  * @stopped_at: when that clock stopped, or 0 if it never ran
@@ -82,6 +86,9 @@ struct sim_truth {
  * @offset: what each counter register adds to its signal
  * @select: the select registers
  * @generation: the generation register
+ * @jobs: the runs of its engines
+ * @reported_to: up to when, on its clock, @jobs has been told of their work
+ * @job_time: the clock of @jobs, which runs only while an engine is busy
  */
 struct sim_hardware {
 	raw_spinlock_t lock;
@@ -96,6 +103,9 @@ struct sim_hardware {
 	u32 offset[SIM_NR_COUNTERS];
 	u32 select[SIM_MAX_SLOTS];
 	u16 generation;
+	struct gpu_pmu_jobs jobs;
+	u64 reported_to;
+	u64 job_time;
 };
 
 /**

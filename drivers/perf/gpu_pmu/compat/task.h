@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What gpu_pmu_task assumes of perf's internals, and where kernels differ in that. */
+#ifndef GPU_PMU_COMPAT_TASK_H
+#define GPU_PMU_COMPAT_TASK_H
+
+#include <linux/module.h>
+#include <linux/workqueue.h>
+
+#include "compat/compat.h"
+
+#ifdef HAVE_WQ_PERCPU
+#define GPU_PMU_WQ_PERCPU	WQ_PERCPU
+#else
+#define GPU_PMU_WQ_PERCPU	0
+#endif
+
+/* local64_add() could undo a reset from another CPU. A local64_t is a plain word everywhere. */
+static inline void gpu_pmu_add_to_count(struct perf_event *event, u64 amount)
+{
+	static_assert(sizeof(event->count) == sizeof(atomic64_t));
+	atomic64_add(amount, (atomic64_t *)&event->count);
+}
+
+#ifdef HAVE_SAMPLE_REPLAY
+
+#define GPU_PMU_CAN_REPLAY	true
+
+/*
+ * Before Linux 6.3, perf always takes a sample's cgroup from the current task. It does keep a
+ * given transaction, which has the same size, and the same place among the fields that we allow.
+ */
+static inline void gpu_pmu_prepare_replay(struct perf_event *event)
+{
+#ifndef HAVE_SAMPLE_DYN_SIZE
+	if (event->attr.sample_type & PERF_SAMPLE_CGROUP)
+		event->attr.sample_type ^= PERF_SAMPLE_CGROUP | PERF_SAMPLE_TRANSACTION;
+#endif
+}
+
+/*
+ * Writes a sample whose task, time, call chain, raw data and cgroup are given in @data. The raw
+ * data is one fragment that needs no padding. Call it on the event's CPU, with interrupts off.
+ */
+static inline void gpu_pmu_replay_sample(struct perf_event *event, struct perf_sample_data *data,
+					 struct pt_regs *regs)
+{
+	data->sample_flags |= event->attr.sample_type &
+			      (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
+			       PERF_SAMPLE_RAW | PERF_SAMPLE_CGROUP | PERF_SAMPLE_TRANSACTION);
+#ifdef HAVE_SAMPLE_DYN_SIZE
+	data->raw->size = data->raw->frag.size;
+	if (data->sample_flags & PERF_SAMPLE_RAW)
+		data->dyn_size += sizeof(u32) + data->raw->size;
+	if (data->sample_flags & PERF_SAMPLE_CALLCHAIN)
+		data->dyn_size += (1 + data->callchain->nr) * sizeof(u64);
+#else
+	data->txn = data->cgroup;
+#endif
+	/* Before Linux 6.10, the handler may be that of a BPF program, which RCU keeps alive. */
+	rcu_read_lock();
+	READ_ONCE(event->overflow_handler)(event, data, regs);
+	rcu_read_unlock();
+}
+
+static inline void gpu_pmu_sync_wakeup(struct perf_event *event)
+{
+	irq_work_sync(&event->pending_irq);
+}
+
+#else
+
+#define GPU_PMU_CAN_REPLAY	false
+
+static inline void gpu_pmu_prepare_replay(struct perf_event *event) { }
+static inline void gpu_pmu_replay_sample(struct perf_event *event, struct perf_sample_data *data,
+					 struct pt_regs *regs) { }
+static inline void gpu_pmu_sync_wakeup(struct perf_event *event) { }
+
+#endif
+
+#ifdef HAVE_CPU_PMU_CONTEXT
+
+static inline int gpu_pmu_prepare_task_context(struct perf_event *event) { return 0; }
+static inline void gpu_pmu_check_task_context(struct perf_event *event) { }
+
+#else
+
+/*
+ * Before Linux 6.2, a task's software context points at the PMU whose event created it, until
+ * the task is next scheduled in. That can be after we have unloaded, so have perf's own create it.
+ */
+static inline int gpu_pmu_prepare_task_context(struct perf_event *event)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.size = sizeof(attr),
+		.disabled = 1,
+	};
+	struct perf_event *dummy;
+
+	if (!event->hw.target || rcu_access_pointer(event->hw.target->perf_event_ctxp[perf_sw_context]))
+		return 0;
+
+	dummy = perf_event_create_kernel_counter(&attr, -1, event->hw.target, NULL, NULL);
+	return IS_ERR(dummy) ? PTR_ERR(dummy) : perf_event_release_kernel(dummy);
+}
+
+/* An exec of a set-user-ID program can drop that context before ours is made. Then stay for good. */
+static inline void gpu_pmu_check_task_context(struct perf_event *event)
+{
+	struct perf_event_context *context;
+
+	if (!event->hw.target)
+		return;
+
+	rcu_read_lock();
+	context = rcu_dereference(event->hw.target->perf_event_ctxp[perf_sw_context]);
+	if (context && READ_ONCE(context->pmu) == event->pmu)
+		__module_get(THIS_MODULE);
+	rcu_read_unlock();
+}
+
+#endif
+
+#endif

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Gives a gpu_task PMU to each partition that has a source of jobs. Unregistering a PMU that has
+ * events is a use after free before Linux 6.16, so one stays until the module unloads.
+ */
+
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "compat/task.h"
+#include "core/core.h"
+#include "task.h"
+
+static LIST_HEAD(gpus);
+
+static struct task_gpu *get_gpu(struct gpu_pmu_partition *part)
+{
+	struct task_gpu *gpu;
+	int err;
+
+	list_for_each_entry(gpu, &gpus, node) {
+		if (gpu->part == part)
+			return gpu;
+	}
+
+	gpu = kzalloc(sizeof(*gpu), GFP_KERNEL);
+	if (!gpu)
+		return ERR_PTR(-ENOMEM);
+
+	gpu->part = part;
+	snprintf(gpu->name, sizeof(gpu->name), "gpu_task%s", strrchr(part->perf.name, '_'));
+	INIT_LIST_HEAD(&gpu->earning);
+	INIT_LIST_HEAD(&gpu->flags);
+	task_tick_setup(gpu);
+	gpu->cpus = alloc_percpu(struct task_cpu);
+	err = gpu->cpus ? task_pmu_register(gpu) : -ENOMEM;
+	if (err) {
+		free_percpu(gpu->cpus);
+		kfree(gpu);
+		return ERR_PTR(err);
+	}
+	list_add(&gpu->node, &gpus);
+	return gpu;
+}
+
+void task_detach(struct gpu_pmu_jobs *jobs)
+{
+	task_sysfs_unlist(jobs->subscriber);
+	task_set_source(jobs->subscriber, NULL);
+}
+
+int task_attach(struct gpu_pmu_jobs *jobs)
+{
+	struct task_gpu *gpu = get_gpu(jobs->part);
+	int err;
+
+	if (IS_ERR(gpu))
+		return PTR_ERR(gpu);
+
+	jobs->subscriber = gpu;
+	task_set_source(gpu, jobs);
+	err = task_sysfs_list(gpu, task_events_of(jobs->groups));
+	if (err)
+		task_detach(jobs);
+	return err;
+}
+
+static void free_all(void)
+{
+	struct task_gpu *gpu, *next;
+
+	list_for_each_entry_safe(gpu, next, &gpus, node) {
+		perf_pmu_unregister(&gpu->pmu);
+		task_tick_cancel(gpu);
+		free_percpu(gpu->cpus);
+		kfree(gpu);
+	}
+	destroy_workqueue(task_workqueue);
+}
+
+static int __init task_init(void)
+{
+	int err;
+
+	/* A job's last sample races with the exit of the command that perf is recording. */
+	task_workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_HIGHPRI | GPU_PMU_WQ_PERCPU, 0);
+	if (!task_workqueue)
+		return -ENOMEM;
+
+	err = gpu_pmu_jobs_subscribe(&task_job_ops);
+	if (err)
+		free_all();
+	return err;
+}
+
+/* When built in, this must run after perf has its place in sysfs. */
+late_initcall(task_init);
+
+static void __exit task_exit(void)
+{
+	gpu_pmu_jobs_unsubscribe();
+	free_all();
+}
+module_exit(task_exit);
+
+MODULE_DESCRIPTION("GPU time of tasks and cgroups as perf events");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A gpu_task PMU's callbacks. perf treats its events as software events, and checks who may open them. */
+
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "compat/task.h"
+#include "task.h"
+
+/* A pool's claims. A job takes one for each event that counts it. */
+#define NR_COUNTING_CLAIMS	16384
+#define NR_SAMPLING_CLAIMS	4096
+
+static bool unprivileged_sampling;
+module_param(unprivileged_sampling, bool, 0644);
+MODULE_PARM_DESC(unprivileged_sampling, "Allow sampling without CAP_PERFMON (default N)");
+
+/* A read can interrupt anything. Where the lock cannot be taken, the count is a tick old at most. */
+static void task_read(struct perf_event *event)
+{
+	struct task_account *account = event->pmu_private;
+	unsigned long flags;
+
+	if (in_nmi() || this_cpu_read(gpu_pmu_locks_held))
+		return;
+
+	flags = gpu_pmu_lock(&gpu_pmu_job_lock);
+	task_catch_up(account->gpu);
+	task_account_settle(account);
+	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
+}
+
+static int task_add(struct perf_event *event, int flags)
+{
+	struct task_account *account = event->pmu_private;
+	struct task_cpu *cpu = this_cpu_ptr(account->gpu->cpus);
+
+	/*
+	 * A thread may have its limit for this CPU and again for any CPU, but can inherit more.
+	 * perf shows those as it does events that find no hardware counter.
+	 */
+	if (!account->privileged && cpu->nr_unprivileged == 2 * TASK_MAX_THREAD_EVENTS)
+		return -EAGAIN;
+
+	cpu->nr_unprivileged += !account->privileged;
+	hlist_add_head(&event->hlist_entry, &cpu->events);
+	if (!READ_ONCE(account->on))
+		WRITE_ONCE(account->on, true);
+	/* A command can come and go between two ticks. */
+	if (account->is_flag && READ_ONCE(account->gpu->flagging))
+		task_read(event);
+	return 0;
+}
+
+static void task_del(struct perf_event *event, int flags)
+{
+	struct task_account *account = event->pmu_private;
+
+	hlist_del(&event->hlist_entry);
+	this_cpu_ptr(account->gpu->cpus)->nr_unprivileged -= !account->privileged;
+	/* perf stat reads as soon as its command has exited. */
+	if (current->flags & PF_EXITING)
+		task_read(event);
+}
+
+/* perf stops an added event only to throttle its group or to change its period. It counts on. */
+static void task_start_or_stop(struct perf_event *event, int flags)
+{
+}
+
+static void free_account(struct task_account *account)
+{
+	if (account->sampler)
+		task_sampler_destroy(account->sampler);
+	task_pool_leave(account);
+	kfree(account);
+}
+
+static void task_destroy(struct perf_event *event)
+{
+	task_account_close(event->pmu_private);
+	free_account(event->pmu_private);
+	gpu_pmu_check_task_context(event);
+}
+
+/* Returns NULL, or why @event is invalid. */
+static const char *check_event(struct perf_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	if (attr->config >= BITS_PER_LONG_LONG || !(task_events_of(U8_MAX) & BIT_ULL(attr->config)))
+		return "there is no such event";
+	if (attr->config1 || attr->config2)
+		return "unknown config bits";
+	/* perf sets exclude_kernel and exclude_hv for a plain user, and exclude_guest for all. */
+	if (attr->exclude_user || attr->exclude_idle || attr->exclude_host)
+		return "GPU time belongs to no CPU mode";
+	if (attr->precise_ip || has_branch_stack(event))
+		return "GPU time belongs to no CPU instruction";
+	if (attr->inherit_stat)
+		return "inherited events share one count, so inherit_stat cannot split it";
+	return is_sampling_event(event) ? task_sampling_check(event) : NULL;
+}
+
+static const char *explain(int err)
+{
+	switch (err) {
+	case -ENODEV:
+		return "the partition has no source of jobs, or the CPU is offline";
+	case -ENOENT:
+		return "the partition lacks this event";
+	case -EMFILE:
+		return "the user has too many task events, in all or on this thread";
+	default:
+		return "it could not be set up";
+	}
+}
+
+static int refuse(struct perf_event *event, int err, const char *reason)
+{
+	dev_dbg(event->pmu->dev, "config %#llx refused: %s\n", event->attr.config, reason);
+	return err;
+}
+
+static int create_account(struct perf_event *event)
+{
+	struct task_account *account = kzalloc(sizeof(*account), GFP_KERNEL_ACCOUNT);
+	bool sampling = is_sampling_event(event);
+	int err;
+
+	if (!account)
+		return -ENOMEM;
+
+	account->event = event;
+	account->gpu = to_task_gpu(event->pmu);
+	account->is_flag = event->attr.config == GPU_TASK_LOST_SAMPLES;
+	account->group = account->is_flag ? GPU_TASK_BUSY : event->attr.config;
+	account->privileged = perfmon_capable();
+	INIT_LIST_HEAD(&account->running);
+	INIT_LIST_HEAD(&account->waiting);
+
+	err = sampling ? task_pool_join(account, task_sample_size(event), NR_SAMPLING_CLAIMS) :
+			 task_pool_join(account, sizeof(struct task_claim), NR_COUNTING_CLAIMS);
+	if (err) {
+		kfree(account);
+		return err;
+	}
+
+	err = (sampling ? task_sampler_create(account) : 0) ?: task_account_open(account);
+	if (err) {
+		free_account(account);
+		return err;
+	}
+
+	event->pmu_private = account;
+	event->destroy = task_destroy;
+	return 0;
+}
+
+static int task_event_init(struct perf_event *event)
+{
+	const char *fault;
+	int err;
+
+	if (event->attr.type != event->pmu->type)
+		return -ENOENT;
+
+	/* perf removes an inherited event before it frees the parent, and with that the account. */
+	if (event->parent) {
+		event->pmu_private = event->parent->pmu_private;
+		return 0;
+	}
+
+	fault = check_event(event);
+	if (fault)
+		return refuse(event, -EINVAL, fault);
+	if (is_sampling_event(event) && !GPU_PMU_CAN_REPLAY)
+		return refuse(event, -EOPNOTSUPP, "this kernel cannot write a sample for another task");
+	if (is_sampling_event(event) && !READ_ONCE(unprivileged_sampling) && !perfmon_capable())
+		return refuse(event, -EACCES, "sampling needs CAP_PERFMON, or unprivileged_sampling=1");
+
+	err = gpu_pmu_prepare_task_context(event) ?: create_account(event);
+	return err ? refuse(event, err, explain(err)) : 0;
+}
+
+int task_pmu_register(struct task_gpu *gpu)
+{
+	gpu->pmu = (struct pmu) {
+		.module		= THIS_MODULE,
+		.attr_groups	= task_attr_groups,
+		.task_ctx_nr	= perf_sw_context,
+		/*
+		 * Not PERF_PMU_CAP_NO_NMI, which would allow clocks that wait for timekeeping. A
+		 * sample is stamped under a lock that a read from within timekeeping can wait for.
+		 */
+		.capabilities	= GPU_PMU_CAP_SAMPLING,
+		.event_init	= task_event_init,
+		.add		= task_add,
+		.del		= task_del,
+		.start		= task_start_or_stop,
+		.stop		= task_start_or_stop,
+		.read		= task_read,
+		.check_period	= task_sampling_check_period,
+	};
+	return perf_pmu_register(&gpu->pmu, gpu->name, -1);
+}

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The memory for claims, which is set aside beforehand because a job is submitted under locks.
+ *
+ * A user's events share one pool for each size of claim, so that neither many events nor many jobs
+ * take more memory, or any of another user's. A privileged event can follow every user's jobs, so
+ * within a pool each submitter has a quota.
+ */
+
+#include <linux/slab.h>
+
+#include "task.h"
+
+/**
+ * struct task_pool - the claims of one user's events
+ * @node: in the list of pools
+ * @accounts: those that use it
+ * @owner: the user
+ * @privileged: its accounts are, and so have no limits
+ * @claim_size: the bytes of each claim
+ * @quota: who has how many; this and the rest are under gpu_pmu_job_lock
+ * @free: the claims that have been returned
+ * @unused: the first claim that has never been taken
+ * @claims: all of them
+ */
+struct task_pool {
+	struct list_head node;
+	struct list_head accounts;
+	kuid_t owner;
+	bool privileged;
+	size_t claim_size;
+	struct gpu_pmu_quota quota;
+	struct hlist_head free;
+	void *unused;
+	u64 claims[];
+};
+
+/* Protects the list of pools, and each one's accounts. May be taken under perf's context mutex. */
+static DEFINE_MUTEX(pools_lock);
+static LIST_HEAD(pools);
+
+static bool follows_same_thread(const struct perf_event *a, const struct perf_event *b)
+{
+	return a->pmu == b->pmu && a->hw.target == b->hw.target && a->cpu == b->cpu;
+}
+
+static bool exceeds_limits(const struct task_account *account, kuid_t owner)
+{
+	unsigned int of_user = 0, of_thread = 0;
+	struct task_account *other;
+	struct task_pool *pool;
+
+	list_for_each_entry(pool, &pools, node) {
+		if (pool->privileged || !uid_eq(pool->owner, owner))
+			continue;
+		list_for_each_entry(other, &pool->accounts, pool_node) {
+			of_user++;
+			of_thread += follows_same_thread(other->event, account->event);
+		}
+	}
+	return of_user >= TASK_MAX_USER_EVENTS || of_thread >= TASK_MAX_THREAD_EVENTS;
+}
+
+static struct task_pool *get_pool(kuid_t owner, bool privileged, size_t claim_size,
+				  unsigned int nr_claims)
+{
+	struct task_pool *pool;
+
+	list_for_each_entry(pool, &pools, node) {
+		if (uid_eq(pool->owner, owner) && pool->privileged == privileged &&
+		    pool->claim_size == claim_size)
+			return pool;
+	}
+
+	pool = kvmalloc(sizeof(*pool) + claim_size * nr_claims, GFP_KERNEL_ACCOUNT);
+	if (!pool)
+		return NULL;
+
+	memset(pool, 0, sizeof(*pool));
+	INIT_LIST_HEAD(&pool->accounts);
+	pool->owner = owner;
+	pool->privileged = privileged;
+	pool->claim_size = claim_size;
+	pool->quota.free = nr_claims;
+	pool->unused = pool->claims;
+	list_add(&pool->node, &pools);
+	return pool;
+}
+
+/* Gives @account a pool of the current user. Returns 0, -ENOMEM, or -EMFILE past a limit. */
+int task_pool_join(struct task_account *account, size_t claim_size, unsigned int nr_claims)
+{
+	kuid_t owner = gpu_pmu_answerable_uid(current_cred());
+	int err = -EMFILE;
+
+	mutex_lock(&pools_lock);
+	if (account->privileged || !exceeds_limits(account, owner)) {
+		account->pool = get_pool(owner, account->privileged, claim_size, nr_claims);
+		err = account->pool ? 0 : -ENOMEM;
+	}
+	if (!err)
+		list_add(&account->pool_node, &account->pool->accounts);
+	mutex_unlock(&pools_lock);
+	return err;
+}
+
+/* @account must have returned its claims. */
+void task_pool_leave(struct task_account *account)
+{
+	struct task_pool *pool = account->pool;
+
+	mutex_lock(&pools_lock);
+	list_del(&account->pool_node);
+	if (list_empty(&pool->accounts)) {
+		list_del(&pool->node);
+		kvfree(pool);
+	}
+	mutex_unlock(&pools_lock);
+}
+
+/* Returns NULL if @user, whose job it is for, has had its share. */
+struct task_claim *task_pool_take(struct task_pool *pool, u8 user)
+{
+	struct task_claim *claim = hlist_entry_safe(pool->free.first, struct task_claim, job_node);
+
+	if (!gpu_pmu_quota_take(&pool->quota, user))
+		return NULL;
+
+	if (claim) {
+		__hlist_del(&claim->job_node);
+	} else {
+		claim = pool->unused;
+		pool->unused += pool->claim_size;
+	}
+	claim->user = user;
+	return claim;
+}
+
+void task_pool_return(struct task_pool *pool, struct task_claim *claim)
+{
+	gpu_pmu_quota_return(&pool->quota, claim->user);
+	hlist_add_head(&claim->job_node, &pool->free);
+}

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The API through which a source reports each job, so that gpu_pmu_task can charge GPU time
+ * to the task that submitted it. A source works the same whether or not that module is loaded.
+ */
+#ifndef _LINUX_GPU_PMU_JOB_H
+#define _LINUX_GPU_PMU_JOB_H
+
+#include <linux/cred.h>
+#include <linux/gpu_pmu.h>
+#include <linux/hash.h>
+#include <linux/list.h>
+#include <linux/user_namespace.h>
+
+#define GPU_PMU_USER_BITS	8
+
+/*
+ * Protects every &struct gpu_pmu_jobs and &struct gpu_pmu_job, and a source may keep its own
+ * records of jobs under it. Any context but NMI, through gpu_pmu_lock().
+ */
+extern raw_spinlock_t gpu_pmu_job_lock;
+
+/* A job, from its submission to its end. The source provides the memory, and touches no member. */
+struct gpu_pmu_job {
+	struct list_head node;		/* in &gpu_pmu_jobs.outstanding */
+	unsigned long ring;
+	pid_t submitter;		/* the thread's global ID, or 0 if that is unknown */
+	int cpu;			/* on which it was submitted */
+	u8 user;			/* the submitter's gpu_pmu_quota_user() */
+	u8 groups;			/* 0 unless it is running */
+	bool stray;			/* an event that should count it may know nothing of it */
+	/* These belong to gpu_pmu_task. */
+	struct hlist_head claims;
+	struct hlist_node ring_node;
+	struct list_head same_ring;
+};
+
+/**
+ * struct gpu_pmu_jobs - the jobs of one partition
+ * @clock: report whatever is overdue, and return the time that the calls below would be given
+ *	now. It is called under gpu_pmu_job_lock, every few milliseconds while jobs are running
+ *	and task events are open. The rules of &gpu_pmu_ops.snapshot apply.
+ * @groups: BIT() of each busy event that a job can count towards
+ * @unseen: see &struct gpu_pmu_desc
+ *
+ * Times are in nanoseconds, on a clock of the source's choice that never falls.
+ */
+struct gpu_pmu_jobs {
+	u64 (*clock)(struct gpu_pmu_jobs *jobs);
+	u8 groups;
+	const char *unseen;
+	/* private: */
+	struct list_head outstanding;	/* those that are running are in the order of their start */
+	bool blind;
+	DECLARE_BITMAP(overrun, 1 << GPU_PMU_USER_BITS);  /* users with a job that found no room */
+	const struct gpu_pmu_job_ops *watcher;		  /* set while task events are open */
+	void *subscriber;
+	struct gpu_pmu_partition *part;
+	struct list_head node;
+};
+
+void gpu_pmu_jobs_init(struct gpu_pmu_jobs *jobs);
+int gpu_pmu_jobs_attach(struct gpu_pmu_jobs *jobs, struct gpu_pmu_source *source);
+void gpu_pmu_jobs_detach(struct gpu_pmu_jobs *jobs);
+
+/* Hold gpu_pmu_job_lock for these. They may be called whether or not @jobs is attached. */
+void gpu_pmu_job_submit(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job);
+void gpu_pmu_job_overrun(struct gpu_pmu_jobs *jobs);
+void gpu_pmu_job_add_stray(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job);
+void gpu_pmu_job_start(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, unsigned long ring,
+		       u8 groups, u64 now);
+void gpu_pmu_job_stop(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u64 now);
+void gpu_pmu_job_end(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u64 now);
+void gpu_pmu_jobs_doubt(struct gpu_pmu_jobs *jobs, bool blind);
+
+/**
+ * struct gpu_pmu_quota - shares out room for jobs, of which anyone can queue any number
+ * @free: the places that are left; start it at 65,535 or less
+ * @held: the places that each gpu_pmu_quota_user() has
+ */
+struct gpu_pmu_quota {
+	unsigned int free;
+	u16 held[1 << GPU_PMU_USER_BITS];
+};
+
+/* Whoever makes a user namespace answers for all the IDs in it. */
+static inline kuid_t gpu_pmu_answerable_uid(const struct cred *cred)
+{
+	kuid_t uid = cred->uid;
+
+	for (const struct user_namespace *ns = cred->user_ns; ns->parent; ns = ns->parent)
+		uid = ns->owner;
+	return uid;
+}
+
+static inline u8 gpu_pmu_quota_user(const struct cred *cred)
+{
+	return hash_32(__kuid_val(gpu_pmu_answerable_uid(cred)), GPU_PMU_USER_BITS);
+}
+
+/* A user gets up to three quarters of what the others leave, so some room remains for the next. */
+static inline bool gpu_pmu_quota_take(struct gpu_pmu_quota *quota, u8 user)
+{
+	if (quota->held[user] >= 3 * quota->free)
+		return false;
+	quota->held[user]++;
+	quota->free--;
+	return true;
+}
+
+static inline void gpu_pmu_quota_return(struct gpu_pmu_quota *quota, u8 user)
+{
+	quota->held[user]--;
+	quota->free++;
+}
+
+#endif /* _LINUX_GPU_PMU_JOB_H */
