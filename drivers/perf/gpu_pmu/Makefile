@@ -5,7 +5,7 @@ here := $(dir $(lastword $(MAKEFILE_LIST)))
 obj-$(CONFIG_GPU_PMU) += gpu_pmu.o
 gpu_pmu-y := $(addprefix totals/,events.o input.o judge.o ledger.o totals.o) \
 	     $(addprefix perf/,count.o leftovers.o owner.o pmu.o sampling.o sysfs.o) \
-	     $(addprefix core/,partition.o poll.o registry.o report.o source.o)
+	     $(addprefix core/,jobs.o partition.o poll.o registry.o report.o source.o)
 
 obj-$(CONFIG_GPU_PMU_SIM) += gpu_pmu_sim.o
 gpu_pmu_sim-y := $(addprefix sources/sim/,debugfs.o driver.o hardware.o module.o)

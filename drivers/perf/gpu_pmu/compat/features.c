@@ -21,3 +21,26 @@ int feature = sizeof(((struct pmu *)0)->cpu_pmu_context);
 #include <linux/perf_event.h>
 int feature = sizeof((*((struct pmu *)0)->cpu_pmu_context)->epc);
 #endif
+
+/* 6.1 */
+#ifdef TEST_SAMPLE_REPLAY
+#include <linux/perf_event.h>
+void feature(struct perf_event *event, struct perf_sample_data *data)
+{
+	data->sample_flags = PERF_SAMPLE_TID;
+	event->overflow_handler(event, data, NULL);
+	irq_work_sync(&event->pending_irq);
+}
+#endif
+
+/* 6.3 */
+#ifdef TEST_SAMPLE_DYN_SIZE
+#include <linux/perf_event.h>
+int feature = sizeof(((struct perf_sample_data *)0)->dyn_size);
+#endif
+
+/* 6.17 */
+#ifdef TEST_WQ_PERCPU
+#include <linux/workqueue.h>
+int feature = WQ_PERCPU;
+#endif

@@ -48,6 +48,7 @@ struct gpu_pmu_partition {
 	/* Orders enabling the sources with attaching them. Never under perf's context mutex. */
 	struct mutex enable_lock;
 	struct work_struct enable_work;	/* enables them for an open that holds that mutex */
+	bool has_task_events;		/* gpu_pmu_task sets it, so that it is not reused */
 };
 
 struct gpu_pmu_source *gpu_pmu_source_create(struct device *dev, const struct gpu_pmu_desc *desc,

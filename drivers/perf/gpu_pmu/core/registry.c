@@ -38,7 +38,8 @@ static struct gpu_pmu_partition *reuse_partition(struct device *dev, unsigned in
 	struct gpu_pmu_partition *part;
 
 	for_each_partition(part) {
-		if (list_empty(&part->sources) && !gpu_pmu_totals_in_use(&part->totals)) {
+		if (list_empty(&part->sources) && !gpu_pmu_totals_in_use(&part->totals) &&
+		    !READ_ONCE(part->has_task_events)) {
 			int err = gpu_pmu_partition_rename(part, dev_name(dev), number);
 
 			return err ? ERR_PTR(err) : part;
