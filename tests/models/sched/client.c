@@ -167,6 +167,25 @@ static int submit_ioctl(struct drm_device *drm, void *data, struct drm_file *fil
 	return ret;
 }
 
+struct delegation {
+	struct drm_file *file;
+	struct model_submit *args;
+};
+
+static long submit_delegated(void *data)
+{
+	struct delegation *delegation = data;
+
+	return submit_ioctl(NULL, delegation->args, delegation->file);
+}
+
+static int delegate_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct delegation delegation = { file, data };
+
+	return work_on_cpu(raw_smp_processor_id(), submit_delegated, &delegation);
+}
+
 static int release_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct card *card = container_of(drm, struct card, drm);
@@ -221,6 +240,7 @@ static const struct drm_ioctl_desc ioctls[] = {
 	DRM_IOCTL_DEF_DRV(MODEL_SUBMIT, submit_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(MODEL_RELEASE, release_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(MODEL_FAULT, fault_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(MODEL_DELEGATE, delegate_ioctl, DRM_RENDER_ALLOW),
 };
 
 static const struct file_operations fops = {

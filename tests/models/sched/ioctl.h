@@ -12,7 +12,8 @@
 /**
  * enum model_job_kind - what becomes of a job once the scheduler runs it
  * @MODEL_JOB_TIMED: it takes its length, whatever else is running, and then
- *	interrupts. At length 0 its fence is signalled before run_job() returns.
+ *	interrupts. On an in-order GPU it first waits for the timed jobs before it.
+ *	At length 0 its fence is signalled before run_job() returns.
  * @MODEL_JOB_HELD: it runs until it is released
  * @MODEL_JOB_NO_FENCE: run_job() returns NULL
  * @MODEL_JOB_ERROR: run_job() returns an error
@@ -94,5 +95,7 @@ struct model_fault {
 #define DRM_IOCTL_MODEL_SUBMIT	_IOW('d', 0x40, struct model_submit)
 #define DRM_IOCTL_MODEL_RELEASE	_IOW('d', 0x41, struct model_release)
 #define DRM_IOCTL_MODEL_FAULT	_IOW('d', 0x42, struct model_fault)
+/* A kernel worker submits the jobs, as one does for a real driver's moves and clears. */
+#define DRM_IOCTL_MODEL_DELEGATE _IOW('d', 0x43, struct model_submit)
 
 #endif

@@ -24,6 +24,8 @@ struct job {
 	u64 length_ns;
 	bool prepared;
 	bool ran;
+	/* What the ledger is to say of it, and its place there once it runs. */
+	struct ledger_entry draft, *entry;
 	/* In the card's running jobs. Whoever takes it out signals the fence. */
 	struct list_head link;
 	struct dma_fence *hardware;
@@ -92,6 +94,7 @@ static struct dma_fence *take_off_hardware(struct job *job)
 	list_del_init(&job->link);
 	stopwatch_end(&job->client->busy[engine]);
 	groups_end(gpu->truth.inner, engine);
+	ledger_stamp(job->entry, INNER_END);
 	return job->hardware;
 }
 
@@ -158,6 +161,8 @@ static struct dma_fence *job_prepare(struct drm_sched_job *base, struct drm_sche
 
 	raw_spin_lock_irq(&gpu->lock);
 	job->prepared = true;
+	job->entry = ledger_add(gpu, &job->draft);
+	ledger_stamp(job->entry, OUTER_BEGIN);
 	groups_begin(gpu->truth.outer, job->queue->ring->engine);
 	raw_spin_unlock_irq(&gpu->lock);
 	return NULL;
@@ -186,6 +191,17 @@ static struct dma_fence *job_run(struct drm_sched_job *base)
 	return job->kind == MODEL_JOB_ERROR ? ERR_PTR(-EIO) : fence;
 }
 
+static ktime_t schedule_end(struct job *job)
+{
+	struct queue *queue = job->queue;
+	ktime_t start = ktime_get();
+
+	if (queue->card->gpu->in_order)
+		start = max(start, queue->free_at);
+	queue->free_at = ktime_add_safe(start, job->length_ns);
+	return queue->free_at;
+}
+
 /* The hardware starts only here, because until now a PowerVR job's kind is unknown. */
 static void job_scheduled(struct dma_fence *fence, struct dma_fence_cb *cb)
 {
@@ -198,11 +214,12 @@ static void job_scheduled(struct dma_fence *fence, struct dma_fence_cb *cb)
 		return;
 
 	raw_spin_lock_irqsave(&card->gpu->lock, flags);
+	ledger_stamp(job->entry, INNER_BEGIN);
 	groups_begin(card->gpu->truth.inner, engine);
 	stopwatch_begin(&job->client->busy[engine]);
 	list_add_tail(&job->link, &card->running);
 	if (job->kind == MODEL_JOB_TIMED || card->unbound)
-		hrtimer_start(&job->timer, card->unbound ? 0 : job->length_ns, HRTIMER_MODE_REL);
+		hrtimer_start(&job->timer, card->unbound ? 0 : schedule_end(job), HRTIMER_MODE_ABS);
 	raw_spin_unlock_irqrestore(&card->gpu->lock, flags);
 }
 
@@ -218,6 +235,7 @@ static void job_finished(struct dma_fence *fence, struct dma_fence_cb *cb)
 	else
 		gpu->truth.killed++;
 	gpu->truth.finished++;
+	ledger_stamp(job->entry, OUTER_END);
 	raw_spin_unlock_irqrestore(&gpu->lock, flags);
 }
 
@@ -259,6 +277,17 @@ const struct drm_sched_backend_ops job_ops = {
 	.free_job = job_free,
 };
 
+static void draft_entry(struct job *job)
+{
+	if (!(current->flags & PF_KTHREAD)) {
+		job->draft.pid = task_tgid_nr(current);
+		job->draft.tid = task_pid_nr(current);
+	}
+	job->draft.queue = job->queue->fence_context;
+	job->draft.engine = job->queue->ring->engine;
+	job->draft.submitted = ktime_get_ns();
+}
+
 /* Queues one job. The caller gets a reference to its finished fence. */
 struct drm_sched_fence *job_submit(struct client *client, const struct model_submit *args)
 {
@@ -281,8 +310,10 @@ struct drm_sched_fence *job_submit(struct client *client, const struct model_sub
 	job->queue = context->queue;
 	job->kind = args->kind;
 	job->length_ns = args->length_ns;
+	if (client->card->gpu->has_ledger)
+		draft_entry(job);
 	INIT_LIST_HEAD(&job->link);
-	hrtimer_setup(&job->timer, job_time_is_up, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	hrtimer_setup(&job->timer, job_time_is_up, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 	/* This fails only where runtime PM is off, and then too takes its reference. */
 	pm_runtime_get_sync(client->card->drm.dev);
 

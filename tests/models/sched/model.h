@@ -36,6 +36,27 @@ struct truth {
 	u64 interrupts;
 };
 
+/* What a job goes through, in order. Struct truth says where its inner and outer times lie. */
+enum moment {
+	OUTER_BEGIN,
+	INNER_BEGIN,
+	INNER_END,
+	OUTER_END,
+	NR_MOMENTS,
+};
+
+struct ledger_entry {
+	/* The submitter's process and thread, or 0 for a kernel worker. */
+	pid_t pid;
+	pid_t tid;
+	/* A number that only this job's scheduler has. */
+	u64 queue;
+	enum engine engine;
+	/* CLOCK_MONOTONIC, or 0 for a moment that has not come. */
+	u64 submitted;
+	u64 moments[NR_MOMENTS];
+};
+
 /* A device, from when it is added until the module unloads. */
 struct gpu {
 	struct list_head link;
@@ -47,6 +68,8 @@ struct gpu {
 	unsigned int nr_rings;
 	unsigned int depth;
 	bool per_context;
+	bool in_order;
+	bool has_ledger;
 	bool no_pm;
 	bool no_irq;
 	bool no_sched_dev;
@@ -55,11 +78,15 @@ struct gpu {
 	struct drm_driver drm_driver;
 	atomic_t schedulers;
 	/*
-	 * Protects the truth, each card's running jobs with their hardware fences,
-	 * and each client's busy time. Any context; taken under fence locks.
+	 * Protects the truth, the ledger, each card's running jobs with their hardware
+	 * fences, each queue's free_at and each client's busy time. Any context; taken
+	 * under fence locks.
 	 */
 	raw_spinlock_t lock;
 	struct truth truth;
+	struct ledger_entry *ledger;
+	/* It counts on when the ledger is full. */
+	unsigned long nr_entries;
 };
 
 /* One binding of the driver to a GPU. It lasts until its last client has gone. */
@@ -83,6 +110,8 @@ struct queue {
 	const struct ring *ring;
 	u64 fence_context;
 	u64 fence_seqno;
+	/* When the last timed job that has started will end. */
+	ktime_t free_at;
 	/* What the timeout handler is to do, and whether it has. */
 	bool resubmit;
 	bool timed_out;
@@ -124,6 +153,17 @@ struct drm_sched_fence *job_submit(struct client *client, const struct model_sub
 void jobs_release(struct card *card, const struct ring *ring, unsigned int count);
 void jobs_cut_short(struct card *card, const struct queue *queue);
 void jobs_drop(struct queue *queue, bool signal);
+
+/* ledger.c */
+extern const struct file_operations ledger_fops;
+int ledger_create(struct gpu *gpu);
+struct ledger_entry *ledger_add(struct gpu *gpu, const struct ledger_entry *entry);
+
+static inline void ledger_stamp(struct ledger_entry *entry, enum moment moment)
+{
+	if (entry)
+		entry->moments[moment] = ktime_get_ns();
+}
 
 /* queue.c */
 struct queue *queue_create(struct card *card, const struct ring *ring);

@@ -8,9 +8,12 @@
  *		NAME:ENGINE[:TIMELINE]	a ring; see engine_names
  *		depth=N			jobs that one scheduler runs at once
  *		per-context		each open file gets its own schedulers
+ *		in-order		a scheduler's timed jobs take their turns
+ *		ledger			keep a record of every job
  *		no-pm, no-irq		no runtime PM; no interrupt
  *		no-sched-dev		the schedulers' dev is NULL
  * DRIVER.ID	That GPU's truth, as lines of NAME VALUE
+ * ledgers/DRIVER.ID	See ledger.c
  * tracepoints	See tracepoints.c
  *
  * Jobs go in through the render node: see ioctl.h.
@@ -37,7 +40,7 @@ struct named_driver {
 static DEFINE_MUTEX(lock);
 static LIST_HEAD(drivers);
 static LIST_HEAD(gpus);
-static struct dentry *directory;
+static struct dentry *directory, *ledgers;
 
 static int truth_show(struct seq_file *out, void *unused)
 {
@@ -81,6 +84,10 @@ static int parse_word(struct gpu *gpu, char *word)
 {
 	if (!strcmp(word, "per-context"))
 		gpu->per_context = true;
+	else if (!strcmp(word, "in-order"))
+		gpu->in_order = true;
+	else if (!strcmp(word, "ledger"))
+		gpu->has_ledger = true;
 	else if (!strcmp(word, "no-pm"))
 		gpu->no_pm = true;
 	else if (!strcmp(word, "no-irq"))
@@ -138,7 +145,7 @@ static int gpu_plug_in(struct gpu *gpu)
 	struct resource interrupt = { .flags = IORESOURCE_IRQ };
 	int ret;
 
-	ret = need_driver(gpu->driver_name);
+	ret = ledger_create(gpu) ?: need_driver(gpu->driver_name);
 	if (ret)
 		return ret;
 	gpu->irq = model_irq_create();
@@ -157,8 +164,17 @@ static int gpu_plug_in(struct gpu *gpu)
 		return PTR_ERR(gpu->pdev);
 	}
 	debugfs_create_file(dev_name(&gpu->pdev->dev), 0444, directory, gpu, &truth_fops);
+	if (gpu->has_ledger)
+		debugfs_create_file(dev_name(&gpu->pdev->dev), 0444, ledgers, gpu, &ledger_fops);
 	list_add(&gpu->link, &gpus);
 	return 0;
+}
+
+static void gpu_free(struct gpu *gpu)
+{
+	kvfree(gpu->ledger);
+	argv_free(gpu->words);
+	kfree(gpu);
 }
 
 static int add_execute(void *unused, char *line)
@@ -176,10 +192,8 @@ static int add_execute(void *unused, char *line)
 	mutex_lock(&lock);
 	ret = parse_words(gpu) ?: gpu_plug_in(gpu);
 	mutex_unlock(&lock);
-	if (ret) {
-		argv_free(gpu->words);
-		kfree(gpu);
-	}
+	if (ret)
+		gpu_free(gpu);
 	return ret;
 }
 
@@ -192,6 +206,7 @@ static int __init model_sched_init(void)
 	if (ret)
 		return ret;
 	directory = debugfs_create_dir(KBUILD_MODNAME, NULL);
+	ledgers = debugfs_create_dir("ledgers", directory);
 	debugfs_create_file("add", 0200, directory, NULL, &add_fops);
 	debugfs_create_file("tracepoints", 0444, directory, NULL, &tracepoints_fops);
 	return 0;
@@ -212,8 +227,7 @@ static void __exit model_sched_exit(void)
 	list_for_each_entry_safe(gpu, next_gpu, &gpus, link) {
 		platform_device_unregister(gpu->pdev);
 		model_irq_destroy(gpu->irq);
-		argv_free(gpu->words);
-		kfree(gpu);
+		gpu_free(gpu);
 	}
 }
 module_exit(model_sched_exit);

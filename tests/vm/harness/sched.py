@@ -25,7 +25,7 @@ GROUPS = {RENDER: "render", COMPUTE: "compute", COPY: "copy", MEDIA: "media", AN
 TIMED, HELD, NO_FENCE, ERROR = range(4)
 NO_WAIT, STARTED, FINISHED = range(3)
 TIMEOUT, RESUBMIT, EMERGENCY_STOP, ABANDON, STOP, RESTART = range(6)
-_SUBMIT, _RELEASE, _FAULT = 0x40186440, 0x40086441, 0x40086442
+_SUBMIT, _RELEASE, _FAULT, _DELEGATE = 0x40186440, 0x40086441, 0x40086442, 0x40186443
 _ALL = 0xffffffff
 
 Ring = collections.namedtuple("Ring", "name engine timeline", defaults=[None])
@@ -76,8 +76,8 @@ class Client:
         self.gpu = gpu
         self.fd = os.open(gpu.node(), os.O_RDWR)
 
-    def submit(self, ring=0, length=0, *, kind=TIMED, count=1, wait=NO_WAIT):
-        fcntl.ioctl(self.fd, _SUBMIT,
+    def submit(self, ring=0, length=0, *, kind=TIMED, count=1, wait=NO_WAIT, by_kernel=False):
+        fcntl.ioctl(self.fd, _DELEGATE if by_kernel else _SUBMIT,
                     struct.pack("IIIIQ", self.gpu.index(ring), kind, count, wait, length))
 
     def run(self, ring=0, length=0, **options):
