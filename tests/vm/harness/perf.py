@@ -2,9 +2,11 @@
 """The real perf tool."""
 
 import itertools
+import re
 import shlex
+import subprocess
 
-from .case import run
+from .case import PATIENCE, run
 
 _serial = itertools.count()
 
@@ -27,12 +29,63 @@ def stat(events, shell, pmu="gpu_pmu"):
     return {row[2].split("/")[1]: int(row[0]) for row in rows}
 
 
-def record(event, shell, *options):
-    """Runs perf record -a around a shell command, and returns the file's path."""
+def stat_command(events, *options):
+    """Returns the words of perf stat, up to the command that it is to run."""
+    return ["perf", "stat", "-x,", "-e", ",".join(events), *map(str, options), "--"]
+
+
+def counts(output):
+    """Returns the counts that a stat_command() printed, in order. Each must be a number."""
+    found = re.findall(r"^([^,\n]*),[^,\n]*,[^,\n]+,", output, re.MULTILINE)
+    if not found or any(text.startswith("<") for text in found):
+        raise AssertionError(output)
+    return [float(text) if "." in text else int(text) for text in found]
+
+
+def count(events, command, *options, **run_options):
+    return counts(run(*stat_command(events, *options), *command, **run_options).stderr)
+
+
+def record_command(event, *options):
+    """Returns a new file's path, and the words of perf record up to the command."""
     path = f"/tmp/perf-{next(_serial)}.data"
     # Looking up build IDs and BPF programs would only take time.
-    run("perf", "record", "-a", "-B", "-N", "--no-bpf-event", "--synth=no", "-o", path, *options,
-        "-e", event, "--", "sh", "-ec", shell)
+    return path, ["perf", "record", "-B", "-N", "--no-bpf-event", "--synth=no", "-o", path,
+                  *map(str, options), "-e", event, "--"]
+
+
+class Session:
+    """A stat_command() or record_command() that measures from now until stop()."""
+
+    def __init__(self, command, **options):
+        self.process = subprocess.Popen([*command, "cat"], text=True, bufsize=1,
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                        stderr=subprocess.PIPE, **options)
+        # perf measures from before cat echoes this line until after its input ends.
+        self.process.stdin.write("\n")
+        if not self.process.stdout.readline():
+            raise AssertionError(self.process.stderr.read())
+
+    def stop(self):
+        """Returns what perf printed."""
+        output = self.process.communicate(timeout=PATIENCE)[1]
+        if self.process.returncode:
+            raise AssertionError(output)
+        return output
+
+    def counts(self):
+        return counts(self.stop())
+
+    def close(self):
+        self.process.kill()
+        with self.process:
+            pass
+
+
+def record(event, shell, *options):
+    """Runs perf record -a around a shell command, and returns the file's path."""
+    path, command = record_command(event, "-a", *options)
+    run(*command, "sh", "-ec", shell)
     return path
 
 
@@ -40,3 +93,17 @@ def periods(path, event="gpu_pmu"):
     """Returns the periods of the samples whose event's name contains the given text."""
     lines = run("perf", "script", "-i", path, "-F", "period,event").stdout.splitlines()
     return [int(line.split()[0]) for line in lines if event in line]
+
+
+def samples(path):
+    """Returns each sample's pid, tid and period."""
+    text = run("perf", "script", "-f", "-i", path, "-F", "pid,tid,period").stdout
+    return [tuple(map(int, line.replace("/", " ").split())) for line in text.splitlines()]
+
+
+def report(path, key, *options):
+    """Returns the first percentage in each of perf report's rows, by the row's last word."""
+    text = run("perf", "report", "-i", path, "--stdio", "-g", "none", "--sort", key,
+               "--kallsyms", "/dev/null", *options).stdout
+    return {name: float(percent)
+            for percent, name in re.findall(r"^ *([\d.]+)%.* (\S+) *$", text, re.MULTILINE)}

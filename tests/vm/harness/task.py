@@ -12,6 +12,7 @@
             least, most = self.gpu.time(pid=game.pid)
 """
 
+import contextlib
 import math
 import os
 import shlex
@@ -19,7 +20,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from . import ledger
+from . import ledger, perf
 from .case import PATIENCE, modprobe, read, run, wait_until, write
 from .pmu import Event, Pmu
 from .sched import DEBUGFS, Gpu, SchedCase, rings
@@ -37,6 +38,13 @@ _RINGS = rings(render="gfx gfx_high", compute="comp_1.0.0", copy="sdma0", media=
 CGROUPS = Path("/sys/fs/cgroup")
 KERNEL_PID = 0
 FOREVER = 2**62
+ALICE, BOB = 1000, 1001
+_PARANOID = "/proc/sys/kernel/perf_event_paranoid"
+
+
+def named(*events, pmu="gpu_task"):
+    """Returns the events as perf's command line takes them."""
+    return [f"{pmu}/{event}/" for event in events]
 
 
 def jobs(count, length, ring=GFX, pause=0):
@@ -47,6 +55,16 @@ def jobs(count, length, ring=GFX, pause=0):
 def as_user(user):
     """Returns the options that make a subprocess run as that user, or as root for None."""
     return {} if user is None else {"user": user, "group": user, "extra_groups": [], "cwd": "/"}
+
+
+@contextlib.contextmanager
+def acting_as(user):
+    """The test's own process is that user, with no capability, during the block."""
+    os.setresuid(user, user, 0)
+    try:
+        yield
+    finally:
+        os.setresuid(0, 0, 0)
 
 
 class TaskPmu(Pmu):
@@ -97,6 +115,10 @@ class TaskGpu(Gpu):
         """Returns the Bounds of the time of all jobs, a process's, or those that are picked."""
         return ledger.total(bounds for job, bounds in self.shares(event, **period)
                             if pid in (None, job.pid) and where(job))
+
+    def wait_for_more_runs(self, count):
+        goal = self.truth()["runs"] + count
+        wait_until(lambda: self.truth()["runs"] >= goal, f"{count} more jobs")
 
     def wait_until_idle(self):
         self.wait_for("outstanding", 0)
@@ -156,9 +178,21 @@ class TaskCase(SchedCase):
     def start_gpu(self, *arguments, **options):
         """Like add_gpu(), but also loads gpu_pmu_task. The GPU's TaskPmu is self.pmu."""
         self.add_gpu(*arguments, **options)
-        modprobe("gpu_pmu_task")
-        self.pmu = TaskPmu(self.gpu.pmu())
+        self.load_task(self.gpu.pmu())
         return self.gpu
+
+    def load_task(self, partition, **parameters):
+        modprobe("gpu_pmu_task", **parameters)
+        self.pmu = TaskPmu(partition)
+
+    def set_paranoid(self, level):
+        self.addCleanup(write, _PARANOID, read(_PARANOID))
+        write(_PARANOID, level)
+
+    def stat(self, events, *options, **popen_options):
+        """Starts perf stat on events of gpu_task. Returns a perf.Session."""
+        return self.keep(perf.Session(perf.stat_command(named(*events), *options),
+                                      **popen_options))
 
     def process(self, steps, gpu=None, **identity):
         return self.keep(Process(gpu or self.gpu, steps, **identity))

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What GPU time per task adds to an empty job."""
+
+import contextlib
+import subprocess
+import time
+
+from harness import sched
+from harness.case import modprobe, run, write
+from harness.pmu import SAMPLE_PERIOD
+from harness.ring import Ring
+from harness.task import BUSY, TaskPmu
+from parts import compare, cost, keep, part, row
+
+# PERF_SAMPLE_IP, _TID and _TIME, which perf record asks for, and PERF_SAMPLE_CALLCHAIN.
+PLAIN, CALLCHAIN = SAMPLE_PERIOD | 0b111, 1 << 5
+CROWD, JOBS = 2000, 2000
+
+
+@contextlib.contextmanager
+def crowd(node):
+    """Idle processes. They inherit the events that are open, and some have the GPU open."""
+    with subprocess.Popen(["bench-crowd", str(CROWD), "20", node],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as processes:
+        processes.stdout.readline()
+        yield
+
+
+@contextlib.contextmanager
+def watching(pmu, sample_type):
+    """Counts or samples this process's children, and makes sure that it did."""
+    options = {"cpu": 0, "period": 1, "sample_type": sample_type} if sample_type else {}
+    with contextlib.ExitStack() as stack:
+        event = stack.enter_context(contextlib.closing(pmu.open(BUSY, inherit=True, **options)))
+        if sample_type:
+            # A full buffer would make samples cheaper.
+            ring = stack.enter_context(contextlib.closing(Ring(event, 0, pages=2048)))
+        yield
+        assert event.read(), "nothing was counted"
+        if sample_type:
+            ring.samples()
+            assert ring.count() >= JOBS, "jobs went without a sample"
+
+
+@part
+def task_jobs():
+    modprobe("model_sched")
+    gpu = sched.Gpu("amdgpu", rings=sched.rings(render="gfx"))
+    client = keep(gpu.open())
+    write(gpu.path / "power/control", "on")
+
+    def elapsed(jobs):
+        began = time.monotonic_ns()
+        run("task-submit", gpu.node(), "repeat", jobs, "{", "run", 0, 0, "}")
+        return time.monotonic_ns() - began
+
+    def costs():
+        """The least that a job takes, and the mean, which includes work that is put off."""
+        # Some processes never find the shortest path through the CPU scheduler.
+        return (min(cost("job", client.fd) for _ in range(5)),
+                (min(elapsed(JOBS + 1) for _ in range(3)) - elapsed(1)) // JOBS)
+
+    def alone_and_crowded():
+        alone = costs()
+        with crowd(gpu.node()):
+            return *alone, costs()[0]
+
+    def show(name):
+        labels = (f"  {name}", "    mean", f"    among {CROWD:,} processes")
+        for label, ours, baseline in zip(labels, alone_and_crowded(), without):
+            compare(label, ours, baseline)
+
+    without = alone_and_crowded()
+    modprobe("gpu_pmu_sched")
+    modprobe("gpu_pmu_task")
+    pmu = TaskPmu(gpu.pmu())
+    row("an empty job with gpu_pmu_task, against no back end", "")
+    show("no event open")
+    for name, sample_type in (("counted", 0), ("sampled", PLAIN),
+                              ("sampled with call chains", PLAIN | CALLCHAIN)):
+        with watching(pmu, sample_type):
+            show(name)

@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a plain user may measure with gpu_pmu_task, and cannot do to others."""
+
+import contextlib
+import os
+import random
+
+from harness import memory, perf
+from harness.case import FULL, KERNEL, MS, PATIENCE, run
+from harness.pmu import FLAG_PID_CGROUP, SAMPLE_PERIOD
+from harness.task import (ALICE, BOB, BUSY, CGROUPS, COPY, FOREVER, GFX, LOST, RENDER, SDMA, VCN,
+                          TaskCase, acting_as, as_user, jobs, named)
+
+LONG = FULL and KERNEL == "debug"
+WORK = jobs(4, 20 * MS)
+
+
+class UserCase(TaskCase):
+    def prepare(self, *options, **parameters):
+        self.set_paranoid(2)
+        self.load_task(self.add_gpu("amdgpu", *options).pmu(), **parameters)
+
+    def open_as(self, user, event, **options):
+        with acting_as(user):
+            return self.keep(self.pmu.open(event, exclude_kernel=True, **options))
+
+
+class Permissions(UserCase):
+    def assertRecords(self, *prefix, **user):
+        path, command = perf.record_command(*named(BUSY))
+        run(*prefix, *command, *self.gpu.program(WORK), **user)
+        self.assertTime(sum(period for _, _, period in perf.samples(path)))
+
+    def test_a_user_counts_their_own_process(self):
+        self.prepare()
+        rival = self.process(jobs(FOREVER, 30 * MS), user=BOB).go()
+        busy, lost = perf.count(named(BUSY, LOST), self.gpu.program(WORK), **as_user(ALICE))
+        self.assertTime(busy, where=lambda job: job.pid != rival.pid)
+        self.assertEqual(lost, 0)
+
+    def test_a_user_counts_nobody_else_s(self):
+        self.prepare()
+        cgroup = os.open(CGROUPS / self.cgroup("a"), os.O_RDONLY)
+        self.addCleanup(os.close, cgroup)
+        for target in ({"pid": self.process("", user=BOB).pid}, {"pid": 1}, {"pid": -1, "cpu": 0},
+                       {"pid": cgroup, "cpu": 0, "open_flags": FLAG_PID_CGROUP}):
+            with self.subTest(target), self.assertRaises(PermissionError):
+                self.open_as(ALICE, BUSY, **target)
+
+    def test_sampling_needs_cap_perfmon(self):
+        self.prepare()
+        for level in (2, -1):
+            self.set_paranoid(level)
+            with self.assertRaises(PermissionError):
+                self.open_as(ALICE, BUSY, cpu=0, period=1, sample_type=SAMPLE_PERIOD)
+        self.set_paranoid(2)
+        self.assertRecords("setpriv", f"--reuid={ALICE}", f"--regid={ALICE}", "--clear-groups",
+                           "--inh-caps=+perfmon", "--ambient-caps=+perfmon", cwd="/")
+
+    def test_a_parameter_opens_sampling_to_all(self):
+        self.prepare(unprivileged_sampling=1)
+        self.assertRecords(**as_user(ALICE))
+
+
+class Floods(UserCase):
+    """Bob floods the copy ring, and Alice works on the render ring."""
+
+    def assertAliceIsRight(self):
+        busy, lost = perf.count(named(RENDER, LOST), self.gpu.program(WORK), **as_user(ALICE))
+        self.assertTime(busy, RENDER)
+        self.assertEqual(lost, 0)
+
+    def assertRightOrFlagged(self, count, lost, group):
+        """The count is of the only process that used that group of engines."""
+        truth = self.gpu.truth()
+        self.assertBetween(0 if lost else truth[f"{group}-inner"], count, truth[f"{group}-outer"])
+
+    def test_queued_jobs(self):
+        self.prepare("depth=1")
+        meter = self.meter(self.gpu)
+        bob = self.process(f"hold {SDMA} queue {SDMA} 0 10000 queue {SDMA} {500 * MS} 1 pause "
+                           f"run {SDMA} 1", user=BOB)
+        stat = self.stat([COPY, LOST], "-p", bob.pid, **as_user(BOB))
+        bob.advance()
+        self.assertAliceIsRight()
+        self.client(self.gpu).release()
+        bob.finish()
+        self.assertRightOrFlagged(*stat.counts(), "copy")
+        self.assertRight(meter)
+
+    def test_more_running_jobs_than_the_back_end_can_follow(self):
+        self.prepare()
+        bob = self.process(f"repeat 5000 {{ hold {SDMA} }} pause", user=BOB)
+        copy, lost = (self.keep(self.pmu.open(event, bob.pid)) for event in (COPY, LOST))
+        bob.advance()
+        counts = perf.count(named(RENDER, LOST), self.gpu.program(WORK), **as_user(ALICE))
+        self.assertRightOrFlagged(*counts, "render")
+
+        # Only the jobs that came last are left.
+        client = self.client(self.gpu)
+        client.release(count=4990)
+        client.run(GFX, 100 * MS)
+        client.release()
+        self.assertRightOrFlagged(copy.read(), lost.read(), "copy")
+
+    def test_events(self):
+        self.prepare()
+        meter, client = self.meter(self.gpu), self.client(self.gpu)
+        lost, events = self.open_as(BOB, LOST), []
+        with acting_as(BOB):
+            # A refusal is as good a bound as any.
+            with contextlib.suppress(OSError):
+                while len(events) < 900:
+                    events.append(self.keep(self.pmu.open(COPY, exclude_kernel=True)))
+            client.hold(SDMA, 100)
+        self.assertAliceIsRight()
+        client.release()
+        for count in {event.read() for event in events}:
+            self.assertRightOrFlagged(count, lost.read(), "copy")
+        self.assertTrue(events)
+        self.assertRight(meter)
+
+
+class Fuzz(UserCase):
+    quick_kernels = ("debug",)
+
+    def test_nothing_disturbs_an_honest_reader(self):
+        seed = os.environ.get("GPU_PMU_SEED") or random.getrandbits(32)
+        seconds = 120 if LONG else 3
+        print(f"# fuzzing for {seconds} s with GPU_PMU_SEED={seed}", flush=True)
+        self.prepare(unprivileged_sampling=1)
+        meter = self.meter(self.gpu)
+        alice = self.process(jobs(FOREVER, 20 * MS), user=ALICE)
+        stat = self.stat([RENDER, LOST], "-p", alice.pid, **as_user(ALICE))
+        alice.go()
+
+        output = run("task-fuzz", seed, seconds, self.pmu["type"], self.gpu.node(), SDMA, VCN,
+                     timeout=seconds + 5 * PATIENCE, **as_user(BOB)).stdout
+        print(f"# {', '.join(output.splitlines())}")
+        for line in output.splitlines():
+            self.assertGreater(int(line.split()[0]), 0, line)
+
+        alice.close()
+        self.gpu.wait_until_idle()
+        (render, lost), truth = stat.counts(), self.gpu.truth()
+        self.assertBetween(truth["render-inner"], render, truth["render-outer"])
+        self.assertEqual(lost, 0)
+        self.assertRight(meter)
+        if LONG:
+            memory.assert_no_leaks()
