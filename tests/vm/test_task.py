@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from harness import ledger, perf, sched
-from harness.case import MS, PATIENCE, modprobe, run
+from harness.case import MS, modprobe, run, wait_until
 from harness.pmu import wait_for_pmu
 from harness.sim import Sim
 from harness.task import (ALICE, BUSY, COMP, COMPUTE, COPY, ENGINES, FOREVER, GFX, GFX_HIGH,
@@ -68,11 +68,10 @@ class Promises:
             self.assertGreater(counts["task-clock"], 0)
 
     def test_cgroups(self):
-        pids = {}
         programs = [self.process(jobs(count, 20 * MS, ring), cgroup=self.cgroup(cgroup))
                     for cgroup, count, ring in (("a", 2, GFX), ("a/inner", 3, GFX_HIGH),
                                                 ("b", 7, GFX), ("c", 4, GFX))]
-        pids["a"], pids["b"] = {programs[0].pid, programs[1].pid}, {programs[2].pid}
+        pids = {"a": {programs[0].pid, programs[1].pid}, "b": {programs[2].pid}}
         one = self.stat([BUSY], "-a", "-G", "a")
         each = self.stat([BUSY, LOST], "-a", "--for-each-cgroup", "a,b")
         for program in [program.go() for program in programs]:
@@ -121,8 +120,6 @@ class Promises:
 
 
 class TwoCpus(Promises, RivalCase):
-    quick_kernels = ("6.12",)
-
     def assertPercent(self, percent, part, whole, _nominal):
         self.assertBetween(100 * part.least / whole.most - 0.01, percent,
                            100 * part.most / whole.least + 0.01)
@@ -189,7 +186,6 @@ class Counting(RivalCase):
         self.assertBetween(least, busy, self.gpu.time(pid=game.pid, began=earliest).most)
 
     def test_waiting_behind_a_job_from_before_the_event_costs_nothing(self):
-        self.keep(self.gpu.pmu().open(sched.ANY))
         holder, game = self.client(self.gpu), self.process(f"hold {GFX} pause")
         holder.hold()
         stat = self.stat([BUSY], "-p", game.pid)
@@ -199,30 +195,31 @@ class Counting(RivalCase):
             holder.release(count=1)
         self.assertTime(*stat.counts(), pid=game.pid)
 
-    def test_intervals_that_a_program_sleeps_through(self):
-        client = self.client(self.gpu)
-        for target in ("-p", "-G"):
-            with self.subTest(target):
-                game = self.process(f"hold {GFX} pause", cgroup=self.cgroup("a"))
-                options = ("-p", game.pid) if target == "-p" else ("-a", "-G", "a")
-                stat = self.stat([BUSY], "-I", 50, *options)
-                game.advance()
-                counts, deadline = [], time.monotonic() + PATIENCE
+    def assertIntervalsAddUp(self, game, *options):
+        """The time of one long job is spread over perf stat's intervals, and none is dropped."""
+        stat, counts = self.stat([BUSY], "-I", 50, *options), []
 
-                def read_until(condition, lines=stat.process.stderr, counts=counts, end=deadline):
-                    while not condition(counts):
-                        self.assertLess(time.monotonic(), end, counts)
-                        # perf prints no number for an interval without any time.
-                        value = lines.readline().split(",")[1]
-                        counts.append(0 if value == "<not counted>" else int(value))
+        def read_interval():
+            # perf prints no number for an interval without any time.
+            count = stat.process.stderr.readline().split(",")[1]
+            counts.append(0 if count == "<not counted>" else int(count))
+            return counts
 
-                read_until(lambda counts: sum(map(bool, counts)) >= 5)
-                client.release()
-                self.gpu.wait_until_idle()
-                least = self.gpu.time(pid=game.pid).least
-                read_until(lambda counts, least=least: sum(counts) >= least and not counts[-1])
-                self.assertTime(sum(counts), pid=game.pid)
-                stat.stop()
+        game.advance()
+        wait_until(lambda: sum(map(bool, read_interval())) >= 5, "five intervals with some time")
+        self.client(self.gpu).release()
+        self.gpu.wait_until_idle()
+        least = self.gpu.time(pid=game.pid).least
+        wait_until(lambda: sum(read_interval()) >= least and not counts[-1], "the job's whole time")
+        self.assertTime(sum(counts), pid=game.pid)
+
+    def test_intervals_that_a_process_sleeps_through(self):
+        game = self.process(f"hold {GFX} pause")
+        self.assertIntervalsAddUp(game, "-p", game.pid)
+
+    def test_intervals_that_a_cgroup_sleeps_through(self):
+        game = self.process(f"hold {GFX} pause", cgroup=self.cgroup("a"))
+        self.assertIntervalsAddUp(game, "-a", "-G", "a")
 
     def test_all_tasks_and_the_kernel_add_up_to_the_partition(self):
         programs = [self.process(jobs(6, length * MS, ring), cgroup=self.cgroup("a"))
@@ -258,6 +255,8 @@ class Counting(RivalCase):
 
 
 class Sampling(RivalCase):
+    quick_kernels = ("6.12",)
+
     def test_a_recording_of_one_program_leaves_out_its_rival(self):
         rival = self.rival()
         path, command = perf.record_command(SAMPLED)
@@ -285,12 +284,12 @@ class Sampling(RivalCase):
 
         samples, percents = perf.samples(path), perf.report(path, "cgroup")
         self.assertEqual({pid for pid, _, _ in samples}, {gone.pid, other.pid})
+        whole = sum(period for _, _, period in samples)
         for process, user, name, cgroup in ((gone, ALICE, b"gone", "/a/inner"),
                                             (other, 0, b"fifteen-letters", "/b")):
             periods = [period for pid, _, period in samples if pid == process.pid]
             self.assertTime(sum(periods), pid=process.pid)
-            self.assertAlmostEqual(percents[cgroup], delta=0.01, second=100 * sum(periods)
-                                   / sum(period for _, _, period in samples))
+            self.assertAlmostEqual(percents[cgroup], 100 * sum(periods) / whole, delta=0.01)
             # Raw data follow their size.
             self.assertEqual(Path(path).read_bytes().count(struct.pack("II16s", 20, user, name)),
                              len(periods))

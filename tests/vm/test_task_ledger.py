@@ -51,7 +51,7 @@ class Ledger(TaskCase):
         self.assertCountEqual(
             [(job.pid == game.pid, job.tid == game.pid, job.pid == KERNEL_PID, job.engine)
              for job in self.gpu.jobs()],
-            [(True, False, False, "render")] * 2 + [(True, True, False, "render"),
+            [*[(True, False, False, "render")] * 2, (True, True, False, "render"),
              (False, False, False, "copy"), (False, False, True, "render")])
         truth = self.gpu.truth()
         for event, group in ((task.BUSY, "any"), (task.RENDER, "render"), (task.COPY, "copy")):

@@ -15,8 +15,6 @@ CPU1_ONLINE = "/sys/devices/system/cpu/cpu1/online"
 
 
 class Lifetime(TaskCase):
-    quick_kernels = ("debug",)
-
     def assertWorks(self):
         """A new event counts a new job. The GPU must be idle."""
         began, event, client = time.monotonic_ns(), self.pmu.open(BUSY), self.gpu.open()

@@ -26,6 +26,8 @@ class UserCase(TaskCase):
 
 
 class Permissions(UserCase):
+    quick_kernels = ("6.12",)
+
     def assertRecords(self, *prefix, **user):
         path, command = perf.record_command(*named(BUSY))
         run(*prefix, *command, *self.gpu.program(WORK), **user)
@@ -122,8 +124,6 @@ class Floods(UserCase):
 
 
 class Fuzz(UserCase):
-    quick_kernels = ("debug",)
-
     def test_nothing_disturbs_an_honest_reader(self):
         seed = os.environ.get("GPU_PMU_SEED") or random.getrandbits(32)
         seconds = 120 if LONG else 3

@@ -9,6 +9,7 @@ import subprocess
 from .case import PATIENCE, run
 
 _serial = itertools.count()
+_REPORT_ROW = re.compile(r"^ *([\d.]+)% +(?:[\d.]+% +)?(?:\[.\] )?(\S+)", re.MULTILINE)
 
 
 def echo(text, path):
@@ -102,8 +103,7 @@ def samples(path):
 
 
 def report(path, key, *options):
-    """Returns the first percentage in each of perf report's rows, by the row's last word."""
+    """Returns the first percentage in each of perf report's rows, by its symbol or other key."""
     text = run("perf", "report", "-i", path, "--stdio", "-g", "none", "--sort", key,
                "--kallsyms", "/dev/null", *options).stdout
-    return {name: float(percent)
-            for percent, name in re.findall(r"^ *([\d.]+)%.* (\S+) *$", text, re.MULTILINE)}
+    return {name: float(percent) for percent, name in _REPORT_ROW.findall(text)}
