@@ -9,6 +9,8 @@ import subprocess
 from .case import PATIENCE, run
 
 _serial = itertools.count()
+# Loading the kernel's symbols takes seconds.
+_NO_KERNEL = ("--kallsyms", "/dev/null")
 _REPORT_ROW = re.compile(r"^ *([\d.]+)% +(?:[\d.]+% +)?(?:\[.\] )?(\S+)", re.MULTILINE)
 
 
@@ -98,12 +100,12 @@ def periods(path, event="gpu_pmu"):
 
 def samples(path):
     """Returns each sample's pid, tid and period."""
-    text = run("perf", "script", "-f", "-i", path, "-F", "pid,tid,period").stdout
+    text = run("perf", "script", "-f", "-i", path, "-F", "pid,tid,period", *_NO_KERNEL).stdout
     return [tuple(map(int, line.replace("/", " ").split())) for line in text.splitlines()]
 
 
 def report(path, key, *options):
     """Returns the first percentage in each of perf report's rows, by its symbol or other key."""
     text = run("perf", "report", "-i", path, "--stdio", "-g", "none", "--sort", key,
-               "--kallsyms", "/dev/null", *options).stdout
+               *_NO_KERNEL, *options).stdout
     return {name: float(percent) for percent, name in _REPORT_ROW.findall(text)}
