@@ -142,8 +142,11 @@ void readers_lose_counts(struct gpu *gpu)
 {
 	struct reader *reader;
 
-	list_for_each_entry(reader, &gpu->readers, link)
+	list_for_each_entry(reader, &gpu->readers, link) {
 		reader->baseline = counts_so_far(gpu);
+		/* kbase notes "on" only in a dump, and there was none. */
+		reader->seen &= ~STATE_ON;
+	}
 }
 
 /* kbase warns here, and frees the readers under their files. */
