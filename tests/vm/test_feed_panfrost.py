@@ -3,22 +3,18 @@
 
 import contextlib
 import errno
-import os
 import re
 import time
 
 from harness import stock
 from harness.case import MS, GuestCase, KernelLog, modprobe, read, since, wait_until, write
-from harness.feeder import DELAY, LOST, Feeder, fed_pmu, is_flagged, wait_for_trust
-from harness.panfrost import DEVICE, FRAGMENT_SLOT, SYSFS, VERTEX_SLOT, Client, Panfrost
+from harness.feeder import DELAY, LOST, Feeder, Printer, fed_pmu, is_flagged, wait_for_trust
+from harness.panfrost import DEVICE, FRAGMENT_SLOT, VERTEX_SLOT, Client, Dumper, Panfrost
 from harness.pmu import BUSES, attached_pmus, wait_for_pmu
 
 RENDER, READ = "render-group-busy", "memory-read-beats"
 BEATS = [f"{bus}-beats" for bus in BUSES]
-UNSTABLE_IOCTLS = "/sys/module/stock_panfrost/parameters/unstable_ioctls"
 PRINTK = "/proc/sys/kernel/printk"
-# From drm/panfrost_drm.h.
-PERFCNT_ENABLE = 0x40086446
 
 
 class Dumps(GuestCase):
@@ -29,7 +25,8 @@ class Dumps(GuestCase):
         modprobe("gpu_pmu_sched")
         modprobe("gpu_pmu_feed")
         self.pmu = wait_for_pmu(DEVICE, source="sched")
-        write(UNSTABLE_IOCTLS, int(allowed))
+        if allowed:
+            self.gpu.allow_dumps()
         self.feeder = self.keep(Feeder("--panfrost"))
 
     def settle(self):
@@ -75,7 +72,7 @@ class Dumps(GuestCase):
         self.assertEqual(sum("Call Trace:" in line for line in lines), 1, lines)
 
     def test_perf_readers_share_the_one_owner_beside_the_scheduler(self):
-        self.start()
+        self.start(cores=0b101101, slices=2)
         notice, = self.feeder.messages()
         self.assertRegex(notice, "keep the GPU awake.*shut out.*taints the kernel")
         self.assertEqual([(pmu.name, pmu["source"]) for pmu in attached_pmus()],
@@ -102,34 +99,49 @@ class Dumps(GuestCase):
         self.assertEqual(self.keep(Feeder()).messages(), [])
         self.assertNotIn(READ, self.pmu.events())
 
-    def test_a_hang_is_flagged_and_counting_goes_on(self):
-        self.start(timeout_factor=1)
+    def assertSurvivesHang(self, message, **options):
+        self.start(timeout_factor=1, **options)
         client = self.keep(Client(self.gpu, FRAGMENT_SLOT))
         beats, lost = (self.keep(self.pmu.open(event)) for event in (READ, LOST))
         wait_for_trust(lost)
         flags = lost.read()
         with self.one_warning_in("panfrost_mmu_as_put"):
             self.assertEqual(client.hold().wait(), -errno.ECANCELED)
-            self.feeder.wait_for_message("restarting the counters")
+            self.feeder.wait_for_message(message)
             wait_until(lambda: lost.read() != flags, "the flag")
             wait_for_trust(lost)
         # The stale dumps were not counted again.
         self.assertLessEqual(beats.read(), self.gpu.truth()[READ])
         self.assertExact()
 
+    def test_a_hang_after_which_dumps_are_stale(self):
+        self.assertSurvivesHang("restarting the counters")
+
+    def test_a_hang_after_which_dumps_time_out(self):
+        self.assertSurvivesHang("cannot dump the counters", dumps_hang=True)
+
+    def test_a_full_counter_is_flagged(self):
+        self.gpu = self.keep(Panfrost())
+        self.gpu.allow_dumps()
+        self.gpu.set_traffic({"memory-read": 2**34})
+        printer = self.keep(Printer("--panfrost"))
+        printer.catch_up(DEVICE)
+        self.run_jobs()
+        self.assertIn("lost", printer.take(DEVICE)[1])
+
     def test_without_unstable_ioctls_it_names_the_parameter(self):
         self.start(allowed=False)
         self.feeder.wait_for_message("until unstable_ioctls is set")
         self.assertNotIn(READ, self.pmu.events())
-        write(UNSTABLE_IOCTLS, 1)
+        self.gpu.allow_dumps()
         self.feeder.look_again()
         fed_pmu(DEVICE)
         self.assertExact()
 
     def test_another_owner_is_named_and_flagged_until_it_has_gone(self):
         self.start()
-        with os.fdopen(stock.open_render_node(SYSFS)) as owner:
-            stock.ioctl(owner, PERFCNT_ENABLE, "II", 1, 0)
+        with contextlib.closing(Dumper(self.gpu)) as owner:
+            owner.enable()
             _, lost = (self.keep(self.pmu.open(event)) for event in (READ, LOST))
             self.feeder.wait_for_message("another program owns panfrost's counters")
             self.assertEqual([is_flagged(lost) for _ in range(5)], [True] * 5)

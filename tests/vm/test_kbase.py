@@ -125,7 +125,7 @@ class Partitions(KbaseCase):
         path = perf.record(f"{self.pmus[0].name}/{READ}/",
                            f"{work}; {settle_in_shell(gpu)}; {settle_in_shell(gpu)}", "-c", 16_000)
         self.assertEqual(gpu.traffic()[READ], 64_000)
-        self.assertEqual(perf.periods(path), [16_000] * 4)
+        self.assertEqual([period for *_, period in perf.samples(path)], [16_000] * 4)
 
     def test_an_idle_gpu_is_woken_only_by_the_first_open_and_the_last_close(self):
         self.start(1)
