@@ -71,11 +71,10 @@ class KbaseCase(Failures, GuestCase):
         self.assertEqual(event.read() - count, gpu.traffic(since(gpu.truth(), before))[READ])
 
 
-class Partitions(KbaseCase):
+class PartitionsCase(KbaseCase):
     """A G78AE, with busy time from gpu_pmu_kbase and buses from the feeder."""
 
     kernels = ("debug", "6.1", "6.12", "6.12-rt", "newest")
-    quick_kernels = ("6.12",)
 
     def start(self, count):
         self.gpus = [self.kbase.plug(cores=cores, slices=slices)
@@ -83,6 +82,10 @@ class Partitions(KbaseCase):
         modprobe("gpu_pmu_kbase")
         self.feeder = self.feed()
         self.pmus = [fed_pmu(gpu.name) for gpu in self.gpus]
+
+
+class Partitions(PartitionsCase):
+    quick_kernels = ("6.12",)
 
     def test_four_partitions_two_perf_readers_and_a_profiler(self):
         self.start(4)
@@ -115,17 +118,6 @@ class Partitions(KbaseCase):
                                  for event in (RENDER, READ)})
         self.assertEqual(profiler.sample().sum(MEMORY_SYSTEM, 32), truths[1]["memory-read-beats"])
         self.assertEqual(self.feeder.messages(), [])
-
-    def test_perf_record_beside_a_busy_neighbour(self):
-        self.start(2)
-        gpu, neighbour = self.gpus
-        neighbour.hold()
-        self.keep(self.pmus[1].open(READ))
-        work = gpu.shell(4, 10 * MS, beats={"memory-read": 1000})
-        path = perf.record(f"{self.pmus[0].name}/{READ}/",
-                           f"{work}; {settle_in_shell(gpu)}; {settle_in_shell(gpu)}", "-c", 16_000)
-        self.assertEqual(gpu.traffic()[READ], 64_000)
-        self.assertEqual([period for *_, period in perf.samples(path)], [16_000] * 4)
 
     def test_an_idle_gpu_is_woken_only_by_the_first_open_and_the_last_close(self):
         self.start(1)
@@ -162,6 +154,19 @@ class Partitions(KbaseCase):
         wait_for_trust(lost)
         self.assertExact(gpu, read)
         self.assertEqual([found.name for found in attached_pmus()], [pmu.name])
+
+
+class Sampling(PartitionsCase):
+    def test_perf_record_beside_a_busy_neighbour(self):
+        self.start(2)
+        gpu, neighbour = self.gpus
+        neighbour.hold()
+        self.keep(self.pmus[1].open(READ))
+        work = gpu.shell(4, 10 * MS, beats={"memory-read": 1000})
+        path = perf.record(f"{self.pmus[0].name}/{READ}/",
+                           f"{work}; {settle_in_shell(gpu)}; {settle_in_shell(gpu)}", "-c", 16_000)
+        self.assertEqual(gpu.traffic()[READ], 64_000)
+        self.assertEqual([period for *_, period in perf.samples(path)], [16_000] * 4)
 
 
 class Lifetime(KbaseCase):

@@ -239,7 +239,7 @@ class Service(LoadCase):
     def inside(self, *command):
         """systemctl talks only to a systemd in its own namespaces."""
         init = read(f"/proc/{self.systemd.pid}/task/{self.systemd.pid}/children")
-        return run("nsenter", "--target", init, "--pid", "--mount", *command)
+        return run("nsenter", "--target", init, "--pid", "--mount", "--root", "--wd", *command)
 
     def test_a_late_mali_is_fed_by_the_hardened_service(self):
         kbase = self.keep(Kbase())
