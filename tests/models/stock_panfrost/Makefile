@@ -6,5 +6,5 @@ driver := panfrost
 needed := PM PM_DEVFREQ
 include $(dir $(lastword $(MAKEFILE_LIST)))../stock.mk
 
-model_panfrost-y := board.o gpu.o
+model_panfrost-y := board.o counters.o gpu.o page_table.o
 CFLAGS_gpu.o := -I$(stock)

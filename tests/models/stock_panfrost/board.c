@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * What an Arm board and its device tree give the panfrost driver: a platform
- * device with a clock, three interrupts and a power domain, and page tables.
+ * device with a clock, three interrupts and a power domain.
  */
 
 #include <linux/clk-provider.h>
@@ -50,43 +50,6 @@ const void *model_panfrost_match_data(const struct device *dev)
 	return NULL;
 }
 EXPORT_SYMBOL_GPL(model_panfrost_match_data);
-
-/* The GPU never touches memory, so its page tables keep nothing. */
-static int map_pages(struct io_pgtable_ops *ops, unsigned long iova, phys_addr_t paddr,
-		     size_t size, size_t count, int prot, gfp_t gfp, size_t *mapped)
-{
-	*mapped = size * count;
-	return 0;
-}
-
-static size_t unmap_pages(struct io_pgtable_ops *ops, unsigned long iova, size_t size,
-			  size_t count, struct iommu_iotlb_gather *gather)
-{
-	return size * count;
-}
-
-static phys_addr_t iova_to_phys(struct io_pgtable_ops *ops, unsigned long iova)
-{
-	return 0;
-}
-
-struct io_pgtable_ops *model_panfrost_alloc_page_table(enum io_pgtable_fmt format,
-						       struct io_pgtable_cfg *config, void *cookie)
-{
-	static struct io_pgtable_ops ops = {
-		.map_pages = map_pages,
-		.unmap_pages = unmap_pages,
-		.iova_to_phys = iova_to_phys,
-	};
-
-	return &ops;
-}
-EXPORT_SYMBOL_GPL(model_panfrost_alloc_page_table);
-
-void model_panfrost_free_page_table(struct io_pgtable_ops *ops)
-{
-}
-EXPORT_SYMBOL_GPL(model_panfrost_free_page_table);
 
 static int domain_suspend(struct device *dev)
 {

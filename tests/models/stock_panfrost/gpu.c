@@ -5,24 +5,27 @@
  *
  * The driver never reads a job, so the job's address is taken as its length in
  * nanoseconds. It ignores commands to stop, as a hung job does, but a reset ends
- * it. Faults and performance counters are not modelled.
+ * it. Faults are not modelled.
  *
- * In /sys/kernel/debug/model_panfrost, "truth" tells what the GPU has done, and
- * writing a slot's number to "finish" completes the job that runs there.
+ * In /sys/kernel/debug/model_panfrost, "truth" tells what the GPU has done, "jobs"
+ * has the slot, length, start and end of the last jobs that ended, and writing a
+ * slot's number to "finish" completes the job that runs there.
  */
 
 #include <linux/bits.h>
 #include <linux/debugfs.h>
 #include <linux/hrtimer.h>
 #include <linux/irq_work.h>
+#include <linux/module.h>
 #include <linux/seq_file.h>
 #include <linux/spinlock.h>
 
+#include "counters.h"
 #include "gpu.h"
 #include "model_io.h"
 #include "panfrost_regs.h"
 
-#define NR_SLOTS	3
+#define LOGGED_JOBS	1024
 
 /* Values of JS_STATUS. */
 #define STATUS_DONE	0x01
@@ -39,17 +42,19 @@ static const u32 rawstat[NR_LINES] = {
 	[LINE_GPU] = GPU_INT_RAWSTAT,
 };
 
+static bool dumps_hang;
+module_param(dumps_hang, bool, 0644);
+MODULE_PARM_DESC(dumps_hang, "A dump while counting is off never ends, rather than doing nothing");
+
 /* Registers that never change. All others are 0 after a reset. */
 static const struct {
 	u32 offset, value;
 } constants[] = {
 	{ GPU_ID, 0x72120000 },
 	{ GPU_L2_FEATURES, 0x07110206 },
-	{ GPU_MEM_FEATURES, GROUPS_L2_COHERENT },
 	{ GPU_MMU_FEATURES, 0x2823 },
 	{ GPU_AS_PRESENT, 0xff },
 	{ GPU_JS_PRESENT, GENMASK(NR_SLOTS - 1, 0) },
-	{ GPU_SHADER_PRESENT_LO, 0x3 },
 	{ GPU_TILER_PRESENT_LO, 0x1 },
 	{ GPU_L2_PRESENT_LO, 0x1 },
 };
@@ -61,14 +66,22 @@ static const struct {
 static DEFINE_RAW_SPINLOCK(lock);
 static u32 registers[GPU_SIZE / sizeof(u32)];
 static bool powered;
+
+struct job {
+	int slot;
+	u64 length;
+	ktime_t start, end;
+};
+
 static struct slot {
 	struct hrtimer timer;
-	ktime_t end;
+	struct job job;
 } slots[NR_SLOTS];
+static struct job job_log[LOGGED_JOBS];
 static struct {
 	/* busy_ns, the time with a job on any slot, has been added up to here. */
 	ktime_t updated;
-	u64 busy_ns, started, completed, lost_to_reset, power_ups;
+	u64 busy_ns, started, completed, lost_to_reset, power_ups, stale_dumps;
 	atomic64_t accesses, status_reads;
 } truth;
 
@@ -103,8 +116,20 @@ static int running_jobs(void)
 static ktime_t update_busy_time(void)
 {
 	ktime_t now = ktime_get();
+	unsigned long running = 0;
 
-	if (running_jobs())
+	for (int slot = 0; slot < NR_SLOTS; slot++) {
+		const struct job *job = &slots[slot].job;
+
+		if (!is_running(slot))
+			continue;
+		running |= BIT(slot);
+		/* A job moves no more for ending late. */
+		counters_add_traffic(min(truth.updated, job->end) - job->start,
+				     min(now, job->end) - job->start);
+	}
+	counters_add_time(ktime_sub(now, truth.updated), running);
+	if (running)
 		truth.busy_ns += ktime_sub(now, truth.updated);
 	truth.updated = now;
 	return now;
@@ -138,21 +163,32 @@ static void update_line(enum gpu_line line, u32 raise, u32 clear)
 static void start_next_job(int slot)
 {
 	u64 length = (u64)get(JS_HEAD_NEXT_HI(slot)) << 32 | get(JS_HEAD_NEXT_LO(slot));
+	struct job *job = &slots[slot].job;
 
 	if (get(JS_COMMAND_NEXT(slot)) != JS_COMMAND_START || is_running(slot))
 		return;
 
 	WARN(!get(SHADER_READY_LO), "a job was started with no core powered\n");
-	slots[slot].end = ktime_add_safe(update_busy_time(), length);
+	*job = (struct job) { .slot = slot, .length = length, .start = update_busy_time() };
+	job->end = ktime_add_safe(job->start, length);
 	set(JS_COMMAND_NEXT(slot), JS_COMMAND_NOP);
 	set(JS_STATUS(slot), STATUS_ACTIVE);
 	truth.started++;
-	hrtimer_start(&slots[slot].timer, slots[slot].end, HRTIMER_MODE_ABS_HARD);
+	hrtimer_start(&slots[slot].timer, job->end, HRTIMER_MODE_ABS_HARD);
+}
+
+/* Call it before the job is counted as completed or lost. */
+static void log_job(int slot, ktime_t end)
+{
+	struct job *entry = &job_log[(truth.completed + truth.lost_to_reset) % LOGGED_JOBS];
+
+	*entry = slots[slot].job;
+	entry->end = end;
 }
 
 static void complete_job(int slot)
 {
-	update_busy_time();
+	log_job(slot, update_busy_time());
 	set(JS_STATUS(slot), STATUS_DONE);
 	truth.completed++;
 	start_next_job(slot);
@@ -165,7 +201,7 @@ static enum hrtimer_restart job_timer_expired(struct hrtimer *timer)
 	int slot = container_of(timer, struct slot, timer) - slots;
 
 	guard(raw_spinlock_irqsave)(&lock);
-	if (is_running(slot) && ktime_get() >= slots[slot].end)
+	if (is_running(slot) && ktime_get() >= slots[slot].job.end)
 		complete_job(slot);
 	return HRTIMER_NORESTART;
 }
@@ -187,12 +223,75 @@ static void latch_slot_state(u32 cleared)
 	set(JOB_INT_JS_STATE, state);
 }
 
+static bool is_counting(void)
+{
+	return (get(GPU_PERFCNT_CFG) & 0xf) == GPU_PERFCNT_CFG_MODE_MANUAL;
+}
+
+/* The masks take effect when the mode is written. The second set of counters stands still. */
+static void configure_counters(void)
+{
+	bool on = is_counting() && !(get(GPU_PERFCNT_CFG) & GPU_PERFCNT_CFG_SETSEL(1));
+	const u32 masks[NR_BLOCK_KINDS] = {
+		[JOB_MANAGER] = on ? get(GPU_PRFCNT_JM_EN) : 0,
+		[TILER] = on ? get(GPU_PRFCNT_TILER_EN) : 0,
+		[MEMORY_SYSTEM] = on ? get(GPU_PRFCNT_MMU_L2_EN) : 0,
+		[SHADER_CORE] = on ? get(GPU_PRFCNT_SHADER_EN) : 0,
+	};
+
+	update_busy_time();
+	counters_enable(masks);
+}
+
+static void dump_counters(void)
+{
+	u32 address_space = get(GPU_PERFCNT_CFG) >> 4 & 0xf;
+
+	update_busy_time();
+	if (is_counting())
+		counters_dump(get(AS_TRANSTAB_LO(address_space)), get(GPU_PERFCNT_BASE_LO));
+	else
+		truth.stale_dumps++;
+	if (is_counting() || !READ_ONCE(dumps_hang))
+		update_line(LINE_GPU, GPU_IRQ_PERFCNT_SAMPLE_COMPLETED, 0);
+}
+
 static void reset(void)
 {
-	update_busy_time();
-	truth.lost_to_reset += running_jobs();
+	ktime_t now = update_busy_time();
+
+	for (int slot = 0; slot < NR_SLOTS; slot++) {
+		if (is_running(slot)) {
+			log_job(slot, now);
+			truth.lost_to_reset++;
+		}
+	}
 	for (u32 offset = 0; offset < GPU_SIZE; offset += sizeof(u32))
 		set(offset, 0);
+	configure_counters();
+	counters_clear();
+}
+
+static void run_command(u32 command)
+{
+	switch (command) {
+	case GPU_CMD_SOFT_RESET:
+	case GPU_CMD_HARD_RESET:
+		reset();
+		update_line(LINE_GPU, GPU_IRQ_RESET_COMPLETED, 0);
+		break;
+	case GPU_CMD_PERFCNT_CLEAR:
+		update_busy_time();
+		counters_clear();
+		break;
+	case GPU_CMD_PERFCNT_SAMPLE:
+		dump_counters();
+		break;
+	case GPU_CMD_CLEAN_CACHES:
+	case GPU_CMD_CLEAN_INV_CACHES:
+		update_line(LINE_GPU, GPU_IRQ_CLEAN_CACHES_COMPLETED, 0);
+		break;
+	}
 }
 
 /* Returns false for a register that is plain memory. */
@@ -202,10 +301,11 @@ static bool write_control(u32 offset, u32 value)
 
 	switch (offset) {
 	case GPU_CMD:
-		if (value == GPU_CMD_SOFT_RESET || value == GPU_CMD_HARD_RESET) {
-			reset();
-			update_line(LINE_GPU, GPU_IRQ_RESET_COMPLETED, 0);
-		}
+		run_command(value);
+		return true;
+	case GPU_PERFCNT_CFG:
+		set(offset, value);
+		configure_counters();
 		return true;
 	case SHADER_PWRON_LO:
 	case TILER_PWRON_LO:
@@ -236,6 +336,10 @@ static u32 read_register(struct model_window *window, u32 offset)
 		if (offset == constants[i].offset)
 			return constants[i].value;
 	}
+	if (offset == GPU_SHADER_PRESENT_LO)
+		return cores;
+	if (offset == GPU_MEM_FEATURES)
+		return (slices - 1) << 8 | GROUPS_L2_COHERENT;
 	if (offset == JS_STATUS(0))
 		atomic64_inc(&truth.status_reads);
 	return get(offset);
@@ -292,9 +396,28 @@ static int truth_show(struct seq_file *file, void *unused)
 	seq_printf(file, "power-ups %llu\n", truth.power_ups);
 	seq_printf(file, "accesses %lld\n", atomic64_read(&truth.accesses));
 	seq_printf(file, "status-reads %lld\n", atomic64_read(&truth.status_reads));
+	seq_printf(file, "counting %d\n", is_counting());
+	seq_printf(file, "stale-dumps %llu\n", truth.stale_dumps);
+	counters_show_truth(file);
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(truth);
+
+static int jobs_show(struct seq_file *file, void *unused)
+{
+	u64 ended;
+
+	guard(raw_spinlock_irqsave)(&lock);
+	ended = truth.completed + truth.lost_to_reset;
+	for (u64 i = ended - min_t(u64, ended, LOGGED_JOBS); i < ended; i++) {
+		const struct job *job = &job_log[i % LOGGED_JOBS];
+
+		seq_printf(file, "%d %llu %lld %lld\n", job->slot, job->length, job->start,
+			   job->end);
+	}
+	return 0;
+}
+DEFINE_SHOW_ATTRIBUTE(jobs);
 
 static int finish(void *unused, u64 slot)
 {
@@ -319,6 +442,7 @@ void gpu_create(const int *irqs)
 
 	directory = debugfs_create_dir(KBUILD_MODNAME, NULL);
 	debugfs_create_file("truth", 0400, directory, NULL, &truth_fops);
+	debugfs_create_file("jobs", 0400, directory, NULL, &jobs_fops);
 	debugfs_create_file_unsafe("finish", 0200, directory, NULL, &finish_fops);
 }
 
