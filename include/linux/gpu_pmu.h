@@ -153,6 +153,7 @@ struct gpu_pmu_ops {
  * @unseen: the kinds of work that it can never see, such as "rocm-queues": words of lower-case
  *	letters, digits and hyphens, with a space between two. May be NULL.
  * @preferred: it sees work that others cannot, so it is chosen before any better @method
+ * @blind: it is blind at registration, until gpu_pmu_set_blind() says otherwise
  *
  * The core copies all of this, including what the pointers other than @idle lead to.
  */
@@ -177,6 +178,7 @@ struct gpu_pmu_desc {
 	u64 delay_ns;
 	const char *unseen;
 	bool preferred;
+	bool blind;
 };
 
 struct gpu_pmu_source *gpu_pmu_register(struct device *dev, const struct gpu_pmu_desc *desc,

@@ -98,6 +98,7 @@ const char *gpu_pmu_input_init(struct gpu_pmu_input *input, const struct gpu_pmu
 	input->priv = priv;
 	input->offered = desc->nr_irqs ? BIT_ULL(GPU_PMU_INTERRUPTS) : 0;
 	input->power = desc->power;
+	input->blind = desc->blind;
 	input->free_slots = BIT_ULL(desc->nr_slots) - 1;
 
 	for (int row = 0; !fault && row < desc->nr_counters; row++) {

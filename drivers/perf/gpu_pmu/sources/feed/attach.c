@@ -101,6 +101,7 @@ static int add_source(struct feed *feed, const struct gpu_pmu_feed_description *
 		.fallback = description->flags & GPU_PMU_FEED_WHOLE_DEVICE,
 		.preferred = description->flags & GPU_PMU_FEED_PREFERRED,
 		.shared = true,
+		.blind = true,
 		.delay_ns = description->delay_ns,
 		.unseen = description->unseen,
 		.ops = feed_ops,
