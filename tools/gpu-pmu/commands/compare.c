@@ -192,13 +192,16 @@ static bool judge_by_i915(const struct comparison *whole, const struct monitor *
 }
 
 /* Returns how far apart in time the sides' readings can be. */
-static uint64_t read_all(struct monitor *monitor, struct clients *clients, struct i915 *i915)
+static uint64_t read_all(struct monitor *monitor, const struct gpu *gpu, struct clients *clients,
+			 struct i915 *i915)
 {
-	uint64_t begin = monotonic_ns();
+	uint64_t begin;
 
+	fdinfo_scan(clients, gpu);
+	begin = monotonic_ns();
 	monitor_read(monitor);
 	i915_read(i915);
-	fdinfo_read(clients);
+	fdinfo_read(clients, gpu);
 	return monotonic_ns() - begin;
 }
 
@@ -206,7 +209,7 @@ static uint64_t read_all(struct monitor *monitor, struct clients *clients, struc
 struct disagreement compare_with_driver(struct monitor *monitor, const struct gpu *gpu,
 					uint64_t duration_ns)
 {
-	struct clients clients = fdinfo_find_clients(gpu), clients_after;
+	struct clients clients = {};
 	struct disagreement disagreement = {};
 	struct comparison comparison = {};
 	struct partition *part;
@@ -219,7 +222,7 @@ struct disagreement compare_with_driver(struct monitor *monitor, const struct gp
 		if (!i915.exists && reads_intel_registers(part, gpu))
 			i915_open(&i915, gpu);
 	}
-	skew_ns = read_all(monitor, &clients, &i915);
+	skew_ns = read_all(monitor, gpu, &clients, &i915);
 
 	printf("\n%s over %g s, with %zu DRM client%s:\n", gpu->name,
 	       (double)duration_ns / NSEC_PER_SEC, clients.count, clients.count == 1 ? "" : "s");
@@ -227,15 +230,12 @@ struct disagreement compare_with_driver(struct monitor *monitor, const struct gp
 	ticker_start(&ticker, duration_ns);
 	if (!ticker_next(&ticker))
 		die("interrupted");
-	skew_ns += read_all(monitor, &clients, &i915);
+	skew_ns += read_all(monitor, gpu, &clients, &i915);
 	i915_close(&i915);
 	comparison.tolerance = TOLERANCE + 100.0 * skew_ns / duration_ns;
 
 	sum = fdinfo_sum(&clients);
-	clients_after = fdinfo_find_clients(gpu);
-	comparison.clients_changed = clients_after.count != clients.count;
 	fdinfo_free(&clients);
-	fdinfo_free(&clients_after);
 
 	for_each_partition(part, monitor) {
 		if (strcmp(part->pmu.device, gpu->name))

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The format is that of the kernel's Documentation/gpu/drm-usage-stats.rst. */
 
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +13,7 @@
 #include "ticker.h"
 
 #define DRM_MAJOR	226
+#define ACCEL_MAJOR	261
 
 /* Adds the engine if it is new. */
 static struct engine *find_engine(struct usage *usage, const char *name)
@@ -47,124 +51,196 @@ static void parse_line(struct usage *usage, const char *line)
 	}
 }
 
-static struct usage read_usage(const char *path)
+static bool is_node_of(const struct gpu *gpu, dev_t number)
 {
-	char *text = read_text("/proc", path), *rest = text, *line;
-	struct usage usage = { .time = monotonic_ns() };
+	char *node = format_text("/sys/dev/char/%u:%u", major(number), minor(number));
+	bool found = gpu_has_node(gpu, node);
 
-	while ((line = strsep(&rest, "\n")))
-		parse_line(&usage, line);
-	free(text);
-	return usage;
-}
-
-static bool is_node_of(const struct gpu *gpu, const char *descriptor)
-{
-	struct stat file;
-	char *node;
-	bool found;
-
-	if (stat(descriptor, &file) || !S_ISCHR(file.st_mode) || major(file.st_rdev) != DRM_MAJOR)
-		return false;
-	node = format_text("/sys/dev/char/%d:%u", DRM_MAJOR, minor(file.st_rdev));
-	found = gpu_has_node(gpu, node);
 	free(node);
 	return found;
 }
 
-/* Descriptors that were duplicated or inherited are one client. Takes over @path. */
-static void add_client(struct clients *clients, char *path)
+/* Returns the number of the DRM node that a descriptor is open on, 0, or a negative errno. */
+static int64_t find_node(pid_t pid, int fd)
 {
-	struct usage usage = read_usage(path);
-	bool wanted = usage.valid;
+	struct statx file;
+	char path[64];
 
-	for (size_t i = 0; i < clients->count; i++)
-		wanted &= clients->list[i].after.id != usage.id;
-	if (!wanted) {
-		free(path);
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, fd);
+	/* Some process may have a file open on a server that does not answer. */
+	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file))
+		return -errno;
+	if (!S_ISCHR(file.stx_mode) ||
+	    (file.stx_rdev_major != DRM_MAJOR && file.stx_rdev_major != ACCEL_MAJOR))
+		return 0;
+	return makedev(file.stx_rdev_major, file.stx_rdev_minor);
+}
+
+static void scan_process(struct clients *clients, const struct gpu *gpu, pid_t pid)
+{
+	char *path = format_text("/proc/%d/fd", pid);
+	DIR *directory = opendir(path);
+	struct dirent *entry;
+
+	clients->denied |= !directory && (errno == EACCES || errno == EPERM);
+	free(path);
+	if (!directory)
 		return;
+
+	while ((entry = readdir(directory))) {
+		int fd = atoi(entry->d_name);
+		int64_t node = entry->d_name[0] == '.' ? 0 : find_node(pid, fd);
+
+		clients->denied |= node == -EACCES;
+		if (node <= 0 || !is_node_of(gpu, node))
+			continue;
+		clients->descriptors = append(clients->descriptors, &clients->nr_descriptors,
+					      sizeof(*clients->descriptors));
+		clients->descriptors[clients->nr_descriptors - 1] =
+			(struct descriptor){ pid, fd, node };
 	}
-	clients->list = append(clients->list, &clients->count, sizeof(*clients->list));
-	clients->list[clients->count - 1] = (struct client){ .path = path, .after = usage };
+	closedir(directory);
 }
 
-/* Finds those in the processes that we may look into. */
-struct clients fdinfo_find_clients(const struct gpu *gpu)
+/* Finds the descriptors that are open on @gpu, for fdinfo_read(). It calls into no driver. */
+void fdinfo_scan(struct clients *clients, const struct gpu *gpu)
 {
-	struct clients clients = {};
-	glob_t paths;
+	glob_t processes;
 
-	find_paths(&paths, "/proc/[0-9]*/fd/*");
-	for (size_t i = 0; i < paths.gl_pathc; i++) {
-		const char *path = paths.gl_pathv[i];
-
-		if (is_node_of(gpu, path))
-			add_client(&clients, format_text("%d/fdinfo/%s",
-							 atoi(path + strlen("/proc/")),
-							 basename(path)));
-	}
-	globfree(&paths);
-	return clients;
+	clients->nr_descriptors = 0;
+	clients->denied = false;
+	find_paths(&processes, "/proc/[0-9]*");
+	for (size_t i = 0; i < processes.gl_pathc; i++)
+		scan_process(clients, gpu, atoi(basename(processes.gl_pathv[i])));
+	globfree(&processes);
 }
 
-/* Ends an interval. */
-void fdinfo_read(struct clients *clients)
+static struct usage read_usage(const struct descriptor *descriptor)
+{
+	char *path, *text, *rest, *line;
+	struct usage usage = {};
+
+	/* Since the scan, the number may have been reused for another GPU. */
+	if (find_node(descriptor->pid, descriptor->fd) != (int64_t)descriptor->node)
+		return usage;
+
+	path = format_text("%d/fdinfo/%d", descriptor->pid, descriptor->fd);
+	text = read_text("/proc", path);
+	usage.time = monotonic_ns();
+	for (rest = text; (line = strsep(&rest, "\n"));)
+		parse_line(&usage, line);
+	free(text);
+	free(path);
+	return usage;
+}
+
+static struct client *find_client(const struct clients *clients, uint64_t id)
 {
 	for (size_t i = 0; i < clients->count; i++) {
-		struct client *client = &clients->list[i];
+		if (clients->list[i].after.id == id)
+			return &clients->list[i];
+	}
+	return NULL;
+}
 
-		client->before = client->after;
-		client->after = read_usage(client->path);
+/* A driver may let a busy time step back. Readers are to keep the larger value meanwhile. */
+static void keep_largest(struct usage *after, struct usage before)
+{
+	for (size_t i = 0; i < after->nr_engines; i++) {
+		struct engine *new = &after->engines[i];
+		const struct engine *old = find_engine(&before, new->name);
+
+		if (new->has_ns ? new->ns >= old->ns : new->cycles >= old->cycles)
+			continue;
+		new->ns = old->ns;
+		new->cycles = old->cycles;
+		after->stepped_back = true;
 	}
 }
 
-/* A driver may let a value step back for a while. */
-static double growth(uint64_t before, uint64_t after)
+static void read_client(struct clients *clients, const struct clients *earlier,
+			const struct descriptor *descriptor)
 {
-	return after > before ? after - before : 0;
+	struct client client = { .pid = descriptor->pid, .after = read_usage(descriptor) };
+	const struct client *known = find_client(earlier, client.after.id);
+
+	/* Descriptors that were duplicated or inherited are one client. */
+	if (!client.after.valid || find_client(clients, client.after.id))
+		return;
+	if (known)
+		client.before = known->after;
+	keep_largest(&client.after, client.before);
+	clients->changed |= !known;
+	clients->list = append(clients->list, &clients->count, sizeof(*clients->list));
+	clients->list[clients->count - 1] = client;
 }
 
-static void add_usage(struct usage *sum, struct usage before, const struct usage *after)
+/*
+ * Ends an interval, for the descriptors of the last scan. Reading xe's fdinfo resumes the
+ * GPU, so nothing is read of a suspended one. It also restarts the idle timer, so a caller
+ * that reads again and again must leave an idle GPU out.
+ */
+void fdinfo_read(struct clients *clients, const struct gpu *gpu)
 {
-	for (size_t i = 0; i < after->nr_engines; i++) {
+	struct clients earlier = *clients;
+
+	clients->list = NULL;
+	clients->count = 0;
+	clients->changed = false;
+	clients->suspended = gpu_is_suspended(gpu);
+	for (size_t i = clients->nr_descriptors; i-- && !clients->suspended;)
+		read_client(clients, &earlier, &clients->descriptors[i]);
+	clients->changed |= clients->count != earlier.count;
+	free(earlier.list);
+}
+
+static void add_loads(struct usage *sum, const struct client *client)
+{
+	const struct usage *after = &client->after;
+	struct usage before = client->before;
+
+	sum->stepped_back |= before.stepped_back || after->stepped_back;
+	for (size_t i = 0; before.valid && i < after->nr_engines; i++) {
 		const struct engine *new = &after->engines[i];
 		/* Some drivers leave an engine out until the client has used it. */
 		const struct engine *old = find_engine(&before, new->name);
-		double busy = growth(old->ns, new->ns), total = after->time - before.time;
+		int64_t busy = new->ns - old->ns, total = after->time - before.time;
 		struct engine *engine;
 
 		if (!new->has_ns) {
-			busy = growth(old->cycles, new->cycles);
-			total = growth(old->total_cycles, new->total_cycles);
+			busy = new->cycles - old->cycles;
+			total = old->total_cycles ? new->total_cycles - old->total_cycles : 0;
 		}
-		if (!total || !(new->has_ns || old->total_cycles))
+		if (total <= 0)
 			continue;
 		engine = find_engine(sum, new->name);
 		engine->capacity = new->capacity;
-		engine->percent += 100 * busy / total;
+		engine->percent += 100.0 * busy / total;
 	}
 }
 
-/* Returns the loads in the last interval. They are not valid if a client has left. */
+/* Returns a client's loads in the last interval. A new client has none, and is not valid. */
+struct usage fdinfo_loads(const struct client *client)
+{
+	struct usage loads = { .valid = client->before.valid, .id = client->after.id };
+
+	add_loads(&loads, client);
+	return loads;
+}
+
+/* Returns the sum of all clients' loads in the last interval. */
 struct usage fdinfo_sum(const struct clients *clients)
 {
-	struct usage sum = { .valid = true };
+	struct usage sum = { .valid = !clients->changed };
 
-	for (size_t i = 0; i < clients->count; i++) {
-		const struct client *client = &clients->list[i];
-
-		if (client->before.valid && client->after.valid &&
-		    client->before.id == client->after.id)
-			add_usage(&sum, client->before, &client->after);
-		else
-			sum.valid = false;
-	}
+	for (size_t i = 0; i < clients->count; i++)
+		add_loads(&sum, &clients->list[i]);
 	return sum;
 }
 
 void fdinfo_free(struct clients *clients)
 {
-	for (size_t i = 0; i < clients->count; i++)
-		free(clients->list[i].path);
+	free(clients->descriptors);
 	free(clients->list);
+	*clients = (struct clients){};
 }

@@ -41,6 +41,12 @@ static char *resolve(const char *directory, const char *name)
 	return path;
 }
 
+/* One that is on its way there counts too. Asking does not touch the GPU. */
+bool gpu_is_suspended(const struct gpu *gpu)
+{
+	return file_contains(gpu->path, "power/runtime_status", "suspend");
+}
+
 /* @node is a DRM node's directory in sysfs. */
 bool gpu_has_node(const struct gpu *gpu, const char *node)
 {

@@ -23,6 +23,7 @@ struct gpu {
 };
 
 size_t gpu_find_all(struct gpu **gpus, const struct routes *routes);
+bool gpu_is_suspended(const struct gpu *gpu);
 bool gpu_has_node(const struct gpu *gpu, const char *node);
 
 #endif
