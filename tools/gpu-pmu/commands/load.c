@@ -40,7 +40,8 @@ static char *try_to_load(const struct route *route)
 	char *complaint;
 
 	if (!may_load_modules())
-		return format_text("no permission; run 'sudo gpu-pmu load'");
+		return format_text("no permission; %s", geteuid() ? "run 'sudo gpu-pmu load'" :
+				   "this root lacks CAP_SYS_MODULE, so run it on the host");
 
 	complaint = route_load(route);
 	/* Lockdown refuses an unsigned module with EPERM. */
