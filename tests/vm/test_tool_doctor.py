@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """gpu-pmu doctor, on machines with each thing wrong."""
 
+import functools
 import itertools
 import os
 import re
@@ -9,8 +10,8 @@ import threading
 import time
 from pathlib import Path
 
-from harness import i915, perf
-from harness.case import MS, PATIENCE, modprobe, read, rmmod, run, write
+from harness import i915, panfrost, perf
+from harness.case import MS, PATIENCE, modprobe, read, rmmod, run, wait_until, write
 from harness.sched import Gpu, rings
 from harness.sim import DRIVER, RENDER
 from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, PARANOID, ToolCase, tool
@@ -24,6 +25,9 @@ class FakeProc:
         self.prefix = ("unshare", "--mount", "sh", "-ec", 'mount --bind "$0" /proc; "$@"', root)
         for directory in ("fd", "fdinfo"):
             (root / "1" / directory).mkdir(parents=True)
+        (root / "2").mkdir()
+        (root / "2/comm").write_text("kthreadd\n")
+        self.reads = 0
         (root / "1/fd/3").symlink_to(gpu.node())
         self._fifo = root / "1/fdinfo/3"
         os.mkfifo(self._fifo)
@@ -35,7 +39,31 @@ class FakeProc:
                 # A new pipe for each read, or one reader could get two answers.
                 self._fifo.unlink()
                 os.mkfifo(self._fifo)
+                self.reads = serial
                 reader.write(describe(serial))
+
+
+class Repeated:
+    """Calls a function again and again, until close()."""
+
+    def __init__(self, function):
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._repeat, args=(function,))
+        self._thread.start()
+
+    def _repeat(self, function):
+        while not self._done.is_set():
+            function()
+
+    def close(self):
+        self._done.set()
+        self._thread.join()
+
+
+def in_cycles(engine, busy):
+    """Describes a client that has been busy for busy(N) of 1000 N cycles at the Nth read."""
+    return lambda serial: (f"drm-client-id:\t7\ndrm-cycles-{engine}:\t{busy(serial)}\n"
+                           f"drm-total-cycles-{engine}:\t{serial * 1000}\n")
 
 
 class DoctorCase(ToolCase):
@@ -47,22 +75,50 @@ class DoctorCase(ToolCase):
                          rf"problem: .*{cause}.*\n(  to do: .*\n)*  to do: .*{advice}")
         return result.stdout
 
-    def busy_gpu(self):
-        """Returns a GPU that one client keeps busy, through two descriptors."""
+    def awake_gpu(self, driver):
         modprobe("model_sched")
-        gpu = Gpu("amdgpu")
+        gpu = Gpu(driver)
+        write(gpu.path / "power/control", "on")
+        return gpu
+
+    def busy_gpu(self, driver="amdgpu"):
+        """Returns a GPU that one client keeps busy, through two descriptors."""
+        gpu = self.awake_gpu(driver)
         self.client = self.keep(gpu.open())
         self.addCleanup(self.client.release)
         self.addCleanup(os.close, os.dup(self.client.fd))
         return gpu
 
-    def compare(self, *prefix):
+    def compare(self, *prefix, **options):
         """A stall between the two readings makes it decline a verdict."""
         deadline = time.monotonic() + PATIENCE
         while True:
-            result = run(*prefix, "gpu-pmu", "doctor", "--duration", 0.5, check=False)
+            result = run(*prefix, "gpu-pmu", "doctor", "--duration", 0.5, check=False, **options)
             if "too far apart" not in result.stdout or time.monotonic() > deadline:
                 return result
+
+    def assertVerdict(self, gpu, verdict, *prefix, pass_fds=(), **source):
+        """Gives the GPU a source with these parameters, and returns the report on it."""
+        modprobe("model_named", device=gpu.name, **source)
+        result = self.compare(*prefix, pass_fds=pass_fds)
+        rmmod("model_named")
+        self.assertIn(f"verdict: {verdict}", result.stdout)
+        if "DISAGREE" in verdict:
+            self.assertFails(result, "disagree")
+        else:
+            self.assertNotIn("DISAGREE", result.stdout)
+            self.assertEqual(result.returncode, 0)
+            self.assertEqual("could not be checked" in result.stdout, verdict.startswith("none"))
+        return result.stdout
+
+    def assertQueuedTimeIsExcused(self):
+        """Under a load that fdinfo counts twice. A stall can hide the difference."""
+        def excused():
+            result = self.compare()
+            self.assertEqual(result.returncode, 0, result.stdout)
+            return "verdict: ours is lower, as it may be" in result.stdout
+
+        wait_until(excused, "fdinfo to be above our figure")
 
 
 class Quick(DoctorCase):
@@ -155,23 +211,13 @@ class Thorough(DoctorCase):
         self.assertIn("EnableFTraceGPU", tool("doctor").stdout)
 
     def test_verdicts(self):
-        gpu = self.busy_gpu()
-
-        def check(verdict, **source):
-            modprobe("model_named", device=gpu.name, **source)
-            result = self.compare()
-            rmmod("model_named")
-            self.assertIn(f"verdict: {verdict}", result.stdout)
-            if "DISAGREE" in verdict:
-                self.assertFails(result, "disagree")
-            else:
-                self.assertEqual(result.returncode, 0)
-
+        gpu = self.busy_gpu("v3d")
+        check = functools.partial(self.assertVerdict, gpu)
         check("none: the GPU was nearly idle")
         check("DISAGREE: ours is higher", percent=50)
         check("ours is higher, as an upper bound may be", percent=50, method=OUTSTANDING)
-        self.client.hold("gfx")
-        self.client.hold("sdma0")
+        self.client.hold("v3d_render")
+        self.client.hold("v3d_tfu")
         check("agree", percent=100)
         check("DISAGREE: ours is lower", percent=50, method=OUTSTANDING)
         check("DISAGREE: ours is higher", percent=150)
@@ -186,8 +232,7 @@ class Thorough(DoctorCase):
         self.assertEqual(report.count("problem:"), 1)
 
     def test_fdinfo_in_cycles_with_two_engines_of_a_class(self):
-        modprobe("model_sched")
-        gpu = Gpu("xe")
+        gpu = self.awake_gpu("xe")
         modprobe("model_named", device=gpu.name, percent=65)
 
         def report(cycles, client=lambda serial: 7):
@@ -199,6 +244,139 @@ class Thorough(DoctorCase):
         self.assertRegex(report(1100), r"fdinfo +vcs +110.0 %\n  verdict: agree")
         self.assertRegex(report(1900), r"fdinfo +vcs +190.0 %\n  verdict: DISAGREE: ours is lower")
         self.assertIn("verdict: none: clients came or went", report(1100, lambda serial: serial))
+
+
+class FalseAccusations(DoctorCase):
+    """Right figures that fdinfo does not bear out, each beside a wrong one that is still caught."""
+
+    def test_overlapping_clients(self):
+        gpu = self.busy_gpu()
+        other = self.keep(gpu.open())
+        modprobe("gpu_pmu_sched")
+        gpu.pmu()
+
+        def frame():
+            other.submit("gfx_1", 30 * MS)
+            self.client.run("gfx", 30 * MS)
+            time.sleep(0.03)
+
+        self.keep(Repeated(frame))
+        self.assertQueuedTimeIsExcused()
+
+    def test_how_much_queued_time_can_explain(self):
+        for driver, engine, possible, impossible in (("panfrost", "fragment", 50, 30),
+                                                     ("amdgpu", "gfx", 25, 10),
+                                                     ("panthor", "panthor", 10, 0)):
+            gpu = self.awake_gpu(driver)
+            proc = FakeProc(gpu, in_cycles(engine, lambda serial: 1000 * serial)).prefix
+            self.assertVerdict(gpu, "ours is lower, as it may be", *proc, percent=possible)
+            self.assertVerdict(gpu, "DISAGREE: ours is lower", *proc, percent=impossible)
+            gpu.unbind()
+
+    def test_hidden_clients(self):
+        gpu = self.busy_gpu("v3d")
+        self.client.hold("v3d_render")
+        with_idle_client = ("sh", "-c", f'exec 9<{gpu.node()}; "$@"', "sh")
+        container = ("unshare", "--pid", "--fork", "--mount-proc")
+        for prefix, verdict in (
+                (container, "none: /proc hides processes"),
+                (container + with_idle_client, "none: /proc hides processes"),
+                (("setpriv", "--bounding-set=-sys_ptrace", *with_idle_client),
+                 "none: clients may be hidden; root needs CAP_SYS_PTRACE")):
+            self.assertVerdict(gpu, verdict, *prefix, percent=100)
+
+        # More clients could only add to the time that our figure already falls short of.
+        self.assertVerdict(gpu, "DISAGREE: ours is lower", *container, percent=50,
+                           pass_fds=[self.client.fd])
+
+    def test_time_that_steps_back(self):
+        gpu = self.awake_gpu("v3d")
+        back = FakeProc(gpu, in_cycles("render", lambda serial: 500 * serial * (serial % 2)))
+        self.assertVerdict(gpu, "none: the driver's engine time stepped back", *back.prefix,
+                           percent=50)
+        # The second reading is too low, but not below the first.
+        dip = FakeProc(gpu, in_cycles("render", lambda serial: 500 * serial - 400 * (serial == 2)))
+        self.assertVerdict(gpu, "agree", *dip.prefix, percent=50)
+
+    def test_a_job_that_fdinfo_does_not_show_yet(self):
+        gpu = self.awake_gpu("adreno")
+        proc = FakeProc(gpu, in_cycles("gpu", lambda serial: 0))
+        self.assertVerdict(gpu, "none: fdinfo shows only jobs that have ended", *proc.prefix,
+                           percent=100)
+
+
+class Advice(DoctorCase):
+    def test_a_suspended_gpu_has_no_fdinfo_read(self):
+        gpu = self.awake_gpu("xe")
+        proc = FakeProc(gpu, in_cycles("rcs", lambda serial: 0))
+        write(gpu.path / "power/control", "auto")
+        wait_until(lambda: read(gpu.path / "power/runtime_status") == "suspended", "a suspend")
+        self.assertVerdict(gpu, "none: the GPU was suspended", *proc.prefix)
+        self.assertEqual(proc.reads, 0)
+
+        write(gpu.path / "power/control", "on")
+        self.assertVerdict(gpu, "none: the GPU was nearly idle", *proc.prefix)
+        self.assertGreater(proc.reads, 0)
+
+    def test_another_gpus_fdinfo_is_not_read(self):
+        proc = FakeProc(self.awake_gpu("xe"), in_cycles("rcs", lambda serial: 0))
+        modprobe("model_named", device=self.awake_gpu("v3d").name)
+        self.assertIn("verdict: none: no client has the GPU", self.compare(*proc.prefix).stdout)
+        self.assertEqual(proc.reads, 0)
+
+    def test_panthor_needs_its_second_bit(self):
+        gpu = self.awake_gpu("panthor")
+        modprobe("model_named", device=gpu.name)
+        device, copy = gpu.path.resolve(), Path(tempfile.mkdtemp())
+        for link in ("driver", "subsystem"):
+            (copy / link).symlink_to((device / link).resolve())
+        self.cover(device, copy)
+        for setting, advice in (("0", ["2"]), ("1", ["3"]), ("2", []), ("3", [])):
+            (copy / "profiling").write_text(f"{setting}\n")
+            report = tool("doctor", "--duration", 0.05).stdout
+            self.assertEqual(re.findall(rf"write (\d) to {device}/profiling", report), advice)
+
+    def test_a_rockchip_board(self):
+        modprobe("model_sched")
+        Gpu("rockchip-drm", rings=rings(render="ring"))
+        Gpu("RKNPU", rings=rings(render="ring"))
+        modprobe("gpu_pmu_sched")
+        self.assertProblem("no GPU is bound", "load the GPU's driver")
+        Gpu("panthor").pmu()
+        report = tool("doctor", "--duration", 0.05).stdout
+        self.assertEqual(re.findall(r"(?m)^(.*): .*, driver (.*)", report),
+                         [("GPU", "panthor"), ("NPU without a back end", "RKNPU")])
+
+    def test_root_without_capabilities_is_not_told_to_be_root(self):
+        modprobe("model_named")
+        result = run("setpriv", "--bounding-set=-all", "gpu-pmu", "doctor", check=False)
+        self.assertFails(result, "no permission")
+        self.assertRegex(result.stdout, "to do: .*CAP_")
+        self.assertNotIn("run as root", result.stdout)
+
+        self.awake_gpu("v3d")
+        self.assertFails(run("setpriv", "--bounding-set=-all", "gpu-pmu", "load", check=False),
+                         "lacks CAP_SYS_MODULE")
+
+
+class StockPanfrost(DoctorCase):
+    def test_the_advice_on_profiling_works_and_queued_time_is_excused(self):
+        gpu = self.keep(panfrost.Panfrost())
+        tool("load")
+        write(panfrost.SYSFS / "power/control", "on")
+        clients = [self.keep(panfrost.Client(gpu, panfrost.FRAGMENT_SLOT)) for _ in range(2)]
+
+        def frame():
+            for job in [client.submit(20 * MS) for client in clients]:
+                job.wait()
+            time.sleep(0.04)
+
+        self.keep(Repeated(frame))
+        report = self.compare().stdout
+        self.assertRegex(report, r"(?s)verdict: none: .*profiling is off.*could not be checked")
+        value, path = re.search(r"to do: write (\d) to (\S+),", report).groups()
+        write(path, value)
+        self.assertQueuedTimeIsExcused()
 
 
 class Prefixes(DoctorCase):
@@ -284,7 +462,7 @@ class OwnMachine(DoctorCase):
         report = tool("doctor", "--duration", 0.1).stdout
         self.assertRegex(report, r"\nGPU: (virtio\d+), driver virtio_gpu.*\nPMU: gpu_pmu_0, \1 ")
         self.assertEqual(report.count("\nGPU: "), 1)
-        self.assertIn("verdict: none: no client", report)
+        self.assertIn("verdict: none: this driver gives no engine time", report)
         rmmod("gpu_pmu_sched")
 
         run("mount", "-t", "securityfs", "security", "/sys/kernel/security")

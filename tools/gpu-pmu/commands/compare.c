@@ -4,9 +4,10 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "commands/compare.h"
-#include "machine/fdinfo.h"
+#include "machine/accounting.h"
 #include "machine/i915.h"
 #include "ticker.h"
 
@@ -22,13 +23,28 @@ struct bounds {
 	double high;
 };
 
+/**
+ * struct comparison - what a verdict rests on
+ * @ours: our side
+ * @theirs: the driver's
+ * @face_value: the driver's busiest engine, were no queued job counted in it
+ * @upper_bound: our side may be too high, and says so
+ * @cannot_count: our side has no figure
+ * @lost: our side is doubtful
+ * @excuse: why the driver's side is missing or doubtful, or NULL
+ * @incomplete: why the driver's side may be too low, or NULL
+ * @nr_engines: how many engines it has
+ * @tolerance: in percentage points
+ */
 struct comparison {
 	struct bounds ours;
 	struct bounds theirs;
+	double face_value;
 	bool upper_bound;
 	bool cannot_count;
 	bool lost;
-	bool clients_changed;
+	const char *excuse;
+	const char *incomplete;
 	size_t nr_engines;
 	double tolerance;
 };
@@ -62,41 +78,68 @@ static void report_partition(struct comparison *comparison, const struct partiti
 	comparison->lost |= last->count[EVENT_LOST] || !last->counted;
 }
 
-static void report_fdinfo(struct comparison *comparison, const struct usage *sum)
+static const char *why_clients_are_hidden(const struct clients *clients)
 {
-	for (size_t i = 0; i < sum->nr_engines; i++) {
-		const struct engine *engine = &sum->engines[i];
-		char *name = printable(engine->name);
-
-		printf("  %-11s %-18s %.1f %%\n", "fdinfo", name, engine->percent);
-		add_part(&comparison->theirs, engine->percent, engine->capacity ?: 1);
-		free(name);
-	}
-	comparison->nr_engines = sum->nr_engines;
-	comparison->clients_changed |= !sum->valid;
-}
-
-static const char *why_no_verdict(const struct comparison *comparison)
-{
-	if (comparison->cannot_count)
-		return "its PMU cannot count";
-	if (comparison->clients_changed)
-		return "clients came or went; try again under a steady load";
-	if (!comparison->nr_engines)
-		return "no client that we can see reports engine time; start a load, and be root";
-	if (comparison->lost)
-		return "samples were lost; try again, and then see 'dmesg | grep gpu_pmu'";
-	if (comparison->tolerance > 2 * TOLERANCE)
-		return "the two readings were too far apart; try a longer --duration";
-	if (fmax(comparison->ours.high, comparison->theirs.high) < 2 * TOLERANCE)
-		return "the GPU was nearly idle; try again under a load";
+	if (clients->denied)
+		return geteuid() ? "other users' clients are hidden; run as root" :
+		       "clients may be hidden; root needs CAP_SYS_PTRACE and CAP_DAC_OVERRIDE";
+	/* Only the first pid namespace has the kernel's threads. */
+	if (!file_contains("/proc/2", "comm", "kthreadd"))
+		return "/proc hides processes, as in a pid namespace; run on the host, as root";
 	return NULL;
 }
 
-/* fdinfo adds up clients whose work overlaps, and so even its busiest engine can pass 100 %. */
+static const char *why_fdinfo_is_no_use(const struct gpu *gpu, const struct clients *clients,
+					const struct usage *sum, bool suspended)
+{
+	if (!sum->nr_engines && !driver_has_engine_times(gpu))
+		return "this driver gives no engine time in fdinfo to compare with";
+	if (profiling_to_set(gpu))
+		return "the driver gives no engine time while its profiling is off";
+	if (suspended)
+		return "the GPU was suspended, and we did not wake it; try again under a load";
+	if (!sum->valid)
+		return "clients came or went; try again under a steady load";
+	if (sum->stepped_back)
+		return "the driver's engine time stepped back; try again";
+	if (sum->nr_engines)
+		return NULL;
+	if (clients->nr_descriptors)
+		return "no client reports engine time; none has run a job, or the driver is old";
+	return why_clients_are_hidden(clients) ?: "no client has the GPU open; start a load";
+}
+
+static void report_fdinfo(struct comparison *comparison, const struct gpu *gpu,
+			  const struct clients *clients, bool suspended)
+{
+	struct usage sum = fdinfo_sum(clients);
+
+	for (size_t i = 0; i < sum.nr_engines; i++) {
+		const struct engine *engine = &sum.engines[i];
+		char *name = printable(engine->name);
+
+		printf("  %-11s %-18s %.1f %%\n", "fdinfo", name, engine->percent);
+		add_part(&comparison->theirs, engine->percent, jobs_counted_at_once(gpu, engine));
+		comparison->face_value = fmax(comparison->face_value,
+					      engine->percent / (engine->capacity ?: 1));
+		free(name);
+	}
+	comparison->excuse = why_fdinfo_is_no_use(gpu, clients, &sum, suspended);
+	comparison->incomplete = why_clients_are_hidden(clients);
+	if (!comparison->incomplete && !comparison->theirs.high && driver_counts_at_job_end(gpu))
+		comparison->incomplete = "fdinfo shows only jobs that have ended; try shorter ones";
+}
+
+static bool falls_short_of(const struct comparison *comparison, double percent)
+{
+	return comparison->ours.high < fmin(percent, 100) - comparison->tolerance;
+}
+
+/* However often the driver counts each moment, it counts none on a GPU that is idle. */
 static bool is_below(const struct comparison *comparison)
 {
-	return comparison->ours.high < fmin(comparison->theirs.low, 100) - comparison->tolerance;
+	return falls_short_of(comparison, comparison->ours.high ? comparison->theirs.low :
+			      fmax(comparison->theirs.low, comparison->face_value));
 }
 
 static bool is_above(const struct comparison *comparison)
@@ -104,22 +147,44 @@ static bool is_above(const struct comparison *comparison)
 	return comparison->ours.low > fmin(comparison->theirs.high, 100) + comparison->tolerance;
 }
 
-/* Prints the verdict, and returns false if the two sides disagree. */
-static bool judge(const struct comparison *comparison)
+static const char *why_no_verdict(const struct comparison *comparison)
+{
+	if (comparison->cannot_count)
+		return "its PMU cannot count";
+	if (comparison->excuse)
+		return comparison->excuse;
+	if (comparison->lost)
+		return "samples were lost; try again, and then see 'dmesg | grep gpu_pmu'";
+	if (comparison->tolerance > 2 * TOLERANCE)
+		return "the two readings were too far apart; try a longer --duration";
+	if (fmax(comparison->ours.high, comparison->theirs.high) < 2 * TOLERANCE)
+		return "the GPU was nearly idle; try again under a load";
+	return is_above(comparison) ? comparison->incomplete : NULL;
+}
+
+/* Prints the verdict. Unless it is @final, a disagreement is only announced. */
+static enum verdict judge(const struct comparison *comparison, bool final)
 {
 	bool below = is_below(comparison), above = is_above(comparison);
-	bool disagree = below || (above && !comparison->upper_bound);
 	const char *excuse = why_no_verdict(comparison);
 
-	if (excuse)
+	if (excuse) {
 		printf("  verdict: none: %s\n", excuse);
-	else if (disagree)
-		printf("  verdict: DISAGREE: ours is %s\n", below ? "lower" : "higher");
-	else if (above)
+		return VERDICT_NONE;
+	}
+	if (below || (above && !comparison->upper_bound)) {
+		printf("  %s: ours is %s\n", final ? "verdict: DISAGREE" : "to be measured again",
+		       below ? "lower" : "higher");
+		return VERDICT_DISAGREE;
+	}
+
+	if (above)
 		puts("  verdict: ours is higher, as an upper bound may be");
+	else if (falls_short_of(comparison, comparison->face_value))
+		puts("  verdict: ours is lower, as it may be where fdinfo adds up queued jobs");
 	else
 		printf("  verdict: agree within %.1f points\n", comparison->tolerance);
-	return excuse || !disagree;
+	return VERDICT_CONSISTENT;
 }
 
 static bool reads_intel_registers(const struct partition *part, const struct gpu *gpu)
@@ -158,9 +223,9 @@ static double weight(const struct comparison *comparison)
 	return is_below(comparison) || is_above(comparison) ? INFINITY : comparison->theirs.high;
 }
 
-/* Prints i915's figures and a verdict, and returns false if any group disagrees. */
-static bool judge_by_i915(const struct comparison *whole, const struct monitor *monitor,
-			  const struct gpu *gpu, const struct i915 *i915)
+/* Prints i915's figures and a verdict, which is a disagreement if any group has one. */
+static enum verdict judge_by_i915(const struct comparison *whole, const struct monitor *monitor,
+				  const struct gpu *gpu, const struct i915 *i915)
 {
 	struct comparison decisive = { .lost = whole->lost, .tolerance = whole->tolerance };
 	enum event group;
@@ -169,7 +234,7 @@ static bool judge_by_i915(const struct comparison *whole, const struct monitor *
 	if (i915->error || !i915->usage.nr_engines) {
 		printf("  verdict: none: %s\n",
 		       i915->error ? strerror(i915->error) : "it has no engine's busy time");
-		return true;
+		return VERDICT_NONE;
 	}
 
 	for (size_t i = 0; i < i915->usage.nr_engines; i++)
@@ -187,8 +252,7 @@ static bool judge_by_i915(const struct comparison *whole, const struct monitor *
 		if (weight(&each) > weight(&decisive))
 			decisive = each;
 	}
-	decisive.nr_engines = i915->usage.nr_engines;
-	return judge(&decisive);
+	return judge(&decisive, true);
 }
 
 /* Returns how far apart in time the sides' readings can be. */
@@ -206,23 +270,24 @@ static uint64_t read_all(struct monitor *monitor, const struct gpu *gpu, struct 
 }
 
 /* Measures, and prints each side and a verdict. */
-struct disagreement compare_with_driver(struct monitor *monitor, const struct gpu *gpu,
-					uint64_t duration_ns)
+static struct verdicts measure(struct monitor *monitor, const struct gpu *gpu,
+			       uint64_t duration_ns, bool final)
 {
-	struct clients clients = {};
-	struct disagreement disagreement = {};
 	struct comparison comparison = {};
+	struct verdicts verdicts = {};
+	struct clients clients = {};
 	struct partition *part;
 	struct i915 i915 = {};
 	struct ticker ticker;
-	struct usage sum;
 	uint64_t skew_ns;
+	bool suspended;
 
 	for_each_partition(part, monitor) {
 		if (!i915.exists && reads_intel_registers(part, gpu))
 			i915_open(&i915, gpu);
 	}
 	skew_ns = read_all(monitor, gpu, &clients, &i915);
+	suspended = clients.suspended;
 
 	printf("\n%s over %g s, with %zu DRM client%s:\n", gpu->name,
 	       (double)duration_ns / NSEC_PER_SEC, clients.count, clients.count == 1 ? "" : "s");
@@ -234,9 +299,6 @@ struct disagreement compare_with_driver(struct monitor *monitor, const struct gp
 	i915_close(&i915);
 	comparison.tolerance = TOLERANCE + 100.0 * skew_ns / duration_ns;
 
-	sum = fdinfo_sum(&clients);
-	fdinfo_free(&clients);
-
 	for_each_partition(part, monitor) {
 		if (strcmp(part->pmu.device, gpu->name))
 			continue;
@@ -245,9 +307,27 @@ struct disagreement compare_with_driver(struct monitor *monitor, const struct gp
 		else if (part->error)
 			comparison.cannot_count = true;
 	}
-	report_fdinfo(&comparison, &sum);
-	disagreement.with_fdinfo = !judge(&comparison);
+	report_fdinfo(&comparison, gpu, &clients, suspended || clients.suspended);
+	fdinfo_free(&clients);
+	verdicts.by_fdinfo = judge(&comparison, final);
 	if (i915.exists)
-		disagreement.with_i915 = !judge_by_i915(&comparison, monitor, gpu, &i915);
-	return disagreement;
+		verdicts.by_i915 = judge_by_i915(&comparison, monitor, gpu, &i915);
+	return verdicts;
+}
+
+/*
+ * Two readings of fdinfo miss a client that lived only between them, and cannot tell that
+ * one of them had stepped back a little. So only a disagreement that repeats is one.
+ */
+struct verdicts compare_with_driver(struct monitor *monitor, const struct gpu *gpu,
+				    uint64_t duration_ns)
+{
+	struct verdicts first = measure(monitor, gpu, duration_ns, false), second;
+
+	if (first.by_fdinfo != VERDICT_DISAGREE)
+		return first;
+	second = measure(monitor, gpu, duration_ns, true);
+	if (first.by_i915 == VERDICT_DISAGREE)
+		second.by_i915 = VERDICT_DISAGREE;
+	return second;
 }

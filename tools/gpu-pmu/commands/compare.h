@@ -6,12 +6,18 @@
 #include "machine/gpus.h"
 #include "pmus/monitor.h"
 
-struct disagreement {
-	bool with_fdinfo;
-	bool with_i915;
+enum verdict {
+	VERDICT_NONE,
+	VERDICT_CONSISTENT,
+	VERDICT_DISAGREE,
 };
 
-struct disagreement compare_with_driver(struct monitor *monitor, const struct gpu *gpu,
-					uint64_t duration_ns);
+struct verdicts {
+	enum verdict by_fdinfo;
+	enum verdict by_i915;
+};
+
+struct verdicts compare_with_driver(struct monitor *monitor, const struct gpu *gpu,
+				    uint64_t duration_ns);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "commands/commands.h"
 #include "commands/compare.h"
+#include "machine/accounting.h"
 #include "machine/machine.h"
 
 #define DEFAULT_DURATION_NS	(2 * NSEC_PER_SEC)
@@ -27,13 +28,20 @@ static void note_problem(char *text)
 #define problem(...)		note_problem(format_text(__VA_ARGS__))
 #define advise(format, ...)	printf("  to do: " format "\n", ##__VA_ARGS__)
 
-static void describe_gpu(const struct gpu *gpu)
+/* Many a machine has such an NPU beside its GPU, and nothing is wrong with it. */
+static bool is_bystander(const struct machine *machine, const struct gpu *gpu)
+{
+	return gpu->npu && !has_route(&machine->routes, gpu->driver) && !has_pmu(machine, gpu);
+}
+
+static void describe_gpu(const struct machine *machine, const struct gpu *gpu)
 {
 	char *vendor = read_printable(gpu->path, "vendor");
 	char *device = read_printable(gpu->path, "device");
 	char *compatible = read_printable(gpu->path, "of_node/compatible");
 
-	printf("GPU: %s, driver %s", gpu->name, gpu->driver);
+	printf("%s: %s, driver %s", is_bystander(machine, gpu) ? "NPU without a back end" : "GPU",
+	       gpu->name, gpu->driver);
 	if (vendor && device)
 		printf(", ID %s:%s", vendor, device);
 	if (compatible)
@@ -73,7 +81,7 @@ static void describe_machine(const struct machine *machine)
 	globfree(&modules);
 
 	for_each_gpu(gpu, machine)
-		describe_gpu(gpu);
+		describe_gpu(machine, gpu);
 	for_each_pmu(pmu, machine)
 		describe_pmu(pmu);
 	putchar('\n');
@@ -111,7 +119,7 @@ static void check_signing(void)
 static void check_modules(const struct machine *machine)
 {
 	bool module_missing = !machine->nr_pmus && !file_exists("/sys/module", "gpu_pmu");
-	bool attached = false;
+	bool found = false;
 	struct gpu *gpu;
 	struct pmu *pmu;
 
@@ -122,13 +130,16 @@ static void check_modules(const struct machine *machine)
 	}
 
 	for_each_gpu(gpu, machine) {
+		if (is_bystander(machine, gpu))
+			continue;
+		found = true;
 		if (!has_pmu(machine, gpu))
 			module_missing |= explain_missing_pmu(machine, gpu);
 	}
 
 	for_each_pmu(pmu, machine)
-		attached |= !pmu_is(pmu, "detached");
-	if (!attached && !machine->nr_gpus) {
+		found |= !pmu_is(pmu, "detached");
+	if (!found) {
 		problem(NO_GPU);
 		advise("load the GPU's driver, or for a simulated GPU, modprobe gpu_pmu_sim");
 	}
@@ -199,27 +210,34 @@ static bool check_opening(const struct machine *machine)
 	return opened;
 }
 
-static void check_gpu(struct monitor *monitor, const struct gpu *gpu, uint64_t duration_ns)
+/* Returns whether there was a verdict. */
+static bool check_gpu(struct monitor *monitor, const struct gpu *gpu, uint64_t duration_ns)
 {
-	struct disagreement disagreement = compare_with_driver(monitor, gpu, duration_ns);
+	struct verdicts verdicts = compare_with_driver(monitor, gpu, duration_ns);
+	unsigned int profiling = profiling_to_set(gpu);
 
-	if (disagreement.with_fdinfo) {
-		problem("%s: our busy time and DRM fdinfo disagree", gpu->name);
-		if (geteuid())
-			advise("run as root, to see all clients");
-		if (!strcmp(gpu->driver, "panfrost") || !strcmp(gpu->driver, "panthor"))
-			advise("write 1 to the device's 'profiling' in sysfs, which fdinfo needs");
-		advise("if it happens again under a steady load, report it");
+	if (profiling) {
+		char *path = printable(gpu->path);
+
+		advise("write %u to %s/profiling, and try again", profiling, path);
+		free(path);
 	}
-	if (disagreement.with_i915) {
+	if (verdicts.by_fdinfo == VERDICT_DISAGREE) {
+		problem("%s: our busy time and DRM fdinfo disagree", gpu->name);
+		advise("if it happens again under a steady load of short jobs, report it");
+	}
+	if (verdicts.by_i915 == VERDICT_DISAGREE) {
 		problem("%s: our busy time and i915's own PMU disagree", gpu->name);
 		advise("report it; for the default route, unload this one and run 'gpu-pmu load'");
 	}
+	return verdicts.by_fdinfo != VERDICT_NONE || verdicts.by_i915 != VERDICT_NONE;
 }
 
-static void check_figures(const struct machine *machine, uint64_t duration_ns)
+/* Returns how many GPUs got no verdict. */
+static size_t check_figures(const struct machine *machine, uint64_t duration_ns)
 {
 	struct monitor monitor = { .quiet = true };
+	size_t unchecked = 0;
 	struct gpu *gpu;
 
 	for_each_gpu(gpu, machine) {
@@ -227,25 +245,30 @@ static void check_figures(const struct machine *machine, uint64_t duration_ns)
 			continue;
 		if (!monitor.started)
 			monitor_start(&monitor);
-		check_gpu(&monitor, gpu, duration_ns);
+		unchecked += !check_gpu(&monitor, gpu, duration_ns);
 	}
 	if (monitor.started)
 		puts("\nPlease send this report to gpu_pmu's maintainers: it is how back ends get\n"
 		     "confirmed on hardware. It names no process and no user.");
+	return unchecked;
 }
 
 void run_doctor(const struct options *options)
 {
 	struct machine machine = { .routes = routes_find() };
+	size_t unchecked = 0;
 
 	machine_scan(&machine);
 	describe_machine(&machine);
 	check_modules(&machine);
 	check_prefixes(&machine);
 	if (check_opening(&machine))
-		check_figures(&machine, options->duration_ns ?: DEFAULT_DURATION_NS);
+		unchecked = check_figures(&machine, options->duration_ns ?: DEFAULT_DURATION_NS);
 
-	if (!first_problem)
+	if (!first_problem && unchecked)
+		printf("No problem found, but the figures of %zu GPU%s could not be checked.\n",
+		       unchecked, unchecked == 1 ? "" : "s");
+	else if (!first_problem)
 		puts("No problem found.");
 	flush_output(stdout, "standard output");
 	if (first_problem)

@@ -22,6 +22,13 @@ static const struct quirk {
 	{}
 };
 
+/*
+ * These have render nodes, but are no GPUs. Most only drive a display, Rockchip's in its
+ * vendor's kernel. An amdgpu_xcp device holds the node for a part of another device.
+ */
+#define IGNORED_NODE_OWNERS	"@(amdgpu_xcp*|exynos-drm|loongson|omapdrm|rockchip-drm|vgem)"
+#define NPU_NODE_OWNERS		"@(RKNPU|rknpu)"
+
 static const struct quirk *find_quirk(const char *driver)
 {
 	const struct quirk *quirk = quirks;
@@ -47,20 +54,28 @@ bool gpu_is_suspended(const struct gpu *gpu)
 	return file_contains(gpu->path, "power/runtime_status", "suspend");
 }
 
-/* @node is a DRM node's directory in sysfs. */
-bool gpu_has_node(const struct gpu *gpu, const char *node)
+/* Matches the driver of the device that has a node, or the device's name if it has none. */
+static bool node_owner_is(const char *node, const char *pattern)
 {
-	char *device = resolve(node, "device"), *driver = resolve(node, "device/driver");
-	bool found = device && !strcmp(device, gpu->path);
+	char *owner = resolve(node, "device/driver") ?: resolve(node, "device");
+	bool found = owner && !fnmatch(pattern, basename(owner), FNM_EXTMATCH);
 
-	if (device && gpu->node_owner)
-		found |= !fnmatch(gpu->node_owner, basename(driver ?: device), FNM_EXTMATCH);
-	free(device);
-	free(driver);
+	free(owner);
 	return found;
 }
 
-static void add_gpu(struct gpu **gpus, size_t *count, const char *directory, const char *link)
+/* @node is a DRM node's directory in sysfs. */
+bool gpu_has_node(const struct gpu *gpu, const char *node)
+{
+	char *device = resolve(node, "device");
+	bool found = device && !strcmp(device, gpu->path);
+
+	free(device);
+	return found || (gpu->node_owner && node_owner_is(node, gpu->node_owner));
+}
+
+static void add_gpu(struct gpu **gpus, size_t *count, const char *directory, const char *link,
+		    bool npu)
 {
 	char *path = resolve(directory, link);
 	char *driver = path ? resolve(path, "driver") : NULL;
@@ -77,6 +92,7 @@ static void add_gpu(struct gpu **gpus, size_t *count, const char *directory, con
 			.driver = printable(name),
 			.node_owner = find_quirk(name)->node_owner,
 			.alone = find_quirk(name)->alone,
+			.npu = npu,
 		};
 	}
 	free(path);
@@ -90,22 +106,24 @@ static void add_bound_devices(struct gpu **gpus, size_t *count, const char *driv
 
 	find_paths(&paths, "%s/*", driver);
 	for (size_t i = 0; i < paths.gl_pathc; i++)
-		add_gpu(gpus, count, paths.gl_pathv[i], ".");
+		add_gpu(gpus, count, paths.gl_pathv[i], ".", false);
 	globfree(&paths);
 }
 
-static void add_node_owners(struct gpu **gpus, size_t *count, const char *nodes)
+static void add_node_owners(struct gpu **gpus, size_t *count, const char *nodes, bool npus)
 {
 	glob_t paths;
 
 	find_paths(&paths, "/sys/class/%s", nodes);
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
-		bool seen = false;
+		const char *node = paths.gl_pathv[i];
+		bool skip = node_owner_is(node, IGNORED_NODE_OWNERS);
 
 		for (size_t j = 0; j < *count; j++)
-			seen |= gpu_has_node(&(*gpus)[j], paths.gl_pathv[i]);
-		if (!seen)
-			add_gpu(gpus, count, paths.gl_pathv[i], "device");
+			skip |= gpu_has_node(&(*gpus)[j], node);
+		if (!skip)
+			add_gpu(gpus, count, node, "device",
+				npus || node_owner_is(node, NPU_NODE_OWNERS));
 	}
 	globfree(&paths);
 }
@@ -126,7 +144,7 @@ size_t gpu_find_all(struct gpu **gpus, const struct routes *routes)
 	}
 	globfree(&drivers);
 
-	add_node_owners(gpus, &count, "drm/renderD*");
-	add_node_owners(gpus, &count, "accel/accel*");
+	add_node_owners(gpus, &count, "drm/renderD*", false);
+	add_node_owners(gpus, &count, "accel/accel*", true);
 	return count;
 }

@@ -13,6 +13,7 @@
  * @node_owner: where its DRM node belongs to another device, a pattern for that
  *	one's driver, or for its name if it has none; otherwise NULL
  * @alone: it gets a PMU only if it is its driver's only device
+ * @npu: it was found through a node that is known not to be a GPU's
  */
 struct gpu {
 	char *path;
@@ -20,6 +21,7 @@ struct gpu {
 	char *driver;
 	const char *node_owner;
 	bool alone;
+	bool npu;
 };
 
 size_t gpu_find_all(struct gpu **gpus, const struct routes *routes);
