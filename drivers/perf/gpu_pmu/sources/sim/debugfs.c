@@ -56,7 +56,8 @@ static int parse_run(char **word, struct sim_run *run)
 }
 
 /*
- * Freezable, since a signal from the freezer would end the run at system sleep.
+ * Only a fatal signal ends the run. After EINTR a writer would fail, or try again and so
+ * do part of the work twice. Freezable, so that a long run does not prevent system sleep.
  * "Unsafe" because write() holds debugfs's sb_writers, which no suspend needs.
  */
 static int wait_for_run(struct sim_partition *part, const struct sim_run *run)
@@ -66,10 +67,11 @@ static int wait_for_run(struct sim_partition *part, const struct sim_run *run)
 	int err = 0;
 
 	while (!err && (remaining = sim_run_remaining_ns(part->hw, run))) {
-		prepare_to_wait(&part->writers, &wait, TASK_INTERRUPTIBLE | TASK_FREEZABLE_UNSAFE);
+		prepare_to_wait(&part->writers, &wait,
+				TASK_KILLABLE | TASK_NOLOAD | TASK_FREEZABLE_UNSAFE);
 		if (READ_ONCE(part->unbinding))
 			err = -ENODEV;
-		else if (signal_pending(current))
+		else if (fatal_signal_pending(current))
 			err = -EINTR;
 		else
 			schedule_hrtimeout(&remaining, HRTIMER_MODE_REL);
