@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the examples in C share. Each function exits with a message if it fails. */
+#ifndef COMMON_H
+#define COMMON_H
+
+#include <linux/perf_event.h>
+
+int owner_cpu(const char *pmu);
+struct perf_event_attr find_event(const char *pmu, const char *name);
+int open_event(struct perf_event_attr attr, int cpu, int leader);
+int run_command(char **command);
+
+#endif
