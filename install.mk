@@ -3,10 +3,9 @@
 
 PREFIX ?= /usr/local
 
-# Kbuild would split such a path, and write to both halves.
-ifneq ($(word 2,$(DESTDIR)),)
-$(error DESTDIR must not contain spaces)
-endif
+$(call refuse_spaces,PREFIX,$(PREFIX))
+$(call refuse_spaces,DESTDIR,$(DESTDIR))
+$(call refuse_spaces,DESTDIR,$(abspath $(DESTDIR)))
 
 # Absolute, because the makes below run in other directories.
 destdir = $(abspath $(DESTDIR))
@@ -15,7 +14,7 @@ release = $(or $(shell cut -s -d '"' -f 2 $(KDIR)/include/generated/utsrelease.h
 	$(error No kernel headers in $(KDIR): install them, or set KDIR))
 modlib = $(destdir)/lib/modules/$(release)
 depmod = $(if $(DESTDIR),,PATH="$$PATH:/usr/sbin:/sbin" depmod $(release))
-tool = -C tools/gpu-pmu O=$(CURDIR)/build/tool DESTDIR=$(destdir) PREFIX=$(PREFIX)
+tool = -C tools/gpu-pmu O=../../build/tool DESTDIR=$(destdir) PREFIX=$(PREFIX)
 
 # Distributions ask for signed modules but keep the key, and Kbuild then prints
 # errors that mean nothing.
@@ -32,7 +31,7 @@ install-modules: have-headers
 		echo "DKMS has installed gpu_pmu for $(release): remove that first." >&2; exit 1; }
 	$(MAKE) modules GPU_PMU_TESTS=
 	rm -rf $(modlib)/updates/gpu_pmu
-	$(MAKE) -C $(KDIR) M=$(CURDIR) INSTALL_MOD_PATH=$(destdir) INSTALL_MOD_DIR=updates/gpu_pmu \
+	$(MAKE) $(kbuild) INSTALL_MOD_PATH=$(destdir) INSTALL_MOD_DIR=updates/gpu_pmu \
 		INSTALL_MOD_STRIP=1 $(if $(have_signing_key),,CONFIG_MODULE_SIG_ALL=) \
 		cmd_depmod=: GPU_PMU_TESTS= modules_install
 	scripts/install-api copy $(modlib)/gpu_pmu

@@ -23,6 +23,7 @@ select_kernel() {
 	local series=
 
 	[ "$(uname -m)" = x86_64 ] || die "the bench needs an x86-64 host"
+	refuse_spaces "$top" "$cache"
 	kernel=$1 suite=$(host_suite) arch=amd64 flavour='' cross=''
 	: "${suite:=bookworm}"
 	[ "$suite" != bookworm ] || series=6.12-
@@ -165,6 +166,7 @@ fetch_source() {
 
 # Prints the path of an unpacked Linux 6.12.
 linux_source() {
+	refuse_spaces "$cache"
 	need xz:xz-utils
 	once "$cache/linux-source" fetch_source "$cache/linux-source"
 	echo "$cache/linux-source/linux-source-6.12"
@@ -175,17 +177,24 @@ need_kernel_build_tools() {
 		/usr/include/stdio.h:libc6-dev /usr/include/gelf.h:libelf-dev
 }
 
-build_from_source() {
-	local fragment=$top/tests/vm/$kernel.config build=$kernel_dir/build source
+# configure_kernel BUILD FRAGMENT
+configure_kernel() {
+	local build=$1 fragment=$2 source
 
 	need_kernel_build_tools
 	source=$(linux_source)
-	say "building the $kernel kernel, which takes some minutes"
 	make -s -C "$source" O="$build" tinyconfig >/dev/null
 	(cd "$build" && "$source/scripts/kconfig/merge_config.sh" -m .config "$fragment") >/dev/null
 	make -s -C "$build" olddefconfig
 	! grep ^CONFIG "$fragment" | grep -vxFf "$build/.config" ||
 		die "the options above did not take effect"
+}
+
+build_from_source() {
+	local build=$kernel_dir/build
+
+	configure_kernel "$build" "$top/tests/vm/$kernel.config"
+	say "building the $kernel kernel, which takes some minutes"
 	make -C "$build" -j "$(nproc)" bzImage modules |
 		awk '/^  CC/ && ++n % 100 == 0 { print "    " n " files compiled"; fflush() }'
 	cp "$build/include/config/kernel.release" "$kernel_dir/release"

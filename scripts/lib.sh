@@ -17,6 +17,16 @@ die() {
 	exit 2
 }
 
+# refuse_spaces PATH...
+# For what Kbuild or make will be given, since they split a path at a space.
+refuse_spaces() {
+	local path
+
+	for path; do
+		[[ $path != *[[:space:]]* ]] || die "this path must not contain spaces: $path"
+	done
+}
+
 # Prints the host's Debian release, or nothing on any other system.
 host_suite() {
 	sed -nE 's/^VERSION_CODENAME=(bookworm|trixie)$/\1/p' /etc/os-release
