@@ -22,7 +22,9 @@ def script(text):
 
 def make(*arguments):
     script("need make:make gcc:gcc pkg-config:pkgconf /usr/include/curses.h:libncurses-dev "
-           "/usr/include/json-c/json.h:libjson-c-dev")
+           "/usr/include/json-c/json.h:libjson-c-dev "
+           "/usr/include/microhttpd.h:libmicrohttpd-dev "
+           "/usr/include/$(uname -m)-linux-gnu/pci/pci.h:libpci-dev")
     run("make", "-C", SOURCE, f"O={BUILD}", "CFLAGS=-O0 -Werror", *arguments)
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# Needs pkg-config, and the development files of ncursesw and json-c.
+# Needs pkg-config, and the development files of the libraries below.
 
 O ?= .
 PREFIX ?= /usr/local
@@ -11,7 +11,7 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
 units := $(basename $(wildcard *.service.in))
-libraries := ncursesw json-c
+libraries := ncursesw json-c libpci libmicrohttpd
 library_flags = $(shell $(PKG_CONFIG) --cflags $(libraries))
 objects := $(patsubst %.c,$(O)/%.o,$(wildcard *.c */*.c))
 
@@ -28,8 +28,9 @@ $(O)/%.o: %.c Makefile | have-libraries
 -include $(objects:.o=.d)
 
 have-libraries:
-	@$(PKG_CONFIG) --exists $(libraries) || { echo "gpu-pmu needs pkg-config, ncursesw and" \
-		"json-c (in Debian: pkgconf libncurses-dev libjson-c-dev)." >&2; exit 1; }
+	@$(PKG_CONFIG) --exists $(libraries) || { echo "gpu-pmu needs pkg-config, ncursesw," \
+		"json-c, libpci and libmicrohttpd (in Debian: pkgconf libncurses-dev libjson-c-dev" \
+		"libpci-dev libmicrohttpd-dev)." >&2; exit 1; }
 
 install: all
 	install -D -m 755 $(O)/gpu-pmu "$(DESTDIR)$(BINDIR)/gpu-pmu"
