@@ -251,7 +251,7 @@ static void note_pmu(struct monitor *monitor, const struct pmu *pmu)
 static void scan(struct monitor *monitor)
 {
 	struct pmu *pmus;
-	size_t count = pmu_find_all(&pmus);
+	size_t count = pmu_find_chosen(&pmus, monitor->devices);
 	struct partition *part;
 
 	for_each_partition(part, monitor)

@@ -77,12 +77,14 @@ struct partition {
  * struct monitor - all partitions
  * @wanted: the events to count where they are offered, besides lost-samples; 0 for
  *	the default
+ * @devices: the PMUs to count on, as for pmu_find_chosen()
  * @quiet: the caller shows &partition.error and &partition.no_slot, so print no notice
  * @started: monitor_start() has returned
  * @first: the list, which only grows
  */
 struct monitor {
 	uint64_t wanted;
+	char * const *devices;
 	bool quiet;
 	bool started;
 	struct partition *first;

@@ -10,6 +10,7 @@
 
 #include "pmus/pmu.h"
 
+#define PMU_PREFIX	"gpu_pmu_"
 #define OPEN_ATTEMPTS	6
 
 static long long read_number(const char *directory, const char *name, long long otherwise)
@@ -77,7 +78,7 @@ size_t pmu_find_all(struct pmu **pmus)
 	size_t count = 0;
 	glob_t paths;
 
-	find_paths(&paths, PMU_DIRECTORY "/gpu_pmu_[0-9]*");
+	find_paths(&paths, PMU_DIRECTORY "/" PMU_PREFIX "[0-9]*");
 	*pmus = must(calloc(paths.gl_pathc + 1, sizeof(**pmus)));
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
 		if (describe(&(*pmus)[count], paths.gl_pathv[i]))
@@ -87,6 +88,58 @@ size_t pmu_find_all(struct pmu **pmus)
 	}
 	globfree(&paths);
 	return count;
+}
+
+static bool answers_to(const struct pmu *pmu, const char *word)
+{
+	return !strcmp(word, pmu->name) || !strcmp(word, pmu->device) ||
+	       !strcmp(word, pmu->name + strlen(PMU_PREFIX));
+}
+
+static bool is_chosen(const struct pmu *pmu, char * const *devices)
+{
+	while (devices && *devices && !answers_to(pmu, *devices))
+		devices++;
+	return !devices || *devices;
+}
+
+/*
+ * Like pmu_find_all(), but only those that a word of @devices names, by the PMU's name,
+ * its number or its device's name. @devices ends with NULL, or is NULL to choose all.
+ */
+size_t pmu_find_chosen(struct pmu **pmus, char * const *devices)
+{
+	size_t count = pmu_find_all(pmus), kept = 0;
+
+	for (struct pmu *pmu = *pmus; pmu < *pmus + count; pmu++) {
+		if (is_chosen(pmu, devices))
+			(*pmus)[kept++] = *pmu;
+		else
+			pmu_free(pmu);
+	}
+	return kept;
+}
+
+/* Does not return if a word of @devices names no PMU. */
+void pmu_check_choice(char * const *devices)
+{
+	struct pmu *pmus;
+	size_t count = pmu_find_all(&pmus);
+
+	if (!count)
+		die(NO_PMU);
+	for (; *devices; devices++) {
+		size_t i = 0;
+
+		while (i < count && !answers_to(&pmus[i], *devices))
+			i++;
+		if (i == count)
+			die("no PMU has the name, number or device '%s'; 'gpu-pmu list' shows them",
+			    *devices);
+	}
+	while (count--)
+		pmu_free(&pmus[count]);
+	free(pmus);
 }
 
 /* Makes every event that some PMU offers known to event_find(). */

@@ -26,6 +26,8 @@ struct pmu {
 };
 
 size_t pmu_find_all(struct pmu **pmus);
+size_t pmu_find_chosen(struct pmu **pmus, char * const *devices);
+void pmu_check_choice(char * const *devices);
 void pmu_learn_events(void);
 void pmu_free(struct pmu *pmu);
 bool pmu_is(const struct pmu *pmu, const char *state);
