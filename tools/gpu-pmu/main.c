@@ -39,6 +39,9 @@ static const char help[] =
 	"doctor                    why there is no figure; a check against the driver\n"
 	"  -d, --duration SECONDS  time to compare for (default 2)\n"
 	"\n"
+	"list, top, export and timeline also take:\n"
+	"  -D, --device GPU        only this PMU, number or device; may be repeated\n"
+	"\n"
 	"top, export and timeline also take:\n"
 	"  -e, --events EVENT,...  count only these of the events that list prints,\n"
 	"                          to leave counter slots free\n"
@@ -48,6 +51,7 @@ static const char help[] =
 static const struct option long_options[] = {
 	{ "count", required_argument, NULL, 'n' },
 	{ "csv", no_argument, NULL, 'C' },
+	{ "device", required_argument, NULL, 'D' },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "events", required_argument, NULL, 'e' },
 	{ "frame", no_argument, NULL, 'F' },
@@ -67,10 +71,10 @@ static const struct command {
 	uint64_t interval_ns;
 } commands[] = {
 	{ "load", run_load, "", 0 },
-	{ "list", run_list, "", 0 },
-	{ "top", run_top, "einCFJ", NSEC_PER_SEC },
-	{ "export", run_export, "eino", NSEC_PER_SEC },
-	{ "timeline", run_timeline, "deorS", NSEC_PER_SEC / 100 },
+	{ "list", run_list, "D", 0 },
+	{ "top", run_top, "einCDFJ", NSEC_PER_SEC },
+	{ "export", run_export, "einoD", NSEC_PER_SEC },
+	{ "timeline", run_timeline, "deorDS", NSEC_PER_SEC / 100 },
 	{ "doctor", run_doctor, "d", 0 },
 	{}
 };
@@ -129,6 +133,17 @@ static uint64_t parse_events(char *list)
 	return set;
 }
 
+static void add_device(struct options *options, char *device)
+{
+	size_t count = 0;
+
+	while (options->devices && options->devices[count])
+		count++;
+	options->devices = must(reallocarray(options->devices, count + 2, sizeof(char *)));
+	options->devices[count] = device;
+	options->devices[count + 1] = NULL;
+}
+
 static void set_format(struct options *options, enum format format)
 {
 	if (options->format && options->format != format)
@@ -143,7 +158,7 @@ static void set_option(struct options *options, int letter)
 		options->duration_ns = parse_seconds(letter);
 		break;
 	case 'e':
-		options->events = parse_events(optarg);
+		options->events |= parse_events(optarg);
 		break;
 	case 'i':
 		options->interval_ns = parse_seconds(letter);
@@ -159,6 +174,9 @@ static void set_option(struct options *options, int letter)
 		break;
 	case 'C':
 		set_format(options, FORMAT_CSV);
+		break;
+	case 'D':
+		add_device(options, optarg);
 		break;
 	case 'F':
 		set_format(options, FORMAT_FRAME);
@@ -178,7 +196,7 @@ static struct options parse_options(const struct command *command, int argc, cha
 
 	for (;;) {
 		const char *word = argv[optind];
-		int letter = getopt_long(argc, argv, "+:d:e:hi:n:o:r:", long_options, NULL);
+		int letter = getopt_long(argc, argv, "+:d:e:hi:n:o:r:D:", long_options, NULL);
 
 		if (letter == -1)
 			break;
@@ -222,6 +240,8 @@ int main(int argc, char **argv)
 		bad_usage("unknown command '%s'", argv[1]);
 
 	options = parse_options(command, argc - 1, argv + 1);
+	if (options.devices)
+		pmu_check_choice(options.devices);
 	command->run(&options);
 	flush_output(stdout, "standard output");
 	return 0;

@@ -13,10 +13,11 @@ enum format {
 	FORMAT_SVG,
 };
 
-/* Whatever was not given is 0, except for @interval_ns. */
+/* Whatever was not given is 0, except for @interval_ns. The lists end with NULL. */
 struct options {
 	enum format format;
 	uint64_t events;
+	char **devices;
 	uint64_t interval_ns;
 	uint64_t duration_ns;
 	uint64_t count;

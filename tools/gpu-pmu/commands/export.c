@@ -67,7 +67,7 @@ static void drop_needless_privilege(void)
 
 void run_export(const struct options *options)
 {
-	struct monitor monitor = { .wanted = options->events };
+	struct monitor monitor = { .wanted = options->events, .devices = options->devices };
 	const char *path = options->output && strcmp(options->output, "-") ? options->output : NULL;
 	uint64_t count = options->count ?: !path;
 	struct ticker ticker;

@@ -184,7 +184,7 @@ void run_timeline(const struct options *options)
 {
 	bool svg = options->format == FORMAT_SVG;
 	const char *path = options->output ?: svg ? "gpu-timeline.svg" : "gpu-timeline.json";
-	struct monitor monitor = { .wanted = options->events };
+	struct monitor monitor = { .wanted = options->events, .devices = options->devices };
 	struct timeline timeline = { .begin = UINT64_MAX };
 	FILE *file;
 	pid_t child;
