@@ -1,0 +1,360 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Every process's GPU time, as samples from the gpu_task PMUs.
+ *
+ * Each CPU has one ring buffer, which all partitions share. It belongs to a dummy event,
+ * which also reports each new cgroup, so that we know the path of one that is soon gone.
+ */
+
+#include <errno.h>
+#include <linux/gpu_pmu_task.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "machine/cgroups.h"
+#include "pmus/tasks.h"
+
+/* 3,600 samples, and half of what perf lets a user lock for each CPU. */
+#define RING_BYTES	(256 * 1024)
+#define SAMPLE_FIELDS	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
+			 PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW | PERF_SAMPLE_CGROUP)
+
+union record {
+	struct perf_event_header header;
+	struct {
+		struct perf_event_header header;
+		uint64_t id;
+		uint32_t pid, tid;
+		uint64_t time, period;
+		uint32_t raw_size;
+		struct gpu_task_sample raw;
+		uint64_t cgroup;
+	} sample;
+	struct {
+		struct perf_event_header header;
+		uint64_t id;
+		char path[];
+	} cgroup;
+	char bytes[UINT16_MAX];
+};
+
+/* @page is NULL while the ring is closed. The current drain ends at @head. */
+struct ring {
+	int fd;
+	struct perf_event_mmap_page *page;
+	uint64_t head;
+};
+
+/* A partition's events on one CPU. @id, which marks its samples, is 0 while they are closed. */
+struct tap {
+	int busy_fd, lost_fd;
+	uint64_t id;
+	uint64_t losses;
+};
+
+struct stream {
+	struct stream *next;
+	struct partition *part;
+	struct task_state state;
+	struct tap taps[];
+};
+
+/* Returns perf's number for the partition's gpu_task PMU, or -1 if it has none. */
+int task_pmu_type(const struct pmu *pmu)
+{
+	char *name = format_text("gpu_task_%s", pmu->name + strlen("gpu_pmu_"));
+	int type = pmu_read_number(&(struct pmu){ .name = name }, "type", -1);
+
+	free(name);
+	return type;
+}
+
+/* Events can only share a ring or a group if they have one clock. */
+static int open_event(struct perf_event_attr attr, int cpu, int leader)
+{
+	attr.size = sizeof(attr);
+	attr.use_clockid = true;
+	attr.clockid = CLOCK_MONOTONIC;
+	return syscall(SYS_perf_event_open, &attr, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* Returns 0 or an errno, which is ENODEV if the CPU is offline. */
+static int open_ring(struct tasks *tasks, int cpu)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.cgroup = true,
+		.watermark = true,
+		.wakeup_watermark = RING_BYTES / 4,
+	};
+	struct epoll_event readable = { .events = EPOLLIN };
+	int fd = open_event(attr, cpu, -1), error;
+	void *page;
+
+	if (fd < 0)
+		return errno;
+	page = mmap(NULL, getpagesize() + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (page == MAP_FAILED) {
+		/* EPERM is for the limit on locked memory, and no want of privilege. */
+		error = errno == EPERM ? ENOMEM : errno;
+		close(fd);
+		return error;
+	}
+	if (epoll_ctl(tasks->fd, EPOLL_CTL_ADD, fd, &readable))
+		die("cannot wait for samples: %s", strerror(errno));
+	tasks->rings[cpu] = (struct ring){ .fd = fd, .page = page };
+	return 0;
+}
+
+static void close_tap(struct tap *tap)
+{
+	if (tap->id) {
+		close(tap->lost_fd);
+		close(tap->busy_fd);
+	}
+	*tap = (struct tap){};
+}
+
+/* Returns 0 or an errno. */
+static int open_tap(struct tap *tap, int type, int cpu, int ring_fd)
+{
+	struct perf_event_attr lost = { .type = type, .config = GPU_TASK_LOST_SAMPLES };
+	struct perf_event_attr busy = {
+		.type = type,
+		.config = GPU_TASK_BUSY,
+		.sample_period = 1,
+		.sample_type = SAMPLE_FIELDS,
+		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_LOST,
+		.disabled = true,
+	};
+	int error;
+
+	tap->busy_fd = open_event(busy, cpu, -1);
+	if (tap->busy_fd < 0)
+		return errno;
+	tap->lost_fd = open_event(lost, cpu, tap->busy_fd);
+	if (tap->lost_fd >= 0 && !ioctl(tap->busy_fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) &&
+	    !ioctl(tap->busy_fd, PERF_EVENT_IOC_ENABLE, 0) &&
+	    !ioctl(tap->busy_fd, PERF_EVENT_IOC_ID, &tap->id))
+		return 0;
+
+	error = errno;
+	close(tap->lost_fd);
+	close(tap->busy_fd);
+	return error;
+}
+
+static void close_ring(struct tasks *tasks, int cpu)
+{
+	struct ring *ring = &tasks->rings[cpu];
+
+	for (struct stream *stream = tasks->streams; stream; stream = stream->next)
+		close_tap(&stream->taps[cpu]);
+	if (ring->page) {
+		munmap(ring->page, getpagesize() + RING_BYTES);
+		close(ring->fd);
+	}
+	*ring = (struct ring){};
+}
+
+static void take_sample(struct tasks *tasks, int cpu, const union record *record)
+{
+	struct stream *stream = tasks->streams;
+	struct task_sample sample = {
+		.time = record->sample.time,
+		.ns = record->sample.period,
+		.cgroup = record->sample.cgroup,
+		.pid = record->sample.pid,
+		.uid = record->sample.raw.uid,
+	};
+
+	while (stream && stream->taps[cpu].id != record->sample.id)
+		stream = stream->next;
+	if (!stream)
+		return;
+	sample.part = stream->part;
+	memcpy(sample.name, record->sample.raw.comm, sizeof(sample.name) - 1);
+	tasks->take(tasks->context, &sample);
+}
+
+static void take_records(struct tasks *tasks, int cpu, enum perf_event_type type)
+{
+	const struct ring *ring = &tasks->rings[cpu];
+	const char *data = (char *)ring->page + ring->page->data_offset;
+	static union record record;
+
+	for (uint64_t at = ring->page->data_tail; at != ring->head; at += record.header.size) {
+		size_t offset = at % RING_BYTES, before_end;
+
+		/* Records are multiples of 8 bytes long, so a header never wraps around. */
+		memcpy(&record.header, data + offset, sizeof(record.header));
+		if (record.header.type != type)
+			continue;
+		before_end = MIN(record.header.size, RING_BYTES - offset);
+		memcpy(record.bytes, data + offset, before_end);
+		memcpy(record.bytes + before_end, data, record.header.size - before_end);
+
+		if (type == PERF_RECORD_CGROUP)
+			cgroup_remember(record.cgroup.id, record.cgroup.path);
+		else
+			take_sample(tasks, cpu, &record);
+	}
+}
+
+/* Hands over the samples that wait. Cgroups come first, since any CPU may have made one. */
+void tasks_drain(struct tasks *tasks)
+{
+	for (int cpu = 0; cpu < tasks->nr_cpus; cpu++) {
+		struct ring *ring = &tasks->rings[cpu];
+
+		if (!ring->page)
+			continue;
+		ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+		take_records(tasks, cpu, PERF_RECORD_CGROUP);
+	}
+	for (int cpu = 0; cpu < tasks->nr_cpus; cpu++) {
+		struct ring *ring = &tasks->rings[cpu];
+
+		if (!ring->page)
+			continue;
+		take_records(tasks, cpu, PERF_RECORD_SAMPLE);
+		__atomic_store_n(&ring->page->data_tail, ring->head, __ATOMIC_RELEASE);
+	}
+}
+
+/*
+ * Notes what the PMU has dropped, and what found the ring full. perf would report the
+ * latter in the ring too, but only ahead of the next sample, which may never come.
+ *
+ * Returns false if the CPU has been offline: perf then breaks up its groups for good.
+ */
+static bool check_tap(struct stream *stream, struct tap *tap)
+{
+	struct {
+		uint64_t size, busy_ns, ring_full, dropped, unused;
+	} group;
+	bool intact = read(tap->busy_fd, &group, sizeof(group)) == sizeof(group);
+	uint64_t losses = intact ? group.ring_full + group.dropped : 0;
+
+	stream->state.lost |= !intact || losses != tap->losses;
+	tap->losses = losses;
+	return intact;
+}
+
+static void check_cpu(struct tasks *tasks, int cpu)
+{
+	bool intact = true;
+
+	for (struct stream *stream = tasks->streams; stream; stream = stream->next) {
+		if (stream->taps[cpu].id)
+			intact &= check_tap(stream, &stream->taps[cpu]);
+	}
+	if (intact)
+		return;
+	for (struct stream *stream = tasks->streams; stream; stream = stream->next)
+		stream->state.lost |= stream->state.recording;
+	close_ring(tasks, cpu);
+}
+
+/* Opens what is missing, and returns 0 or an errno. */
+static int open_taps(struct tasks *tasks, struct stream *stream, int type)
+{
+	for (int cpu = 0; cpu < tasks->nr_cpus; cpu++) {
+		struct ring *ring = &tasks->rings[cpu];
+		int error;
+
+		if (stream->taps[cpu].id)
+			continue;
+		error = ring->page ? 0 : open_ring(tasks, cpu);
+		error = error ?: open_tap(&stream->taps[cpu], type, cpu, ring->fd);
+		if (error && error != ENODEV)
+			return error;
+		/* Jobs may have been submitted on this CPU before now. */
+		stream->state.lost |= !error;
+	}
+	return 0;
+}
+
+/* A partition that the monitor has let go is let go here too, so that modules can unload. */
+static void follow_partition(struct tasks *tasks, struct stream *stream)
+{
+	const struct partition *part = stream->part;
+	int type = part->present && part->group.size ? task_pmu_type(&part->pmu) : -1;
+	bool recording = false;
+
+	stream->state.error = type < 0 ? 0 : open_taps(tasks, stream, type);
+	for (int cpu = 0; cpu < tasks->nr_cpus; cpu++) {
+		if (type < 0 || stream->state.error)
+			close_tap(&stream->taps[cpu]);
+		recording |= stream->taps[cpu].id != 0;
+	}
+	stream->state.lost = recording ? stream->state.lost : stream->state.recording;
+	stream->state.recording = recording;
+}
+
+/* The monitor's list only grows at its end, so ours keeps step with it. */
+static void add_streams(struct tasks *tasks, const struct monitor *monitor)
+{
+	struct stream **link = &tasks->streams;
+
+	for (struct partition *part = monitor->first; part; part = part->next) {
+		if (!*link)
+			*link = must(calloc(1, sizeof(**link) +
+					    tasks->nr_cpus * sizeof(struct tap)));
+		(*link)->part = part;
+		(*link)->state.lost = false;
+		link = &(*link)->next;
+	}
+}
+
+/*
+ * Call it after monitor_start() and after each monitor_update(). It hands over the
+ * interval's last samples, and follows the partitions and CPUs that have come or gone.
+ */
+void tasks_update(struct tasks *tasks, const struct monitor *monitor)
+{
+	bool first = !tasks->nr_cpus, was_idle = true, idle = true;
+
+	if (first) {
+		tasks->nr_cpus = sysconf(_SC_NPROCESSORS_CONF);
+		tasks->rings = must(calloc(tasks->nr_cpus, sizeof(*tasks->rings)));
+		tasks->fd = epoll_create1(EPOLL_CLOEXEC);
+		if (tasks->fd < 0)
+			die("cannot wait for samples: %s", strerror(errno));
+	}
+
+	add_streams(tasks, monitor);
+	tasks_drain(tasks);
+	for (int cpu = 0; cpu < tasks->nr_cpus; cpu++)
+		check_cpu(tasks, cpu);
+	for (struct stream *stream = tasks->streams; stream; stream = stream->next) {
+		was_idle &= !stream->state.recording;
+		follow_partition(tasks, stream);
+		idle &= !stream->state.recording;
+		stream->state.lost &= !first;
+	}
+
+	for (int cpu = 0; idle && cpu < tasks->nr_cpus; cpu++)
+		close_ring(tasks, cpu);
+	/* The rings report cgroups from now on. These are the ones from before. */
+	if (was_idle && !idle)
+		cgroups_scan();
+}
+
+struct task_state tasks_state(const struct tasks *tasks, const struct partition *part)
+{
+	const struct stream *stream = tasks->streams;
+
+	while (stream && stream->part != part)
+		stream = stream->next;
+	return stream ? stream->state : (struct task_state){};
+}
