@@ -14,13 +14,16 @@
 #include "ticker.h"
 
 #define GROUP_ATTEMPTS	10
+#define READ_ATTEMPTS	4
 #define SLOW_READ_NS	(NSEC_PER_SEC / 1000)
 
-/* What a read of a group gives. */
+/* What a read of a group gives, and when the call began and returned. */
 struct reading {
 	uint64_t size;
 	uint64_t enabled_ns;
 	uint64_t count[MAX_EVENTS];
+	uint64_t began;
+	uint64_t returned;
 };
 
 /* Returns NAN where there is no figure. */
@@ -57,8 +60,8 @@ static bool is_intact(const struct group *group, const struct reading *reading)
  * lost-samples only after our read. It changes cpumask before the move begins, so the
  * gap lies in the interval in which we see that change, or in the next.
  *
- * A move also holds up a read while perf's clock stands still. We then do not know when
- * the counts were taken, and so neither how long the next interval is.
+ * A move also holds up a read. If every attempt was slow, we do not know when the counts
+ * were taken, and so neither how long the next interval is.
  */
 static void flag_moves(struct partition *part, struct interval *interval, bool held_up)
 {
@@ -71,27 +74,47 @@ static void flag_moves(struct partition *part, struct interval *interval, bool h
 	group->cpu = cpu;
 }
 
+/*
+ * The kernel takes the counts at some point within the call. If we are held up there, we
+ * cannot tell which interval the delay belongs to, and the figures of two would be wrong.
+ * The counts are totals, so read again until the doubt is small beside the interval, or
+ * the call was about as fast as it can be.
+ */
+static void read_promptly(struct partition *part, struct reading *reading)
+{
+	struct group *group = &part->group;
+
+	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+		uint64_t took, allowed = 4 * group->fastest_ns;
+
+		reading->began = monotonic_ns();
+		if (read(group->fd[0], reading, offsetof(struct reading, began)) < 0)
+			die("cannot read %s: %s", part->pmu.name, strerror(errno));
+		reading->returned = monotonic_ns();
+
+		took = reading->returned - reading->began;
+		group->fastest_ns = MIN(group->fastest_ns ?: took, took);
+		if (group->read_at)
+			allowed = MAX(allowed, (reading->began - group->read_at) / 1000);
+		if (took <= allowed)
+			return;
+	}
+}
+
 /* Returns false, and leaves @interval alone, if the group has to be opened again. */
 static bool read_group(struct partition *part, struct interval *interval)
 {
 	struct group *group = &part->group;
 	struct reading reading = {};
-	uint64_t before = monotonic_ns(), after, expected;
 
-	if (read(group->fd[0], &reading, sizeof(reading)) < 0)
-		die("cannot read %s: %s", part->pmu.name, strerror(errno));
-	after = monotonic_ns();
+	read_promptly(part, &reading);
 	if (!is_intact(group, &reading))
 		return false;
 
-	/*
-	 * We may be preempted beside the read, but perf takes its time with the counts.
-	 * Its clock is not the monotonic one, so it only says where in the call that was.
-	 */
-	expected = group->read_at + reading.enabled_ns - group->enabled_ns;
 	*interval = (struct interval) {
 		.begin = group->read_at,
-		.end = group->read_at ? MIN(MAX(expected, before), after) : (before + after) / 2,
+		.end = reading.began,
+		.latest = reading.returned,
 		.counted = group->baselined,
 	};
 
@@ -102,7 +125,7 @@ static bool read_group(struct partition *part, struct interval *interval)
 	group->enabled_ns = reading.enabled_ns;
 	group->read_at = interval->end;
 	group->baselined = group->open;
-	flag_moves(part, interval, expected < before && after - before > SLOW_READ_NS);
+	flag_moves(part, interval, reading.returned - reading.began > SLOW_READ_NS);
 	return true;
 }
 
@@ -229,18 +252,30 @@ void monitor_read(struct monitor *monitor)
 	}
 }
 
-/* Takes over @pmu's strings. */
-static void note_pmu(struct monitor *monitor, const struct pmu *pmu)
+static bool is_same_partition(const struct partition *part, const struct pmu *pmu)
 {
-	struct partition **link = &monitor->first, *part;
+	return !strcmp(part->pmu.device, pmu->device) &&
+	       !strcmp(part->pmu.partition, pmu->partition);
+}
 
-	while (*link && (strcmp((*link)->pmu.device, pmu->device) ||
-			 strcmp((*link)->pmu.partition, pmu->partition)))
+/* Scans mostly find the same order, so a right @guess spares a search for each PMU. */
+static struct partition *find_partition(struct monitor *monitor, const struct pmu *pmu,
+					struct partition *guess)
+{
+	struct partition **link = &monitor->first;
+
+	if (guess && is_same_partition(guess, pmu))
+		return guess;
+	while (*link && !is_same_partition(*link, pmu))
 		link = &(*link)->next;
 	if (!*link)
 		*link = must(calloc(1, sizeof(**link)));
+	return *link;
+}
 
-	part = *link;
+/* Takes over @pmu's strings. */
+static void note_pmu(struct partition *part, const struct pmu *pmu)
+{
 	part->changed = part->group.size && (part->pmu.offered != pmu->offered ||
 					     strcmp(part->pmu.source, pmu->source));
 	part->present = true;
@@ -256,8 +291,10 @@ static void scan(struct monitor *monitor)
 
 	for_each_partition(part, monitor)
 		part->present = false;
-	for (size_t i = 0; i < count; i++)
-		note_pmu(monitor, &pmus[i]);
+	for (size_t i = 0; i < count; i++) {
+		part = find_partition(monitor, &pmus[i], part ? part->next : NULL);
+		note_pmu(part, &pmus[i]);
+	}
 	free(pmus);
 }
 
@@ -284,6 +321,22 @@ void monitor_update(struct monitor *monitor)
 	follow_scan(monitor);
 }
 
+/* One list of events may serve machines that differ, so it is enough that some are there. */
+static void check_wanted(const struct monitor *monitor)
+{
+	uint64_t missing = monitor->wanted;
+	struct partition *part;
+	enum event event;
+
+	for_each_partition(part, monitor)
+		missing &= ~part->pmu.offered;
+	for_each_event(event, missing)
+		notice("no %sGPU has the event %s; 'gpu-pmu list' shows what each has",
+		       monitor->devices ? "chosen " : "", events[event].name);
+	if (missing && missing == monitor->wanted)
+		exit(1);
+}
+
 /* Begins the first interval. Does not return unless something counts. */
 void monitor_start(struct monitor *monitor)
 {
@@ -301,6 +354,7 @@ void monitor_start(struct monitor *monitor)
 		die("cannot count on %s: %s", failed->pmu.name, strerror(failed->error));
 	if (!counting)
 		die(NO_PMU);
+	check_wanted(monitor);
 
 	/* Opening takes a while. This way all partitions begin together. */
 	for_each_partition(part, monitor) {

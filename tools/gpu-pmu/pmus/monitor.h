@@ -12,7 +12,8 @@
  * @event: what each counts
  * @count: what each gave at the last read
  * @enabled_ns: perf's clock at that read
- * @read_at: the monotonic clock at that read, or 0
+ * @read_at: the monotonic clock as that read began, or 0
+ * @fastest_ns: the shortest time that a read has taken, or 0
  * @open: the set of these events
  * @baselined: those that have been read
  * @cpu: the CPU that owned the PMU's events just after that read
@@ -25,6 +26,7 @@ struct group {
 	uint64_t count[MAX_EVENTS];
 	uint64_t enabled_ns;
 	uint64_t read_at;
+	uint64_t fastest_ns;
 	uint64_t open;
 	uint64_t baselined;
 	int cpu;
@@ -33,14 +35,16 @@ struct group {
 
 /**
  * struct interval - what happened between two reads
- * @begin: the first read's time, in nanoseconds of the monotonic clock
- * @end: the second's
+ * @begin: when the first read began, in nanoseconds of the monotonic clock
+ * @end: when the second began
+ * @latest: when the second returned. The kernel took its counts between @end and then.
  * @counted: the events that counted all the way; none if there was no interval
  * @count: their counts. An interval that had to be left out has one lost sample.
  */
 struct interval {
 	uint64_t begin;
 	uint64_t end;
+	uint64_t latest;
 	uint64_t counted;
 	uint64_t count[MAX_EVENTS];
 };

@@ -2,6 +2,7 @@
 /* What sysfs says of the PMUs, and opening their events. */
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -274,10 +275,51 @@ int perf_paranoia(void)
 	return read_number("/proc/sys/kernel", "perf_event_paranoid", 2);
 }
 
-/* Levels above 2 are an addition by Debian and others. */
+struct capabilities {
+	struct __user_cap_header_struct header;
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+};
+
+static struct capabilities get_capabilities(void)
+{
+	struct capabilities own = { .header.version = _LINUX_CAPABILITY_VERSION_3 };
+
+	syscall(SYS_capget, &own.header, own.sets);
+	return own;
+}
+
+static bool holds(int capability)
+{
+	return get_capabilities().sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+/* Levels above 2 are an addition by Debian and others, and demand CAP_SYS_ADMIN. */
 const char *permission_advice(void)
 {
-	if (perf_paranoia() > 2)
+	bool strict = perf_paranoia() > 2;
+
+	if (holds(CAP_SYS_ADMIN) || (holds(CAP_PERFMON) && !strict))
+		return "capabilities do not count in a user namespace, and a seccomp filter or a security module can forbid perf_event_open";
+	if (!geteuid() && strict)
+		return "this root lacks CAP_SYS_ADMIN; set kernel.perf_event_paranoid to 2 and grant CAP_PERFMON, as with 'docker run --cap-add PERFMON'";
+	if (!geteuid())
+		return "this root lacks CAP_PERFMON; grant it, as with 'docker run --cap-add PERFMON'";
+	if (strict)
 		return "run as root, or set kernel.perf_event_paranoid to 2 and hold CAP_PERFMON";
 	return "run as root, hold CAP_PERFMON, or set kernel.perf_event_paranoid to 0";
+}
+
+/* A service is given CAP_SYS_ADMIN for kernels that demand it. Elsewhere it lets go. */
+void drop_needless_privilege(void)
+{
+	struct capabilities own = get_capabilities();
+	struct __user_cap_data_struct *admin = &own.sets[CAP_TO_INDEX(CAP_SYS_ADMIN)];
+
+	if (perf_paranoia() > 2 || !holds(CAP_PERFMON) || !holds(CAP_SYS_ADMIN))
+		return;
+
+	admin->effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+	admin->permitted &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+	if (syscall(SYS_capset, &own.header, own.sets))
+		die("cannot drop CAP_SYS_ADMIN: %s", strerror(errno));
 }

@@ -40,5 +40,6 @@ int pmu_open(const struct pmu *pmu, const char *event, int leader);
 
 int perf_paranoia(void);
 const char *permission_advice(void);
+void drop_needless_privilege(void);
 
 #endif
