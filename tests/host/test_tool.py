@@ -44,6 +44,9 @@ class CommandLine(Failures, Case):
                 ("top -n 0", "whole number"), ("top -i 0", "from 0.001"), ("top -i nan", "nan"),
                 ("top -i 1s", "not '1s'"), ("export --interval=", "not ''"),
                 ("export -e interrupts,nope", "no event named 'nope'"),
+                ("export --cgroups=", "not ''"), ("export --listen 65536", "not '65536'"),
+                ("export --listen :80", "not ':80'"), ("export --listen ::1:80", "takes PORT"),
+                ("export --listen name.invalid:80", "takes PORT"),
                 ("timeline --rate 1001", "from 1 to 1000"), ("doctor -d -1", "--duration"),
                 ("timeline -d 1 -- true", "either --duration or a command")):
             with self.subTest(words=words):
@@ -76,6 +79,8 @@ class Installed(Case):
         load, export = (f"usr/lib/systemd/system/gpu-pmu-{name}.service" for name in SERVICES)
         self.assertEqual(self.files(), {"usr/bin/gpu-pmu": 0o755, load: 0o644, export: 0o644,
                                         "usr/lib/udev/rules.d/90-gpu-pmu.rules": 0o644,
+                                        "usr/share/gpu-pmu/alerts.yml": 0o644,
+                                        "usr/share/gpu-pmu/dashboard.json": 0o644,
                                         "usr/share/man/man1/gpu-pmu.1": 0o644})
         self.assertIn("\nExecStart=/usr/bin/gpu-pmu load\n", read(self.root / load))
         self.assertIn("\nExecStart=/usr/bin/gpu-pmu export ", read(self.root / export))

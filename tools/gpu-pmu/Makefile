@@ -5,6 +5,7 @@ O ?= .
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 MANDIR ?= $(PREFIX)/share/man
+DATADIR ?= $(PREFIX)/share/gpu-pmu
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 PKG_CONFIG ?= pkg-config
@@ -36,13 +37,16 @@ install: all
 	install -D -m 755 $(O)/gpu-pmu "$(DESTDIR)$(BINDIR)/gpu-pmu"
 	install -D -m 644 gpu-pmu.1 "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1"
 	install -D -m 644 90-gpu-pmu.rules "$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules"
+	install -D -m 644 -t "$(DESTDIR)$(DATADIR)" monitoring/*
 	for unit in $(units); do sed 's|@BINDIR@|$(BINDIR)|' $$unit.in | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/$$unit" || exit; done
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/gpu-pmu" "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1" \
 		"$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules" \
-		$(foreach unit,$(units),"$(DESTDIR)$(UNITDIR)/$(unit)")
+		$(foreach unit,$(units),"$(DESTDIR)$(UNITDIR)/$(unit)") \
+		$(patsubst monitoring/%,"$(DESTDIR)$(DATADIR)/%",$(wildcard monitoring/*))
+	test ! -d "$(DESTDIR)$(DATADIR)" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)"
 
 clean:
 	rm -f $(O)/gpu-pmu $(objects) $(objects:.o=.d)

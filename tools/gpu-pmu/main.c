@@ -28,14 +28,16 @@ static const char help[] =
 	"      --frame             print the last frame as text (default: 1 interval)\n"
 	"      --json, --csv       print a record for each interval\n"
 	"export                    counters for Prometheus\n"
+	"      --listen [IP:]PORT  serve /metrics (default IP: 127.0.0.1)\n"
 	"  -o, --output FILE       keep replacing FILE (default: print once)\n"
+	"      --cgroups N         at most N series for cgroups (default 2000)\n"
 	"  -i, --interval SECONDS  time between updates (default 1)\n"
 	"  -n, --count N           stop after N intervals\n"
 	"timeline [-- COMMAND...]  a trace for Perfetto, until COMMAND ends or Ctrl-C\n"
 	"  -o, --output FILE       default gpu-timeline.json or .svg; - is stdout\n"
 	"  -r, --rate HZ           samples a second, 1 to 1000 (default 100)\n"
 	"  -d, --duration SECONDS  stop after this long, in place of a COMMAND\n"
-	"      --svg               draw a plot instead\n"
+	"      --svg               draw a plot instead, as does -o NAME.svg\n"
 	"doctor                    why there is no figure; a check against the driver\n"
 	"  -d, --duration SECONDS  time to compare for (default 2)\n"
 	"\n"
@@ -49,6 +51,7 @@ static const char help[] =
 	"  -h, --help              print this; 'man gpu-pmu' says more\n";
 
 static const struct option long_options[] = {
+	{ "cgroups", required_argument, NULL, 'G' },
 	{ "count", required_argument, NULL, 'n' },
 	{ "csv", no_argument, NULL, 'C' },
 	{ "device", required_argument, NULL, 'D' },
@@ -58,6 +61,7 @@ static const struct option long_options[] = {
 	{ "help", no_argument, NULL, 'h' },
 	{ "interval", required_argument, NULL, 'i' },
 	{ "json", no_argument, NULL, 'J' },
+	{ "listen", required_argument, NULL, 'L' },
 	{ "output", required_argument, NULL, 'o' },
 	{ "rate", required_argument, NULL, 'r' },
 	{ "svg", no_argument, NULL, 'S' },
@@ -73,7 +77,7 @@ static const struct command {
 	{ "load", run_load, "", 0 },
 	{ "list", run_list, "D", 0 },
 	{ "top", run_top, "einCDFJ", NSEC_PER_SEC },
-	{ "export", run_export, "einoD", NSEC_PER_SEC },
+	{ "export", run_export, "einoDGL", NSEC_PER_SEC },
 	{ "timeline", run_timeline, "deorDS", NSEC_PER_SEC / 100 },
 	{ "doctor", run_doctor, "d", 0 },
 	{}
@@ -100,7 +104,7 @@ static double parse_number(int letter, double low, double high, bool whole)
 	char *end;
 	double number = strtod(optarg, &end);
 
-	if (*end || !(number >= low && number <= high) || (whole && number != floor(number)))
+	if (end == optarg || *end || !(number >= low && number <= high) || (whole && number != floor(number)))
 		bad_usage("--%s takes a %snumber from %.10g to %.10g, not '%s'",
 			  option_name(letter), whole ? "whole " : "", low, high, optarg);
 	return number;
@@ -181,8 +185,14 @@ static void set_option(struct options *options, int letter)
 	case 'F':
 		set_format(options, FORMAT_FRAME);
 		break;
+	case 'G':
+		options->cgroups = parse_number(letter, 0, 100000, true);
+		break;
 	case 'J':
 		set_format(options, FORMAT_JSON);
+		break;
+	case 'L':
+		options->listen = optarg;
 		break;
 	case 'S':
 		set_format(options, FORMAT_SVG);
@@ -192,7 +202,7 @@ static void set_option(struct options *options, int letter)
 
 static struct options parse_options(const struct command *command, int argc, char **argv)
 {
-	struct options options = { .interval_ns = command->interval_ns };
+	struct options options = { .interval_ns = command->interval_ns, .cgroups = 2000 };
 
 	for (;;) {
 		const char *word = argv[optind];

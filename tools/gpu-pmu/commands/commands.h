@@ -13,7 +13,7 @@ enum format {
 	FORMAT_SVG,
 };
 
-/* Whatever was not given is 0, except for @interval_ns. The lists end with NULL. */
+/* Whatever was not given is 0, except for @interval_ns and @cgroups. Lists end with NULL. */
 struct options {
 	enum format format;
 	uint64_t events;
@@ -21,7 +21,9 @@ struct options {
 	uint64_t interval_ns;
 	uint64_t duration_ns;
 	uint64_t count;
+	uint64_t cgroups;
 	const char *output;
+	const char *listen;
 	char **command;
 };
 
