@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Waiting for the next interval, or for a reason to stop. */
 
+#include <assert.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "ticker.h"
@@ -49,30 +51,41 @@ void ticker_start(struct ticker *ticker, uint64_t interval_ns)
 	catch_signal(SIGTERM);
 	catch_signal(SIGHUP);
 	catch_signal(SIGCHLD);
-	ticker->interval_ns = interval_ns;
-	ticker->deadline = monotonic_ns() + interval_ns;
+	*ticker = (struct ticker) {
+		.interval_ns = interval_ns,
+		.deadline = monotonic_ns() + interval_ns,
+	};
+}
+
+void ticker_watch(struct ticker *ticker, int fd)
+{
+	assert(ticker->nr_watched < MAX_WATCHED);
+	ticker->watched[ticker->nr_watched++] = fd;
 }
 
 /* Also wakes for input on @terminal, unless that is -1. */
 enum wakeup ticker_wait(struct ticker *ticker, int terminal)
 {
-	struct pollfd input = { .fd = terminal, .events = POLLIN };
-	uint64_t now = monotonic_ns();
-	uint64_t left = ticker->deadline > now ? ticker->deadline - now : 0;
+	struct pollfd inputs[1 + MAX_WATCHED] = { { .fd = terminal, .events = POLLIN } };
+	uint64_t now = monotonic_ns(), until = MIN(ticker->alarm ?: UINT64_MAX, ticker->deadline);
+	uint64_t left = until > now ? until - now : 0;
 	struct timespec timeout = { left / NSEC_PER_SEC, left % NSEC_PER_SEC };
 	sigset_t usual;
-	bool early;
+
+	for (unsigned int i = 0; i < ticker->nr_watched; i++)
+		inputs[1 + i] = (struct pollfd){ .fd = ticker->watched[i], .events = POLLIN };
 
 	/* No signal may slip in between the look at the flags and the sleep. */
 	sigprocmask(SIG_BLOCK, &caught, &usual);
-	early = stop_signal || child_changed || ppoll(&input, 1, &timeout, &usual);
+	if (!stop_signal && !child_changed)
+		ppoll(inputs, 1 + ticker->nr_watched, &timeout, &usual);
 	child_changed = false;
 	sigprocmask(SIG_SETMASK, &usual, NULL);
 
-	if (stop_signal || (input.revents & (POLLHUP | POLLERR)))
+	if (stop_signal || (inputs[0].revents & (POLLHUP | POLLERR)))
 		return WAKE_STOP;
 	now = monotonic_ns();
-	if (early && now < ticker->deadline)
+	if (now < ticker->deadline)
 		return WAKE_EARLY;
 
 	/* After a stall, one long interval is better than a burst of empty ones. */

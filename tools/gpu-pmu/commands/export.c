@@ -1,92 +1,120 @@
 // SPDX-License-Identifier: GPL-2.0
-/* gpu-pmu export: keeps a file up to date for node_exporter's textfile collector. */
+/* gpu-pmu export: serves metrics to Prometheus, or keeps a file of them for node_exporter. */
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "commands/commands.h"
 #include "formats/prometheus.h"
-#include "ticker.h"
+#include "http.h"
+#include "pmus/cgroup_times.h"
+#include "replacement.h"
 
-static char *temporary_path;
+struct exporter {
+	struct monitor monitor;
+	bool with_cgroups;
+	struct cgroup_times cgroups;
+};
 
-static void remove_temporary(void)
+/* The file that we keep up to date, once we have written it. */
+static const char *kept_file;
+
+/* Counters that stand still would pass for an idle GPU. */
+static void remove_kept_file(void)
 {
-	unlink(temporary_path);
+	const char *path = kept_file;
+
+	kept_file = NULL;
+	if (path && unlink(path) && errno != ENOENT)
+		die("cannot remove %s, which is now stale: %s", path, strerror(errno));
 }
 
-/* The collector reads only names that end in .prom, so it never sees the temporary file. */
-static void replace_file(const char *path, const struct monitor *monitor)
+static void replace_file(const char *path, const struct exporter *exporter)
 {
 	struct stat old;
 	FILE *file;
-	int fd;
 
 	if (!lstat(path, &old) && !S_ISREG(old.st_mode))
 		die("will not replace %s: it is not a regular file", path);
-
-	temporary_path = format_text("%s.XXXXXX", path);
-	fd = mkstemp(temporary_path);
-	if (fd < 0)
-		die("cannot write %s: %s", path, strerror(errno));
-	before_failing = remove_temporary;
-
-	file = must(fdopen(fd, "w"));
-	write_metrics(file, monitor);
-	if (fchmod(fd, 0644))
-		die("cannot make %s readable: %s", path, strerror(errno));
-	close_output(file, path);
-	if (rename(temporary_path, path))
-		die("cannot replace %s: %s", path, strerror(errno));
-
-	before_failing = NULL;
-	free(temporary_path);
+	file = replacement_begin(path, 0644);
+	write_metrics(file, &exporter->monitor);
+	replacement_finish(file, path);
+	kept_file = path;
 }
 
-/* The service is given CAP_SYS_ADMIN for kernels that demand it. Elsewhere it lets go. */
-static void drop_needless_privilege(void)
+static void update(struct exporter *exporter)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-	struct __user_cap_data_struct *admin = &sets[CAP_TO_INDEX(CAP_SYS_ADMIN)];
+	monitor_update(&exporter->monitor);
+	if (exporter->with_cgroups)
+		cgroup_times_update(&exporter->cgroups, &exporter->monitor);
+}
 
-	if (perf_paranoia() > 2 || syscall(SYS_capget, &header, sets) ||
-	    !(sets[CAP_TO_INDEX(CAP_PERFMON)].effective & CAP_TO_MASK(CAP_PERFMON)))
-		return;
+static void write_page(FILE *file, void *data)
+{
+	struct exporter *exporter = data;
 
-	admin->effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
-	admin->permitted &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
-	if (syscall(SYS_capset, &header, sets))
-		die("cannot drop CAP_SYS_ADMIN: %s", strerror(errno));
+	update(exporter);
+	write_metrics(file, &exporter->monitor);
+}
+
+/* Serves clients and takes samples until the next tick. Returns false if told to stop. */
+static bool work_until_tick(struct exporter *exporter, struct ticker *ticker, struct server *server)
+{
+	enum wakeup wakeup;
+
+	do {
+		if (server)
+			ticker->alarm = server_run(server);
+		wakeup = ticker_wait(ticker, -1);
+		if (exporter->with_cgroups)
+			tasks_drain(&exporter->cgroups.tasks);
+	} while (wakeup == WAKE_EARLY);
+	return wakeup == WAKE_TICK;
 }
 
 void run_export(const struct options *options)
 {
-	struct monitor monitor = { .wanted = options->events, .devices = options->devices };
+	struct exporter exporter = {
+		.monitor = { .wanted = options->events, .devices = options->devices },
+		.with_cgroups = options->cgroups,
+		.cgroups.room = options->cgroups,
+	};
 	const char *path = options->output && strcmp(options->output, "-") ? options->output : NULL;
-	uint64_t count = options->count ?: !path;
+	bool prints = !path && (!options->listen || options->output);
+	uint64_t count = options->count ?: prints;
+	struct server *server = NULL;
 	struct ticker ticker;
 
 	drop_needless_privilege();
-	monitor_start(&monitor);
-	ticker_start(&ticker, options->interval_ns);
-	if (path)
-		replace_file(path, &monitor);
+	if (options->listen)
+		server = server_start(options->listen, write_page, &exporter);
+	monitor_start(&exporter.monitor);
+	if (exporter.with_cgroups)
+		cgroup_times_update(&exporter.cgroups, &exporter.monitor);
 
-	for (uint64_t i = 0; (!count || i < count) && ticker_next(&ticker); i++) {
-		monitor_update(&monitor);
+	ticker_start(&ticker, options->interval_ns);
+	if (server)
+		ticker_watch(&ticker, server_descriptor(server));
+	if (exporter.with_cgroups)
+		ticker_watch(&ticker, exporter.cgroups.tasks.fd);
+	before_failing = remove_kept_file;
+	if (path)
+		replace_file(path, &exporter);
+
+	for (uint64_t i = 0; (!count || i < count) && work_until_tick(&exporter, &ticker, server);
+	     i++) {
+		update(&exporter);
+		if (exporter.with_cgroups)
+			cgroup_times_age(&exporter.cgroups, &exporter.monitor);
 		if (path)
-			replace_file(path, &monitor);
+			replace_file(path, &exporter);
 	}
 
-	if (!path)
-		write_metrics(stdout, &monitor);
-	/* Counters that stand still would pass for an idle GPU. */
-	else if (ticker_stop_signal() && unlink(path))
-		die("cannot remove %s: %s", path, strerror(errno));
+	if (prints)
+		write_metrics(stdout, &exporter.monitor);
+	if (ticker_stop_signal())
+		remove_kept_file();
 }

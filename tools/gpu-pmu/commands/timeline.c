@@ -2,39 +2,28 @@
 /* gpu-pmu timeline. It records to memory, so that no write delays a sample. */
 
 #include <errno.h>
-#include <math.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "commands/commands.h"
-#include "formats/timeline.h"
-#include "ticker.h"
+#include "commands/workload.h"
+#include "replacement.h"
 
 /* A look through sysfs costs far more than a sample. */
 #define SCAN_INTERVAL_NS	(NSEC_PER_SEC / 2)
+/* In less time, one tick of a hardware counter would be a visible part of the load. */
+#define SHORTEST_INTERVAL_US	250
 
-static void add_point(struct track *track, uint64_t time, double figure)
-{
-	double previous = track->length ? track->points[track->length - 1].figure : NAN;
-
-	if (figure == previous || (isnan(figure) && isnan(previous)))
-		return;
-	track->points = append(track->points, &track->length, sizeof(*track->points));
-	track->points[track->length - 1] = (struct point){ time, figure };
-}
-
-static void interrupt_tracks(struct recording *recording)
-{
-	enum event event;
-
-	for_each_event(event, ALL_EVENTS)
-		add_point(&recording->tracks[event], recording->end, NAN);
-}
+/* Either @stream is open, or the regular file @path is to be replaced by one with @mode. */
+struct destination {
+	const char *path;
+	FILE *stream;
+	mode_t mode;
+};
 
 static struct recording *find_recording(struct timeline *timeline, const struct pmu *pmu)
 {
@@ -50,6 +39,7 @@ static struct recording *find_recording(struct timeline *timeline, const struct 
 	} else {
 		*link = must(calloc(1, sizeof(**link)));
 		(*link)->title = title;
+		(*link)->pmu = must(strdup(pmu->name));
 	}
 	return *link;
 }
@@ -63,6 +53,21 @@ static void assign_recordings(struct timeline *timeline, struct monitor *monitor
 		part->priv = part->group.size ? find_recording(timeline, &part->pmu) : NULL;
 }
 
+/*
+ * We know only that the kernel took a count at some point within our read. For a count of
+ * time, the count itself says more: at least that much has passed since the one before.
+ * Taking the earliest point that fits both keeps the read's jitter out of a full load, and
+ * of a GPU that sleeps. A source that counts more than fits still shows above 100 %.
+ */
+static void record_event(struct track *track, const struct interval *last, enum event event)
+{
+	uint64_t begin = MAX(track_end(track), last->begin), end = last->end;
+
+	if (events[event].unit == UNIT_PERCENT)
+		end = MAX(end, begin + MIN(last->count[event], last->latest - begin));
+	track_add(track, begin, end, event_figure(event, last->count[event], end - begin));
+}
+
 static void record_interval(struct timeline *timeline, const struct monitor *monitor)
 {
 	struct partition *part;
@@ -74,142 +79,148 @@ static void record_interval(struct timeline *timeline, const struct monitor *mon
 
 		if (!last->counted)
 			continue;
-		if (last->begin != recording->end)
-			interrupt_tracks(recording);
-		for_each_event(event, ALL_EVENTS)
-			add_point(&recording->tracks[event], last->begin,
-				  interval_figure(last, event));
-		recording->end = last->end;
+		for_each_event(event, last->counted)
+			record_event(&recording->tracks[event], last, event);
 		recording->no_slot |= part->no_slot;
 		timeline->begin = MIN(timeline->begin, last->begin);
-		timeline->end = MAX(timeline->end, last->end);
+		timeline->end = MAX(timeline->end, last->latest);
 	}
 }
 
-static pid_t spawn(char **command)
+/* Returns false if the interval that is now due is the last. */
+static bool wait_for_interval(struct ticker *ticker, struct workload *workload,
+			      const struct child *child, uint64_t stop_at)
 {
-	posix_spawnattr_t attributes;
-	sigset_t ignored;
-	pid_t child;
-	int error;
-
-	sigemptyset(&ignored);
-	sigaddset(&ignored, SIGPIPE);
-	sigaddset(&ignored, SIGXFSZ);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigdefault(&attributes, &ignored);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-
-	set_file_limit(false);
-	error = posix_spawnp(&child, command[0], NULL, &attributes, command, environ);
-	set_file_limit(true);
-	posix_spawnattr_destroy(&attributes);
-	if (error)
-		fail(error == ENOENT ? 127 : 126, "cannot run %s: %s", command[0], strerror(error));
-	return child;
-}
-
-static bool has_exited(pid_t child)
-{
-	siginfo_t info = {};
-
-	return !waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) && info.si_pid;
-}
-
-static void pass_on_status(pid_t child, const char *name)
-{
-	int status;
-
-	if (waitpid(child, &status, 0) < 0)
-		die("gave up waiting for %s: %s", name, strerror(errno));
-	if (WIFSIGNALED(status))
-		fail(128 + WTERMSIG(status), "%s ended by a signal: %s", name,
-		     strsignal(WTERMSIG(status)));
-	if (WEXITSTATUS(status))
-		fail(WEXITSTATUS(status), "%s exited with status %d", name, WEXITSTATUS(status));
-}
-
-/* Returns the command's process, or 0. */
-static pid_t record(struct timeline *timeline, struct monitor *monitor,
-		    const struct options *options)
-{
-	uint64_t begin = monotonic_ns(), scanned_at = begin;
-	struct ticker ticker;
-	bool done = false;
-	pid_t child;
-
-	assign_recordings(timeline, monitor);
-	ticker_start(&ticker, options->interval_ns);
-	child = options->command ? spawn(options->command) : 0;
-
-	while (!done) {
+	for (;;) {
 		enum wakeup wakeup;
-		uint64_t now;
+
+		ticker->deadline = MIN(ticker->deadline, stop_at);
+		wakeup = ticker_wait(ticker, -1);
+		if (wakeup == WAKE_STOP || (child && command_has_exited(child)) ||
+		    monotonic_ns() >= stop_at)
+			return false;
+		if (wakeup == WAKE_TICK)
+			return true;
+		workload_drain(workload);
+	}
+}
+
+/* @child is NULL if there is no command. */
+static void record(struct timeline *timeline, struct monitor *monitor, struct child *child,
+		   const struct options *options)
+{
+	struct workload *workload;
+	uint64_t scanned_at, stop_at;
+	struct ticker ticker;
+	bool more = true;
+
+	ticker_start(&ticker, options->interval_ns);
+	assign_recordings(timeline, monitor);
+	workload = workload_start(monitor, &ticker, child);
+	scanned_at = monotonic_ns();
+	stop_at = options->duration_ns ? scanned_at + options->duration_ns : UINT64_MAX;
+	if (child)
+		command_start(child);
+
+	while (more) {
 		bool scan;
 
-		if (options->duration_ns)
-			ticker.deadline = MIN(ticker.deadline, begin + options->duration_ns);
-		wakeup = ticker_wait(&ticker, -1);
-		now = monotonic_ns();
-		done = wakeup == WAKE_STOP || (child && has_exited(child)) ||
-		       (options->duration_ns && now - begin >= options->duration_ns);
-		if (wakeup == WAKE_EARLY && !done)
-			continue;
+		more = wait_for_interval(&ticker, workload, child, stop_at);
+		if (monotonic_ns() - timeline->end < SHORTEST_INTERVAL_US * 1000)
+			usleep(SHORTEST_INTERVAL_US);
 
-		scan = !done && now - scanned_at >= SCAN_INTERVAL_NS;
+		scan = more && monotonic_ns() - scanned_at >= SCAN_INTERVAL_NS;
 		if (scan)
 			monitor_update(monitor);
 		else
 			monitor_read(monitor);
 		record_interval(timeline, monitor);
+		if (scan || !more)
+			workload_check(workload, monitor);
+		else
+			workload_end_interval(workload);
 		if (scan) {
 			assign_recordings(timeline, monitor);
-			scanned_at = now;
+			scanned_at = monotonic_ns();
 		}
 	}
 
-	for (struct recording *recording = timeline->first; recording; recording = recording->next)
-		interrupt_tracks(recording);
-	/* Even if every interval had to be left out, a plot needs a time axis. */
-	if (!timeline->end) {
-		timeline->begin = begin;
-		timeline->end = monotonic_ns();
-	}
 	if (child && ticker_stop_signal())
-		kill(child, ticker_stop_signal());
-	return child;
+		kill(child->pid, ticker_stop_signal());
+	workload_finish(workload, timeline);
+}
+
+/* A device such as /dev/null is no place that a command's output could spoil. */
+static bool is_standard_output(const struct stat *file)
+{
+	struct stat output;
+
+	return !S_ISCHR(file->st_mode) && !fstat(STDOUT_FILENO, &output) &&
+	       output.st_dev == file->st_dev && output.st_ino == file->st_ino;
+}
+
+/* Fails now if it can tell that the recording could not be written. */
+static struct destination find_destination(const char *path)
+{
+	struct destination where = { .path = path };
+	mode_t mask = umask(0);
+	struct stat old;
+	bool exists = !stat(path, &old);
+
+	umask(mask);
+	if (!strcmp(path, "-") || (exists && is_standard_output(&old)))
+		return (struct destination){ "standard output", stdout, 0 };
+
+	if (exists && !S_ISREG(old.st_mode))
+		where.stream = fopen(path, "we");
+	else if (exists)
+		where.path = realpath(path, NULL);
+	if (exists && !where.stream && (!S_ISREG(old.st_mode) || !where.path || eaccess(path, W_OK)))
+		die("cannot write %s: %s", path, strerror(errno));
+
+	where.mode = exists ? old.st_mode & 0777 : 0666 & ~mask;
+	if (!where.stream)
+		replacement_cancel(replacement_begin(where.path, where.mode));
+	return where;
+}
+
+static bool wants_svg(const struct options *options)
+{
+	const char *suffix = options->output ? strrchr(options->output, '.') : NULL;
+
+	return options->format == FORMAT_SVG || (suffix && !strcasecmp(suffix, ".svg"));
 }
 
 void run_timeline(const struct options *options)
 {
-	bool svg = options->format == FORMAT_SVG;
+	bool svg = wants_svg(options);
 	const char *path = options->output ?: svg ? "gpu-timeline.svg" : "gpu-timeline.json";
 	struct monitor monitor = { .wanted = options->events, .devices = options->devices };
 	struct timeline timeline = { .begin = UINT64_MAX };
+	struct destination where = find_destination(path);
+	struct child child;
 	FILE *file;
-	pid_t child;
 
+	if (options->command)
+		command_prepare(&child, options->command,
+				where.stream == stdout ? STDERR_FILENO : STDOUT_FILENO);
 	monitor_start(&monitor);
-	/* An earlier recording stays until there is a new one to take its place. */
-	file = strcmp(path, "-") ? fopen(path, "ae") : stdout;
-	if (!file)
-		die("cannot write %s: %s", path, strerror(errno));
+	record(&timeline, &monitor, options->command ? &child : NULL, options);
 
-	child = record(&timeline, &monitor, options);
-	/* EINVAL is a pipe or a device. */
-	if (file != stdout && ftruncate(fileno(file), 0) && errno != EINVAL)
-		die("cannot write %s: %s", path, strerror(errno));
+	file = where.stream ?: replacement_begin(where.path, where.mode);
 	if (svg)
 		write_svg(file, &timeline);
 	else
 		write_trace(file, &timeline);
-	if (file == stdout)
-		flush_output(file, "standard output");
+	if (where.stream)
+		flush_output(file, where.path);
 	else
-		close_output(file, path);
+		replacement_finish(file, where.path);
 
-	if (child)
-		pass_on_status(child, options->command[0]);
+	if (options->command) {
+		command_wait(&child);
+		command_pass_on_failure(&child);
+	}
 	if (!options->output)
 		notice("wrote %s", path);
 }

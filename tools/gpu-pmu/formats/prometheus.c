@@ -3,8 +3,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "formats/prometheus.h"
+#include "machine/model.h"
+#include "pmus/cgroup_times.h"
 
 enum family_id {
 	FAMILY_BUSY,
@@ -60,8 +63,11 @@ static void print_header(FILE *file, const char *name, const char *type, const c
 	fprintf(file, "# HELP gpu_pmu_%s %s\n# TYPE gpu_pmu_%s %s\n", name, help, name, type);
 }
 
+/* To Prometheus, a label without a value is the same as none. */
 static void print_label(FILE *file, char separator, const char *name, const char *value)
 {
+	if (!value || (!*value && separator == ','))
+		return;
 	fprintf(file, "%c%s=\"", separator, name);
 	for (; *value; value++) {
 		if (*value == '"' || *value == '\\')
@@ -124,19 +130,84 @@ static void print_unseen(FILE *file, const struct partition *part)
 	}
 }
 
+static void print_cgroup(FILE *file, const struct partition *part, const struct cgroup_time *time)
+{
+	begin_series(file, "cgroup_busy_seconds_total", part);
+	print_label(file, ',', "cgroup", time->path);
+	print_label(file, ',', "container_id", time->container.id);
+	print_label(file, ',', "pod_uid", time->container.pod);
+	end_series(file, time->ns, true);
+}
+
+static const struct partition_times *recorded_times(const struct partition *part)
+{
+	const struct partition_times *times = part->priv;
+
+	return times && times->state.recording ? times : NULL;
+}
+
+/* A path begins with a slash, so "other" and "unknown" can be no cgroup's. */
+static void print_cgroups(FILE *file, const struct monitor *monitor)
+{
+	const struct partition_times *times;
+	struct partition *part;
+
+	print_header(file, "cgroup_busy_seconds_total", "counter",
+		     "GPU time of the jobs that a cgroup's own processes submitted.");
+	for_each_partition(part, monitor) {
+		times = recorded_times(part);
+		if (!times)
+			continue;
+		for (const struct cgroup_time *time = times->first; time; time = time->next)
+			print_cgroup(file, part, time);
+		print_cgroup(file, part,
+			     &(struct cgroup_time){ .path = "other", .ns = times->other_ns });
+		print_cgroup(file, part,
+			     &(struct cgroup_time){ .path = "unknown", .ns = times->unknown_ns });
+	}
+
+	print_header(file, "cgroup_lost_samples_total", "counter",
+		     "Times that some of the cgroups' GPU time may have been lost.");
+	for_each_partition(part, monitor) {
+		times = recorded_times(part);
+		if (!times)
+			continue;
+		begin_series(file, "cgroup_lost_samples_total", part);
+		end_series(file, times->losses, false);
+	}
+}
+
+static void print_info(FILE *file, const struct partition *part)
+{
+	const struct model *model = model_of(&part->pmu);
+
+	begin_series(file, "info", part);
+	print_label(file, ',', "pmu", part->pmu.name);
+	print_label(file, ',', "source", part->pmu.source);
+	print_label(file, ',', "method", part->pmu.method);
+	print_label(file, ',', "driver", model->driver);
+	print_label(file, ',', "model", model->name);
+	end_series(file, 1, false);
+}
+
+/* Each partition's @priv must point to its &struct partition_times, or be NULL. */
 void write_metrics(FILE *file, const struct monitor *monitor)
 {
 	struct partition *part;
+	struct timespec now;
 	enum event event;
 
 	print_header(file, "info", "gauge",
 		     "A partition's PMU. Busy time is exact only where the method is counter.");
+	for_each_partition(part, monitor)
+		print_info(file, part);
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	print_header(file, "last_update_timestamp_seconds", "gauge",
+		     "When these figures were written. It stands still if the exporter has died.");
 	for_each_partition(part, monitor) {
-		begin_series(file, "info", part);
-		print_label(file, ',', "pmu", part->pmu.name);
-		print_label(file, ',', "source", part->pmu.source);
-		print_label(file, ',', "method", part->pmu.method);
-		end_series(file, 1, false);
+		begin_series(file, "last_update_timestamp_seconds", part);
+		end_series(file, now.tv_sec * NSEC_PER_SEC + now.tv_nsec, true);
 	}
 
 	print_header(file, "attached", "gauge", "Whether the partition is there and is counted.");
@@ -169,4 +240,5 @@ void write_metrics(FILE *file, const struct monitor *monitor)
 		print_unseen(file, part);
 
 	print_family(file, monitor, FAMILY_OTHER);
+	print_cgroups(file, monitor);
 }

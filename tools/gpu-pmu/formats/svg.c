@@ -14,13 +14,15 @@
 #define WIDTH		(LEFT + COLUMNS + 90)
 #define LANE		44
 #define LINE		18
+
 #define NOTE_LETTERS	90
+#define MAX_PROCESSES	8
 
 static const char style[] =
 	"text{font:12px sans-serif;fill:#222}.title{font-weight:bold;font-size:13px}\n"
 	".note{fill:#666;font-size:11px}.tick{text-anchor:middle}.lane{fill:#f3f4f6}\n"
 	".load{fill:#2e8b57}.traffic{fill:#2b6cb0}.other{fill:#7c6f9b}.peak{opacity:.3}\n"
-	".lost{fill:#e02424;opacity:.45}.gap{fill:#999;opacity:.6}line{stroke:#666}\n";
+	".cpu{fill:#c97a1b}.lost{fill:#e02424;opacity:.45}.gap{fill:#999;opacity:.6}line{stroke:#666}\n";
 
 /* A track at the plot's resolution. A column without a figure has no @weight. */
 struct column {
@@ -119,34 +121,35 @@ static void draw_shades(struct plot *plot, const struct column *columns, const s
 	}
 }
 
-/* Returns false, having drawn nothing, for a track that is all 0. */
-static bool draw_lane(struct plot *plot, const struct track *track, enum event event,
-		      const struct column *lost)
+/* @like is an event whose figures have the track's unit. */
+static void draw_lane(struct plot *plot, const char *label, const char *class, enum event like,
+		      const struct track *track, const struct track *losses)
 {
-	enum unit unit = events[event].unit;
-	const char *class = is_busy_event(event) ? "load" :
-			    unit == UNIT_BYTE_RATE ? "traffic" : "other";
 	struct column columns[COLUMNS], whole = resample(plot->timeline, track, columns);
-	double full = fmax(whole.peak, unit == UNIT_PERCENT ? 100 : 0);
+	double full = fmax(whole.peak, events[like].unit == UNIT_PERCENT ? 100 : 0);
+	struct column lost[COLUMNS];
 	char *mean;
 
-	if (!whole.peak && event != EVENT_RENDER)
-		return false;
-
+	resample(plot->timeline, losses, lost);
 	draw_box(plot, "lane", 0, COLUMNS);
 	draw_area(plot, class, columns, full, true);
 	draw_area(plot, class, columns, full, false);
 	draw_shades(plot, columns, lost);
-	draw_text(plot, "label", MARGIN, LANE / 2 - 2, events[event].label);
-	draw_text(plot, "note", LEFT + COLUMNS + 6, 9, figure_text(event, full).text);
+	draw_text(plot, "label", MARGIN, LANE / 2 - 2, label);
+	draw_text(plot, "note", LEFT + COLUMNS + 6, 9, figure_text(like, full).text);
 	draw_text(plot, "note", LEFT + COLUMNS + 6, LANE, "0");
-	if (unit != UNIT_COUNT) {
-		mean = format_text("mean %s", figure_text(event, whole.sum / whole.weight).text);
+	if (events[like].unit != UNIT_COUNT) {
+		mean = format_text("mean %s", figure_text(like, whole.sum / whole.weight).text);
 		draw_text(plot, "note", MARGIN, LANE / 2 + 12, mean);
 		free(mean);
 	}
 	plot->y += LANE + 8;
-	return true;
+}
+
+static void draw_title(struct plot *plot, const char *title)
+{
+	draw_text(plot, "title", MARGIN, LINE - 4, title);
+	plot->y += LINE + 8;
 }
 
 static void draw_event_list(struct plot *plot, const char *heading, uint64_t set)
@@ -169,23 +172,76 @@ static void draw_event_list(struct plot *plot, const char *heading, uint64_t set
 	}
 }
 
+static bool rises_above_zero(const struct track *track)
+{
+	for (size_t i = 0; i < track->length; i++) {
+		if (track->points[i].figure > 0)
+			return true;
+	}
+	return false;
+}
+
+static const char *class_of(enum event event)
+{
+	if (is_busy_event(event))
+		return "load";
+	return events[event].unit == UNIT_BYTE_RATE ? "traffic" : "other";
+}
+
 static void draw_recording(struct plot *plot, const struct recording *recording)
 {
-	struct column lost[COLUMNS];
 	uint64_t idle = 0;
 	enum event event;
 
-	draw_text(plot, "title", MARGIN, LINE - 4, recording->title);
-	plot->y += LINE + 8;
-	resample(plot->timeline, &recording->tracks[EVENT_LOST], lost);
+	draw_title(plot, recording->title);
 	for_each_event(event, ALL_EVENTS) {
 		const struct track *track = &recording->tracks[event];
 
-		if (track->length && !draw_lane(plot, track, event, lost))
+		if (!track->length)
+			continue;
+		if (event == EVENT_RENDER || rises_above_zero(track))
+			draw_lane(plot, events[event].label, class_of(event), event, track,
+				  &recording->tracks[EVENT_LOST]);
+		else
 			idle |= EVENT_BIT(event);
 	}
 	draw_event_list(plot, "0 throughout:", idle);
 	draw_event_list(plot, "no free counter slot:", recording->no_slot);
+}
+
+static void draw_cpu(struct plot *plot, const char *title, const struct track *track)
+{
+	draw_title(plot, title);
+	if (track->length)
+		draw_lane(plot, "cpu", "cpu", EVENT_RENDER, track, &(struct track){});
+}
+
+static void draw_process(struct plot *plot, const struct process *process)
+{
+	char *title = format_text("%s (pid %u)", process->name, process->pid);
+
+	draw_cpu(plot, process->pid ? title : process->name, &process->cpu);
+	for (const struct process_gpu *gpu = process->gpus; gpu < process->gpus + process->nr_gpus;
+	     gpu++)
+		draw_lane(plot, gpu->recording->pmu, "load", EVENT_RENDER, &gpu->track,
+			  &gpu->recording->process_losses);
+	free(title);
+}
+
+static void draw_processes(struct plot *plot)
+{
+	size_t count = plot->timeline->nr_processes;
+	char *text;
+
+	for (size_t i = 0; i < count && i < MAX_PROCESSES; i++)
+		draw_process(plot, &plot->timeline->processes[i]);
+	if (count <= MAX_PROCESSES)
+		return;
+	text = format_text("Processes left out, with less GPU time: %zu. A trace has them all.",
+			   count - MAX_PROCESSES);
+	draw_text(plot, "note", LEFT, LINE / 2, text);
+	plot->y += LINE;
+	free(text);
 }
 
 static void draw_axis(struct plot *plot)
@@ -223,6 +279,9 @@ void write_svg(FILE *file, const struct timeline *timeline)
 	plot.file = must(open_memstream(&body, &size));
 	for (const struct recording *each = timeline->first; each; each = each->next)
 		draw_recording(&plot, each);
+	if (timeline->cpu.length)
+		draw_cpu(&plot, "CPUs", &timeline->cpu);
+	draw_processes(&plot);
 	draw_axis(&plot);
 	close_output(plot.file, "the plot");
 

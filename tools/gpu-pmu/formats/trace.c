@@ -6,7 +6,7 @@
 #include "formats/jsonutil.h"
 #include "formats/timeline.h"
 
-/* Each recording poses as a process, with a number that no real one can have. */
+/* What is no process poses as one, with a number that no real one can have. */
 #define FIRST_PID	(4 * 1024 * 1024 + 1)
 
 static struct json_object *new_event(const char *phase, const char *name, int pid,
@@ -27,6 +27,8 @@ static void write_title(FILE *file, int pid, const char *title)
 	struct json_object *arguments, *event = new_event("M", "process_name", pid, &arguments);
 
 	add_string(arguments, "name", title);
+	if (pid != FIRST_PID)
+		fputs(",\n", file);
 	print_json(file, event);
 }
 
@@ -42,8 +44,33 @@ static void write_counter(FILE *file, int pid, const char *name, const char *uni
 	print_json(file, event);
 }
 
-/* A counter track cannot have a gap. It falls to 0, and so does the track "measured". */
-static void write_track(FILE *file, int pid, enum event event, const struct track *track)
+/* A counter track cannot have a gap, so it falls to 0. */
+static void write_track(FILE *file, int pid, const char *name, const char *unit,
+			const struct track *track)
+{
+	for (size_t i = 0; i < track->length; i++) {
+		struct point point = track->points[i];
+
+		point.figure = isnan(point.figure) ? 0 : point.figure;
+		write_counter(file, pid, name, unit, point);
+	}
+}
+
+/* Tells the gaps of @track from its zeros. */
+static void write_measured(FILE *file, int pid, const struct track *track)
+{
+	bool measured = false;
+
+	for (size_t i = 0; i < track->length; i++) {
+		if (measured != !!isnan(track->points[i].figure))
+			continue;
+		measured = !measured;
+		write_counter(file, pid, "measured", "flag",
+			      (struct point){ track->points[i].time, measured });
+	}
+}
+
+static void write_recording(FILE *file, int pid, const struct recording *recording)
 {
 	static const char * const units[] = {
 		[UNIT_PERCENT] = "%",
@@ -51,35 +78,41 @@ static void write_track(FILE *file, int pid, enum event event, const struct trac
 		[UNIT_RATE] = "per second",
 		[UNIT_COUNT] = "count",
 	};
-	bool measured = false;
+	enum event event;
 
-	for (size_t i = 0; i < track->length; i++) {
-		struct point point = track->points[i];
-		bool gap = isnan(point.figure);
+	write_title(file, pid, recording->title);
+	for_each_event(event, ALL_EVENTS)
+		write_track(file, pid, events[event].label, units[events[event].unit],
+			    &recording->tracks[event]);
+	write_measured(file, pid, &recording->tracks[EVENT_LOST]);
+	write_track(file, pid, "task-lost-samples", "flag", &recording->process_losses);
+}
 
-		write_counter(file, pid, events[event].label, units[events[event].unit],
-			      (struct point){ point.time, gap ? 0 : point.figure });
-		if (event == EVENT_LOST && measured == gap) {
-			measured = !gap;
-			write_counter(file, pid, "measured", "flag",
-				      (struct point){ point.time, measured });
-		}
-	}
+static void write_cpu(FILE *file, int pid, const char *title, const struct track *track)
+{
+	write_title(file, pid, title);
+	write_track(file, pid, "cpu", "%", track);
+	write_measured(file, pid, track);
+}
+
+static void write_process(FILE *file, int pid, const struct process *process)
+{
+	write_cpu(file, pid, process->name, &process->cpu);
+	for (size_t i = 0; i < process->nr_gpus; i++)
+		write_track(file, pid, process->gpus[i].recording->pmu, "%", &process->gpus[i].track);
 }
 
 /* Event by event, since a tree of all of them would take many times the recording's memory. */
 void write_trace(FILE *file, const struct timeline *timeline)
 {
 	int pid = FIRST_PID;
-	enum event event;
 
 	fputs("{\"traceEvents\":[\n", file);
-	for (const struct recording *each = timeline->first; each; each = each->next, pid++) {
-		if (pid != FIRST_PID)
-			fputs(",\n", file);
-		write_title(file, pid, each->title);
-		for_each_event(event, ALL_EVENTS)
-			write_track(file, pid, event, &each->tracks[event]);
-	}
+	for (const struct recording *each = timeline->first; each; each = each->next)
+		write_recording(file, pid++, each);
+	if (timeline->cpu.length)
+		write_cpu(file, pid++, "CPUs", &timeline->cpu);
+	for (size_t i = 0; i < timeline->nr_processes; i++)
+		write_process(file, (int)timeline->processes[i].pid ?: pid, &timeline->processes[i]);
 	fputs("\n],\"metadata\":{\"clock-domain\":\"LINUX_CLOCK_MONOTONIC\"}}\n", file);
 }
