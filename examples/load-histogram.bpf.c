@@ -18,29 +18,29 @@ struct {
 /* The timer ticks on one CPU, so these need no lock. */
 __u64 bucket_ns[NR_BUCKETS];
 __u64 doubtful_ns;
-struct bpf_perf_event_value last_busy, last_lost;
+static __u64 last_time, last_busy, last_lost;
 
 SEC("perf_event")
 int tick(void *context)
 {
-	struct bpf_perf_event_value busy, lost;
-	__u64 elapsed_ns, bucket;
+	__s64 busy = bpf_perf_event_read(&events, BUSY);
+	__s64 lost = bpf_perf_event_read(&events, LOST);
+	__u64 now = bpf_ktime_get_ns(), elapsed_ns = now - last_time, bucket;
 
-	/* After a failed read, the next interval takes in this one. */
-	if (bpf_perf_event_read_value(&events, BUSY, &busy, sizeof(busy)) ||
-	    bpf_perf_event_read_value(&events, LOST, &lost, sizeof(lost)))
+	/* A read gives a negative errno if it fails. The next interval then takes in this one. */
+	if (busy < 0 || lost < 0)
 		return 0;
 
-	elapsed_ns = busy.enabled - last_busy.enabled;
-	bucket = NR_BUCKETS * (busy.counter - last_busy.counter) / elapsed_ns;
 	/* The last bucket has no upper end. */
+	bucket = NR_BUCKETS * (busy - last_busy) / elapsed_ns;
 	if (bucket >= NR_BUCKETS)
 		bucket = NR_BUCKETS - 1;
 
-	if (lost.counter != last_lost.counter)
+	if (last_time && lost != last_lost)
 		doubtful_ns += elapsed_ns;
-	else
+	else if (last_time)
 		bucket_ns[bucket] += elapsed_ns;
+	last_time = now;
 	last_busy = busy;
 	last_lost = lost;
 	return 0;

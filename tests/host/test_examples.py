@@ -14,6 +14,7 @@ class Examples(Case):
                "/usr/include/bpf/libbpf.h:libbpf-dev")
         build("make", "-C", TOP / "examples", "CFLAGS=-O2 -Wall -Wextra -Werror")
         result = run(TOP / "scripts/vm", "--kernel", "6.12", "--", "/usr/bin/python3", "-B",
-                     TOP / "tests/vm/run_cases.py", "test_built_examples", timeout=None)
+                     TOP / "tests/vm/run_cases.py", "test_built_examples.Examples",
+                     timeout=None)
         self.assertEqual(re.findall(r"^(?:not )?ok", result.stdout, re.M), ["ok"] * 4,
                          result.stdout)

@@ -15,10 +15,10 @@ HISTOGRAM = (TOP / "build/examples/load-histogram",)
 class Examples(SimCase):
     kernels = ()
 
-    def histogram(self, pmu, shell):
+    def histogram(self, pmu):
         """Returns the milliseconds by each line's label, and how long all of it took."""
         began = time.monotonic_ns()
-        output = run(*HISTOGRAM, pmu, "sh", "-ec", shell).stdout
+        output = run(*HISTOGRAM, pmu, "sh", "-ec", "sleep 0.1;" * 6).stdout
         return ({" ".join(label.split()): int(ms)
                  for label, ms in re.findall(r"(.*\S) +(\d+) ms", output)},
                 (time.monotonic_ns() - began) // MS)
@@ -40,19 +40,20 @@ class Examples(SimCase):
         load = self.keep(self.sim.load())
         modprobe("model_named", percent=35)
         for pmu, label in (("gpu_pmu_0", "from 90 %"), ("gpu_pmu_1", "from 30 %")):
-            lines, longest = self.histogram(pmu, "sleep 1")
+            lines, longest = self.histogram(pmu)
             self.assertEqual(max(lines, key=lines.get), label, lines)
-            self.assertBetween(500, sum(lines.values()), longest)
+            # However the guest stalls, the timer ticks during the first sleep and the last.
+            self.assertBetween(390, sum(lines.values()), longest)
             self.assertEqual(lines["doubtful"], 0)
         load.close()
-        lines, _ = self.histogram("gpu_pmu_0", "sleep 0.2")
+        lines, _ = self.histogram("gpu_pmu_0")
         self.assertEqual([label for label in lines if lines[label]], ["from 0 %"])
 
     def test_lost_samples_are_flagged(self):
         modprobe("model_named", percent=50, blind=1)
         for program in BUSY_TIME:
             self.assertIn("samples were lost", run(*program, "gpu_pmu_0", "true").stdout)
-        lines, _ = self.histogram("gpu_pmu_0", "sleep 0.2")
+        lines, _ = self.histogram("gpu_pmu_0")
         self.assertEqual([label for label in lines if lines[label]], ["doubtful"])
 
     def test_bad_input(self):
