@@ -54,7 +54,7 @@ class Rounds(SimCase):
             enabled = keep(self.sim.open(RENDER))
             disabled = keep(self.sim.open(RENDER, disabled=True))
             group = keep(self.sim.group(RENDER, BUS))
-            mapped = keep(self.sim.open(RENDER, period=MS, sample_type=SAMPLE_PERIOD))
+            mapped = keep(self.sim.open(RENDER, period=WORK, sample_type=SAMPLE_PERIOD))
             ring = keep(Ring(mapped, pages=1))
             self.sim.run(RENDER, WORK, 1)
 
@@ -190,7 +190,7 @@ class Removal(SimCase):
 
     def test_a_mapping_alone_keeps_the_core(self):
         self.load_sim()
-        event = self.sim.open(RENDER, period=MS, sample_type=SAMPLE_PERIOD)
+        event = self.sim.open(RENDER, period=WORK, sample_type=SAMPLE_PERIOD)
         ring = self.keep(Ring(event))
         event.close()
         self.sim.run(RENDER, WORK, 1)

@@ -4,7 +4,9 @@
 import re
 
 from harness import perf
-from harness.case import MS, run
+from harness.case import MS, read, run, wait_until
+from harness.pmu import SAMPLE_PERIOD
+from harness.ring import Ring
 from harness.sim import RENDER, TICK, SimCase
 from harness.watch import Watch
 
@@ -39,6 +41,26 @@ class PerfRecord(SimCase):
     def test_fixed_period(self):
         periods = perf.periods(perf.record(EVENT, self.work, "-c", 10 * MS))
         self.assertEqual(periods, [10 * MS] * (BUSY // (10 * MS)))
+
+    def test_fixed_period_in_each_sample(self):
+        periods = perf.periods(perf.record(EVENT, self.work, "-c", 10 * MS, "-P"))
+        self.assertEqual(periods, [10 * MS] * (BUSY // (10 * MS)))
+
+    def test_short_fixed_periods_add_up_and_leave_no_timer(self):
+        """A tick has a few of the first period, and a flood of the second."""
+        for period in (MS // 7, 1009):
+            event = self.keep(self.sim.open(RENDER, period=period, sample_type=SAMPLE_PERIOD))
+            ring = self.keep(Ring(event))
+            self.sim.run(RENDER, 64 * MS, 100)
+            self.sim.wait_for_state("suspended")
+            wait_until(lambda: "sample_tick" not in read("/proc/timer_list"), "the timer to stop")
+            periods = ring.samples()
+            self.assertBetween(64 * MS - period - 2 * TICK, sum(periods), 64 * MS + 2 * TICK)
+            self.assertEqual([each for each in periods
+                              if each % period or period < each <= 100 * period], [])
+            self.assertLess(len(periods), 10_000)
+            event.disable()
+            self.assertTicks(event.read(), 64 * MS)
 
     def test_beside_perf_stat(self):
         path = perf.record(EVENT, f"perf stat -x, -o /tmp/stat -e {EVENT} sh -c \"{self.work}\"",

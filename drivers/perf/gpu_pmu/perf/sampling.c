@@ -16,6 +16,7 @@
 #define MIN_TICK_NS		(100 * NSEC_PER_USEC)
 #define FIXED_PERIOD_TICK_NS	NSEC_PER_MSEC
 #define MAX_REST_NS		(10 * NSEC_PER_MSEC)
+#define MAX_SAMPLES_PER_TICK	100
 
 /* The timer of one sampling event. */
 struct sampler {
@@ -37,21 +38,42 @@ static bool is_stopped(const struct perf_event *event)
 	return event->hw.state & PERF_HES_STOPPED;
 }
 
+/*
+ * With PERF_SAMPLE_PERIOD, perf_tp_event() ignores the period, and makes one sample of whatever it
+ * is given. A fixed period then has to be handed over whole, and the remainder waits. Returns that
+ * period, or 0 if any amount will do.
+ */
+static u64 whole_period(const struct sampler *sampler)
+{
+	const struct perf_event *event = sampler->event;
+
+	return !sampler->timed && (event->attr.sample_type & PERF_SAMPLE_PERIOD) ?
+	       event->hw.sample_period : 0;
+}
+
 /* Holds no lock, since perf_tp_event() may call back into read and stop. */
 static void deliver(struct gpu_pmu_perf *perf, struct sampler *sampler)
 {
+	u64 period, periods, amount;
 	int context;
 
 	sampler->pending += gpu_pmu_advance(sampler->event, GPU_PMU_BASELINE_ONLY);
 	if (!IS_ENABLED(CONFIG_EVENT_TRACING) || !sampler->pending || gpu_pmu_owner_is_moving(perf))
 		return;
 
-	context = perf_swevent_get_recursion_context();
-	if (context < 0)
-		return;
-	perf_tp_event(0, sampler->pending, &sampler->record, sizeof(sampler->record),
-		      get_irq_regs(), &sampler->list, context, NULL);
-	sampler->pending = 0;
+	/* perf does not throttle samples that it is given one by one, so join a flood of them. */
+	period = whole_period(sampler) ?: sampler->pending;
+	periods = div64_u64(sampler->pending, period);
+	amount = periods > MAX_SAMPLES_PER_TICK ? periods * period : period;
+
+	while (sampler->pending >= amount) {
+		context = perf_swevent_get_recursion_context();
+		if (context < 0)
+			return;
+		perf_tp_event(0, amount, &sampler->record, sizeof(sampler->record),
+			      get_irq_regs(), &sampler->list, context, NULL);
+		sampler->pending -= amount;
+	}
 }
 
 static enum hrtimer_restart sample_tick(struct hrtimer *timer)
@@ -79,7 +101,8 @@ static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 	 * No timer runs while nothing can move. But only the owner CPU restarts timers, so an event
 	 * whose open raced a change of owner has to keep its own running.
 	 */
-	if (!may_move && !sampler->pending && sampler->cpu == READ_ONCE(perf->cpu))
+	if (!may_move && sampler->pending < (whole_period(sampler) ?: 1) &&
+	    sampler->cpu == READ_ONCE(perf->cpu))
 		return HRTIMER_NORESTART;
 
 	/*
