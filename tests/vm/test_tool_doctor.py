@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from harness import i915, panfrost, perf
-from harness.case import MS, PATIENCE, modprobe, read, rmmod, run, wait_until, write
+from harness.case import MS, modprobe, read, rmmod, run, wait_until, write
 from harness.sched import Gpu, rings
 from harness.sim import DRIVER, RENDER
 from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, PARANOID, ToolCase, tool
@@ -90,12 +90,13 @@ class DoctorCase(ToolCase):
         return gpu
 
     def compare(self, *prefix, **options):
-        """A stall between the two readings makes it decline a verdict."""
-        deadline = time.monotonic() + PATIENCE
-        while True:
-            result = run(*prefix, "gpu-pmu", "doctor", "--duration", 0.5, check=False, **options)
-            if "too far apart" not in result.stdout or time.monotonic() > deadline:
-                return result
+        """A stall between the two readings makes it decline a verdict, and ask for longer."""
+        for seconds in (0.5, 1, 2, 4, 8, 16, 32):
+            result = run(*prefix, "gpu-pmu", "doctor", "--duration", seconds, check=False,
+                         **options)
+            if "too far apart" not in result.stdout:
+                break
+        return result
 
     def assertVerdict(self, gpu, verdict, *prefix, pass_fds=(), **source):
         """Gives the GPU a source with these parameters, and returns the report on it."""
