@@ -48,7 +48,7 @@ class Clang(BuildCase):
 
 class Cross(BuildCase):
     def test_the_manuals_command(self):
-        kdir = script(". scripts/kernels.sh; select_kernel arm64; fetch_kernel;"
+        kdir = script("need pahole:pahole; . scripts/kernels.sh; select_kernel arm64; fetch_kernel;"
                       'with_toolchain echo "$kernel_dir/build"')
         clone = Repository(self.scratch / "clone").path
         build("make", "-C", clone, JOBS, "install-modules", f"KDIR={kdir}", "ARCH=arm64",
