@@ -17,6 +17,8 @@ PREPARED_ONLY = "KBUILD_MODPOST_WARN=1"
 class BuildCase(ScratchCase):
     def assertModules(self, directory, option, text):
         """Every module is there, and readelf finds the text in each."""
+        for compressed in list(directory.rglob("*.ko.xz")):
+            run("xz", "--decompress", compressed)
         modules = list(directory.rglob("*.ko"))
         self.assertLessEqual(MODULES, {module.stem for module in modules})
         for module in modules:
