@@ -2,6 +2,7 @@
 /* What sysfs says of the PMUs, and opening their events. */
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 
 #include "pmus/pmu.h"
 
+#define PMU_PREFIX	"gpu_pmu_"
 #define OPEN_ATTEMPTS	6
 
 static long long read_number(const char *directory, const char *name, long long otherwise)
@@ -77,7 +79,7 @@ size_t pmu_find_all(struct pmu **pmus)
 	size_t count = 0;
 	glob_t paths;
 
-	find_paths(&paths, PMU_DIRECTORY "/gpu_pmu_[0-9]*");
+	find_paths(&paths, PMU_DIRECTORY "/" PMU_PREFIX "[0-9]*");
 	*pmus = must(calloc(paths.gl_pathc + 1, sizeof(**pmus)));
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
 		if (describe(&(*pmus)[count], paths.gl_pathv[i]))
@@ -87,6 +89,58 @@ size_t pmu_find_all(struct pmu **pmus)
 	}
 	globfree(&paths);
 	return count;
+}
+
+static bool answers_to(const struct pmu *pmu, const char *word)
+{
+	return !strcmp(word, pmu->name) || !strcmp(word, pmu->device) ||
+	       !strcmp(word, pmu->name + strlen(PMU_PREFIX));
+}
+
+static bool is_chosen(const struct pmu *pmu, char * const *devices)
+{
+	while (devices && *devices && !answers_to(pmu, *devices))
+		devices++;
+	return !devices || *devices;
+}
+
+/*
+ * Like pmu_find_all(), but only those that a word of @devices names, by the PMU's name,
+ * its number or its device's name. @devices ends with NULL, or is NULL to choose all.
+ */
+size_t pmu_find_chosen(struct pmu **pmus, char * const *devices)
+{
+	size_t count = pmu_find_all(pmus), kept = 0;
+
+	for (struct pmu *pmu = *pmus; pmu < *pmus + count; pmu++) {
+		if (is_chosen(pmu, devices))
+			(*pmus)[kept++] = *pmu;
+		else
+			pmu_free(pmu);
+	}
+	return kept;
+}
+
+/* Does not return if a word of @devices names no PMU. */
+void pmu_check_choice(char * const *devices)
+{
+	struct pmu *pmus;
+	size_t count = pmu_find_all(&pmus);
+
+	if (!count)
+		die(NO_PMU);
+	for (; *devices; devices++) {
+		size_t i = 0;
+
+		while (i < count && !answers_to(&pmus[i], *devices))
+			i++;
+		if (i == count)
+			die("no PMU has the name, number or device '%s'; 'gpu-pmu list' shows them",
+			    *devices);
+	}
+	while (count--)
+		pmu_free(&pmus[count]);
+	free(pmus);
 }
 
 /* Makes every event that some PMU offers known to event_find(). */
@@ -221,10 +275,51 @@ int perf_paranoia(void)
 	return read_number("/proc/sys/kernel", "perf_event_paranoid", 2);
 }
 
-/* Levels above 2 are an addition by Debian and others. */
+struct capabilities {
+	struct __user_cap_header_struct header;
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+};
+
+static struct capabilities get_capabilities(void)
+{
+	struct capabilities own = { .header.version = _LINUX_CAPABILITY_VERSION_3 };
+
+	syscall(SYS_capget, &own.header, own.sets);
+	return own;
+}
+
+static bool holds(int capability)
+{
+	return get_capabilities().sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+/* Levels above 2 are an addition by Debian and others, and demand CAP_SYS_ADMIN. */
 const char *permission_advice(void)
 {
-	if (perf_paranoia() > 2)
+	bool strict = perf_paranoia() > 2;
+
+	if (holds(CAP_SYS_ADMIN) || (holds(CAP_PERFMON) && !strict))
+		return "capabilities do not count in a user namespace, and a seccomp filter or a security module can forbid perf_event_open";
+	if (!geteuid() && strict)
+		return "this root lacks CAP_SYS_ADMIN; set kernel.perf_event_paranoid to 2 and grant CAP_PERFMON, as with 'docker run --cap-add PERFMON'";
+	if (!geteuid())
+		return "this root lacks CAP_PERFMON; grant it, as with 'docker run --cap-add PERFMON'";
+	if (strict)
 		return "run as root, or set kernel.perf_event_paranoid to 2 and hold CAP_PERFMON";
 	return "run as root, hold CAP_PERFMON, or set kernel.perf_event_paranoid to 0";
+}
+
+/* A service is given CAP_SYS_ADMIN for kernels that demand it. Elsewhere it lets go. */
+void drop_needless_privilege(void)
+{
+	struct capabilities own = get_capabilities();
+	struct __user_cap_data_struct *admin = &own.sets[CAP_TO_INDEX(CAP_SYS_ADMIN)];
+
+	if (perf_paranoia() > 2 || !holds(CAP_PERFMON) || !holds(CAP_SYS_ADMIN))
+		return;
+
+	admin->effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+	admin->permitted &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+	if (syscall(SYS_capset, &own.header, own.sets))
+		die("cannot drop CAP_SYS_ADMIN: %s", strerror(errno));
 }
