@@ -97,16 +97,17 @@ static inline int gpu_pmu_prepare_task_context(struct perf_event *event)
 		.size = sizeof(attr),
 		.disabled = 1,
 	};
+	struct task_struct *task = event->hw.target;
 	struct perf_event *dummy;
 
-	if (!event->hw.target || rcu_access_pointer(event->hw.target->perf_event_ctxp[perf_sw_context]))
+	if (!task || rcu_access_pointer(task->perf_event_ctxp[perf_sw_context]))
 		return 0;
 
-	dummy = perf_event_create_kernel_counter(&attr, -1, event->hw.target, NULL, NULL);
+	dummy = perf_event_create_kernel_counter(&attr, -1, task, NULL, NULL);
 	return IS_ERR(dummy) ? PTR_ERR(dummy) : perf_event_release_kernel(dummy);
 }
 
-/* An exec of a set-user-ID program can drop that context before ours is made. Then stay for good. */
+/* A set-user-ID exec can drop that context before ours is made. Then stay for good. */
 static inline void gpu_pmu_check_task_context(struct perf_event *event)
 {
 	struct perf_event_context *context;

@@ -139,7 +139,7 @@ void gpu_pmu_job_end(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u64 now
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_job_end);
 
-/* Raises task-lost-samples for every reader. With @blind, it goes on rising until a call without. */
+/* Raises task-lost-samples for every reader. With @blind, it rises until a call without. */
 void gpu_pmu_jobs_doubt(struct gpu_pmu_jobs *jobs, bool blind)
 {
 	jobs->blind = blind;

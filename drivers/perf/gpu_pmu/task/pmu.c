@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A gpu_task PMU's callbacks. perf treats its events as software events, and checks who may open them. */
+/* A gpu_task PMU's callbacks. To perf these are software events, and it checks who may open them. */
 
 #include <linux/module.h>
 #include <linux/slab.h>
@@ -15,7 +15,7 @@ static bool unprivileged_sampling;
 module_param(unprivileged_sampling, bool, 0644);
 MODULE_PARM_DESC(unprivileged_sampling, "Allow sampling without CAP_PERFMON (default N)");
 
-/* A read can interrupt anything. Where the lock cannot be taken, the count is a tick old at most. */
+/* A read can interrupt anything. Where the lock cannot be taken, it leaves the count as it is. */
 static void task_read(struct perf_event *event)
 {
 	struct task_account *account = event->pmu_private;
@@ -175,9 +175,9 @@ static int task_event_init(struct perf_event *event)
 	if (fault)
 		return refuse(event, -EINVAL, fault);
 	if (is_sampling_event(event) && !GPU_PMU_CAN_REPLAY)
-		return refuse(event, -EOPNOTSUPP, "this kernel cannot write a sample for another task");
+		return refuse(event, -EOPNOTSUPP, "this kernel cannot sample a task after the fact");
 	if (is_sampling_event(event) && !READ_ONCE(unprivileged_sampling) && !perfmon_capable())
-		return refuse(event, -EACCES, "sampling needs CAP_PERFMON, or unprivileged_sampling=1");
+		return refuse(event, -EACCES, "sampling needs CAP_PERFMON or unprivileged_sampling");
 
 	err = gpu_pmu_prepare_task_context(event) ?: create_account(event);
 	return err ? refuse(event, err, explain(err)) : 0;

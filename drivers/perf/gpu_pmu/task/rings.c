@@ -317,7 +317,8 @@ void task_account_close(struct task_account *account)
 
 	flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 	while (account->nr_running || !list_empty(&account->waiting)) {
-		struct list_head *list = account->nr_running ? &account->running : &account->waiting;
+		struct list_head *list = account->nr_running ? &account->running :
+							       &account->waiting;
 		struct task_claim *claim = list_first_entry(list, struct task_claim, account_node);
 
 		task_claim_stop(claim);

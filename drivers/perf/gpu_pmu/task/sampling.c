@@ -106,7 +106,7 @@ size_t task_sample_size(const struct perf_event *event)
 	return sizeof(struct task_sample) + (has_chain(event) ? (1 + MAX_CHAIN) * sizeof(u64) : 0);
 }
 
-/* perf exports no stack walker, but an event's handler walks before it finds that it has no buffer. */
+/* perf exports no stack walker, but an event's handler walks the stack even with no buffer. */
 static void capture_chain(struct task_sample *sample, struct perf_event *unwinder)
 {
 	struct perf_sample_data data;
@@ -199,7 +199,9 @@ bool task_sample_finish(struct task_claim *claim)
 
 static void output(struct perf_event *event, struct task_sample *sample, u64 period)
 {
-	struct perf_raw_record raw = { .frag = { .data = &sample->raw, .size = sizeof(sample->raw) } };
+	struct perf_raw_record raw = {
+		.frag = { .data = &sample->raw, .size = sizeof(sample->raw) },
+	};
 	struct perf_sample_data data;
 
 	perf_sample_data_init(&data, 0, period);
@@ -354,7 +356,7 @@ void task_sampler_stop(struct task_sampler *sampler)
 	gpu_pmu_sync_wakeup(sampler->event);
 }
 
-/* Releasing the unwinder takes a context's mutex, and perf may hold another as it frees an event. */
+/* Releasing the unwinder takes a context's mutex, and perf may free an event under another. */
 void task_sampler_destroy(struct task_sampler *sampler)
 {
 	queue_work(task_workqueue, &sampler->release);
@@ -373,7 +375,7 @@ const char *task_sampling_check(struct perf_event *event)
 	if (attr->config == GPU_TASK_LOST_SAMPLES)
 		return "task-lost-samples can only be counted";
 	if (event->cpu < 0)
-		return "samples are written after the task has moved on, so need a buffer for each CPU";
+		return "samples are written late, and so need a buffer for each CPU";
 	if (attr->sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER))
 		return "the user's stack is gone when a job ends; use frame pointers, not DWARF";
 	if (attr->sample_type & ~(u64)SUPPORTED_FIELDS)

@@ -152,7 +152,8 @@ void sched_job_begin(struct sched_jobs *jobs, const void *key, unsigned long rin
 		job->started = advance_time(ktime_get_mono_fast_ns());
 		busy_union_begin(&jobs->busy, groups, job->started);
 		if (groups)
-			gpu_pmu_job_start(&jobs->reported, &job->reported, ring, groups, job->started);
+			gpu_pmu_job_start(&jobs->reported, &job->reported, ring, groups,
+					  job->started);
 	} else {
 		if (job)
 			free_record(job, latest_time);

@@ -31,7 +31,7 @@ static bool run_occupies(const struct sim_run *run, enum sim_signal group)
 		(group == SIM_RENDER && run->signal >= SIM_GEOMETRY));
 }
 
-/* Returns how much of each millisecond @run fills at @time, and lowers @until to its next change. */
+/* How much of each millisecond @run fills at @time. Lowers @until to when that changes. */
 static u32 run_fill_at(const struct sim_run *run, u64 time, u64 *until)
 {
 	u32 fill, longer_ms;
@@ -51,7 +51,7 @@ static u32 run_fill_at(const struct sim_run *run, u64 time, u64 *until)
 	return fill + (time < longer_until);
 }
 
-/* Likewise for @group. All runs fill the first part of a millisecond, so the longest is the union. */
+/* Likewise for @group. Runs fill the start of a millisecond, so their union is the longest. */
 static u32 fill_at(struct sim_hardware *hw, enum sim_signal group, u64 time, u64 *until)
 {
 	struct sim_run *run;
