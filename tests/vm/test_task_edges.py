@@ -1,0 +1,197 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What Documentation/task.rst says of doubts, periods, refusals and limits."""
+
+import errno
+import os
+import signal
+import time
+
+from harness import perf, sched
+from harness.case import MS, modprobe, run, wait_until, write
+from harness.pmu import SAMPLE_PERIOD, SAMPLE_READ, wait_for_pmu
+from harness.ring import Ring
+from harness.sim import Sim
+from harness.task import (ALICE, BOB, BUSY, COPY, GFX, LOST, RENDER, TaskCase, TaskGpu,
+                          acting_as, jobs, named)
+
+(SAMPLED,) = named(BUSY)
+JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
+CPU1_ONLINE = "/sys/devices/system/cpu/cpu1/online"
+
+
+class Doubts(TaskCase):
+    def setUp(self):
+        super().setUp()
+        self.start_gpu()
+
+    def flag(self, pid):
+        return self.keep(self.pmu.open(LOST, pid))
+
+    def assertRises(self, flag):
+        for _ in range(3):
+            wait_until(lambda before=flag.read(): flag.read() > before, "the flag to rise")
+
+    def assertSettles(self, flag):
+        def is_still():
+            before = flag.read()
+            time.sleep(0.05)
+            return flag.read() == before
+        wait_until(is_still, "the flag to stop rising")
+
+    def test_a_job_from_before_the_event_flags_only_its_own_task_and_cgroup(self):
+        game = self.process(f"hold {GFX} pause", cgroup=self.cgroup("a")).advance()
+        own, other = self.flag(game.pid), self.flag(self.process("", cgroup=self.cgroup("b")).pid)
+        stat = self.stat([LOST], "-a", "--for-each-cgroup", "a,b")
+        self.assertRises(own)
+        output = stat.stop()
+        a, b = (line.split(",")[0] for line in output.splitlines())
+        self.assertGreater(int(a), 0)
+        self.assertIn(b, ("0", "<not counted>"))
+        self.client(self.gpu).release()
+        self.assertSettles(own)
+        self.assertEqual(other.read(), 0)
+
+    def test_a_job_that_times_out_flags_a_sleeping_task_and_a_later_one(self):
+        write(JOB_TIMEOUT_MS, 20)
+        flag, client = self.flag(self.process("").pid), self.client(self.gpu)
+        client.hold()
+        self.assertRises(flag)
+        self.assertGreater(perf.count(named(LOST), ["true"])[0], 0)
+        client.release()
+        self.assertSettles(flag)
+
+    def test_a_job_that_found_no_room_flags_only_its_own_task(self):
+        self.start_gpu("lima", "depth=1")
+        bob = self.process("hold 0 queue 0 0 4000 pause hold 0 pause", user=BOB)
+        own, other = self.flag(bob.pid), self.flag(self.process("", user=ALICE).pid)
+        bob.advance()
+        self.assertGreater(own.read(), 0)
+        client = self.client(self.gpu)
+        client.release()
+        bob.advance()
+        self.assertSettles(own)
+        self.assertEqual(other.read(), 0)
+
+    def test_a_detached_gpu_flags_its_readers_and_leaves_the_others_alone(self):
+        gone, flag = self.gpu, self.flag(self.process("").pid)
+        self.gpu = TaskGpu("lima")
+        gone.unbind()
+        self.assertRises(flag)
+        self.assertEqual(self.pmu.events(), set())
+        busy, lost = perf.count(named(BUSY, LOST), self.gpu.program(jobs(2, 10 * MS)))
+        self.assertTime(busy)
+        self.assertEqual(lost, 0)
+
+    def test_a_sample_that_is_due_on_an_offline_cpu_is_flagged(self):
+        self.addCleanup(write, CPU1_ONLINE, 1)
+        game = self.process(f"hold {GFX} pause")
+        os.sched_setaffinity(game.pid, {1})
+        self.keep(self.pmu.open(BUSY, game.pid, 1, period=1, sample_type=SAMPLE_PERIOD))
+        flag = self.flag(game.pid)
+        game.advance()
+        self.assertEqual(flag.read(), 0)
+        write(CPU1_ONLINE, 0)
+        self.assertRises(flag)
+
+
+class Periods(TaskCase):
+    def setUp(self):
+        super().setUp()
+        self.start_gpu()
+
+    def record(self, *options):
+        """Returns the periods of a recording of four jobs, and the Bounds of their time."""
+        began = time.monotonic_ns()
+        path, command = perf.record_command(SAMPLED, *options)
+        run(*command, *self.gpu.program(jobs(4, 30 * MS)))
+        return [period for _, _, period in perf.samples(path)], self.gpu.time(began=began)
+
+    def test_a_fixed_period(self):
+        periods, (least, most) = self.record("-c", MS)
+        self.assertEqual(set(periods), {MS})
+        # Each CPU's event is left with less than a period.
+        self.assertBetween(least - 2 * MS, sum(periods), most)
+
+    def test_a_frequency(self):
+        periods, (least, most) = self.record("-F", 1)
+        self.assertBetween(4, len(periods), 4 + most // (1000 * MS))
+        self.assertBetween(least, sum(periods), most)
+
+    def test_a_long_job_gives_samples_as_it_runs(self):
+        game = self.process(f"hold {GFX} pause")
+        os.sched_setaffinity(game.pid, {0})
+        event = self.keep(self.pmu.open(BUSY, game.pid, 0, period=1, sample_type=SAMPLE_PERIOD))
+        ring = self.keep(Ring(event))
+        game.advance()
+        wait_until(lambda: ring.count() >= 3, "three samples")
+        self.client(self.gpu).release()
+        self.gpu.wait_until_idle()
+        least = self.assertTime(event.read()).least
+        wait_until(lambda: sum(ring.samples()) >= least, "the job's whole time")
+        self.assertTime(sum(ring.samples()))
+
+    def test_no_time_goes_to_another_task_after_a_full_buffer(self):
+        game = self.process(f"{jobs(400, 1000)} pause {jobs(1, MS)}")
+        os.sched_setaffinity(game.pid, {0})
+        path, command = perf.record_command(SAMPLED, "-m", 1, "-p", game.pid)
+        recording = self.keep(perf.Session(command))
+        recording.process.send_signal(signal.SIGSTOP)
+        game.advance()
+        size = os.path.getsize(path)
+        recording.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: os.path.getsize(path) > size, "perf to empty its buffer")
+        game.finish()
+        recording.stop()
+        samples = perf.samples(path)
+        self.assertLess(len(samples), 400)
+        self.assertEqual({pid for pid, _, period in samples if period}, {game.pid})
+
+    def test_refusals_give_their_reason(self):
+        run("rmmod", "gpu_pmu_task")
+        self.load_task(self.gpu.pmu(), dyndbg="+p")
+        for options, reason in ((("--call-graph", "dwarf"), "not DWARF"),
+                                (("--per-thread",), "a buffer for each CPU"),
+                                (("-c", 99_999), "at least 100000 ns")):
+            with self.subTest(options):
+                _, command = perf.record_command(SAMPLED, *options)
+                self.assertNotEqual(run(*command, "true", check=False).returncode, 0)
+                if os.path.exists("/sys/kernel/debug/dynamic_debug"):
+                    self.assertIn(reason, run("dmesg").stdout)
+
+        event = self.keep(self.pmu.open(BUSY, cpu=0, period=MS))
+        for refused in (lambda: event.set_period(1),
+                        lambda: self.pmu.open(BUSY, cpu=0, period=MS, sample_type=SAMPLE_READ),
+                        lambda: self.pmu.open(LOST, cpu=0, period=MS)):
+            with self.assertRaises(OSError) as caught:
+                refused()
+            self.assertEqual(caught.exception.errno, errno.EINVAL)
+
+
+class Limits(TaskCase):
+    def test_a_user_s_events_on_one_thread(self):
+        self.set_paranoid(2)
+        self.start_gpu()
+        with acting_as(BOB):
+            events = [self.keep(self.pmu.open(BUSY, exclude_kernel=True)) for _ in range(64)]
+            with self.assertRaises(OSError) as caught:
+                self.pmu.open(BUSY, exclude_kernel=True)
+        self.assertEqual(caught.exception.errno, errno.EMFILE)
+        events.append(self.keep(self.pmu.open(BUSY)))
+        self.client(self.gpu).run(GFX, 10 * MS)
+        (count,) = {event.read() for event in events}
+        self.assertTime(count)
+
+
+class Simulator(TaskCase):
+    def test_runs_that_fill_part_of_each_millisecond(self):
+        modprobe("gpu_pmu_sim")
+        sim = Sim(wait_for_pmu("gpu_pmu_sim.0").name)
+        self.load_task(sim)
+        events = [self.keep(self.pmu.open(event)) for event in (RENDER, COPY, BUSY)]
+        sim.run(sched.RENDER, 7_000_003, 50)
+        self.assertEqual([event.read() for event in events], [7_000_003, 0, 7_000_003])
+
+        # A run shares only the part that it fills, and another group's run only task-busy.
+        self.keep(sim.load("copy-group-busy"))
+        sim.run(sched.RENDER, 10 * MS, 50)
+        self.assertEqual([event.read() for event in events], [17_000_003, 0, 12_000_003])
