@@ -5,7 +5,7 @@ from harness.case import TOP, Case, run
 
 HOUR = 3600
 ALL_MODULES = {"gpu_pmu", "gpu_pmu_sim", "gpu_pmu_watch", "gpu_pmu_sched", "gpu_pmu_intel",
-               "gpu_pmu_i915", "gpu_pmu_mali", "gpu_pmu_powervr"}
+               "gpu_pmu_i915", "gpu_pmu_mali", "gpu_pmu_powervr", "gpu_pmu_task"}
 
 
 class Builds(Case):

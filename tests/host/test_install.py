@@ -7,7 +7,8 @@ from installing import MODULES, NEXT_VERSION, RootCase, ScratchCase, build, file
 TOOL_FILES = {"bin/gpu-pmu", "share/man/man1/gpu-pmu.1", "lib/udev/rules.d/90-gpu-pmu.rules",
               "lib/systemd/system/gpu-pmu-export.service",
               "lib/systemd/system/gpu-pmu-load.service"}
-API_FILES = {"Module.symvers", "include/linux/gpu_pmu.h", "include/uapi/linux/gpu_pmu.h"}
+API_FILES = {"Module.symvers", "include/linux/gpu_pmu.h", "include/uapi/linux/gpu_pmu.h",
+             "include/linux/gpu_pmu_job.h", "include/uapi/linux/gpu_pmu_task.h"}
 
 
 class WithoutBuilding(ScratchCase):
