@@ -17,7 +17,7 @@ class Builds(Case):
         self.assertEqual(self.build("armhf"), ALL_MODULES)
 
     def test_without_pm_and_event_tracing(self):
-        self.assertEqual(self.build("minimal"), {"gpu_pmu", "gpu_pmu_sim"})
+        self.assertEqual(self.build("minimal"), {"gpu_pmu", "gpu_pmu_sim", "gpu_pmu_task"})
 
 
 class Vm(Case):
