@@ -7,7 +7,7 @@ import time
 
 from harness import sched
 from harness.case import modprobe, run, write
-from harness.pmu import SAMPLE_PERIOD
+from harness.pmu import SAMPLE_PERIOD, SW_DUMMY, TYPE_SOFTWARE, Event
 from harness.ring import Ring
 from harness.task import BUSY, TaskPmu
 from parts import compare, cost, keep, part, row
@@ -71,11 +71,17 @@ def task_jobs():
             compare(label, ours, baseline)
 
     without = alone_and_crowded()
+    # perf switches any event of a task out and in as the task sleeps on its job.
+    with contextlib.closing(Event(TYPE_SOFTWARE, SW_DUMMY, pid=0, cpu=-1, inherit=True)):
+        compare("an empty job with perf's dummy event, no back end", costs()[0], without[0])
     modprobe("gpu_pmu_sched")
     modprobe("gpu_pmu_task")
     pmu = TaskPmu(gpu.pmu())
     row("an empty job with gpu_pmu_task, against no back end", "")
     show("no event open")
+    with contextlib.closing(pmu.open(BUSY, pid=-1, cpu=0)) as event:
+        compare("  counted system-wide", costs()[0], without[0])
+        assert event.read(), "nothing was counted"
     for name, sample_type in (("counted", 0), ("sampled", PLAIN),
                               ("sampled with call chains", PLAIN | CALLCHAIN)):
         with watching(pmu, sample_type):
