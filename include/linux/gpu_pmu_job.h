@@ -10,6 +10,7 @@
 #include <linux/gpu_pmu.h>
 #include <linux/hash.h>
 #include <linux/list.h>
+#include <linux/sched.h>
 #include <linux/user_namespace.h>
 
 #define GPU_PMU_USER_BITS	8
@@ -20,19 +21,28 @@
  */
 extern raw_spinlock_t gpu_pmu_job_lock;
 
-/* A job, from its submission to its end. The source provides the memory, and touches no member. */
+/* A job, from its submission to its end. The source provides the memory, and sets no member. */
 struct gpu_pmu_job {
 	struct list_head node;		/* in &gpu_pmu_jobs.outstanding */
 	unsigned long ring;
 	pid_t submitter;		/* the thread's global ID, or 0 if that is unknown */
 	int cpu;			/* on which it was submitted */
-	u8 user;			/* the submitter's gpu_pmu_quota_user() */
+	u8 user;			/* the submitter's gpu_pmu_quota_user(); may be read */
 	u8 groups;			/* 0 unless it is running */
 	bool stray;			/* an event that should count it may know nothing of it */
 	/* These belong to gpu_pmu_task. */
 	struct hlist_head claims;
 	struct hlist_node ring_node;
 	struct list_head same_ring;
+};
+
+/* Private: how gpu_pmu_task hears of the calls below. The first argument is its own. */
+struct gpu_pmu_job_ops {
+	void (*submit)(void *subscriber, struct gpu_pmu_job *job);	/* NULL for an overrun */
+	void (*start)(void *subscriber, struct gpu_pmu_job *job, u64 now);
+	void (*stop)(void *subscriber, struct gpu_pmu_job *job, u64 now);
+	void (*end)(struct gpu_pmu_job *job);				/* only if it has claims */
+	void (*doubt)(void *subscriber);
 };
 
 /**
@@ -62,16 +72,6 @@ struct gpu_pmu_jobs {
 void gpu_pmu_jobs_init(struct gpu_pmu_jobs *jobs);
 int gpu_pmu_jobs_attach(struct gpu_pmu_jobs *jobs, struct gpu_pmu_source *source);
 void gpu_pmu_jobs_detach(struct gpu_pmu_jobs *jobs);
-
-/* Hold gpu_pmu_job_lock for these. They may be called whether or not @jobs is attached. */
-void gpu_pmu_job_submit(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job);
-void gpu_pmu_job_overrun(struct gpu_pmu_jobs *jobs);
-void gpu_pmu_job_add_stray(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job);
-void gpu_pmu_job_start(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, unsigned long ring,
-		       u8 groups, u64 now);
-void gpu_pmu_job_stop(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u64 now);
-void gpu_pmu_job_end(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u64 now);
-void gpu_pmu_jobs_doubt(struct gpu_pmu_jobs *jobs, bool blind);
 
 /**
  * struct gpu_pmu_quota - shares out room for jobs, of which anyone can queue any number
@@ -112,6 +112,85 @@ static inline void gpu_pmu_quota_return(struct gpu_pmu_quota *quota, u8 user)
 {
 	quota->held[user]--;
 	quota->free++;
+}
+
+/*
+ * Hold gpu_pmu_job_lock for the rest, which may be called whether or not @jobs is attached. Jobs
+ * are listed even while no task event is open, so that the first one knows what is outstanding.
+ */
+
+/* Takes the place of gpu_pmu_job_submit() for a job whose submitter is unknown. */
+static inline void gpu_pmu_job_add_stray(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job)
+{
+	list_add_tail(&job->node, &jobs->outstanding);
+	job->submitter = 0;
+	job->groups = 0;
+	job->stray = true;
+	INIT_HLIST_HEAD(&job->claims);
+}
+
+/* The current task, whose gpu_pmu_quota_user() is @user, submits @job. It may hold anything. */
+static inline void gpu_pmu_job_submit(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u8 user)
+{
+	gpu_pmu_job_add_stray(jobs, job);
+	job->submitter = current->pid;
+	job->cpu = smp_processor_id();
+	job->user = user;
+	job->stray = false;
+	if (jobs->watcher)
+		jobs->watcher->submit(jobs->subscriber, job);
+}
+
+/* Likewise for a job for which there is no room yet, and which will start as a stray. */
+static inline void gpu_pmu_job_overrun(struct gpu_pmu_jobs *jobs, u8 user)
+{
+	__set_bit(user, jobs->overrun);
+	if (jobs->watcher)
+		jobs->watcher->submit(jobs->subscriber, NULL);
+}
+
+/**
+ * gpu_pmu_job_start() - report that a job is with the hardware
+ * @jobs: its partition's jobs
+ * @job: the job, which is not running
+ * @ring: any value that stands for a queue whose jobs execute one after another
+ * @groups: BIT() of each busy event that it counts towards, GPU_PMU_ANY_BUSY among them
+ * @now: the time
+ */
+static inline void gpu_pmu_job_start(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job,
+				     unsigned long ring, u8 groups, u64 now)
+{
+	if (!list_is_last(&job->node, &jobs->outstanding))
+		list_move_tail(&job->node, &jobs->outstanding);
+	job->ring = ring;
+	job->groups = groups;
+	if (jobs->watcher)
+		jobs->watcher->start(jobs->subscriber, job, now);
+}
+
+/* If @job is running, it stops. It may be started again. */
+static inline void gpu_pmu_job_stop(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u64 now)
+{
+	if (jobs->watcher && job->groups)
+		jobs->watcher->stop(jobs->subscriber, job, now);
+	job->groups = 0;
+}
+
+/* @job is over, whether or not it ever started, and its memory may be reused. */
+static inline void gpu_pmu_job_end(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u64 now)
+{
+	gpu_pmu_job_stop(jobs, job, now);
+	if (!hlist_empty(&job->claims))
+		jobs->watcher->end(job);
+	list_del(&job->node);
+}
+
+/* Raises task-lost-samples for every reader. With @blind, it rises until a call without. */
+static inline void gpu_pmu_jobs_doubt(struct gpu_pmu_jobs *jobs, bool blind)
+{
+	jobs->blind = blind;
+	if (jobs->watcher)
+		jobs->watcher->doubt(jobs->subscriber);
 }
 
 #endif /* _LINUX_GPU_PMU_JOB_H */

@@ -131,7 +131,7 @@ class Periods(TaskCase):
         self.assertTime(sum(ring.samples()))
 
     def test_no_time_goes_to_another_task_after_a_full_buffer(self):
-        game = self.process(f"{jobs(400, 1000)} pause {jobs(1, MS)}")
+        game = self.process(f"{jobs(400, 1000)} pause {jobs(1, 20 * MS)} pause")
         os.sched_setaffinity(game.pid, {0})
         path, command = perf.record_command(SAMPLED, "-m", 1, "-p", game.pid)
         recording = self.keep(perf.Session(command))
@@ -140,7 +140,7 @@ class Periods(TaskCase):
         size = os.path.getsize(path)
         recording.process.send_signal(signal.SIGCONT)
         wait_until(lambda: os.path.getsize(path) > size, "perf to empty its buffer")
-        game.finish()
+        game.advance()
         recording.stop()
         samples = perf.samples(path)
         self.assertLess(len(samples), 400)

@@ -44,6 +44,8 @@ static inline void gpu_pmu_prepare_replay(struct perf_event *event)
 static inline void gpu_pmu_replay_sample(struct perf_event *event, struct perf_sample_data *data,
 					 struct pt_regs *regs)
 {
+	perf_overflow_handler_t handler;
+
 	data->sample_flags |= event->attr.sample_type &
 			      (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
 			       PERF_SAMPLE_RAW | PERF_SAMPLE_CGROUP | PERF_SAMPLE_TRANSACTION);
@@ -58,7 +60,8 @@ static inline void gpu_pmu_replay_sample(struct perf_event *event, struct perf_s
 #endif
 	/* Before Linux 6.10, the handler may be that of a BPF program, which RCU keeps alive. */
 	rcu_read_lock();
-	READ_ONCE(event->overflow_handler)(event, data, regs);
+	handler = READ_ONCE(event->overflow_handler);
+	handler(event, data, regs);
 	rcu_read_unlock();
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Passes the sources' jobs on to gpu_pmu_task. They are listed even while no task event is
- * open, so that the first one knows what is already outstanding, and whose it is.
+ * Introduces the sources of jobs to gpu_pmu_task, whichever comes first. The jobs themselves go
+ * through the inline calls of <linux/gpu_pmu_job.h>.
  */
 
 #include <linux/export.h>
@@ -9,13 +9,13 @@
 #include "core/core.h"
 #include "core/jobs.h"
 
-DEFINE_RAW_SPINLOCK(gpu_pmu_job_lock);
+raw_spinlock_t gpu_pmu_job_lock = __RAW_SPIN_LOCK_UNLOCKED(gpu_pmu_job_lock);
 EXPORT_SYMBOL_GPL(gpu_pmu_job_lock);
 
 /* Protects the next two, and serializes the subscriber's attach and detach. Process context. */
 static DEFINE_MUTEX(attach_lock);
 static LIST_HEAD(attached);
-static const struct gpu_pmu_job_ops *subscriber;
+static const struct gpu_pmu_job_subscriber *subscriber;
 
 /* Call it once, when the public members are set and the others are zero. */
 void gpu_pmu_jobs_init(struct gpu_pmu_jobs *jobs)
@@ -64,92 +64,8 @@ void gpu_pmu_jobs_detach(struct gpu_pmu_jobs *jobs)
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_jobs_detach);
 
-static inline void add_job(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, pid_t submitter)
-{
-	list_add_tail(&job->node, &jobs->outstanding);
-	job->submitter = submitter;
-	job->groups = 0;
-	job->stray = !submitter;
-	INIT_HLIST_HEAD(&job->claims);
-}
-
-/* The current task submits @job, which need not be initialized. */
-void gpu_pmu_job_submit(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job)
-{
-	add_job(jobs, job, current->pid);
-	job->cpu = smp_processor_id();
-	job->user = gpu_pmu_quota_user(current_cred());
-	if (jobs->watcher)
-		jobs->watcher->submit(jobs->subscriber, job);
-}
-EXPORT_SYMBOL_GPL(gpu_pmu_job_submit);
-
-/* The current task submits a job for which there is no room yet. It will start as a stray. */
-void gpu_pmu_job_overrun(struct gpu_pmu_jobs *jobs)
-{
-	__set_bit(gpu_pmu_quota_user(current_cred()), jobs->overrun);
-	if (jobs->watcher)
-		jobs->watcher->submit(jobs->subscriber, NULL);
-}
-EXPORT_SYMBOL_GPL(gpu_pmu_job_overrun);
-
-/* Takes the place of gpu_pmu_job_submit() for a job whose submitter is unknown. */
-void gpu_pmu_job_add_stray(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job)
-{
-	add_job(jobs, job, 0);
-}
-EXPORT_SYMBOL_GPL(gpu_pmu_job_add_stray);
-
-/**
- * gpu_pmu_job_start() - report that a job is with the hardware
- * @jobs: its partition's jobs
- * @job: the job, which is not running
- * @ring: any value that stands for a queue whose jobs execute one after another
- * @groups: BIT() of each busy event that it counts towards, GPU_PMU_ANY_BUSY among them
- * @now: the time
- */
-void gpu_pmu_job_start(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, unsigned long ring,
-		       u8 groups, u64 now)
-{
-	if (!list_is_last(&job->node, &jobs->outstanding))
-		list_move_tail(&job->node, &jobs->outstanding);
-	job->ring = ring;
-	job->groups = groups;
-	if (jobs->watcher)
-		jobs->watcher->start(jobs->subscriber, job, now);
-}
-EXPORT_SYMBOL_GPL(gpu_pmu_job_start);
-
-/* If @job is running, it stops. It may be started again. */
-void gpu_pmu_job_stop(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u64 now)
-{
-	if (jobs->watcher && job->groups)
-		jobs->watcher->stop(jobs->subscriber, job, now);
-	job->groups = 0;
-}
-EXPORT_SYMBOL_GPL(gpu_pmu_job_stop);
-
-/* @job is over, whether or not it ever started, and its memory may be reused. */
-void gpu_pmu_job_end(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u64 now)
-{
-	gpu_pmu_job_stop(jobs, job, now);
-	if (!hlist_empty(&job->claims))
-		jobs->watcher->end(job);
-	list_del(&job->node);
-}
-EXPORT_SYMBOL_GPL(gpu_pmu_job_end);
-
-/* Raises task-lost-samples for every reader. With @blind, it rises until a call without. */
-void gpu_pmu_jobs_doubt(struct gpu_pmu_jobs *jobs, bool blind)
-{
-	jobs->blind = blind;
-	if (jobs->watcher)
-		jobs->watcher->doubt(jobs->subscriber);
-}
-EXPORT_SYMBOL_GPL(gpu_pmu_jobs_doubt);
-
 /* There can be one subscriber. It is told of the sources that are attached already. */
-int gpu_pmu_jobs_subscribe(const struct gpu_pmu_job_ops *ops)
+int gpu_pmu_jobs_subscribe(const struct gpu_pmu_job_subscriber *ops)
 {
 	struct gpu_pmu_jobs *jobs;
 	int err = 0;

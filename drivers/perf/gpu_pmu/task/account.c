@@ -21,7 +21,10 @@ static bool is_off(const struct perf_event *event)
 	       is_in_context(event) && !event->attr.enable_on_exec;
 }
 
-/* An event that has left its group may still point at a freed leader. Hold rcu_read_lock(). */
+/*
+ * An event that has left its group may still point at a freed leader. Any other leader stays
+ * while interrupts are off, since perf frees events through RCU.
+ */
 static struct perf_event *leader_of(struct perf_event *event)
 {
 	if (READ_ONCE(event->attach_state) & PERF_ATTACH_GROUP)
@@ -38,10 +41,8 @@ bool task_account_is_on(struct task_account *account)
 {
 	struct perf_event *event = account->event;
 
-	rcu_read_lock();
 	if (is_in_context(event))
 		WRITE_ONCE(account->on, !is_off(event) && !is_off(leader_of(event)));
-	rcu_read_unlock();
 	return READ_ONCE(account->on) && !account->closed;
 }
 
@@ -61,11 +62,9 @@ static void credit(struct task_account *account, u64 amount)
 
 	gpu_pmu_add_to_count(event, amount);
 	add_nanosecond(event);
-	rcu_read_lock();
 	leader = leader_of(event);
 	if (leader != event)
 		add_nanosecond(leader);
-	rcu_read_unlock();
 }
 
 /* perf gives an event its cgroup only after event_init(), so a flag claims every cgroup's jobs. */
@@ -90,7 +89,9 @@ static bool misses_early_job(struct task_account *account)
 {
 	struct task_claim *claim;
 
-	list_for_each_entry(claim, &account->running, account_node) {
+	list_for_each_entry(claim, &account->claims, account_node) {
+		if (!claim->running)
+			break;
 		if (may_follow(account->event, claim->submitter))
 			return true;
 	}
@@ -143,7 +144,7 @@ struct task_claim *task_claim_add(struct task_account *account, struct gpu_pmu_j
 		claim->submitter = job->submitter;
 		claim->running = false;
 		hlist_add_head(&claim->job_node, &job->claims);
-		list_add(&claim->account_node, &account->waiting);
+		list_add_tail(&claim->account_node, &account->claims);
 	}
 	return claim;
 }
@@ -155,10 +156,11 @@ void task_claim_start(struct task_claim *claim)
 
 	task_account_settle(account);
 	claim->running = true;
-	list_move(&claim->account_node, &account->running);
+	if (account->is_flag || account->sampler)
+		list_move(&claim->account_node, &account->claims);
 	if (account->is_flag)
 		account->gpu->nr_early++;
-	else if (!account->nr_running)
+	else if (list_empty(&account->node))
 		list_add(&account->node, &account->gpu->earning);
 	account->nr_running++;
 	if (account->sampler)
@@ -176,12 +178,11 @@ void task_claim_stop(struct task_claim *claim)
 	if (account->sampler)
 		task_sample_settle(claim);
 	claim->running = false;
-	list_move(&claim->account_node, &account->waiting);
+	if (account->is_flag || account->sampler)
+		list_move_tail(&claim->account_node, &account->claims);
 	account->nr_running--;
 	if (account->is_flag)
 		account->gpu->nr_early--;
-	else if (!account->nr_running)
-		list_del(&account->node);
 }
 
 /* The claim must not be running. Its job may have ended or not. */

@@ -43,13 +43,13 @@ static struct task_gpu *get_gpu(struct gpu_pmu_partition *part)
 	return gpu;
 }
 
-void task_detach(struct gpu_pmu_jobs *jobs)
+static void task_detach(struct gpu_pmu_jobs *jobs)
 {
 	task_sysfs_unlist(jobs->subscriber);
 	task_set_source(jobs->subscriber, NULL);
 }
 
-int task_attach(struct gpu_pmu_jobs *jobs)
+static int task_attach(struct gpu_pmu_jobs *jobs)
 {
 	struct task_gpu *gpu = get_gpu(jobs->part);
 	int err;
@@ -64,6 +64,8 @@ int task_attach(struct gpu_pmu_jobs *jobs)
 		task_detach(jobs);
 	return err;
 }
+
+static const struct gpu_pmu_job_subscriber subscriber = { task_attach, task_detach };
 
 static void free_all(void)
 {
@@ -82,12 +84,12 @@ static int __init task_init(void)
 {
 	int err;
 
-	/* A job's last sample races with the exit of the command that perf is recording. */
+	/* High priority, since a sample that perf record has stopped waiting for is lost. */
 	task_workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_HIGHPRI | GPU_PMU_WQ_PERCPU, 0);
 	if (!task_workqueue)
 		return -ENOMEM;
 
-	err = gpu_pmu_jobs_subscribe(&task_job_ops);
+	err = gpu_pmu_jobs_subscribe(&subscriber);
 	if (err)
 		free_all();
 	return err;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A gpu_task PMU's callbacks. To perf these are software events, and it checks who may open them. */
+/* A gpu_task PMU's callbacks. Its events are software events, and perf checks who opens them. */
 
 #include <linux/module.h>
 #include <linux/slab.h>
@@ -136,8 +136,8 @@ static int create_account(struct perf_event *event)
 	account->is_flag = event->attr.config == GPU_TASK_LOST_SAMPLES;
 	account->group = account->is_flag ? GPU_TASK_BUSY : event->attr.config;
 	account->privileged = perfmon_capable();
-	INIT_LIST_HEAD(&account->running);
-	INIT_LIST_HEAD(&account->waiting);
+	INIT_LIST_HEAD(&account->node);
+	INIT_LIST_HEAD(&account->claims);
 
 	err = sampling ? task_pool_join(account, task_sample_size(event), NR_SAMPLING_CLAIMS) :
 			 task_pool_join(account, sizeof(struct task_claim), NR_COUNTING_CLAIMS);
@@ -175,9 +175,9 @@ static int task_event_init(struct perf_event *event)
 	if (fault)
 		return refuse(event, -EINVAL, fault);
 	if (is_sampling_event(event) && !GPU_PMU_CAN_REPLAY)
-		return refuse(event, -EOPNOTSUPP, "this kernel cannot sample a task after the fact");
+		return refuse(event, -EOPNOTSUPP, "this kernel cannot sample after the fact");
 	if (is_sampling_event(event) && !READ_ONCE(unprivileged_sampling) && !perfmon_capable())
-		return refuse(event, -EACCES, "sampling needs CAP_PERFMON or unprivileged_sampling");
+		return refuse(event, -EACCES, "samples need CAP_PERFMON or unprivileged_sampling");
 
 	err = gpu_pmu_prepare_task_context(event) ?: create_account(event);
 	return err ? refuse(event, err, explain(err)) : 0;

@@ -185,9 +185,7 @@ static void submit_job(void *subscriber, struct gpu_pmu_job *job)
 	}
 }
 
-const struct gpu_pmu_job_ops task_job_ops = {
-	.attach = task_attach,
-	.detach = task_detach,
+static const struct gpu_pmu_job_ops job_ops = {
 	.submit = submit_job,
 	.start = start_job,
 	.stop = stop_job,
@@ -201,7 +199,7 @@ static void watch(struct task_gpu *gpu)
 	u64 now = gpu->jobs->clock(gpu->jobs);
 	struct gpu_pmu_job *job;
 
-	gpu->jobs->watcher = &task_job_ops;
+	gpu->jobs->watcher = &job_ops;
 	list_for_each_entry(job, &gpu->jobs->outstanding, node) {
 		if (job->groups)
 			start_job(gpu, job, now);
@@ -316,10 +314,9 @@ void task_account_close(struct task_account *account)
 		task_sampler_stop(account->sampler);
 
 	flags = gpu_pmu_lock(&gpu_pmu_job_lock);
-	while (account->nr_running || !list_empty(&account->waiting)) {
-		struct list_head *list = account->nr_running ? &account->running :
-							       &account->waiting;
-		struct task_claim *claim = list_first_entry(list, struct task_claim, account_node);
+	while (!list_empty(&account->claims)) {
+		struct task_claim *claim = list_first_entry(&account->claims, struct task_claim,
+							    account_node);
 
 		task_claim_stop(claim);
 		task_claim_free(claim);
@@ -328,8 +325,7 @@ void task_account_close(struct task_account *account)
 		flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 	}
 
-	if (account->is_flag)
-		list_del(&account->node);
+	list_del(&account->node);
 	if (!--gpu->nr_accounts && gpu->jobs)
 		unwatch(gpu);
 	WRITE_ONCE(gpu->part->has_task_events, gpu->nr_accounts);

@@ -9,6 +9,7 @@
  */
 
 #include <linux/cgroup.h>
+#include <linux/delay.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 
@@ -24,6 +25,9 @@
 #define MIN_FIXED_PERIOD_NS	(100 * NSEC_PER_USEC)
 #define MIN_PART_OF_JOB_NS	NSEC_PER_MSEC
 
+/* The samples that one interrupt writes, before it leaves the rest to a work item. */
+#define SAMPLES_PER_CALL	8
+
 /* The frames, and the mark that says that they are the user's. */
 #define MAX_CHAIN		(PERF_MAX_STACK_DEPTH + 1)
 
@@ -38,9 +42,12 @@ struct workqueue_struct *task_workqueue;
  * @unwinder: a disabled event whose handler walks the user's stack, or NULL
  * @due: the samples to write
  * @carry: with a fixed period, the time since the last sample
- * @known_losses: the event's lost samples as of the last write; only @write uses it
- * @kick: queues @write
- * @write: writes the samples
+ * @writing: one of the next three is on its way to write them, and no other will start
+ * @kick: sends @call
+ * @call: writes them in an interrupt of @cpu, since perf stops reading soon after its command's
+ *	last job, and a work item could come too late
+ * @write: writes those that @call does not
+ * @known_losses: the event's lost samples as of the last write; belongs to the writer
  * @release: frees all this
  */
 struct task_sampler {
@@ -51,9 +58,11 @@ struct task_sampler {
 	struct perf_event *unwinder;
 	struct list_head due;
 	u64 carry;
-	s64 known_losses;
+	bool writing;
 	struct irq_work kick;
+	call_single_data_t call;
 	struct work_struct write;
+	s64 known_losses;
 	struct work_struct release;
 };
 
@@ -158,10 +167,11 @@ void task_sample_start(struct task_claim *claim)
 
 static void make_due(struct task_sampler *sampler, struct task_sample *sample)
 {
-	if (list_empty(&sample->due_node)) {
+	if (list_empty(&sample->due_node))
 		list_add_tail(&sample->due_node, &sampler->due);
+	if (!sampler->writing)
 		irq_work_queue(&sampler->kick);
-	}
+	WRITE_ONCE(sampler->writing, true);
 }
 
 /* Adds a running claim's time to its sample, which is written once that has enough. */
@@ -237,7 +247,10 @@ static bool write_sample(struct task_sampler *sampler, struct task_sample *sampl
 	return true;
 }
 
-/* A sample stays due while it is written, so that the end of its job does not free it. */
+/*
+ * Returns false when there is no more to write, and @sampler may then be freed at any time. A
+ * sample stays due while it is written, so that the end of its job does not free it.
+ */
 static bool write_next(struct task_sampler *sampler)
 {
 	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
@@ -247,6 +260,7 @@ static bool write_next(struct task_sampler *sampler)
 
 	sample = list_first_entry_or_null(&sampler->due, struct task_sample, due_node);
 	if (!sample || sampler->account->closed) {
+		WRITE_ONCE(sampler->writing, false);
 		gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 		return false;
 	}
@@ -276,11 +290,24 @@ static void write_work(struct work_struct *work)
 		cond_resched();
 }
 
+static void write_call(void *data)
+{
+	struct task_sampler *sampler = data;
+
+	/* If this has interrupted a virtual machine, perf would mark the samples as its guest's. */
+	for (int i = 0; i < SAMPLES_PER_CALL && !(current->flags & PF_VCPU); i++) {
+		if (!write_next(sampler))
+			return;
+	}
+	queue_work_on(sampler->cpu, task_workqueue, &sampler->write);
+}
+
 static void kick(struct irq_work *work)
 {
 	struct task_sampler *sampler = container_of(work, struct task_sampler, kick);
 
-	queue_work_on(sampler->cpu, task_workqueue, &sampler->write);
+	if (smp_call_function_single_async(sampler->cpu, &sampler->call))
+		queue_work(task_workqueue, &sampler->write);
 }
 
 static void release_work(struct work_struct *work)
@@ -338,6 +365,7 @@ int task_sampler_create(struct task_account *account)
 	sampler->user_ns = get_user_ns(current_user_ns());
 	INIT_LIST_HEAD(&sampler->due);
 	sampler->kick = IRQ_WORK_INIT_HARD(kick);
+	INIT_CSD(&sampler->call, write_call, sampler);
 	INIT_WORK(&sampler->write, write_work);
 	INIT_WORK(&sampler->release, release_work);
 
@@ -350,8 +378,11 @@ int task_sampler_create(struct task_account *account)
 /* The account has been marked as closed. No sample is written once this returns. */
 void task_sampler_stop(struct task_sampler *sampler)
 {
+	/* Each of the three hands over to the next, or is the last and clears the flag. */
+	while (READ_ONCE(sampler->writing))
+		fsleep(100);
 	irq_work_sync(&sampler->kick);
-	cancel_work_sync(&sampler->write);
+	flush_work(&sampler->write);
 	/* A sample may have asked for a wake-up after perf waited for the last of those. */
 	gpu_pmu_sync_wakeup(sampler->event);
 }

@@ -10,9 +10,6 @@
 	.id = _id, .event_str = text,					\
 }
 
-/* The unit comes first, so that perf never finds the event without it. */
-#define BUSY_FILES(name, id)	EVENT_FILE(name ".unit", id, "ns"), EVENT_FILE(name, id, NULL)
-
 static ssize_t event_file_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	struct perf_pmu_events_attr *file = container_of(attr, struct perf_pmu_events_attr, attr);
@@ -21,12 +18,18 @@ static ssize_t event_file_show(struct device *dev, struct device_attribute *attr
 				 sysfs_emit(buf, "event=0x%02llx\n", file->id);
 }
 
+/* A unit comes first, so that perf never finds its event without it. */
 static struct perf_pmu_events_attr event_files[] = {
-	BUSY_FILES("task-render-busy", GPU_TASK_RENDER_BUSY),
-	BUSY_FILES("task-copy-busy", GPU_TASK_COPY_BUSY),
-	BUSY_FILES("task-media-busy", GPU_TASK_MEDIA_BUSY),
-	BUSY_FILES("task-busy", GPU_TASK_BUSY),
-	BUSY_FILES("task-compute-busy", GPU_TASK_COMPUTE_BUSY),
+	EVENT_FILE("task-render-busy.unit", GPU_TASK_RENDER_BUSY, "ns"),
+	EVENT_FILE("task-render-busy", GPU_TASK_RENDER_BUSY, NULL),
+	EVENT_FILE("task-copy-busy.unit", GPU_TASK_COPY_BUSY, "ns"),
+	EVENT_FILE("task-copy-busy", GPU_TASK_COPY_BUSY, NULL),
+	EVENT_FILE("task-media-busy.unit", GPU_TASK_MEDIA_BUSY, "ns"),
+	EVENT_FILE("task-media-busy", GPU_TASK_MEDIA_BUSY, NULL),
+	EVENT_FILE("task-busy.unit", GPU_TASK_BUSY, "ns"),
+	EVENT_FILE("task-busy", GPU_TASK_BUSY, NULL),
+	EVENT_FILE("task-compute-busy.unit", GPU_TASK_COMPUTE_BUSY, "ns"),
+	EVENT_FILE("task-compute-busy", GPU_TASK_COMPUTE_BUSY, NULL),
 	EVENT_FILE("task-lost-samples", GPU_TASK_LOST_SAMPLES, NULL),
 };
 

@@ -50,7 +50,7 @@ struct task_cpu {
  * @shared_until: up to when that has been worked out, on the source's clock
  * @nr_strays: the heads that are strays; see &struct gpu_pmu_job
  * @nr_early: the claims of task-lost-samples on heads
- * @earning: the accounts of busy time that have a claim on a head
+ * @earning: the accounts of busy time that have had a claim on a head since the last tick
  * @flags: the accounts of task-lost-samples
  * @losses: rises when any task's time may have been missed
  * @stray_losses: rises when only that of tasks with &task_account.overrun may
@@ -102,10 +102,9 @@ struct task_gpu {
  * @on: it was enabled when last seen; perf's add sets this without the lock
  * @closed: its event is being freed
  * @overrun: a task that it follows may have submitted a stray
- * @node: in its PMU's list of flags, or in that of earning accounts while @nr_running is not 0
- * @running: its claims on heads
- * @waiting: its other claims
- * @nr_running: the length of @running
+ * @node: in its PMU's list of flags, or in that of earning accounts, or in none
+ * @claims: its claims; for a flag or a sampler, those on heads come first
+ * @nr_running: the number of its claims on heads
  * @mark: its group's share, or for a flag the losses, when it was last settled
  * @fraction: what it has earned beyond whole nanoseconds
  */
@@ -122,8 +121,7 @@ struct task_account {
 	bool closed;
 	bool overrun;
 	struct list_head node;
-	struct list_head running;
-	struct list_head waiting;
+	struct list_head claims;
 	unsigned int nr_running;
 	u64 mark;
 	u32 fraction;
@@ -161,7 +159,6 @@ void task_claim_end(struct task_claim *claim);
 void task_claim_free(struct task_claim *claim);
 
 /* rings.c */
-extern const struct gpu_pmu_job_ops task_job_ops;
 void task_report_loss(struct task_gpu *gpu);
 void task_catch_up(struct task_gpu *gpu);
 void task_set_source(struct task_gpu *gpu, struct gpu_pmu_jobs *jobs);
@@ -195,9 +192,5 @@ extern const struct attribute_group *task_attr_groups[];
 u64 task_events_of(u8 groups);
 int task_sysfs_list(struct task_gpu *gpu, u64 events);
 void task_sysfs_unlist(struct task_gpu *gpu);
-
-/* module.c */
-int task_attach(struct gpu_pmu_jobs *jobs);
-void task_detach(struct gpu_pmu_jobs *jobs);
 
 #endif

@@ -20,11 +20,14 @@ static void settle_all(struct list_head *accounts)
 		struct task_account *account = list_first_entry(&left, struct task_account, node);
 		struct task_claim *claim;
 
-		list_move(&account->node, accounts);
+		list_del_init(&account->node);
+		if (account->is_flag || account->nr_running)
+			list_add(&account->node, accounts);
 		task_account_settle(account);
-		if (account->sampler) {
-			list_for_each_entry(claim, &account->running, account_node)
-				task_sample_settle(claim);
+		list_for_each_entry(claim, &account->claims, account_node) {
+			if (!account->sampler || !claim->running)
+				break;
+			task_sample_settle(claim);
 		}
 		gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 		flags = gpu_pmu_lock(&gpu_pmu_job_lock);

@@ -25,8 +25,7 @@ MODULE_PARM_DESC(job_timeout_ms, "Stop counting a job that is outstanding this l
  * @started: when it was handed to the driver
  * @groups: the groups that it keeps busy; none while it is queued, or once it has timed out
  * @doubtful: it is one of &sched_jobs.nr_doubtful
- * @queued: it has not been handed to the driver, and takes from the quota of @user
- * @user: its submitter
+ * @queued: it has not been handed to the driver, and takes from its submitter's quota
  * @reported: the job as gpu_pmu_task sees it
  */
 struct job {
@@ -37,7 +36,6 @@ struct job {
 	u8 groups;
 	bool doubtful;
 	bool queued;
-	u8 user;
 	struct gpu_pmu_job reported;
 };
 
@@ -87,7 +85,7 @@ static inline void free_record(struct job *job, u64 now)
 
 static inline void leave_queue(struct job *job)
 {
-	gpu_pmu_quota_return(&job->jobs->queue, job->user);
+	gpu_pmu_quota_return(&job->jobs->queue, job->reported.user);
 	job->queued = false;
 }
 
@@ -116,10 +114,9 @@ void sched_job_queue(struct sched_jobs *jobs, const void *key)
 
 		job->groups = 0;
 		job->queued = true;
-		job->user = user;
-		gpu_pmu_job_submit(&jobs->reported, &job->reported);
+		gpu_pmu_job_submit(&jobs->reported, &job->reported, user);
 	} else {
-		gpu_pmu_job_overrun(&jobs->reported);
+		gpu_pmu_job_overrun(&jobs->reported, user);
 	}
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 }

@@ -316,7 +316,7 @@ int sim_run_start(struct sim_hardware *hw, struct sim_run *run)
 		err = 0;
 	}
 	if (!err && is_group(run->signal)) {
-		gpu_pmu_job_submit(&hw->jobs, &run->job);
+		gpu_pmu_job_submit(&hw->jobs, &run->job, gpu_pmu_quota_user(current_cred()));
 		start_job(hw, run);
 	}
 	unlock_with_jobs(hw, flags);
