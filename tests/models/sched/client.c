@@ -167,21 +167,21 @@ static int submit_ioctl(struct drm_device *drm, void *data, struct drm_file *fil
 	return ret;
 }
 
-struct delegation {
+struct kernel_submission {
 	struct drm_file *file;
 	struct model_submit *args;
 };
 
 static long submit_delegated(void *data)
 {
-	struct delegation *delegation = data;
+	struct kernel_submission *delegation = data;
 
 	return submit_ioctl(NULL, delegation->args, delegation->file);
 }
 
 static int delegate_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
-	struct delegation delegation = { file, data };
+	struct kernel_submission delegation = { file, data };
 
 	return work_on_cpu(raw_smp_processor_id(), submit_delegated, &delegation);
 }
