@@ -270,12 +270,14 @@ class Sampling(RivalCase):
                             where=lambda job, thread=thread: job.tid == thread)
 
     def test_a_system_wide_recording_names_a_process_that_has_exited(self):
-        gone = self.process(f"hold {GFX}", name="gone", user=ALICE, cgroup=self.cgroup("a/inner"))
-        other = self.process(jobs(4, 20 * MS, SDMA), name="fifteen-letters",
-                             cgroup=self.cgroup("b"))
+        gone = self.process(f"hold {GFX}", name="gone", user=ALICE, cgroup=self.cgroup("a"))
+        other = self.process(jobs(4, 20 * MS, SDMA), name="fifteen-letters")
         path, command = perf.record_command(SAMPLED, "-a", "--all-cgroups", "--synth=cgroup",
                                             "--raw-samples")
         recording = self.keep(perf.Session(command))
+        # Without CONFIG_FHANDLE, perf can name only the cgroups that are made while it records.
+        gone.move_to(self.cgroup("a/inner"))
+        other.move_to(self.cgroup("b"))
         gone.finish()
         other.finish()
         self.client(self.gpu).release()
