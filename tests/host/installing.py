@@ -15,7 +15,8 @@ from harness.sim import RENDER, TICK
 BUILD_TIMEOUT = 3 * 3600
 
 MODULES = {f"gpu_pmu{suffix}"
-           for suffix in ("", "_sim", "_watch", "_sched", "_i915", "_intel", "_mali", "_powervr")}
+           for suffix in ("", "_sim", "_watch", "_sched", "_i915", "_intel", "_mali", "_powervr",
+                          "_feed", "_kbase")}
 NEXT_VERSION = "99.0"
 
 _SUDO = ("sudo",) if os.geteuid() else ()
@@ -134,7 +135,8 @@ class RootCase(ScratchCase):
 
     def clone(self, *packages):
         """Clones the project to /home/clone, with what the manual says that it needs."""
-        self.apt_install(" ".join(("git make gcc pkgconf libncurses-dev libjson-c-dev", *packages)))
+        self.apt_install(" ".join(("git make gcc pkgconf libncurses-dev libjson-c-dev",
+                                   "libpci-dev libmicrohttpd-dev", *packages)))
         self.shell("git config --global safe.directory '*'; git clone file:///home/origin clone")
 
     def installed_modules(self):

@@ -1,17 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
-# Needs pkg-config, and the development files of ncursesw and json-c.
+# Needs pkg-config, and the development files of the libraries below.
 
 O ?= .
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
+INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
+DATADIR ?= $(PREFIX)/share/gpu-pmu
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
 units := $(basename $(wildcard *.service.in))
-libraries := ncursesw json-c
+libraries := ncursesw json-c libpci libmicrohttpd
 library_flags = $(shell $(PKG_CONFIG) --cflags $(libraries))
 objects := $(patsubst %.c,$(O)/%.o,$(wildcard *.c */*.c))
 
@@ -22,26 +24,31 @@ $(O)/gpu-pmu: $(objects)
 
 $(O)/%.o: %.c Makefile | have-libraries
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -MMD -MP -iquote . -idirafter ../../include/uapi \
+	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -MMD -MP -iquote . -I ../../include/uapi \
 		$(library_flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 -include $(objects:.o=.d)
 
 have-libraries:
-	@$(PKG_CONFIG) --exists $(libraries) || { echo "gpu-pmu needs pkg-config, ncursesw and" \
-		"json-c (in Debian: pkgconf libncurses-dev libjson-c-dev)." >&2; exit 1; }
+	@$(PKG_CONFIG) --exists $(libraries) || { echo "gpu-pmu needs pkg-config, ncursesw," \
+		"json-c, libpci and libmicrohttpd (in Debian: pkgconf libncurses-dev libjson-c-dev" \
+		"libpci-dev libmicrohttpd-dev)." >&2; exit 1; }
 
 install: all
 	install -D -m 755 $(O)/gpu-pmu "$(DESTDIR)$(BINDIR)/gpu-pmu"
 	install -D -m 644 gpu-pmu.1 "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1"
+	install -D -m 644 ../../include/uapi/linux/gpu_pmu.h "$(DESTDIR)$(INCLUDEDIR)/linux/gpu_pmu.h"
 	install -D -m 644 90-gpu-pmu.rules "$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules"
+	install -D -m 644 -t "$(DESTDIR)$(DATADIR)" monitoring/*
 	for unit in $(units); do sed 's|@BINDIR@|$(BINDIR)|' $$unit.in | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/$$unit" || exit; done
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/gpu-pmu" "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1" \
-		"$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules" \
-		$(foreach unit,$(units),"$(DESTDIR)$(UNITDIR)/$(unit)")
+		"$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules" "$(DESTDIR)$(INCLUDEDIR)/linux/gpu_pmu.h" \
+		$(foreach unit,$(units),"$(DESTDIR)$(UNITDIR)/$(unit)") \
+		$(patsubst monitoring/%,"$(DESTDIR)$(DATADIR)/%",$(wildcard monitoring/*))
+	test ! -d "$(DESTDIR)$(DATADIR)" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)"
 
 clean:
 	rm -f $(O)/gpu-pmu $(objects) $(objects:.o=.d)

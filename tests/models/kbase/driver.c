@@ -1,246 +1,225 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * A stand-in for Arm's kbase on a Mali-G78AE with four partitions. As there, each
- * is a device of its own, mali.N, which an arbiter can take away and give back.
- *
- * /sys/kernel/debug/model_kbase/mali.N/ has "truth", and "control", which takes:
- *
- *   run JOBS CYCLES FRAGMENT-CYCLES READ-BEATS WRITE-BEATS   (the counts of each job)
- *   fail-dump
- *   take
- *   give
- */
+/* The platform driver and its devices, with their power and clock. */
 
-#include <linux/debugfs.h>
 #include <linux/module.h>
-#include <linux/platform_device.h>
+#include <linux/pm_opp.h>
 #include <linux/pm_runtime.h>
-#include <linux/seq_file.h>
-#include <linux/slab.h>
-#include <linux/string.h>
+#include <linux/units.h>
 
-#include "hardware.h"
-#include "model_command.h"
-#include "pmu.h"
+#include "model.h"
 
 #define DRIVER_NAME	"mali"
-#define NR_PARTITIONS	4
 #define AUTOSUSPEND_MS	50
+#define OPP_STEP_HZ	(100 * HZ_PER_MHZ)
+#define NR_OPPS		10
 
-/**
- * struct kbase_device - the driver's view of a partition
- * @pdev: its device
- * @hw: its hardware, which has power while it is both @granted and @resumed
- * @pmu: valid while it is @granted
- * @lock: protects @granted and @resumed, and is held over each job. Process context.
- * @granted: the arbiter has given it to us
- * @resumed: runtime PM wants it on
- */
-struct kbase_device {
-	struct platform_device *pdev;
-	struct kbase_hw hw;
-	struct kbase_pmu pmu;
-	struct mutex lock; /* outside the PMU's lock */
-	bool granted;
-	bool resumed;
-};
+static struct gpu gpus[8];
+static atomic_t nr_gpus;
+/* kbase never uses a node's number twice. */
+static atomic_t nr_nodes;
 
-static struct platform_device *devices[NR_PARTITIONS];
-static struct dentry *debugfs_root;
-
-static void set_power(struct kbase_device *kbdev, bool on)
+/* Needs the lock. */
+void gpu_update_power(struct gpu *gpu)
 {
+	bool on = gpu->resumed && gpu->traits.granted;
+
+	if (on == gpu->powered)
+		return;
+
+	gpu->powered = on;
+	gpu->truth.power_ons += on;
+	readers_note_state(gpu, on ? STATE_ON : STATE_OFF);
 	if (!on)
-		kbase_pmu_suspend(&kbdev->pmu);
-	kbase_hw_set_power(&kbdev->hw, on);
-	if (on)
-		kbase_pmu_resume(&kbdev->pmu);
+		gpu->failing = false;
+	for (int slot = 0; !on && slot < NR_SLOTS; slot++)
+		jobs_soft_stop(gpu, slot);
 }
 
-static int set_resumed(struct device *dev, bool resumed)
+void gpu_wake_once(struct gpu *gpu)
 {
-	struct kbase_device *kbdev = dev_get_drvdata(dev);
+	struct device *dev = &gpu->pdev->dev;
 
-	mutex_lock(&kbdev->lock);
-	kbdev->resumed = resumed;
-	if (kbdev->granted)
-		set_power(kbdev, resumed);
-	mutex_unlock(&kbdev->lock);
-	return 0;
-}
-
-static int kbase_runtime_suspend(struct device *dev)
-{
-	return set_resumed(dev, false);
-}
-
-static int kbase_runtime_resume(struct device *dev)
-{
-	return set_resumed(dev, true);
-}
-
-static int give(struct kbase_device *kbdev)
-{
-	int err = -EALREADY;
-
-	mutex_lock(&kbdev->lock);
-	if (!kbdev->granted)
-		err = kbase_pmu_add(&kbdev->pmu, &kbdev->pdev->dev, &kbdev->hw, kbdev->pdev->id);
-	if (!err) {
-		kbdev->granted = true;
-		if (kbdev->resumed)
-			set_power(kbdev, true);
-	}
-	mutex_unlock(&kbdev->lock);
-	return err;
-}
-
-static void take(void *data)
-{
-	struct kbase_device *kbdev = data;
-
-	mutex_lock(&kbdev->lock);
-	if (kbdev->granted) {
-		if (kbdev->resumed)
-			set_power(kbdev, false);
-		kbase_pmu_remove(&kbdev->pmu);
-		kbdev->granted = false;
-	}
-	mutex_unlock(&kbdev->lock);
-}
-
-static int run_jobs(struct kbase_device *kbdev, unsigned int jobs, const u64 *count)
-{
-	struct device *dev = &kbdev->pdev->dev;
-	int err = pm_runtime_resume_and_get(dev);
-
-	if (err)
-		return err;
-
-	while (!err && jobs--) {
-		mutex_lock(&kbdev->lock);
-		if (kbdev->granted)
-			kbase_hw_run_job(&kbdev->hw, count);
-		else
-			err = -ENODEV;
-		mutex_unlock(&kbdev->lock);
-	}
-
+	if (pm_runtime_resume_and_get(dev))
+		return;
 	pm_runtime_mark_last_busy(dev);
 	pm_runtime_put_autosuspend(dev);
-	return err;
 }
 
-static int control_execute(void *data, char *text)
+static struct gpu *gpu_of(struct device *dev)
 {
-	struct kbase_device *kbdev = data;
-	u64 count[KBASE_NR_COUNTERS];
-	unsigned int jobs;
-	int err = 0;
-
-	if (sscanf(text, "run %u %llu %llu %llu %llu", &jobs, &count[KBASE_GPU_ACTIVE],
-		   &count[KBASE_JS0_ACTIVE], &count[KBASE_EXT_READ_BEATS],
-		   &count[KBASE_EXT_WRITE_BEATS]) == 5)
-		err = run_jobs(kbdev, jobs, count);
-	else if (sysfs_streq(text, "fail-dump"))
-		kbase_hw_fail_next_dump(&kbdev->hw);
-	else if (sysfs_streq(text, "take"))
-		take(kbdev);
-	else if (sysfs_streq(text, "give"))
-		err = give(kbdev);
-	else
-		err = -EINVAL;
-
-	return err;
+	return &gpus[to_platform_device(dev)->id];
 }
 
-DEFINE_MODEL_COMMAND(control);
-
-static int truth_show(struct seq_file *file, void *unused)
+static int set_resumed(struct gpu *gpu, bool resumed)
 {
-	struct kbase_truth truth = kbase_hw_truth(file->private);
+	unsigned long flags = gpu_lock(gpu);
 
-	seq_printf(file, "cycles %llu\n", truth.count[KBASE_GPU_ACTIVE]);
-	seq_printf(file, "fragment-cycles %llu\n", truth.count[KBASE_JS0_ACTIVE]);
-	seq_printf(file, "read-beats %llu\n", truth.count[KBASE_EXT_READ_BEATS]);
-	seq_printf(file, "write-beats %llu\n", truth.count[KBASE_EXT_WRITE_BEATS]);
-	seq_printf(file, "dumps %llu\n", truth.dumps);
-	seq_printf(file, "power-ups %llu\n", truth.power_ups);
+	gpu->resumed = resumed;
+	gpu_update_power(gpu);
+	gpu_unlock(gpu, flags);
 	return 0;
 }
-DEFINE_SHOW_ATTRIBUTE(truth);
 
-static void remove_files(void *dir)
+static int suspend_gpu(struct device *dev)
 {
-	debugfs_remove(dir);
+	return set_resumed(gpu_of(dev), false);
 }
 
-static int kbase_probe(struct platform_device *pdev)
+static int resume_gpu(struct device *dev)
+{
+	return set_resumed(gpu_of(dev), true);
+}
+
+static int set_frequency(struct device *dev, unsigned long *hz, u32 unused)
+{
+	struct gpu *gpu = gpu_of(dev);
+	unsigned long flags = gpu_lock(gpu);
+
+	gpu->traits.mhz = *hz / HZ_PER_MHZ;
+	gpu_unlock(gpu, flags);
+	return 0;
+}
+
+static void remove_opps(void *dev)
+{
+	dev_pm_opp_remove_all_dynamic(dev);
+}
+
+static int add_devfreq(struct gpu *gpu, struct device *dev)
+{
+	int err = devm_add_action(dev, remove_opps, dev);
+
+	for (int i = 1; !err && i <= NR_OPPS; i++)
+		err = dev_pm_opp_add(dev, i * OPP_STEP_HZ, 0);
+
+	gpu->profile = (struct devfreq_dev_profile) {
+		.initial_freq = gpu->traits.mhz * HZ_PER_MHZ,
+		.target = set_frequency,
+	};
+	return err ?: PTR_ERR_OR_ZERO(devm_devfreq_add_device(dev, &gpu->profile,
+							      DEVFREQ_GOV_USERSPACE, NULL));
+}
+
+static void shut_down(void *data)
+{
+	struct gpu *gpu = data;
+	unsigned long flags = gpu_lock(gpu);
+
+	gpu->bound = false;
+	gpu->firmware_loaded = false;
+	for (int slot = 0; slot < NR_SLOTS; slot++)
+		jobs_drop(gpu, slot);
+	readers_orphan(gpu);
+	gpu_unlock(gpu, flags);
+
+	wake_up_all(&gpu->grant);
+	hrtimer_cancel(&gpu->job_timer);
+	pm_runtime_disable(&gpu->pdev->dev);
+	pm_runtime_dont_use_autosuspend(&gpu->pdev->dev);
+	set_resumed(gpu, false);
+	pm_runtime_set_suspended(&gpu->pdev->dev);
+}
+
+static void remove_node(void *node)
+{
+	misc_deregister(node);
+}
+
+static int probe(struct platform_device *pdev)
 {
 	struct device *dev = &pdev->dev;
-	struct kbase_device *kbdev;
-	struct dentry *dir;
+	struct gpu *gpu = gpu_of(dev);
+	unsigned long flags = gpu_lock(gpu);
 	int err;
 
-	kbdev = devm_kzalloc(dev, sizeof(*kbdev), GFP_KERNEL);
-	if (!kbdev)
-		return -ENOMEM;
+	gpu->pdev = pdev;
+	gpu->number = atomic_fetch_inc(&nr_nodes);
+	gpu->bound = true;
+	gpu_unlock(gpu, flags);
 
-	kbdev->pdev = pdev;
-	spin_lock_init(&kbdev->hw.lock);
-	mutex_init(&kbdev->lock);
-	dev_set_drvdata(dev, kbdev);
-
-	pm_runtime_set_suspended(dev);
 	pm_runtime_set_autosuspend_delay(dev, AUTOSUSPEND_MS);
 	pm_runtime_use_autosuspend(dev);
-	err = give(kbdev) ?: devm_add_action_or_reset(dev, take, kbdev) ?:
-	      devm_pm_runtime_enable(dev);
-	if (err)
-		return err;
+	pm_runtime_enable(dev);
+	err = devm_add_action_or_reset(dev, shut_down, gpu);
+	if (!err && gpu->traits.devfreq)
+		err = add_devfreq(gpu, dev);
 
-	dir = debugfs_create_dir(dev_name(dev), debugfs_root);
-	debugfs_create_file("control", 0200, dir, kbdev, &control_fops);
-	debugfs_create_file("truth", 0444, dir, &kbdev->hw, &truth_fops);
-	return devm_add_action_or_reset(dev, remove_files, dir);
+	snprintf(gpu->node_name, sizeof(gpu->node_name), DRIVER_NAME "%u", gpu->number);
+	gpu->node = (struct miscdevice) {
+		.minor = MISC_DYNAMIC_MINOR,
+		.name = gpu->node_name,
+		.fops = &node_fops,
+		.parent = dev,
+		.mode = 0666,
+	};
+	return err ?: misc_register(&gpu->node) ?:
+	       devm_add_action_or_reset(dev, remove_node, &gpu->node);
 }
 
-static DEFINE_RUNTIME_DEV_PM_OPS(kbase_pm_ops, kbase_runtime_suspend, kbase_runtime_resume, NULL);
+static DEFINE_RUNTIME_DEV_PM_OPS(pm_ops, suspend_gpu, resume_gpu, NULL);
 
-static struct platform_driver kbase_driver = {
-	.probe = kbase_probe,
-	.driver = {
-		.name = DRIVER_NAME,
-		.pm = pm_ptr(&kbase_pm_ops),
-	},
+/* kbase's default limits on a job's time, in ms. Only a Job Manager has this file. */
+static ssize_t js_timeouts_show(struct device *dev, struct device_attribute *attr, char *buffer)
+{
+	return sysfs_emit(buffer, "100 100 5000 5000 1500000 5500 5500 1502000\n");
+}
+static DEVICE_ATTR_RO(js_timeouts);
+
+static umode_t is_visible(struct kobject *kobj, struct attribute *attr, int index)
+{
+	return is_csf(gpu_of(kobj_to_dev(kobj))) ? 0 : attr->mode;
+}
+
+static struct attribute *attributes[] = { &dev_attr_js_timeouts.attr, NULL };
+static const struct attribute_group gpu_group = { .attrs = attributes, .is_visible = is_visible };
+__ATTRIBUTE_GROUPS(gpu);
+
+static struct platform_driver driver = {
+	.probe = probe,
+	.driver.name = DRIVER_NAME,
+	.driver.dev_groups = gpu_groups,
+	.driver.pm = pm_ptr(&pm_ops),
+	.driver.probe_type = PROBE_FORCE_SYNCHRONOUS,
 };
 
-static void kbase_exit(void)
+struct gpu *gpu_plug(const struct traits *traits)
 {
-	for (int i = 0; i < NR_PARTITIONS; i++)
-		platform_device_unregister(devices[i]);
-	platform_driver_unregister(&kbase_driver);
-	debugfs_remove(debugfs_root);
+	int id = atomic_fetch_add_unless(&nr_gpus, 1, ARRAY_SIZE(gpus));
+	struct platform_device *pdev;
+	struct gpu *gpu = &gpus[id];
+
+	if (id == ARRAY_SIZE(gpus))
+		return ERR_PTR(-ENOSPC);
+
+	gpu->traits = *traits;
+	spin_lock_init(&gpu->lock);
+	init_waitqueue_head(&gpu->grant);
+	INIT_LIST_HEAD(&gpu->readers);
+	jobs_init(gpu);
+
+	pdev = platform_device_register_simple(DRIVER_NAME, id, NULL, 0);
+	gpu->pdev = IS_ERR(pdev) ? NULL : pdev;
+	return IS_ERR(pdev) ? ERR_CAST(pdev) : gpu;
 }
-module_exit(kbase_exit);
 
 static int __init kbase_init(void)
 {
-	int err = platform_driver_register(&kbase_driver);
+	int err = platform_driver_register(&driver);
 
-	if (err)
-		return err;
-
-	debugfs_root = debugfs_create_dir(KBUILD_MODNAME, NULL);
-	for (int i = 0; !err && i < NR_PARTITIONS; i++) {
-		devices[i] = platform_device_register_simple(DRIVER_NAME, i, NULL, 0);
-		err = PTR_ERR_OR_ZERO(devices[i]);
-	}
-	if (err)
-		kbase_exit();
+	if (!err)
+		control_init();
 	return err;
 }
 module_init(kbase_init);
 
-MODULE_DESCRIPTION("A model of a driver that owns a Mali-G78AE's counters");
+static void __exit kbase_exit(void)
+{
+	control_exit();
+	for (int i = 0; i < ARRAY_SIZE(gpus); i++)
+		platform_device_unregister(gpus[i].pdev);
+	platform_driver_unregister(&driver);
+}
+module_exit(kbase_exit);
+
+MODULE_DESCRIPTION("A stand-in for Arm's kbase driver");
 MODULE_LICENSE("GPL");
