@@ -44,6 +44,8 @@ static inline void gpu_pmu_prepare_replay(struct perf_event *event)
 static inline void gpu_pmu_replay_sample(struct perf_event *event, struct perf_sample_data *data,
 					 struct pt_regs *regs)
 {
+	perf_overflow_handler_t handler;
+
 	data->sample_flags |= event->attr.sample_type &
 			      (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
 			       PERF_SAMPLE_RAW | PERF_SAMPLE_CGROUP | PERF_SAMPLE_TRANSACTION);
@@ -58,7 +60,8 @@ static inline void gpu_pmu_replay_sample(struct perf_event *event, struct perf_s
 #endif
 	/* Before Linux 6.10, the handler may be that of a BPF program, which RCU keeps alive. */
 	rcu_read_lock();
-	READ_ONCE(event->overflow_handler)(event, data, regs);
+	handler = READ_ONCE(event->overflow_handler);
+	handler(event, data, regs);
 	rcu_read_unlock();
 }
 
@@ -97,16 +100,17 @@ static inline int gpu_pmu_prepare_task_context(struct perf_event *event)
 		.size = sizeof(attr),
 		.disabled = 1,
 	};
+	struct task_struct *task = event->hw.target;
 	struct perf_event *dummy;
 
-	if (!event->hw.target || rcu_access_pointer(event->hw.target->perf_event_ctxp[perf_sw_context]))
+	if (!task || rcu_access_pointer(task->perf_event_ctxp[perf_sw_context]))
 		return 0;
 
-	dummy = perf_event_create_kernel_counter(&attr, -1, event->hw.target, NULL, NULL);
+	dummy = perf_event_create_kernel_counter(&attr, -1, task, NULL, NULL);
 	return IS_ERR(dummy) ? PTR_ERR(dummy) : perf_event_release_kernel(dummy);
 }
 
-/* An exec of a set-user-ID program can drop that context before ours is made. Then stay for good. */
+/* A set-user-ID exec can drop that context before ours is made. Then stay for good. */
 static inline void gpu_pmu_check_task_context(struct perf_event *event)
 {
 	struct perf_event_context *context;
