@@ -112,8 +112,8 @@ struct gpu_pmu_snapshot {
  *	negative errno. The source counts as blind until then.
  * @disable: the last event was closed, or the source is being detached. May sleep.
  * @want: the open events among its counters are now @events. Called before @enable, and at each
- *	change until @disable. May sleep, and an open waits for it. With @late, the open could not
- *	wait, and the new events are counting already.
+ *	change until @disable. May sleep, and an open waits for it. With @late, it must not wait
+ *	for the new events, which are counting already if there are any.
  */
 struct gpu_pmu_ops {
 	int (*snapshot)(void *priv, struct gpu_pmu_snapshot *snapshot);

@@ -9,10 +9,11 @@ static int enable_source(struct gpu_pmu_source *source, u64 in_use, unsigned int
 	struct gpu_pmu_input *input = &source->input;
 	const struct gpu_pmu_ops *ops = &input->desc.ops;
 	u64 wanted = in_use & input->counted, had = input->enabled ? source->wanted : 0;
+	bool late = event == GPU_PMU_NO_EVENT || (wanted & ~had & ~BIT_ULL(event));
 	int err = 0;
 
 	if (ops->want && (!input->enabled || wanted != had))
-		ops->want(input->priv, wanted, wanted & ~had & ~BIT_ULL(event));
+		ops->want(input->priv, wanted, late);
 	source->wanted = wanted;
 	if (ops->enable && !input->enabled)
 		err = ops->enable(input->priv);
