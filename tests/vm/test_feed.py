@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The feed device, with feeders that are honest, slow, silent, dead and wrong."""
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -14,10 +15,10 @@ from pathlib import Path
 from harness import memory, perf
 from harness.case import (FULL, KERNEL, MS, PATIENCE, TOP, modprobe, read, rmmod, run, since,
                           wait_until, write)
-from harness.feed import (BEAT, BLIND, BUS, DEVICE, LOSS, LOST, NUMBERS, OPEN_WAIT, OUTSTANDING,
-                          PATH, PREFERRED, RENDER, RESET, SAMPLED, SECOND, START, STOP, SUSPENDED,
-                          WANT, WHOLE_DEVICE, FeedCase, Feeder, description, is_flagged, mask,
-                          reading)
+from harness.feed import (BEAT, BLIND, BUS, DEVICE, HOLDS_DRIVER, LOSS, LOST, NUMBERS, OPEN_WAIT,
+                          OUTSTANDING, PATH, PREFERRED, RENDER, RESET, SAMPLED, SECOND, START, STOP,
+                          SUSPENDED, WANT, WHOLE_DEVICE, FeedCase, Feeder, description, is_flagged,
+                          mask, reading)
 from harness.pmu import attached_pmus, wait_for_pmu
 from harness.sim import DRIVER as SIM_DRIVER
 from harness.sleep import system_sleep
@@ -181,6 +182,33 @@ class Opening(CountingCase):
         self.assertEqual(group.read()[RENDER], 0)
         self.assertCounts(feeder, group)
 
+    def test_a_stalled_feeder_holds_up_only_one_open(self):
+        def opens_at_once():
+            began = time.monotonic()
+            with contextlib.closing(self.pmu.open(BUS)):
+                return time.monotonic() - began < OPEN_WAIT
+
+        self.feeder()
+        group = self.keep(self.pmu.group(RENDER, LOST))
+        wait_until(opens_at_once, "an open that does not wait")
+        self.assertTrue(is_flagged(group))
+
+    def test_a_close_does_not_wait_for_the_feeder(self):
+        def closes_at_once():
+            feeder = self.feeder()
+            first = self.start(feeder, RENDER)
+            second = self.keep(self.pmu.open(BUS))
+            feeder.close()
+            unanswering = self.feeder()
+            began = time.monotonic()
+            second.close()
+            took = time.monotonic() - began
+            first.close()
+            unanswering.close()
+            return took < OPEN_WAIT
+
+        wait_until(closes_at_once, "a close that does not wait")
+
     def test_a_waiting_open_can_be_killed(self):
         feeder = self.feeder()
 
@@ -267,6 +295,19 @@ class Faults(CountingCase):
             feeder.send({RENDER: count, BUS: 1})
             self.assertEqual(since(group.read(), before), {RENDER: 0, BUS: BEAT, LOST: 1})
 
+    def test_the_pause_before_a_session_makes_no_count_possible(self):
+        def drops_what_only_the_pause_could_hold():
+            time.sleep(0.3)
+            began = time.monotonic()
+            with contextlib.closing(self.start(feeder, RENDER)) as group:
+                feeder.send({RENDER: 300 * MS})
+                counted, took = group.read()[RENDER], time.monotonic() - began
+            self.assertTrue(counted == 0 or took > 0.29)
+            return counted == 0
+
+        feeder = self.feeder(delay=MS, counters={RENDER: (1, 1, SECOND), BUS: (1, 1, 1)})
+        wait_until(drops_what_only_the_pause_could_hold, "a session that is short enough")
+
     def assertGone(self, feeder, group):
         self.assertEqual((self.pmu["state"], is_flagged(group), feeder.poll()),
                          ("detached", True, select.POLLHUP))
@@ -289,6 +330,20 @@ class Faults(CountingCase):
         write(SIM_DRIVER / "unbind", SIM)
         self.assertGone(feeder, group)
         self.assertCounts(other, others_group)
+
+    def test_an_unbind_waits_for_a_feeder_that_holds_the_driver_even_if_killed(self):
+        modprobe("gpu_pmu_sim")
+        feeder = self.feeder(device=SIM, partition=9, flags=HOLDS_DRIVER)
+        began = time.monotonic()
+        with subprocess.Popen(["sh", "-c", f"echo {SIM} > {SIM_DRIVER}/unbind"]) as unbind:
+            wait_until(lambda: feeder.poll() == select.POLLHUP, "the unbind to begin")
+            unbind.kill()
+            meanwhile = self.keep(Feeder())
+            meanwhile.write(description(device=SIM, partition=9))
+            in_time = time.monotonic() - began < 0.9
+        self.assertGreater(time.monotonic() - began, 0.9)
+        if in_time:
+            self.assertEqual(meanwhile.poll(), select.POLLHUP)
 
     def assertRefused(self, feeder, record, reason):
         self.assertErrno(errno.EINVAL, feeder.write, record)

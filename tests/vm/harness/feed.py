@@ -12,7 +12,7 @@ from .pmu import wait_for_pmu
 PATH = "/dev/gpu_pmu_feed"
 DEVICE = "model_bare"
 DESCRIPTION, READING, START, WANT, STOP = range(1, 6)
-WHOLE_DEVICE, PREFERRED = 1, 2
+WHOLE_DEVICE, PREFERRED, HOLDS_DRIVER = 1, 2, 4
 BLIND, SUSPENDED, LOSS, RESET = 1, 2, 4, 8
 COUNTER, OUTSTANDING, SAMPLED = range(3)
 SECOND = 1000 * MS

@@ -187,7 +187,9 @@ static int on_bus_event(struct notifier_block *notifier, unsigned long action, v
 	struct feed *feed, *next;
 	bool wait = false;
 
-	if (action != BUS_NOTIFY_UNBIND_DRIVER && action != BUS_NOTIFY_REMOVED_DEVICE)
+	/* A description can come between the beginning of an unbind and its end. */
+	if (action != BUS_NOTIFY_UNBIND_DRIVER && action != BUS_NOTIFY_UNBOUND_DRIVER &&
+	    action != BUS_NOTIFY_REMOVED_DEVICE)
 		return NOTIFY_DONE;
 
 	mutex_lock(&feeds_lock);
@@ -201,8 +203,9 @@ static int on_bus_event(struct notifier_block *notifier, unsigned long action, v
 	}
 	mutex_unlock(&feeds_lock);
 
+	/* Not killably: the unbind would go on, and free what the feeder has open. */
 	if (wait)
-		wait_event_killable_timeout(awaited_closed, !atomic_read(&nr_awaited), HZ);
+		wait_event_timeout(awaited_closed, !atomic_read(&nr_awaited), HZ);
 	return NOTIFY_OK;
 }
 

@@ -46,6 +46,7 @@ struct feed_demand {
  * @told: what it has read of that
  * @required: the open events, less one whose open is still waiting for the feeder
  * @answered: the session has had its first reading
+ * @stalled: an open has waited in vain since the session's start and its last reading
  * @seeing: the last reading is not overdue, and did not say that the feeder is blind
  * @counting: the events that the last reading said are being counted
  * @known: the events that the feeder knew to be open when it wrote that reading
@@ -71,6 +72,7 @@ struct feed {
 	struct feed_demand told;
 	u64 required;
 	bool answered;
+	bool stalled;
 	bool seeing;
 	u64 counting;
 	u64 known;

@@ -61,7 +61,8 @@ static bool has_caught_up(struct feed *feed)
 
 	raw_spin_lock_irq(&feed->lock);
 	pending = feed->demand.events & ~feed->counting & ~feed->known;
-	caught_up = !feed->source || (feed->answered && (!pending || !feed->seeing));
+	caught_up = !feed->source || feed->stalled ||
+		    (feed->answered && (!pending || !feed->seeing));
 	raw_spin_unlock_irq(&feed->lock);
 	return caught_up;
 }
@@ -73,11 +74,14 @@ static bool has_caught_up(struct feed *feed)
  */
 static void ask_feeder(struct feed *feed, bool wait)
 {
+	bool timed_out;
+
 	wake_up_interruptible(&feed->requests);
-	if (wait)
-		wait_event_killable_timeout(feed->readings, has_caught_up(feed), OPEN_WAIT_JIFFIES);
+	timed_out = wait && !wait_event_killable_timeout(feed->readings, has_caught_up(feed),
+							 OPEN_WAIT_JIFFIES);
 
 	raw_spin_lock_irq(&feed->lock);
+	feed->stalled |= timed_out;
 	feed->required = feed->demand.events;
 	report_blindness(feed);
 	raw_spin_unlock_irq(&feed->lock);
@@ -90,6 +94,11 @@ static void feed_want(void *priv, u64 events, bool late)
 
 	raw_spin_lock_irq(&feed->lock);
 	feed->demand.events = events;
+	/* Flag a late event before the feeder can hear of it. A quick answer would hide the gap. */
+	if (late) {
+		feed->required = events;
+		report_blindness(feed);
+	}
 	started = is_started(&feed->demand);
 	raw_spin_unlock_irq(&feed->lock);
 
@@ -105,6 +114,7 @@ static int feed_enable(void *priv)
 	raw_spin_lock_irq(&feed->lock);
 	feed->demand.session++;
 	feed->answered = false;
+	feed->stalled = false;
 	feed->seeing = false;
 	raw_spin_unlock_irq(&feed->lock);
 
@@ -182,12 +192,16 @@ static const char *check_reading(struct feed *feed, const struct gpu_pmu_feed_re
 
 static void apply_reading(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
 {
+	static const u64 nothing[GPU_PMU_NR_VALUES];
+
 	/*
 	 * The counts go in before blindness ends. Another source may have stood in for that
 	 * time, and the core drops them only while it still does.
+	 *
+	 * The core believes as much as fits into the time since the last push. So a session
+	 * begins with an empty one, or its first counts could be as large as the pause before it.
 	 */
-	if (feed->answered)
-		gpu_pmu_push(feed->source, reading->counts);
+	gpu_pmu_push(feed->source, feed->answered ? reading->counts : nothing);
 	if (reading->flags & GPU_PMU_FEED_RESET)
 		gpu_pmu_report_reset(feed->source);
 	if (reading->flags & GPU_PMU_FEED_LOST)
@@ -196,6 +210,7 @@ static void apply_reading(struct feed *feed, const struct gpu_pmu_feed_reading *
 					GPU_PMU_POWER_SUSPENDED : GPU_PMU_POWER_ON);
 
 	feed->answered = true;
+	feed->stalled = false;
 	feed->seeing = !(reading->flags & GPU_PMU_FEED_BLIND);
 	feed->counting = reading->counting;
 	feed->known = feed->told.events;
@@ -247,9 +262,9 @@ struct gpu_pmu_source *feed_take_source(struct feed *feed)
 	struct gpu_pmu_source *source;
 
 	raw_spin_lock_irq(&feed->lock);
-	feed->seeing = false;
-	report_blindness(feed);
 	source = feed->source;
+	/* Also outside a session, since an event can still open until it is unregistered. */
+	gpu_pmu_set_blind(source, true);
 	feed->source = NULL;
 	feed->gone = true;
 	raw_spin_unlock_irq(&feed->lock);
