@@ -187,6 +187,20 @@ class Lifetime(KbaseCase):
         settle(gpu)
         self.assertBetween(earliest, gpu.traffic()[READ] - event.read(), latest)
 
+    def test_suspended_time_without_a_source_in_the_kernel(self):
+        gpu = self.kbase.plug(**kbase.G610)
+        self.feed()
+        asleep, = self.watch(gpu, "suspended-time")
+        fed_pmu(gpu.name).wait_for_state("suspended")
+        before = asleep.read()
+        time.sleep(0.1)
+        self.assertGreaterEqual(asleep.read() - before, 100 * MS)
+        gpu.keep_awake()
+        fed_pmu(gpu.name).wait_for_state("active")
+        before = asleep.read()
+        settle(gpu)
+        self.assertEqual(asleep.read(), before)
+
     def test_a_stopped_feeder_is_flagged_and_loses_nothing(self):
         gpu = self.kbase.plug(**kbase.G610)
         gpu.keep_awake()

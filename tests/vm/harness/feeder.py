@@ -85,13 +85,13 @@ class Printer(Feeder):
         return next(line for line in self.lines if line["device"] == device)
 
     def take(self, device):
-        """Returns the device's counts and flags since the last call."""
+        """Returns the device's counts, and the flags that cast doubt on them, since the last call."""
         self.catch_up(device)
         counts, flags = {}, set()
         for line in self.lines:
             if line["device"] == device and line["type"] == "reading" and "taken" not in line:
                 line["taken"] = True
-                flags |= {name for name, value in line.items() if value is True} - {"taken"}
+                flags |= {name for name in ("blind", "lost", "reset") if line[name]}
                 for event, count in line["counts"].items():
                     counts[event] = counts.get(event, 0) + count
         return counts, flags

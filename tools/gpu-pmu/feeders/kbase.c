@@ -14,6 +14,7 @@
 
 #include "feeders/kbase_abi.h"
 #include "feeders/mali.h"
+#include "machine/gpus.h"
 
 #define MAX_ABILITIES		256
 /* About a second's worth. */
@@ -380,6 +381,9 @@ static char *kbase_read(struct fed_partition *partition, struct gpu_pmu_feed_rea
 		return errno_failure("take a sample from kbase");
 	sample = parse_sample(kbase, handle.offset, reading);
 	sample.failed |= ioctl(kbase->reader, KBASE_PUT_SAMPLE, &handle);
+	/* A sample's "off" only means that the counters were, so ask runtime PM. */
+	if (gpu_is_suspended(&(struct gpu){ .path = (char *)partition->path }))
+		reading->flags |= GPU_PMU_FEED_SUSPENDED;
 
 	/*
 	 * A failed sample may be a copy of an earlier one. Failures can last until the last
