@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A stand-in for NVIDIA's own driver. tests/vm/harness/nvidia.py shows its use. */
+#ifndef MODEL_NVIDIA_H
+#define MODEL_NVIDIA_H
+
+#include <linux/mutex.h>
+#include <linux/pci.h>
+#include <linux/workqueue.h>
+
+#include "query.h"
+
+#define MAX_FAULTS	8
+#define LOGGED_QUERIES	4096
+
+/* What a unit does, until @end, and the truth of what it has done. */
+struct load {
+	u32 thousandths[NR_ENGINES];
+	u64 end;
+	struct work work;
+	u64 bytes;
+};
+
+/* The next @count queries of that name, or of any for "*", get @status. */
+struct fault {
+	char name[NAME_SIZE];
+	u32 status;
+	u64 count;
+};
+
+/**
+ * struct gpu - one device
+ * @state: what the library is told
+ * @loads: one for each unit
+ * @faults: those with a count are pending
+ * @dev: its device, while it is bound
+ * @suspended: by runtime PM
+ * @held: a load keeps it awake
+ * @now: the time up to which it has run
+ * @period_start: the whole GPU's work when the present period began
+ * @idle_work: lets it sleep once its loads have ended
+ * @queries: those that touched it
+ * @wakes: those that found it suspended
+ * @suspends: times that it went to sleep
+ * @unbinds_in_use: unbinds while a program had the library initialized
+ */
+struct gpu {
+	struct gpu_state state;
+	struct load loads[NR_UNITS];
+	struct fault faults[MAX_FAULTS];
+	struct device *dev;
+	bool suspended;
+	bool held;
+	u64 now;
+	struct work period_start;
+	struct delayed_work idle_work;
+	u64 queries, wakes, suspends, unbinds_in_use;
+};
+
+struct logged_query {
+	u64 time;
+	int pid, gpu;
+	bool touched, woke;
+	char name[NAME_SIZE];
+};
+
+struct driver_state {
+	struct gpu gpus[MAX_GPUS];
+	/* For the queries that name no GPU. */
+	struct fault faults[MAX_FAULTS];
+	u64 clients, inits, shutdowns, samples, misuses, nr_queries;
+	struct logged_query log[LOGGED_QUERIES];
+};
+
+/* Protects all of the state, in process context. Runtime PM's callbacks take it. */
+extern struct mutex nvidia_lock;
+extern struct driver_state nvidia;
+
+/* bus.c */
+int bus_create(void);
+void bus_destroy(void);
+int bus_plug(unsigned int index);
+bool bus_has(struct pci_dev *pdev);
+
+/* control.c */
+void control_init(void);
+void control_exit(void);
+
+/* driver.c */
+struct device *gpu_wake(struct gpu *gpu, bool *woke);
+void gpu_let_sleep(struct device *dev);
+
+/* gpu.c. All but the first need the lock. */
+void gpu_init(struct gpu *gpu);
+void gpu_catch_up(struct gpu *gpu);
+void gpu_update_hold(struct gpu *gpu);
+
+#endif
