@@ -7,10 +7,15 @@ CFLAGS := -O2 -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -pthread -Iprograms
 vpath %.c programs ../bench/programs
 programs := $(basename $(notdir $(wildcard programs/*.c ../bench/programs/*.c)))
 
-all: $(addprefix $(O)/,$(programs))
+all: $(addprefix $(O)/,$(programs)) $(O)/nvml/libnvidia-ml.so.1
 
 $(O)/%: %.c $(wildcard programs/*.h)
 	@mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $<
+
+$(O)/nvml/libnvidia-ml.so.1: $(wildcard nvml/*.[ch]) ../models/nvidia/query.h
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -I../models/nvidia -shared -fPIC -fvisibility=hidden -Wl,-soname,$(@F) \
+		-o $@ $(filter %.c,$^)
 
 .PHONY: all
