@@ -51,3 +51,50 @@ void replacement_cancel(FILE *file)
 	fclose(file);
 	remove_temporary();
 }
+
+/* A device such as /dev/null is no place that a command's output could spoil. */
+static bool is_standard_output(const struct stat *file)
+{
+	struct stat output;
+
+	return !S_ISCHR(file->st_mode) && !fstat(STDOUT_FILENO, &output) &&
+	       output.st_dev == file->st_dev && output.st_ino == file->st_ino;
+}
+
+/* Fails now if it can tell that the output could not be written. */
+struct destination find_destination(const char *path)
+{
+	struct destination where = { .path = path };
+	mode_t mask = umask(0);
+	struct stat old;
+	bool exists = !stat(path, &old);
+
+	umask(mask);
+	if (!strcmp(path, "-") || (exists && is_standard_output(&old)))
+		return (struct destination){ "standard output", stdout, 0 };
+
+	if (exists && !S_ISREG(old.st_mode))
+		where.stream = fopen(path, "we");
+	else if (exists)
+		where.path = realpath(path, NULL);
+	if (exists && !where.stream && (!S_ISREG(old.st_mode) || !where.path || eaccess(path, W_OK)))
+		die("cannot write %s: %s", path, strerror(errno));
+
+	where.mode = exists ? old.st_mode & 0777 : 0666 & ~mask;
+	if (!where.stream)
+		replacement_cancel(replacement_begin(where.path, where.mode));
+	return where;
+}
+
+FILE *destination_open(const struct destination *where)
+{
+	return where->stream ?: replacement_begin(where->path, where->mode);
+}
+
+void destination_close(const struct destination *where, FILE *file)
+{
+	if (where->stream)
+		flush_output(file, where->path);
+	else
+		replacement_finish(file, where->path);
+}

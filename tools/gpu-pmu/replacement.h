@@ -12,4 +12,15 @@ FILE *replacement_begin(const char *path, mode_t mode);
 void replacement_finish(FILE *file, const char *path);
 void replacement_cancel(FILE *file);
 
+/* Either @stream is open, or the regular file @path is to be replaced by one with @mode. */
+struct destination {
+	const char *path;
+	FILE *stream;
+	mode_t mode;
+};
+
+struct destination find_destination(const char *path);
+FILE *destination_open(const struct destination *where);
+void destination_close(const struct destination *where, FILE *file);
+
 #endif

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* gpu-pmu timeline. It records to memory, so that no write delays a sample. */
 
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "commands/commands.h"
@@ -17,13 +15,6 @@
 #define SCAN_INTERVAL_NS	(NSEC_PER_SEC / 2)
 /* In less time, one tick of a hardware counter would be a visible part of the load. */
 #define SHORTEST_INTERVAL_US	250
-
-/* Either @stream is open, or the regular file @path is to be replaced by one with @mode. */
-struct destination {
-	const char *path;
-	FILE *stream;
-	mode_t mode;
-};
 
 static struct recording *find_recording(struct timeline *timeline, const struct pmu *pmu)
 {
@@ -150,40 +141,6 @@ static void record(struct timeline *timeline, struct monitor *monitor, struct ch
 	workload_finish(workload, timeline);
 }
 
-/* A device such as /dev/null is no place that a command's output could spoil. */
-static bool is_standard_output(const struct stat *file)
-{
-	struct stat output;
-
-	return !S_ISCHR(file->st_mode) && !fstat(STDOUT_FILENO, &output) &&
-	       output.st_dev == file->st_dev && output.st_ino == file->st_ino;
-}
-
-/* Fails now if it can tell that the recording could not be written. */
-static struct destination find_destination(const char *path)
-{
-	struct destination where = { .path = path };
-	mode_t mask = umask(0);
-	struct stat old;
-	bool exists = !stat(path, &old);
-
-	umask(mask);
-	if (!strcmp(path, "-") || (exists && is_standard_output(&old)))
-		return (struct destination){ "standard output", stdout, 0 };
-
-	if (exists && !S_ISREG(old.st_mode))
-		where.stream = fopen(path, "we");
-	else if (exists)
-		where.path = realpath(path, NULL);
-	if (exists && !where.stream && (!S_ISREG(old.st_mode) || !where.path || eaccess(path, W_OK)))
-		die("cannot write %s: %s", path, strerror(errno));
-
-	where.mode = exists ? old.st_mode & 0777 : 0666 & ~mask;
-	if (!where.stream)
-		replacement_cancel(replacement_begin(where.path, where.mode));
-	return where;
-}
-
 static bool wants_svg(const struct options *options)
 {
 	const char *suffix = options->output ? strrchr(options->output, '.') : NULL;
@@ -207,15 +164,12 @@ void run_timeline(const struct options *options)
 	monitor_start(&monitor);
 	record(&timeline, &monitor, options->command ? &child : NULL, options);
 
-	file = where.stream ?: replacement_begin(where.path, where.mode);
+	file = destination_open(&where);
 	if (svg)
 		write_svg(file, &timeline);
 	else
 		write_trace(file, &timeline);
-	if (where.stream)
-		flush_output(file, where.path);
-	else
-		replacement_finish(file, where.path);
+	destination_close(&where, file);
 
 	if (options->command) {
 		command_wait(&child);
