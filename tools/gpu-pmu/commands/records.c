@@ -5,69 +5,70 @@
 #include <string.h>
 
 #include "commands/commands.h"
-#include "formats/jsonutil.h"
-#include "ticker.h"
+#include "formats/members.h"
+#include "machine/cgroups.h"
+#include "pmus/activity.h"
 
-static void add_figure(struct json_object *record, const struct interval *interval,
-		       enum event event)
+static void add_interval_figure(struct json_object *record, const struct interval *interval,
+				enum event event)
 {
-	static const char * const suffixes[] = {
-		[UNIT_PERCENT] = "_percent",
-		[UNIT_BYTE_RATE] = "_bytes_per_second",
-		[UNIT_RATE] = "_per_second",
-		[UNIT_COUNT] = "",
-	};
-	enum unit unit = events[event].unit;
-	char *key = format_text("%s%s", events[event].label, suffixes[unit]);
-	double figure = interval_figure(interval, event);
-
-	for (char *dash = key; (dash = strchr(dash, '-'));)
-		*dash = '_';
-	if (isnan(figure))
-		add_member(record, key, NULL);
-	else
-		add_number(record, key, unit == UNIT_COUNT ? 0 : 6, figure);
-	free(key);
+	add_figure(record, event, interval_figure(interval, event));
 }
 
-/* Returns NULL, which is JSON's null, if the modules do not say. */
-static struct json_object *list_unseen(const struct pmu *pmu)
-{
-	struct json_object *kinds;
-	const char *kind;
-	int length;
-
-	if (!pmu->unseen)
-		return NULL;
-	kinds = must(json_object_new_array());
-	for (kind = pmu->unseen; (length = next_word(&kind)); kind += length)
-		add_element(kinds, must(json_object_new_string_len(kind, length)));
-	return kinds;
-}
-
-/* Of the events without a fixed place, it has fields for those in @wanted, at the end. */
-static struct json_object *describe(const struct partition *part, uint64_t wanted)
+static struct json_object *describe_process(const struct process *process)
 {
 	struct json_object *record = must(json_object_new_object());
-	struct json_object *no_slot = must(json_object_new_array());
+	struct container container = cgroup_container(process->cgroup);
+	char *name = printable(process->comm);
+
+	add_number(record, "pid", 0, process->pid ? (double)process->pid : NAN);
+	add_string(record, "name", name);
+	add_number(record, "uid", 0, process->uid);
+	add_string(record, "user", user_name(process->uid));
+	add_string(record, "cgroup", process->cgroup);
+	add_string(record, "container", *container.id ? container.id : NULL);
+	add_string(record, "pod", *container.pod ? container.pod : NULL);
+	add_number(record, "gpu_seconds", 9, process->ns / NSEC_PER_SEC);
+	add_number(record, "percent", 6, process->percent);
+	add_bool(record, "exited", process->exited);
+	free(name);
+	return record;
+}
+
+static void add_details(struct json_object *record, const struct details *details)
+{
+	const double *sensors = details->device->sensors.value;
+	bool listed = details->origin || details->processes.count;
+	struct json_object *processes = listed ? must(json_object_new_array()) : NULL;
+
+	add_model(record, details->device->model);
+	add_number(record, "clock_hertz", 0, sensors[SENSOR_HERTZ]);
+	add_number(record, "temperature_celsius", 3, sensors[SENSOR_CELSIUS]);
+	add_number(record, "power_watts", 3, sensors[SENSOR_WATTS]);
+	add_number(record, "memory_used_bytes", 0, sensors[SENSOR_BYTES_USED]);
+	add_number(record, "memory_total_bytes", 0, sensors[SENSOR_BYTES_TOTAL]);
+	add_string(record, "processes_from", details->origin);
+	add_bool(record, "processes_doubtful", details->doubtful || details->hidden);
+	for (size_t i = 0; i < details->processes.count; i++)
+		add_element(processes, describe_process(details->processes.list[i]));
+	add_member(record, "processes", processes);
+}
+
+/* Of the events without a fixed place, it has fields for those in @wanted. */
+static struct json_object *describe(const struct partition *part, uint64_t wanted)
+{
+	struct json_object *record = describe_pmu(&part->pmu);
 	const struct interval *last = &part->last;
 	enum event event;
 
-	add_string(record, "pmu", part->pmu.name);
-	add_string(record, "device", part->pmu.device);
-	add_number(record, "partition", 0, strtoul(part->pmu.partition, NULL, 10));
-	add_string(record, "source", part->pmu.source);
-	add_string(record, "method", part->pmu.method);
-	add_string(record, "state", part->pmu.state);
 	add_number(record, "seconds", 9, (double)(last->end - last->begin) / NSEC_PER_SEC);
 	for_each_event(event, FIXED_EVENTS)
-		add_figure(record, last, event);
-	for_each_event(event, part->no_slot)
-		add_element(no_slot, must(json_object_new_string(events[event].name)));
-	add_member(record, "no_slot", no_slot);
+		add_interval_figure(record, last, event);
+	add_member(record, "no_slot", list_events(part->no_slot));
 	add_member(record, "unseen", list_unseen(&part->pmu));
 	for_each_event(event, wanted & ~FIXED_EVENTS)
-		add_figure(record, last, event);
+		add_interval_figure(record, last, event);
+	add_details(record, details_of(part));
 	return record;
 }
 
@@ -85,19 +86,21 @@ static void print_json_record(const struct monitor *monitor, double time)
 	putchar('\n');
 }
 
-static void print_csv_field(struct json_object *value)
+/* Words are set apart by spaces. The processes stay JSON, so that no name can be a formula. */
+static void print_csv_field(const char *key, struct json_object *value)
 {
+	bool nested = value && !strcmp(key, "processes");
 	const char *text;
 
 	putchar(',');
-	if (json_object_is_type(value, json_type_array)) {
+	if (!nested && json_object_is_type(value, json_type_array)) {
 		for (size_t i = 0; i < json_object_array_length(value); i++)
 			printf("%s%s", i ? " " : "",
 			       json_object_get_string(json_object_array_get_idx(value, i)));
 		return;
 	}
 
-	text = json_object_get_string(value) ?: "";
+	text = nested ? json_text(value) : json_object_get_string(value) ?: "";
 	if (!strpbrk(text, "\",")) {
 		fputs(text, stdout);
 		return;
@@ -133,35 +136,33 @@ static void print_csv_rows(const struct monitor *monitor, double time)
 
 		printf("%.6f", time);
 		json_object_object_foreachC(record, field)
-			print_csv_field(field.val);
+			print_csv_field(field.key, field.val);
 		putchar('\n');
 		json_object_put(record);
 	}
 }
 
-void run_records(const struct options *options)
+void print_records(struct activity *activity, const struct options *options)
 {
-	struct monitor monitor = { .wanted = options->events };
-	struct ticker ticker;
+	struct monitor *monitor = &activity->monitor;
+	uint64_t left = options->count ?: UINT64_MAX;
 
-	monitor_start(&monitor);
-	ticker_start(&ticker, options->interval_ns);
 	if (options->format == FORMAT_CSV) {
 		/* An event that turns up after the header could not be given a column. */
-		monitor.wanted = monitor_events(&monitor);
-		print_csv_header(&monitor);
+		monitor->wanted = monitor_events(monitor);
+		print_csv_header(monitor);
 	}
 	flush_output(stdout, "standard output");
 
-	for (uint64_t i = 0; (!options->count || i < options->count) && ticker_next(&ticker); i++) {
+	while (left-- && activity_next(activity)) {
 		double time;
 
-		monitor_update(&monitor);
-		time = (double)monotonic_ns() / NSEC_PER_SEC;
+		activity_update(activity);
+		time = (double)activity->updated_at / NSEC_PER_SEC;
 		if (options->format == FORMAT_CSV)
-			print_csv_rows(&monitor, time);
+			print_csv_rows(monitor, time);
 		else
-			print_json_record(&monitor, time);
+			print_json_record(monitor, time);
 		flush_output(stdout, "standard output");
 	}
 }

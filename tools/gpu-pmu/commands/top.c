@@ -8,13 +8,15 @@
 
 #include "commands/commands.h"
 #include "formats/frame.h"
-#include "ticker.h"
+#include "pmus/activity.h"
 
 #define TEXT_COLUMNS	80
 
 /* The whole frame, of which the terminal shows the rows from first_row on. */
 static WINDOW *pad;
 static int first_row;
+/* The user has asked for the other view than the one that fits. */
+static bool other_view;
 
 static void put_text(enum style style, const char *text)
 {
@@ -22,19 +24,17 @@ static void put_text(enum style style, const char *text)
 	fputs(text, stdout);
 }
 
-static void print_frame(struct monitor *monitor, const struct options *options)
+static void print_frame(struct activity *activity, const struct options *options)
 {
 	uint64_t left = options->count ?: 1;
-	struct ticker ticker;
 
-	ticker_start(&ticker, options->interval_ns);
 	while (left--) {
-		if (!ticker_next(&ticker))
+		if (!activity_next(activity))
 			left = 0;
-		monitor_update(monitor);
-		frame_remember(monitor);
+		activity_update(activity);
+		frame_remember(&activity->monitor);
 	}
-	frame_draw(&(struct canvas){ TEXT_COLUMNS, put_text }, monitor);
+	frame_draw(&(struct canvas){ TEXT_COLUMNS, put_text }, &activity->monitor, false);
 }
 
 static void put_on_pad(enum style style, const char *text)
@@ -53,12 +53,13 @@ static void paint(const struct monitor *monitor)
 	int visible = MAX(LINES - 1, 1), rows;
 
 	pad = must(newpad(LINES, COLS));
-	frame_draw(&(struct canvas){ COLS, put_on_pad }, monitor);
+	frame_draw(&(struct canvas){ COLS, put_on_pad }, monitor,
+		   frame_fits(monitor, visible) == other_view);
 	rows = getcury(pad);
 	first_row = MAX(MIN(first_row, rows - visible), 0);
 
 	erase();
-	mvaddstr(LINES - 1, 0, "q quit   ! lost samples   ^ above 100 %");
+	mvaddstr(LINES - 1, 0, "q quit   v view   ! lost samples   ^ above 100 %");
 	if (rows > visible)
 		printw("   arrows scroll (%d/%d)", first_row + visible, rows);
 	wnoutrefresh(stdscr);
@@ -67,15 +68,18 @@ static void paint(const struct monitor *monitor)
 	delwin(pad);
 }
 
-/* Returns false to quit. */
-static bool read_keys(void)
+/* Returns how many keys there were, a new size being one, or -1 to quit. */
+static int read_keys(void)
 {
-	for (;;) {
+	for (int count = 0;; count++) {
 		switch (getch()) {
 		case ERR:
-			return true;
+			return count;
 		case 'q':
-			return false;
+			return -1;
+		case 'v':
+			other_view = !other_view;
+			break;
 		case KEY_UP:
 			first_row--;
 			break;
@@ -122,45 +126,47 @@ static void enter_screen(void)
 		init_pair(style, colours[style], -1);
 }
 
-static void show_live(struct monitor *monitor, const struct options *options)
+/* Call it after activity_start(), since curses takes over the signals that have no handler. */
+static void show_live(struct activity *activity, const struct options *options)
 {
 	int keyboard = isatty(STDIN_FILENO) ? STDIN_FILENO : -1;
 	uint64_t intervals = 0;
-	struct ticker ticker;
 
-	/* First, since curses takes over the signals that have no handler yet. */
-	ticker_start(&ticker, options->interval_ns);
 	enter_screen();
+	paint(&activity->monitor);
 	while (!options->count || intervals < options->count) {
-		enum wakeup wakeup;
+		enum wakeup wakeup = activity_wait(activity, keyboard);
+		int keys = wakeup != WAKE_STOP && keyboard >= 0 ? read_keys() : 0;
 
-		paint(monitor);
-		wakeup = ticker_wait(&ticker, keyboard);
-		if (wakeup == WAKE_STOP || (keyboard >= 0 && !read_keys()))
+		if (wakeup == WAKE_STOP || keys < 0)
 			break;
 		if (wakeup == WAKE_TICK) {
-			monitor_update(monitor);
-			frame_remember(monitor);
+			activity_update(activity);
+			frame_remember(&activity->monitor);
 			intervals++;
 		}
+		if (wakeup == WAKE_TICK || keys)
+			paint(&activity->monitor);
 	}
 	leave_screen();
 }
 
 void run_top(const struct options *options)
 {
-	struct monitor monitor = { .wanted = options->events, .quiet = true };
+	bool records = options->format == FORMAT_JSON || options->format == FORMAT_CSV;
+	struct activity activity = {
+		.monitor.wanted = options->events,
+		.monitor.devices = options->devices,
+		.monitor.quiet = !records,
+	};
 
-	if (options->format == FORMAT_JSON || options->format == FORMAT_CSV) {
-		run_records(options);
-		return;
-	}
-
-	monitor_start(&monitor);
-	if (options->format == FORMAT_FRAME)
-		print_frame(&monitor, options);
+	activity_start(&activity, options->interval_ns);
+	if (records)
+		print_records(&activity, options);
+	else if (options->format == FORMAT_FRAME)
+		print_frame(&activity, options);
 	else if (isatty(STDOUT_FILENO))
-		show_live(&monitor, options);
+		show_live(&activity, options);
 	else
 		die("standard output is not a terminal; use --frame, --json or --csv");
 }

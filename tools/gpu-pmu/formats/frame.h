@@ -3,24 +3,18 @@
 #ifndef FRAME_H
 #define FRAME_H
 
+#include "formats/canvas.h"
 #include "pmus/monitor.h"
 
-enum style {
-	STYLE_PLAIN,
-	STYLE_TITLE,
-	STYLE_LOAD,
-	STYLE_TRAFFIC,
-	STYLE_CAVEAT,
-	STYLE_LOSS,
-	NR_STYLES
-};
+/* These have a mark in a partition's heading, and no row. */
+#define IN_HEADING	(EVENT_BIT(EVENT_RESETS) | EVENT_BIT(EVENT_LOST))
 
-struct canvas {
-	int columns;
-	void (*put)(enum style style, const char *text);
-};
+const char *figure_prefix(const struct pmu *pmu, enum event event);
+void frame_draw_heading(const struct canvas *canvas, const struct partition *part);
 
+/* The monitor must be that of a &struct activity. */
 void frame_remember(struct monitor *monitor);
-void frame_draw(const struct canvas *canvas, const struct monitor *monitor);
+bool frame_fits(const struct monitor *monitor, int rows);
+void frame_draw(const struct canvas *canvas, const struct monitor *monitor, bool brief);
 
 #endif

@@ -4,6 +4,7 @@
 #define JSONUTIL_H
 
 #include <json.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "util.h"
@@ -22,27 +23,39 @@ static inline void add_element(struct json_object *array, struct json_object *va
 		must(NULL);
 }
 
+/* A @text of NULL is JSON's null. */
 static inline void add_string(struct json_object *object, const char *key, const char *text)
 {
-	add_member(object, key, must(json_object_new_string(text)));
+	add_member(object, key, text ? must(json_object_new_string(text)) : NULL);
 }
 
-/* json-c would print seventeen digits, most of them noise. */
+static inline void add_bool(struct json_object *object, const char *key, bool value)
+{
+	add_member(object, key, must(json_object_new_boolean(value)));
+}
+
+/* json-c would print seventeen digits, most of them noise. NAN is JSON's null. */
 static inline void add_number(struct json_object *object, const char *key, int decimals,
 			      double number)
 {
 	char *text = format_text("%.*f", decimals, number);
 
-	add_member(object, key, must(json_object_new_double_s(number, text)));
+	add_member(object, key, isnan(number) ? NULL : must(json_object_new_double_s(number, text)));
 	free(text);
+}
+
+/* The text lasts as long as @object. */
+static inline const char *json_text(struct json_object *object)
+{
+	int flags = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE;
+
+	return must((char *)json_object_to_json_string_ext(object, flags));
 }
 
 /* Also frees @object. */
 static inline void print_json(FILE *file, struct json_object *object)
 {
-	int flags = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE;
-
-	fputs(must((char *)json_object_to_json_string_ext(object, flags)), file);
+	fputs(json_text(object), file);
 	json_object_put(object);
 }
 

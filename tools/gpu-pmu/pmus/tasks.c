@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <linux/gpu_pmu_task.h>
 #include <linux/perf_event.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -67,10 +68,16 @@ struct stream {
 	struct tap taps[];
 };
 
+/* Returns what the partition's gpu_task PMU is called, if it has one. */
+char *task_pmu_name(const struct pmu *pmu)
+{
+	return format_text("gpu_task_%s", pmu->name + strlen("gpu_pmu_"));
+}
+
 /* Returns perf's number for the partition's gpu_task PMU, or -1 if it has none. */
 int task_pmu_type(const struct pmu *pmu)
 {
-	char *name = format_text("gpu_task_%s", pmu->name + strlen("gpu_pmu_"));
+	char *name = task_pmu_name(pmu);
 	int type = pmu_read_number(&(struct pmu){ .name = name }, "type", -1);
 
 	free(name);
@@ -78,12 +85,51 @@ int task_pmu_type(const struct pmu *pmu)
 }
 
 /* Events can only share a ring or a group if they have one clock. */
-static int open_event(struct perf_event_attr attr, int cpu, int leader)
+static int open_event(struct perf_event_attr attr, int pid, int cpu, int leader)
 {
 	attr.size = sizeof(attr);
 	attr.use_clockid = true;
 	attr.clockid = CLOCK_MONOTONIC;
-	return syscall(SYS_perf_event_open, &attr, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+	return syscall(SYS_perf_event_open, &attr, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* Counts from @pid's next exec on. Returns 0, also if there is no gpu_task PMU, or an errno. */
+int task_counter_open(struct task_counter *counter, const struct pmu *pmu, int pid)
+{
+	int type = task_pmu_type(pmu);
+	struct perf_event_attr attr = {
+		.type = type,
+		.config = GPU_TASK_BUSY,
+		.disabled = true,
+		.enable_on_exec = true,
+		.inherit = true,
+	};
+
+	*counter = (struct task_counter){ -1, -1 };
+	if (type < 0)
+		return 0;
+	counter->busy_fd = open_event(attr, pid, -1, -1);
+	attr.config = GPU_TASK_LOST_SAMPLES;
+	if (counter->busy_fd >= 0)
+		counter->lost_fd = open_event(attr, pid, -1, -1);
+	return counter->lost_fd < 0 ? errno : 0;
+}
+
+/* Returns the nanoseconds, or NAN. */
+double task_counter_read(const struct task_counter *counter, bool *lost)
+{
+	uint64_t ns, losses;
+	bool counted = read(counter->busy_fd, &ns, sizeof(ns)) > 0 &&
+		       read(counter->lost_fd, &losses, sizeof(losses)) > 0;
+
+	*lost = counted && losses;
+	return counted ? (double)ns : NAN;
+}
+
+void task_counter_close(const struct task_counter *counter)
+{
+	close(counter->busy_fd);
+	close(counter->lost_fd);
 }
 
 /* Returns 0 or an errno, which is ENODEV if the CPU is offline. */
@@ -97,7 +143,7 @@ static int open_ring(struct tasks *tasks, int cpu)
 		.wakeup_watermark = RING_BYTES / 4,
 	};
 	struct epoll_event readable = { .events = EPOLLIN };
-	int fd = open_event(attr, cpu, -1), error;
+	int fd = open_event(attr, -1, cpu, -1), error;
 	void *page;
 
 	if (fd < 0)
@@ -138,10 +184,10 @@ static int open_tap(struct tap *tap, int type, int cpu, int ring_fd)
 	};
 	int error;
 
-	tap->busy_fd = open_event(busy, cpu, -1);
+	tap->busy_fd = open_event(busy, -1, cpu, -1);
 	if (tap->busy_fd < 0)
 		return errno;
-	tap->lost_fd = open_event(lost, cpu, tap->busy_fd);
+	tap->lost_fd = open_event(lost, -1, cpu, tap->busy_fd);
 	if (tap->lost_fd >= 0 && !ioctl(tap->busy_fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) &&
 	    !ioctl(tap->busy_fd, PERF_EVENT_IOC_ENABLE, 0) &&
 	    !ioctl(tap->busy_fd, PERF_EVENT_IOC_ID, &tap->id))

@@ -55,6 +55,17 @@ struct tasks {
 	struct stream *streams;
 };
 
+/* The GPU time of one command and its descendants. Both descriptors are -1 without it. */
+struct task_counter {
+	int busy_fd;
+	int lost_fd;
+};
+
+int task_counter_open(struct task_counter *counter, const struct pmu *pmu, int pid);
+double task_counter_read(const struct task_counter *counter, bool *lost);
+void task_counter_close(const struct task_counter *counter);
+
+char *task_pmu_name(const struct pmu *pmu);
 int task_pmu_type(const struct pmu *pmu);
 void tasks_update(struct tasks *tasks, const struct monitor *monitor);
 void tasks_drain(struct tasks *tasks);
