@@ -11,6 +11,7 @@ UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
+version := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../../dkms.conf)
 units := $(basename $(wildcard *.service.in))
 libraries := ncursesw json-c libpci libmicrohttpd
 library_flags = $(shell $(PKG_CONFIG) --cflags $(libraries))
@@ -21,10 +22,10 @@ all: $(O)/gpu-pmu
 $(O)/gpu-pmu: $(objects)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(shell $(PKG_CONFIG) --libs $(libraries)) -lm
 
-$(O)/%.o: %.c Makefile | have-libraries
+$(O)/%.o: %.c Makefile ../../dkms.conf | have-libraries
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -MMD -MP -iquote . -idirafter ../../include/uapi \
-		$(library_flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+		-DVERSION='"$(version)"' $(library_flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 -include $(objects:.o=.d)
 

@@ -22,7 +22,12 @@ static const char help[] =
 	"\n"
 	"load                      load the default back end for each GPU; needs root\n"
 	"list                      each PMU, with its device, state and events\n"
-	"top                       live load and traffic; q quits\n"
+	"      --json              print them as JSON\n"
+	"stat -- COMMAND...        load, traffic, and COMMAND's own GPU and CPU time\n"
+	"      --repeat N          run it N times, and give means\n"
+	"      --json              print a record for each run\n"
+	"  -o, --output FILE       write there (default: standard error)\n"
+	"top                       live load, traffic and processes; q quits\n"
 	"  -i, --interval SECONDS  time between updates (default 1)\n"
 	"  -n, --count N           stop after N intervals\n"
 	"      --frame             print the last frame as text (default: 1 interval)\n"
@@ -41,14 +46,15 @@ static const char help[] =
 	"doctor                    why there is no figure; a check against the driver\n"
 	"  -d, --duration SECONDS  time to compare for (default 2)\n"
 	"\n"
-	"list, top, export and timeline also take:\n"
+	"list, stat, top, export and timeline also take:\n"
 	"  -D, --device GPU        only this PMU, number or device; may be repeated\n"
 	"\n"
-	"top, export and timeline also take:\n"
+	"stat, top, export and timeline also take:\n"
 	"  -e, --events EVENT,...  count only these of the events that list prints,\n"
 	"                          to leave counter slots free\n"
 	"\n"
-	"  -h, --help              print this; 'man gpu-pmu' says more\n";
+	"  -h, --help              print this; 'man gpu-pmu' says more\n"
+	"      --version           print the version\n";
 
 static const struct option long_options[] = {
 	{ "cgroups", required_argument, NULL, 'G' },
@@ -64,6 +70,7 @@ static const struct option long_options[] = {
 	{ "listen", required_argument, NULL, 'L' },
 	{ "output", required_argument, NULL, 'o' },
 	{ "rate", required_argument, NULL, 'r' },
+	{ "repeat", required_argument, NULL, 'R' },
 	{ "svg", no_argument, NULL, 'S' },
 	{}
 };
@@ -75,7 +82,8 @@ static const struct command {
 	uint64_t interval_ns;
 } commands[] = {
 	{ "load", run_load, "", 0 },
-	{ "list", run_list, "D", 0 },
+	{ "list", run_list, "DJ", 0 },
+	{ "stat", run_stat, "eoDJR", NSEC_PER_SEC },
 	{ "top", run_top, "einCDFJ", NSEC_PER_SEC },
 	{ "export", run_export, "einoDGL", NSEC_PER_SEC },
 	{ "timeline", run_timeline, "deorDS", NSEC_PER_SEC / 100 },
@@ -86,6 +94,13 @@ static const struct command {
 static __noreturn void print_help(void)
 {
 	fputs(help, stdout);
+	flush_output(stdout, "standard output");
+	exit(0);
+}
+
+static __noreturn void print_version(void)
+{
+	puts("gpu-pmu " VERSION);
 	flush_output(stdout, "standard output");
 	exit(0);
 }
@@ -168,6 +183,7 @@ static void set_option(struct options *options, int letter)
 		options->interval_ns = parse_seconds(letter);
 		break;
 	case 'n':
+	case 'R':
 		options->count = parse_number(letter, 1, 1e9, true);
 		break;
 	case 'o':
@@ -219,7 +235,9 @@ static struct options parse_options(const struct command *command, int argc, cha
 		set_option(&options, letter);
 	}
 
-	if (optind < argc && command->run != run_timeline)
+	if (optind == argc && command->run == run_stat)
+		bad_usage("stat needs a command to run");
+	if (optind < argc && command->run != run_timeline && command->run != run_stat)
 		bad_usage("%s takes no argument, but got '%s'", command->name, argv[optind]);
 	if (optind < argc && options.duration_ns)
 		bad_usage("give either --duration or a command");
@@ -244,6 +262,8 @@ int main(int argc, char **argv)
 		bad_usage("no command given");
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))
 		print_help();
+	if (!strcmp(argv[1], "--version"))
+		print_version();
 	while (command->name && strcmp(command->name, argv[1]))
 		command++;
 	if (!command->name)

@@ -27,10 +27,13 @@ struct options {
 	char **command;
 };
 
+struct activity;
+
 void run_load(const struct options *options);
 void run_list(const struct options *options);
 void run_top(const struct options *options);
-void run_records(const struct options *options);
+void print_records(struct activity *activity, const struct options *options);
+void run_stat(const struct options *options);
 void run_export(const struct options *options);
 void run_timeline(const struct options *options);
 void run_doctor(const struct options *options);
