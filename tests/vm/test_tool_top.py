@@ -13,8 +13,9 @@ import struct
 import termios
 import time
 
-from harness.case import MS, PATIENCE, modprobe, rmmod, run, wait_until, write
+from harness.case import MS, PATIENCE, TOP, modprobe, read, rmmod, run, wait_until, write
 from harness.pmu import BUSES, BUSY_EVENTS
+from harness.screen import Screen
 from harness.sim import DRIVER, RENDER
 from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, SAMPLED, ToolCase, tool
 
@@ -155,6 +156,8 @@ class Quick(ToolCase):
         top = self.start("top", "--interval", 0.1, stdin=terminal.slave, stdout=terminal.slave,
                          env={**os.environ, "TERM": "vt100"})
         terminal.wait_for("[suspended]")
+        self.assertNotIn(b"arrows scroll", terminal.output)
+        os.write(terminal.master, b"v")
         terminal.wait_for("arrows scroll")
         self.keep(self.sim.load())
         terminal.wait_for("█" * 10)
@@ -162,6 +165,7 @@ class Quick(ToolCase):
 
         os.write(terminal.master, b"\x1bOB" * 40)
         terminal.wait_for("[sampled]")
+        os.write(terminal.master, b"v")
         terminal.resize(60, 160)
         terminal.output = b""
         top.process.send_signal(signal.SIGWINCH)
@@ -187,6 +191,51 @@ class Quick(ToolCase):
 
 
 class Thorough(ToolCase):
+    def test_version(self):
+        version = re.search(r'(?m)^PACKAGE_VERSION="(.+)"', read(TOP / "dkms.conf"))[1]
+        self.assertEqual(tool("--version").stdout, f"gpu-pmu {version}\n")
+
+    def test_list_as_json(self):
+        self.load_sim()
+        modprobe("model_named", method=SAMPLED, unseen="rocm-queues", delay_ns=5 * MS)
+        sim, named = json.loads(tool("list", "--json", **NOBODY).stdout)["partitions"]
+        self.assertCountEqual(sim["events"], self.sim.events())
+        self.assertEqual((sim["driver"], sim["unseen"], sim["task_pmu"]), ("gpu_pmu_sim", [], None))
+        self.assertIn(RENDER, named.pop("events"))
+        self.assertEqual(named, {
+            "pmu": "gpu_pmu_1", "device": HOSTILE_NAME, "partition": 0, "source": "named",
+            "method": "sampled", "state": "active", "driver": None, "model": None,
+            "unseen": ["rocm-queues"], "delay_ns": 5 * MS, "task_pmu": None})
+        modprobe("gpu_pmu_task")
+        self.assertEqual([each["task_pmu"] for each in
+                          json.loads(tool("list", "--json").stdout)["partitions"]],
+                         ["gpu_task_0", None])
+
+    def test_device_chooses_gpus(self):
+        self.load_sim(partitions=3)
+        modprobe("model_named")
+        for choice, numbers in ((("-D", 1, "--device", "gpu_pmu_3"), ["1", "3"]),
+                                (("-D", "gpu_pmu_sim.0"), ["0", "1", "2"])):
+            for command in (("list",), ("list", "--json"), ("top", "--frame", "-i", 0.05),
+                            ("top", "--csv", "-n", 1, "-i", 0.05)):
+                self.assertEqual(re.findall(r"gpu_pmu_(\d)", tool(*command, *choice).stdout),
+                                 numbers)
+
+    def test_eight_partitions_fit_a_terminal_in_ascii_too(self):
+        sims = self.load_sim(partitions=7)
+        modprobe("model_named", method=SAMPLED, percent=250, lossy=1, unseen="rocm-queues")
+        self.keep(sims[6].load())
+        screen = self.keep(Screen("--interval", 0.2, locale="C"))
+        lines = screen.wait_for(lambda text: re.search(r"\[#{10}\].* #+\n.*\n.*#> .*!{14}", text),
+                                "full bars and a full history").splitlines()
+        self.assertEqual(lines[0], "gpu_pmu_sim.0  gpu_pmu_sim")
+        for number in range(6):
+            self.assertRegex(lines[1 + number],
+                             rf"^  gpu_pmu_{number} +any +0.0 %  \[ {{10}}\] +0 B/s \S+$")
+        self.assertEqual(lines[8], HOSTILE_NAME[:25] + "+  no driver")
+        self.assertRegex(lines[9], r"^  gpu_pmu_7 +render +~\d+\.\d %! \[#{10}> +\[unseen\]!+$")
+        self.assertEqual(lines[10:23], [""] * 13)
+
     def test_only_the_interval_with_a_loss_is_marked(self):
         self.load_sim()
         self.keep(self.sim.load())
@@ -230,7 +279,8 @@ class Thorough(ToolCase):
         records.catch_up()
         # The core polls every 170 ms, to stay inside the bus counters' wrap.
         polls = (time.monotonic() - began) / 0.15 + 1
-        self.assertBetween(15 * 18, reads, 15 * (len(records.rows) - first + polls))
+        # A read that was held up is taken again, up to four times in all.
+        self.assertBetween(15 * 18, reads, 15 * (4 * (len(records.rows) - first) + polls))
 
     def test_a_missing_slot_is_reported_and_taken_once_free(self):
         self.load_sim(slots=1)

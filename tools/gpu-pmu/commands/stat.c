@@ -156,7 +156,11 @@ static void measure(struct run *run, struct monitor *monitor, struct child *chil
 
 void run_stat(const struct options *options)
 {
-	struct monitor monitor = { .wanted = options->events, .devices = options->devices };
+	struct monitor monitor = {
+		.wanted = options->events,
+		.devices = options->devices,
+		.quiet = true,
+	};
 	struct destination where = { "standard error", stderr, 0 };
 	struct run *runs = NULL;
 	struct child child;

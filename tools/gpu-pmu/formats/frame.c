@@ -261,9 +261,11 @@ static void draw_brief_marks(const struct canvas *canvas, const struct partition
 			     enum event load)
 {
 	bool active = pmu_is(&part->pmu, "active");
-	char *marks = format_text("%s%s%s%s%s%s", part->error ? "[cannot count]" : "",
+	bool unmarked_loss = load == NO_EVENT && part->last.count[EVENT_LOST];
+	char *marks = format_text("%s%s%s%s%s%s%s", part->error ? "[cannot count]" : "",
 				  active ? "" : "[", active ? "" : part->pmu.state,
-				  active ? "" : "]", part->last.count[EVENT_RESETS] ? "[reset]" : "",
+				  active ? "" : "]", unmarked_loss ? "[lost]" : "",
+				  part->last.count[EVENT_RESETS] ? "[reset]" : "",
 				  pmu_misses_work(&part->pmu) ? "[unseen]" : "");
 	int used = put_cut(canvas, STYLE_CAVEAT, marks, canvas->columns - 1 - MARKS_COLUMN);
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What stat prints. */
 
+#include <string.h>
+
 #include "formats/frame.h"
 #include "formats/members.h"
 #include "formats/summary.h"
@@ -195,6 +197,7 @@ static struct json_object *describe_result(const struct run *run, const struct r
 	}
 	add_bool(record, "doubtful", is_doubtful(result, counted));
 	add_member(record, "no_slot", list_events(result->no_slot));
+	add_string(record, "error", result->part->error ? strerror(result->part->error) : NULL);
 	return record;
 }
 
