@@ -7,9 +7,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from harness.case import MS, modprobe, wait_until, write
+from harness.case import MS, modprobe, read, run, wait_until, write
 from harness.sim import RENDER
-from harness.tool import ToolCase, metric, parse_metrics, tool
+from harness.tool import PARANOID, ToolCase, metric, parse_metrics, tool
 
 ONCE = ("--count", 1, "--interval", 0.05)
 BEAT = 16
@@ -119,6 +119,44 @@ class NewEvents(EventsCase):
         result = records.stop()
         self.assertEqual((result.returncode, result.stderr),
                          (0, "gpu-pmu: cannot count on gpu_pmu_0: Invalid argument\n"))
+
+
+class Choice(ToolCase):
+    def counted(self, *arguments):
+        """Returns the devices and engines that export gives."""
+        return {(labels["device"], labels["engine"])
+                for _, labels, _ in parse_metrics(tool("export", *ONCE, *arguments).stdout)
+                if "engine" in labels}
+
+    def test_events_and_devices_add_up(self):
+        sims = self.load_sim(gpus=4)
+        self.assertEqual(
+            self.counted("-e", RENDER, "-e", "copy-group-busy", "--device", "gpu_pmu_0",
+                         "-D", 1, "--device", sims[3]["gpu_device"]),
+            {(sims[i]["gpu_device"], engine) for i in (0, 1, 3)
+             for engine in ("render-group", "copy-group")})
+        trace = tool("timeline", "-o", "-", "-d", 0.01, "--device", 2).stdout
+        self.assertEqual([sim.name for sim in sims if sim.name in trace], ["gpu_pmu_2"])
+        for word in "4", "gpu_pmu_", "":
+            self.assertFails(tool("export", "-D", 0, "-D", word, check=False),
+                             f"no PMU has the name, number or device '{word}'")
+
+    def test_an_event_that_no_gpu_has(self):
+        modprobe("model_named")
+        for command in ("export", *ONCE), ("top", "--json", *ONCE), ("timeline", "-o", "-", "-d", 1):
+            self.assertFails(tool(*command, "-e", "fragment-busy", check=False),
+                             "no GPU has the event fragment-busy")
+        self.assertFails(tool("export", *ONCE, "-e", f"{RENDER},fragment-busy"),
+                         "no GPU has the event fragment-busy", status=0)
+
+    def test_root_without_capabilities_is_told_which_one_it_lacks(self):
+        self.load_sim()
+        self.addCleanup(write, PARANOID, read(PARANOID))
+        for level, cause in (2, "root lacks CAP_PERFMON"), (3, "root lacks CAP_SYS_ADMIN"):
+            write(PARANOID, level)
+            result = run("setpriv", "--bounding-set=-all", "gpu-pmu", "export", check=False)
+            self.assertFails(result, cause)
+            self.assertNotIn("run as root", result.stderr)
 
 
 class Limits(EventsCase):

@@ -5,20 +5,25 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
-import urllib.error
-import urllib.request
 from pathlib import Path
 
+from harness import intel
 from harness.case import MS, PATIENCE, TOP, modprobe, read, run, wait_until, write
 from harness.sim import DRIVER, HOUR_MS, RENDER
+from harness.task import CGROUPS, TaskCase, jobs
 from harness.tool import (HOSTILE_NAME, NOBODY, OUTSTANDING, PARANOID, ToolCase, metric,
                           parse_metrics, tool)
+from harness.web import LOOPBACK, request, wait_for_server
 
 SIM = {"device": "gpu_pmu_sim.0", "partition": "0"}
-ADDRESS = "127.0.0.1:9100"
+PORT, NODE_EXPORTER = 9836, 9100
+POD, CONTAINER = "0b5c4e1a-7d2f-4c3b-9a61-5e8f0d7c2b14", "c0ffee12" * 8
+POD_CGROUP = (f"kubepods.slice/kubepods-pod{POD.replace('-', '_')}.slice/"
+              f"cri-containerd-{CONTAINER}.scope")
 CAP_SYS_ADMIN, CAP_PERFMON = 1 << 21, 1 << 38
 
 
@@ -30,7 +35,30 @@ def fresh_metrics(get_text):
     return parse_metrics(text)
 
 
-class ExportCase(ToolCase):
+def scrape():
+    return parse_metrics(request(PORT).text)
+
+
+def cgroup_times(metrics):
+    """Returns nanoseconds by cgroup, where there are any."""
+    return {labels["cgroup"]: round(value * 1e9) for name, labels, value in metrics
+            if name == "gpu_pmu_cgroup_busy_seconds_total" and value}
+
+
+class ExportCase(ToolCase, TaskCase):
+    def background(self, *command, **options):
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                                   **options)
+        self.addCleanup(process.wait, PATIENCE)
+        self.addCleanup(process.kill)
+        return process
+
+    def listen(self, *arguments, port=PORT):
+        """No interval ends, unless one is given, so only a scrape can bring new figures."""
+        exporter = self.start("export", "--listen", port, "--interval", 86400, *arguments)
+        wait_for_server(port)
+        return exporter
+
     def export(self, *arguments):
         self.directory = Path(tempfile.mkdtemp())
         self.path = self.directory / "gpu.prom"
@@ -73,6 +101,141 @@ class Quick(ExportCase):
         self.assertEqual(exporter.stop().returncode, 0)
         self.assertEqual(os.listdir(self.directory), [])
 
+    def test_each_scrape_is_fresh_and_only_loopback_gets_one(self):
+        self.load_sim(gpus=2)
+        exporter = self.listen("--device", "gpu_pmu_sim.0")
+        for total in 1600, 3200:
+            self.sim.run("memory-write-bytes", 1600, 1)
+            self.assertEqual(metric(scrape(), "bus_bytes_total", bus="memory-write"), total)
+        self.assertEqual(metric(scrape(), "info", driver="gpu_pmu_sim"), 1)
+        self.assertEqual(request(PORT).headers.get_content_type(), "text/plain")
+        self.assertEqual((request(PORT, "/other").status, request(PORT, method="POST").status),
+                         (404, 405))
+        self.assertIsNone(request(PORT, host="127.0.0.2"))
+        result = exporter.stop()
+        self.assertEqual((result.returncode, result.stdout, result.stderr), (0, "", ""))
+
+
+class Server(ExportCase):
+    def connect(self, text):
+        client = self.keep(socket.socket())
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+        client.settimeout(PATIENCE)
+        client.connect((LOOPBACK, PORT))
+        client.sendall(text)
+        return client
+
+    def test_another_address_and_one_that_is_taken(self):
+        self.load_sim()
+        for address, host in ("0.0.0.0", "127.0.0.2"), ("[::1]", "::1"):
+            exporter = self.start("export", "--listen", f"{address}:{PORT}")
+            wait_for_server(PORT, host=host)
+            self.assertFails(tool("export", "--listen", f"{address}:{PORT}", check=False),
+                             "cannot listen on .*: Address already in use")
+            exporter.stop()
+
+    def test_slow_and_malformed_clients_hold_up_no_other(self):
+        self.load_sim(partitions=16)
+        # No answer now fits into a socket.
+        buffers = "/proc/sys/net/ipv4/tcp_wmem"
+        self.addCleanup(write, buffers, read(buffers))
+        write(buffers, "4096 4096 4096")
+        exporter = self.listen()
+        whole = len(scrape())
+
+        deaf = self.connect(b"GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n")
+        self.assertEqual(deaf.recv(12), b"HTTP/1.1 200")
+        for text in b"\xff\0 nonsense\r\n\r\n", b"GET /metrics HTTP/9.9\r\n\r\n", b"GET":
+            self.connect(text)
+            self.assertEqual(len(scrape()), whole)
+
+        # More than the library would take at once. The last is still there afterwards, which
+        # shows that the scrape did not wait for them to time out.
+        slow = [self.connect(b"GET /metrics HTTP/1.1\r\nHost: ") for _ in range(200)]
+        self.assertEqual(len(scrape()), whole)
+        self.assertLess(len(os.listdir(f"/proc/{exporter.process.pid}/fdinfo")), 16 * 20 + 100)
+        slow[100].setblocking(False)
+        self.assertEqual(slow[100].recv(1), b"")
+        slow[-1].sendall(b"a\r\n\r\n")
+        self.assertEqual(slow[-1].recv(12), b"HTTP/1.1 200")
+        self.assertEqual(exporter.stop().returncode, 0)
+
+    def test_the_model_is_named_and_the_gpu_sleeps_on(self):
+        modprobe("model_intel")
+        modprobe("trapped_intel")
+        gpu = self.keep(intel.Gpu(0, **intel.DG2))
+        gpu.bind()
+        gpu.pmu()
+        gpu.suspend()
+        self.listen()
+        self.assertEqual(metric(scrape(), "info", driver="i915", model="DG2 [Arc A770]"), 1)
+        self.assertTrue(gpu.is_suspended())
+
+
+class Cgroups(ExportCase):
+    def work(self, cgroup, count=2):
+        return self.process(jobs(count, 3 * MS), cgroup=cgroup).finish().pid
+
+    def assertCgroups(self, expected):
+        """Waits for the time of these cgroups, each with its processes, and allows no other."""
+        def agrees():
+            times = cgroup_times(scrape())
+            return all(times.get(path, 0) >= self.gpu.time(where=lambda job: job.pid in pids).least
+                       for path, pids in expected.items()) and times
+
+        times = wait_until(agrees, "the last samples")
+        self.assertCountEqual(times, expected)
+        for path, pids in expected.items():
+            self.assertTime(times[path], where=lambda job: job.pid in pids)
+
+    def test_each_has_its_own_time_and_its_name_stays_text(self):
+        self.start_gpu()
+        self.cgroup(POD_CGROUP)
+        self.listen()
+        expected = {f"/{POD_CGROUP}": [self.work(POD_CGROUP, 5)],
+                    '/a"},b\\ \\x1b\\xff': [self.work(self.cgroup('a"},b\\ \x1b\udcff'))],
+                    "/service": []}
+        # It is gone before any scrape, and then comes back, as a restarted service does.
+        for _ in range(2):
+            (CGROUPS / "service").mkdir()
+            expected["/service"].append(self.work("service"))
+            wait_until(lambda: not run("rmdir", CGROUPS / "service", check=False).returncode,
+                       "the cgroup to empty")
+
+        self.assertCgroups(expected)
+        metrics = scrape()
+        self.assertTrue(metric(metrics, "cgroup_busy_seconds_total", pod_uid=POD,
+                               container_id=CONTAINER))
+        self.assertEqual(sum("pod_uid" in labels for _, labels, _ in metrics), 1)
+        self.assertEqual(metric(metrics, "cgroup_lost_samples_total"), 0)
+
+    def test_time_beyond_the_cap_is_not_lost(self):
+        self.start_gpu()
+        self.listen("--cgroups", 2)
+        expected = {"other": [self.work(self.cgroup("/".join(["long" * 60] * 5)))]}
+        for name in "abcda":
+            expected.setdefault(f"/{name}" if name in "ab" else "other", []).append(
+                self.work(self.cgroup(name)))
+            self.assertCgroups(expected)
+
+    def test_an_idle_one_makes_room(self):
+        self.start_gpu()
+        self.listen("--cgroups", 1, "--interval", 0.005)
+        self.assertCgroups({"/a": [self.work(self.cgroup("a"))]})
+        wait_until(lambda: time.sleep(0.5) or not cgroup_times(scrape()), "the series to end")
+        self.assertCgroups({"/b": [self.work(self.cgroup("b"))]})
+
+    def test_none_is_absent_and_not_zero(self):
+        def names(*arguments):
+            text = tool("export", "--interval", 0.01, *arguments).stdout
+            return {name for name, _, _ in parse_metrics(text) if "cgroup" in name}
+
+        self.add_gpu().pmu()
+        self.assertFalse(names())
+        modprobe("gpu_pmu_task")
+        wait_until(names, "the cgroups")
+        self.assertFalse(names("--cgroups", 0))
+
 
 class Thorough(ExportCase):
     def test_counters_outlast_a_detach(self):
@@ -97,6 +260,22 @@ class Thorough(ExportCase):
         return wait_until(lambda: metric(found := parse_metrics(self.path.read_text()),
                                          "attached") == attached and found, "the GPU to move")
 
+    def test_no_file_passes_for_fresh_after_a_kill_or_a_failure(self):
+        self.load_sim()
+        before = time.time()
+        self.export().close()
+        self.assertBetween(before, metric(parse_metrics(self.path.read_text()),
+                                          "last_update_timestamp_seconds"), time.time())
+
+        disk = Path(self.small_disk())
+        run("mount", "-o", "remount,size=64k", disk)
+        exporter = self.start("export", "-o", disk / "gpu.prom", "--interval", 0.05)
+        wait_until((disk / "gpu.prom").exists, "the first file")
+        wait_until(lambda: not run("sh", "-c", f"cat /dev/zero >>{disk}/filler", check=False)
+                   .returncode or exporter.process.poll() is not None, "the disk to fill")
+        self.assertFails(exporter.finish(), "No space left")
+        self.assertEqual(os.listdir(disk), ["filler"])
+
     def test_a_failed_write_leaves_the_old_file(self):
         self.load_sim()
         path = Path(self.small_disk()) / "gpu.prom"
@@ -110,8 +289,8 @@ class Thorough(ExportCase):
         self.assertFails(tool("export", "-o", "/no/such.prom", check=False), "No such file")
 
 
-class Prometheus(ExportCase):
-    """tests/host/test_tool.py fetches Prometheus's programs, and runs this in its own guest."""
+class PackagedCase(ExportCase):
+    """A test on the host fetches Prometheus's programs, and runs this in its own guest."""
 
     kernels = ()
 
@@ -120,38 +299,30 @@ class Prometheus(ExportCase):
         """Returns a copy that any user can run."""
         return shutil.copy(f"{os.environ['PROMETHEUS_ROOT']}/usr/bin/{name}", "/tmp")
 
-    def background(self, *command, **options):
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-                                   **options)
-        self.addCleanup(process.wait, PATIENCE)
-        self.addCleanup(process.kill)
-        return process
-
     def node_exporter(self, directory):
         """Starts it, and returns a function that gives our part of a scrape."""
-        def scrape():
-            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            try:
-                text = opener.open(f"http://{ADDRESS}/metrics", timeout=PATIENCE).read().decode()
-            except urllib.error.URLError:
-                return ""
+        def our_part():
+            text = request(NODE_EXPORTER).text
             self.assertIn("\nnode_textfile_scrape_error 0\n", text)
             return "\n".join(line for line in text.splitlines() if line.startswith("gpu_pmu"))
 
         run("ip", "link", "set", "lo", "up")
         self.background(self.program("prometheus-node-exporter"), "--collector.disable-defaults",
                         "--collector.textfile", f"--collector.textfile.directory={directory}",
-                        "--web.disable-exporter-metrics", f"--web.listen-address={ADDRESS}",
-                        **NOBODY)
-        wait_until(scrape, "node_exporter")
-        return scrape
+                        "--web.disable-exporter-metrics",
+                        f"--web.listen-address={LOOPBACK}:{NODE_EXPORTER}", **NOBODY)
+        wait_for_server(NODE_EXPORTER)
+        return our_part
 
+
+class Prometheus(PackagedCase):
     def test_promtool_accepts_it(self):
         self.load_sim(gpus=2, partitions=2, slots=3)
         modprobe("model_named")
+        self.start_gpu()
         write(DRIVER / "unbind", "gpu_pmu_sim.1")
         text = tool("export", "--interval", 0.05).stdout
-        self.assertEqual(len({name for name, _, _ in parse_metrics(text)}), 10)
+        self.assertEqual(len({name for name, _, _ in parse_metrics(text)}), 13)
         result = run(self.program("promtool"), "check", "metrics", input=text)
         self.assertEqual(result.stdout + result.stderr, "")
 
@@ -160,13 +331,13 @@ class Prometheus(ExportCase):
         modprobe("model_named")
         self.export()
         self.directory.chmod(0o755)
-        scrape = self.node_exporter(self.directory)
+        get_text = self.node_exporter(self.directory)
         self.background("sh", "-c", self.sim.command(RENDER, HOUR_MS * 642_000, HOUR_MS))
         wait_until(lambda: self.sim.truth()[RENDER], "the load to start")
 
-        first = fresh_metrics(scrape)
+        first = fresh_metrics(get_text)
         time.sleep(3)
-        second = fresh_metrics(scrape)
+        second = fresh_metrics(get_text)
 
         def rise(name, **labels):
             return metric(second, name, **SIM, **labels) - metric(first, name, **SIM, **labels)
@@ -177,13 +348,14 @@ class Prometheus(ExportCase):
         self.assertAlmostEqual(100 * busy / measured, 64.2, delta=0.5)
         self.assertEqual(metric(second, "info", device=HOSTILE_NAME), 1)
 
-    def boot_systemd(self):
+    def boot_systemd(self, drop_in=""):
         """Runs systemd in namespaces of its own, with no other unit that does anything."""
         units = Path(tempfile.mkdtemp())
         for target in ("sysinit", "basic", "shutdown"):
             (units / f"{target}.target").write_text("[Unit]\nDefaultDependencies=no\n")
         unit = read(TOP / "tools/gpu-pmu/gpu-pmu-export.service.in")
-        (units / "gpu-pmu-export.service").write_text(unit.replace("@BINDIR@", "/usr/local/bin"))
+        (units / "gpu-pmu-export.service").write_text(
+            f"{unit}\n{drop_in}".replace("@BINDIR@", "/usr/local/bin"))
         shutil.copy(shutil.which("gpu-pmu"), "/usr/local/bin/")
         return self.background(
             "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "/lib/systemd/systemd",
@@ -191,12 +363,23 @@ class Prometheus(ExportCase):
             env={"SYSTEMD_UNIT_PATH": str(units), "SYSTEMD_GENERATOR_PATH": "/nonexistent",
                  "container": "test"})
 
+    def test_the_manuals_drop_in_makes_the_service_listen(self):
+        self.start_gpu()
+        game = self.process(jobs(2, 3 * MS), cgroup=self.cgroup("game"))
+        manual = read(TOP / "Documentation/export.rst")
+        self.boot_systemd(re.search(r"(?s)\[Service\].*?\n\n", manual)[0]
+                          .replace("/usr/bin", "@BINDIR@"))
+        wait_for_server(PORT)
+        game.finish()
+        wait_until(lambda: "/game" in cgroup_times(scrape()), "the cgroup's time")
+        os.kill(int(run("pidof", "gpu-pmu").stdout), signal.SIGTERM)
+
     def test_the_service_runs_with_the_least_privilege(self):
         self.load_sim()
         self.addCleanup(write, PARANOID, read(PARANOID))
         link = Path("/var/lib/prometheus/node-exporter/gpu_pmu.prom")
         link.parent.mkdir(parents=True, exist_ok=True)
-        scrape = None
+        get_text = None
 
         for paranoia, capabilities in ((3, CAP_PERFMON | CAP_SYS_ADMIN), (2, CAP_PERFMON)):
             write(PARANOID, paranoia)
@@ -207,9 +390,9 @@ class Prometheus(ExportCase):
             self.assertNotIn("0", status["Uid"].split())
             self.assertEqual((int(status["CapPrm"], 16), status["Seccomp"]), (capabilities, "2"))
 
-            scrape = scrape or self.node_exporter(link.parent)
+            get_text = get_text or self.node_exporter(link.parent)
             self.sim.run("memory-read-bytes", 16_000, 10)
-            self.assertEqual(metric(fresh_metrics(scrape), "bus_bytes_total", bus="memory-read"),
+            self.assertEqual(metric(fresh_metrics(get_text), "bus_bytes_total", bus="memory-read"),
                              16_000)
             os.kill(pid, signal.SIGTERM)
             wait_until(lambda: not link.is_symlink() and not Path("/run/gpu-pmu").exists(),

@@ -83,7 +83,7 @@ static void record_interval(struct timeline *timeline, const struct monitor *mon
 			record_event(&recording->tracks[event], last, event);
 		recording->no_slot |= part->no_slot;
 		timeline->begin = MIN(timeline->begin, last->begin);
-		timeline->end = MAX(timeline->end, last->latest);
+		timeline->end = MAX(timeline->end, last->end);
 	}
 }
 
@@ -114,9 +114,12 @@ static void record(struct timeline *timeline, struct monitor *monitor, struct ch
 	struct ticker ticker;
 	bool more = true;
 
-	ticker_start(&ticker, options->interval_ns);
 	assign_recordings(timeline, monitor);
-	workload = workload_start(monitor, &ticker, child);
+	workload = workload_start(monitor, child);
+	/* That took a while. Leave out the interval so far, and all tracks begin together. */
+	monitor_read(monitor);
+	ticker_start(&ticker, options->interval_ns);
+	workload_watch(workload, &ticker);
 	scanned_at = monotonic_ns();
 	stop_at = options->duration_ns ? scanned_at + options->duration_ns : UINT64_MAX;
 	if (child)

@@ -229,8 +229,7 @@ void workload_check(struct workload *workload, const struct monitor *monitor)
 }
 
 /* @child may be NULL. */
-struct workload *workload_start(const struct monitor *monitor, struct ticker *ticker,
-				const struct child *child)
+struct workload *workload_start(const struct monitor *monitor, const struct child *child)
 {
 	struct workload *workload = must(calloc(1, sizeof(*workload)));
 	struct partition *part;
@@ -255,13 +254,17 @@ struct workload *workload_start(const struct monitor *monitor, struct ticker *ti
 			notice("cannot record the processes on %s: %s", part->pmu.name,
 			       strerror(error));
 	}
-	ticker_watch(ticker, workload->cpus.fd);
-	ticker_watch(ticker, workload->tasks.fd);
 
 	now = monotonic_ns();
 	cpus_drain(&workload->cpus, now);
 	begin_interval(workload, now);
 	return workload;
+}
+
+void workload_watch(const struct workload *workload, struct ticker *ticker)
+{
+	ticker_watch(ticker, workload->cpus.fd);
+	ticker_watch(ticker, workload->tasks.fd);
 }
 
 /*
@@ -374,8 +377,11 @@ void workload_finish(struct workload *workload, struct timeline *timeline)
 {
 	size_t first = !!workload->command_pid;
 
-	timeline->begin = MIN(timeline->begin, workload->times[0]);
-	timeline->end = MAX(timeline->end, workload->times[current_interval(workload)]);
+	/* Even if every interval of the GPUs had to be left out, a plot needs a time axis. */
+	if (!timeline->end) {
+		timeline->begin = workload->times[0];
+		timeline->end = workload->times[current_interval(workload)];
+	}
 	if (sees_all_processes())
 		timeline->cpu = cpu_track(workload, &workload->load);
 	else

@@ -11,8 +11,8 @@
 struct workload;
 
 /* Each partition's @priv must point to its &struct recording, or be NULL. */
-struct workload *workload_start(const struct monitor *monitor, struct ticker *ticker,
-				const struct child *child);
+struct workload *workload_start(const struct monitor *monitor, const struct child *child);
+void workload_watch(const struct workload *workload, struct ticker *ticker);
 void workload_drain(struct workload *workload);
 void workload_end_interval(struct workload *workload);
 void workload_check(struct workload *workload, const struct monitor *monitor);

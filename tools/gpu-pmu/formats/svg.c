@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "formats/timeline.h"
 
@@ -37,20 +38,26 @@ struct plot {
 	int y;
 };
 
+/* In columns, and at the edge for a time beyond it. */
+static double position(const struct timeline *timeline, uint64_t time)
+{
+	time = MIN(MAX(time, timeline->begin), timeline->end);
+	return (double)COLUMNS * (time - timeline->begin) / (timeline->end - timeline->begin);
+}
+
 /* Returns the whole track's summary. */
 static struct column resample(const struct timeline *timeline, const struct track *track,
 			      struct column *columns)
 {
-	double scale = (double)COLUMNS / (timeline->end - timeline->begin);
 	struct column whole = {};
 
 	memset(columns, 0, COLUMNS * sizeof(*columns));
 	for (size_t i = 0; i + 1 < track->length; i++) {
-		double from = (track->points[i].time - timeline->begin) * scale;
-		double to = (track->points[i + 1].time - timeline->begin) * scale;
+		double from = position(timeline, track->points[i].time);
+		double to = position(timeline, track->points[i + 1].time);
 		double figure = track->points[i].figure;
 
-		if (isnan(figure))
+		if (isnan(figure) || from == to)
 			continue;
 		for (int x = from; x < to && x < COLUMNS; x++) {
 			double overlap = fmin(to, x + 1) - fmax(from, x);
@@ -138,7 +145,7 @@ static void draw_lane(struct plot *plot, const char *label, const char *class, e
 	draw_text(plot, "label", MARGIN, LANE / 2 - 2, label);
 	draw_text(plot, "note", LEFT + COLUMNS + 6, 9, figure_text(like, full).text);
 	draw_text(plot, "note", LEFT + COLUMNS + 6, LANE, "0");
-	if (events[like].unit != UNIT_COUNT) {
+	if (events[like].unit != UNIT_COUNT && whole.weight) {
 		mean = format_text("mean %s", figure_text(like, whole.sum / whole.weight).text);
 		draw_text(plot, "note", MARGIN, LANE / 2 + 12, mean);
 		free(mean);

@@ -58,7 +58,7 @@ struct process {
 /**
  * struct timeline - all that was recorded
  * @begin: its start, in nanoseconds of the monotonic clock like all its times
- * @end: its end
+ * @end: its end. A track may reach a little beyond either.
  * @first: the partitions
  * @cpu: the load of all CPUs together, in percent
  * @processes: the command, and then the others, with the most GPU time first
