@@ -110,7 +110,7 @@ class WithPrometheus(Case):
                      "/usr/bin/python3", "-B", TOP / "tests/vm/run_cases.py",
                      "test_tool_export.Prometheus", timeout=None).stdout
         print(*(line for line in output.splitlines() if line.startswith("# two")))
-        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"] * 3, output)
+        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"] * 4, output)
 
 
 class WithUdev(Case):
