@@ -277,10 +277,10 @@ class Rate(ToolCase):
 
     def test_a_thousand_samples_a_second(self):
         self.load_sim()
-        self.keep(self.sim.load())
-        tracks = parse_trace(tool("timeline", "-o", "-", "--rate", 1000, "-d", 1).stdout)[SIM]
+        load = self.sim.command(RENDER, 642 * MS, 1000)
+        tracks = parse_trace(record(load, "--rate", 1000))[SIM]
         # The counter's ticks make most values differ from the last, and only those are written.
-        times = [time for time, _ in tracks["render-group %"]]
+        times = [time for time, value in tracks["render-group %"] if value]
         steps = sorted(end - begin for begin, end in zip(times, times[1:]))
         self.assertBetween(400, len(steps), 1001)
         self.assertAlmostEqual(steps[len(steps) // 4], 0.001, delta=0.00005)

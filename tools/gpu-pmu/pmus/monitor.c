@@ -17,13 +17,17 @@
 #define READ_ATTEMPTS	4
 #define SLOW_READ_NS	(NSEC_PER_SEC / 1000)
 
-/* What a read of a group gives, and when the call began and returned. */
+/*
+ * What a read of a group gives, when the call began and returned, and what the leader,
+ * lost-samples, was at the first attempt.
+ */
 struct reading {
 	uint64_t size;
 	uint64_t enabled_ns;
 	uint64_t count[MAX_EVENTS];
 	uint64_t began;
 	uint64_t returned;
+	uint64_t first_lost;
 };
 
 /* Returns NAN where there is no figure. */
@@ -91,6 +95,8 @@ static void read_promptly(struct partition *part, struct reading *reading)
 		if (read(group->fd[0], reading, offsetof(struct reading, began)) < 0)
 			die("cannot read %s: %s", part->pmu.name, strerror(errno));
 		reading->returned = monotonic_ns();
+		if (!attempt)
+			reading->first_lost = reading->count[0];
 
 		took = reading->returned - reading->began;
 		group->fastest_ns = MIN(group->fastest_ns ?: took, took);
@@ -106,6 +112,7 @@ static bool read_group(struct partition *part, struct interval *interval)
 {
 	struct group *group = &part->group;
 	struct reading reading = {};
+	uint64_t lost;
 
 	read_promptly(part, &reading);
 	if (!is_intact(group, &reading))
@@ -118,10 +125,14 @@ static bool read_group(struct partition *part, struct interval *interval)
 		.counted = group->baselined,
 	};
 
+	lost = reading.first_lost - group->count[0];
 	for (unsigned int i = 0; i < group->size; i++) {
 		interval->count[group->event[i]] = reading.count[i] - group->count[i];
 		group->count[i] = reading.count[i];
 	}
+	/* A blind source raises it at each read. Our own repeats are no further losses. */
+	if (interval->count[EVENT_LOST])
+		interval->count[EVENT_LOST] = MAX(lost, 1);
 	group->enabled_ns = reading.enabled_ns;
 	group->read_at = interval->end;
 	group->baselined = group->open;
