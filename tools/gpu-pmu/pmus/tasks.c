@@ -139,6 +139,8 @@ static int open_ring(struct tasks *tasks, int cpu)
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.cgroup = true,
+		/* perf tells a CPU's event of cgroups only if it asks for other news too. */
+		.ksymbol = true,
 		.watermark = true,
 		.wakeup_watermark = RING_BYTES / 4,
 	};
