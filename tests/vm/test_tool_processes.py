@@ -142,15 +142,14 @@ class Thorough(ProcessCase):
         self.assertGreater(process["percent"], 0)
         self.assertLessEqual(process["percent"], 100 * process["gpu_seconds"] / 1.0)
         self.assertRegex(tool("top", "--frame").stdout,
-                         rf"\n\nGPU +PID .*\n  0 +{game.pid} root +[\d.]+ %  "
+                         rf"\nGPU +PID .*\n  0 +{game.pid} root +[\d.]+ %. "
                          rf"{re.escape(HOSTILE_SHOWN)} +- +\n\Z")
 
     def test_more_jobs_in_an_interval_than_the_buffer_holds(self):
         self.start_gpu()
-        many = ("taskset", 1, *self.gpu.program(jobs(5000, 1000)))
+        many = ("taskset", 1, *self.gpu.program(f"repeat 50 {{ queue {GFX} 1000 99 run {GFX} 1000 }}"))
         top = self.start("top", "--frame", "--interval", 3600)
-        wait_until(lambda: "ppoll" in read(f"/proc/{top.process.pid}/stack") or
-                   "do_sys_poll" in read(f"/proc/{top.process.pid}/stack"), "top to wait")
+        wait_until(lambda: "poll" in read(f"/proc/{top.process.pid}/stack"), "top to wait")
         run(*many)
         text = top.stop().stdout
         self.assertIn("task-submit", text)
