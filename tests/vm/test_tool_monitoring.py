@@ -131,7 +131,8 @@ class Queries(PackagedCase):
         expect("GpuPmuStale", instance=f"{LOOPBACK}:{NODE_EXPORTER}", device="gpu_pmu_sim.0")
         self.assertEqual({alert["instance"] for alert in alerts()["GpuPmuStale"]},
                          {f"{LOOPBACK}:{NODE_EXPORTER}"})
-        self.assertNotIn("gpu_pmu_sim.0", [alert["device"] for alert in alerts()["GpuPmuSaturated"]])
+        self.assertNotIn("gpu_pmu_sim.0",
+                         [alert["device"] for alert in alerts()["GpuPmuSaturated"]])
         self.assertEqual(raised, set(alerts()))
 
 

@@ -218,7 +218,8 @@ class Processes(ToolCase, TaskCase):
         note = f"read a _ </proc/{self.spin(1).pid}/schedstat; read b _ </proc/$$/schedstat;" \
                "read _ _ _ _ c _ </proc/stat; echo $a $b $c"
         count = "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"
-        result = tool("timeline", "-o", "-", "--", "sh", "-c", f"{note}; {count}; sleep 0.5; {note}")
+        result = tool("timeline", "-o", "-", "--", "sh", "-c",
+                      f"{note}; {count}; sleep 0.5; {note}")
         first, last = ([int(word) for word in line.split()] for line in result.stderr.splitlines())
         spun, own, idle = ((b - a) / unit for a, b, unit in zip(first, last, (1e9, 1e9, 100)))
         trace = parse_trace(result.stdout)

@@ -56,7 +56,8 @@ void command_start(struct child *child)
 
 	if (write(child->channel, "", 1) == 1 &&
 	    TEMP_FAILURE_RETRY(read(child->channel, &error, sizeof(error))) == sizeof(error))
-		fail(error == ENOENT ? 127 : 126, "cannot run %s: %s", child->name, strerror(error));
+		fail(error == ENOENT ? 127 : 126, "cannot run %s: %s", child->name,
+		     strerror(error));
 	close(child->channel);
 }
 

@@ -124,7 +124,7 @@ static enum MHD_Result answer(void *data, struct MHD_Connection *connection, con
 	(void)version, (void)body, (void)body_size, (void)context;
 	file = must(open_memstream(&text, &size));
 	status = write_answer(data, file, method, path);
-	close_output(file, "the answer");
+	close_output(file, "the page");
 
 	response = must(MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_FREE));
 	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, PLAIN_TEXT);

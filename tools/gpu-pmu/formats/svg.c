@@ -23,7 +23,8 @@ static const char style[] =
 	"text{font:12px sans-serif;fill:#222}.title{font-weight:bold;font-size:13px}\n"
 	".note{fill:#666;font-size:11px}.tick{text-anchor:middle}.lane{fill:#f3f4f6}\n"
 	".load{fill:#2e8b57}.traffic{fill:#2b6cb0}.other{fill:#7c6f9b}.peak{opacity:.3}\n"
-	".cpu{fill:#c97a1b}.lost{fill:#e02424;opacity:.45}.gap{fill:#999;opacity:.6}line{stroke:#666}\n";
+	".cpu{fill:#c97a1b}\n"
+	".lost{fill:#e02424;opacity:.45}.gap{fill:#999;opacity:.6}line{stroke:#666}\n";
 
 /* A track at the plot's resolution. A column without a figure has no @weight. */
 struct column {

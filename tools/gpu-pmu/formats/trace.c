@@ -97,14 +97,17 @@ static void write_cpu(FILE *file, int pid, const char *title, const struct track
 
 static void write_process(FILE *file, int pid, const struct process *process)
 {
+	const struct process_gpu *gpus = process->gpus;
+
 	write_cpu(file, pid, process->name, &process->cpu);
 	for (size_t i = 0; i < process->nr_gpus; i++)
-		write_track(file, pid, process->gpus[i].recording->pmu, "%", &process->gpus[i].track);
+		write_track(file, pid, gpus[i].recording->pmu, "%", &gpus[i].track);
 }
 
 /* Event by event, since a tree of all of them would take many times the recording's memory. */
 void write_trace(FILE *file, const struct timeline *timeline)
 {
+	const struct process *processes = timeline->processes;
 	int pid = FIRST_PID;
 
 	fputs("{\"traceEvents\":[\n", file);
@@ -113,6 +116,6 @@ void write_trace(FILE *file, const struct timeline *timeline)
 	if (timeline->cpu.length)
 		write_cpu(file, pid++, "CPUs", &timeline->cpu);
 	for (size_t i = 0; i < timeline->nr_processes; i++)
-		write_process(file, (int)timeline->processes[i].pid ?: pid, &timeline->processes[i]);
+		write_process(file, (int)processes[i].pid ?: pid, &processes[i]);
 	fputs("\n],\"metadata\":{\"clock-domain\":\"LINUX_CLOCK_MONOTONIC\"}}\n", file);
 }

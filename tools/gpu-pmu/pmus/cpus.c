@@ -106,7 +106,8 @@ static bool drain_cpu(struct cpus *cpus, struct cpu *cpu, uint64_t until)
 			continue;
 		if (moment.time > until)
 			break;
-		note_running(cpus, cpu, leaves ? record->switched.other_pid : moment.pid, moment.time);
+		note_running(cpus, cpu, leaves ? record->switched.other_pid : moment.pid,
+			     moment.time);
 	}
 	ring_release(&cpu->ring, done);
 	hand_over(cpus, cpu, until);

@@ -13,6 +13,7 @@
 
 #define PMU_PREFIX	"gpu_pmu_"
 #define OPEN_ATTEMPTS	6
+#define GRANT		"grant CAP_PERFMON, as 'docker run --cap-add PERFMON' does"
 
 static long long read_number(const char *directory, const char *name, long long otherwise)
 {
@@ -290,7 +291,9 @@ static struct capabilities get_capabilities(void)
 
 static bool holds(int capability)
 {
-	return get_capabilities().sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+	struct capabilities own = get_capabilities();
+
+	return own.sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
 /* Levels above 2 are an addition by Debian and others, and demand CAP_SYS_ADMIN. */
@@ -299,11 +302,11 @@ const char *permission_advice(void)
 	bool strict = perf_paranoia() > 2;
 
 	if (holds(CAP_SYS_ADMIN) || (holds(CAP_PERFMON) && !strict))
-		return "capabilities do not count in a user namespace, and a seccomp filter or a security module can forbid perf_event_open";
+		return "a user namespace, a seccomp filter or a security module is in the way";
 	if (!geteuid() && strict)
-		return "this root lacks CAP_SYS_ADMIN; set kernel.perf_event_paranoid to 2 and grant CAP_PERFMON, as with 'docker run --cap-add PERFMON'";
+		return "this root lacks CAP_SYS_ADMIN; at kernel.perf_event_paranoid=2, " GRANT;
 	if (!geteuid())
-		return "this root lacks CAP_PERFMON; grant it, as with 'docker run --cap-add PERFMON'";
+		return "this root lacks CAP_PERFMON; " GRANT;
 	if (strict)
 		return "run as root, or set kernel.perf_event_paranoid to 2 and hold CAP_PERFMON";
 	return "run as root, hold CAP_PERFMON, or set kernel.perf_event_paranoid to 0";
