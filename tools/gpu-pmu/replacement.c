@@ -73,16 +73,19 @@ struct destination find_destination(const char *path)
 	if (!strcmp(path, "-") || (exists && is_standard_output(&old)))
 		return (struct destination){ "standard output", stdout, 0 };
 
-	if (exists && !S_ISREG(old.st_mode))
+	if (exists && !S_ISREG(old.st_mode)) {
 		where.stream = fopen(path, "we");
-	else if (exists)
-		where.path = realpath(path, NULL);
-	if (exists && !where.stream && (!S_ISREG(old.st_mode) || !where.path || eaccess(path, W_OK)))
-		die("cannot write %s: %s", path, strerror(errno));
+		if (!where.stream)
+			die("cannot write %s: %s", path, strerror(errno));
+		return where;
+	}
 
+	/* A link is to stay a link, and a rename would pass over a file's own mode. */
+	where.path = exists ? realpath(path, NULL) : path;
+	if (!where.path || (exists && eaccess(path, W_OK)))
+		die("cannot write %s: %s", path, strerror(errno));
 	where.mode = exists ? old.st_mode & 0777 : 0666 & ~mask;
-	if (!where.stream)
-		replacement_cancel(replacement_begin(where.path, where.mode));
+	replacement_cancel(replacement_begin(where.path, where.mode));
 	return where;
 }
 
