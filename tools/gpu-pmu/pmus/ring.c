@@ -13,12 +13,12 @@
 #include "pmus/ring.h"
 
 /* Events can only share a ring or a group if they have one clock. */
-int open_on_cpu(struct perf_event_attr attr, int cpu, int leader)
+int open_event(struct perf_event_attr attr, int pid, int cpu, int leader)
 {
 	attr.size = sizeof(attr);
 	attr.use_clockid = true;
 	attr.clockid = CLOCK_MONOTONIC;
-	return syscall(SYS_perf_event_open, &attr, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+	return syscall(SYS_perf_event_open, &attr, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
 }
 
 /*
@@ -33,7 +33,7 @@ int ring_open(struct ring *ring, struct perf_event_attr attr, int cpu, int epoll
 
 	attr.watermark = true;
 	attr.wakeup_watermark = RING_BYTES / 4;
-	fd = open_on_cpu(attr, cpu, -1);
+	fd = open_event(attr, -1, cpu, -1);
 	if (fd < 0)
 		return errno;
 	page = mmap(NULL, getpagesize() + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -14,17 +14,13 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "machine/cgroups.h"
+#include "pmus/ring.h"
 #include "pmus/tasks.h"
 
-/* 3,600 samples, and half of what perf lets a user lock for each CPU. */
-#define RING_BYTES	(256 * 1024)
 #define SAMPLE_FIELDS	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 			 PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW | PERF_SAMPLE_CGROUP)
 
@@ -44,14 +40,6 @@ union record {
 		uint64_t id;
 		char path[];
 	} cgroup;
-	char bytes[UINT16_MAX];
-};
-
-/* @page is NULL while the ring is closed. The current drain ends at @head. */
-struct ring {
-	int fd;
-	struct perf_event_mmap_page *page;
-	uint64_t head;
 };
 
 /* A partition's events on one CPU. @id, which marks its samples, is 0 while they are closed. */
@@ -82,15 +70,6 @@ int task_pmu_type(const struct pmu *pmu)
 
 	free(name);
 	return type;
-}
-
-/* Events can only share a ring or a group if they have one clock. */
-static int open_event(struct perf_event_attr attr, int pid, int cpu, int leader)
-{
-	attr.size = sizeof(attr);
-	attr.use_clockid = true;
-	attr.clockid = CLOCK_MONOTONIC;
-	return syscall(SYS_perf_event_open, &attr, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
 }
 
 /* Counts from @pid's next exec on. Returns 0, also if there is no gpu_task PMU, or an errno. */
@@ -141,26 +120,9 @@ static int open_ring(struct tasks *tasks, int cpu)
 		.cgroup = true,
 		/* perf tells a CPU's event of cgroups only if it asks for other news too. */
 		.ksymbol = true,
-		.watermark = true,
-		.wakeup_watermark = RING_BYTES / 4,
 	};
-	struct epoll_event readable = { .events = EPOLLIN };
-	int fd = open_event(attr, -1, cpu, -1), error;
-	void *page;
 
-	if (fd < 0)
-		return errno;
-	page = mmap(NULL, getpagesize() + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (page == MAP_FAILED) {
-		/* EPERM is for the limit on locked memory, and no want of privilege. */
-		error = errno == EPERM ? ENOMEM : errno;
-		close(fd);
-		return error;
-	}
-	if (epoll_ctl(tasks->fd, EPOLL_CTL_ADD, fd, &readable))
-		die("cannot wait for samples: %s", strerror(errno));
-	tasks->rings[cpu] = (struct ring){ .fd = fd, .page = page };
-	return 0;
+	return ring_open(&tasks->rings[cpu], attr, cpu, tasks->fd);
 }
 
 static void close_tap(struct tap *tap)
@@ -203,15 +165,9 @@ static int open_tap(struct tap *tap, int type, int cpu, int ring_fd)
 
 static void close_ring(struct tasks *tasks, int cpu)
 {
-	struct ring *ring = &tasks->rings[cpu];
-
 	for (struct stream *stream = tasks->streams; stream; stream = stream->next)
 		close_tap(&stream->taps[cpu]);
-	if (ring->page) {
-		munmap(ring->page, getpagesize() + RING_BYTES);
-		close(ring->fd);
-	}
-	*ring = (struct ring){};
+	ring_close(&tasks->rings[cpu]);
 }
 
 static void take_sample(struct tasks *tasks, int cpu, const union record *record)
@@ -237,24 +193,16 @@ static void take_sample(struct tasks *tasks, int cpu, const union record *record
 static void take_records(struct tasks *tasks, int cpu, enum perf_event_type type)
 {
 	const struct ring *ring = &tasks->rings[cpu];
-	const char *data = (char *)ring->page + ring->page->data_offset;
-	static union record record;
+	uint64_t at = ring->page->data_tail;
+	const union record *record;
 
-	for (uint64_t at = ring->page->data_tail; at != ring->head; at += record.header.size) {
-		size_t offset = at % RING_BYTES, before_end;
-
-		/* Records are multiples of 8 bytes long, so a header never wraps around. */
-		memcpy(&record.header, data + offset, sizeof(record.header));
-		if (record.header.type != type)
+	while ((record = ring_next(ring, &at))) {
+		if (record->header.type != type)
 			continue;
-		before_end = MIN(record.header.size, RING_BYTES - offset);
-		memcpy(record.bytes, data + offset, before_end);
-		memcpy(record.bytes + before_end, data, record.header.size - before_end);
-
 		if (type == PERF_RECORD_CGROUP)
-			cgroup_remember(record.cgroup.id, record.cgroup.path);
+			cgroup_remember(record->cgroup.id, record->cgroup.path);
 		else
-			take_sample(tasks, cpu, &record);
+			take_sample(tasks, cpu, record);
 	}
 }
 
@@ -266,7 +214,7 @@ void tasks_drain(struct tasks *tasks)
 
 		if (!ring->page)
 			continue;
-		ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+		ring_look(ring);
 		take_records(tasks, cpu, PERF_RECORD_CGROUP);
 	}
 	for (int cpu = 0; cpu < tasks->nr_cpus; cpu++) {
@@ -275,7 +223,7 @@ void tasks_drain(struct tasks *tasks)
 		if (!ring->page)
 			continue;
 		take_records(tasks, cpu, PERF_RECORD_SAMPLE);
-		__atomic_store_n(&ring->page->data_tail, ring->head, __ATOMIC_RELEASE);
+		ring_release(ring, ring->head);
 	}
 }
 
