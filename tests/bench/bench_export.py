@@ -38,9 +38,12 @@ def scrape_cost(gpu, cgroups):
             return int(read(f"/proc/{exporter.process.pid}/schedstat").split()[0])
 
         wait_for_server(PORT)
-        run("sh", "-ec", f"""for i in $(seq {cgroups}); do
-            mkdir -p {CGROUPS}/pod$i; echo 0 >{CGROUPS}/pod$i/cgroup.procs
-            {gpu.shell(jobs(1, 1000))}; done""")
+        with contextlib.closing(gpu.open()) as client:
+            for number in range(cgroups):
+                (CGROUPS / f"pod{number}").mkdir(exist_ok=True)
+                write(CGROUPS / f"pod{number}/cgroup.procs", 0)
+                client.run(0, 1000)
+        write(CGROUPS / "cgroup.procs", 0)
         wait_until(lambda: request(PORT).text.count('cgroup="/pod') == cgroups, "every cgroup")
         before = spent()
         size = len(request(PORT).text)
