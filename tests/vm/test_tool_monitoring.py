@@ -82,8 +82,9 @@ class Queries(PackagedCase):
         load, = values(*panels["Load"], **ours, engine="render-group")
         print(f"# the dashboard gave {100 * load:.3f} % for a load of 64.2 %")
         self.assertAlmostEqual(load, 0.642, delta=0.005)
-        traffic, = values(*panels["Bus traffic"], **ours, bus="memory-read")
-        self.assertAlmostEqual(traffic, 16e6, delta=0.2e6)
+        # A stall of the guest can cost a wrap of the bus's counter, until it leaves the window.
+        wait_until(lambda: abs(sum(values(*panels["Bus traffic"], **ours, bus="memory-read"))
+                               - 16e6) < 0.2e6, "the true traffic")
         self.assertTrue(values(*panels["Busiest pods"], pod_uid=POD))
         self.assertTrue(values(*panels["GPUs"], device=HOSTILE_NAME))
 
