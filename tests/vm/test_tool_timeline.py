@@ -244,6 +244,16 @@ class Processes(ToolCase, TaskCase):
         self.assertFails(result, "PID namespace", status=0)
         self.assertCountEqual(parse_trace(result.stdout), [SIM, "true"])
 
+    def test_a_job_that_began_earlier_is_flagged(self):
+        def flag():
+            return peak(next(iter(parse_trace(record("sleep 0.1")).values()))
+                        ["task-lost-samples flag"])
+
+        self.start_gpu()
+        self.assertEqual(flag(), 0)
+        self.client(self.gpu).hold()
+        self.assertEqual(flag(), 1)
+
     def test_each_process_has_its_gpu_time(self):
         pmu = self.start_gpu().pmu().name
         self.process(jobs(FOREVER, 2 * MS, pause=20 * MS), name="rival").go()
@@ -263,7 +273,6 @@ class Processes(ToolCase, TaskCase):
         self.assertEqual(integral([point for point in track if point[0] < submitted]), 0)
         self.assertGreater(integral(trace["rival"][f"{pmu} %"]), 0)
         self.assertGreater(integral(trace["rival"]["cpu %"]), 0)
-        self.assertEqual(peak(next(iter(trace.values()))["task-lost-samples flag"]), 0)
 
         plot = ElementTree.fromstring(tool("timeline", "--svg", "-o", "-", "--", *game).stdout)
         self.assertEqual([text.text.split(" (pid")[0]
