@@ -52,6 +52,8 @@ def scrape_cost(gpu, cgroups):
 
 @part
 def scrape():
+    # The exporter has a descriptor for each event of each partition.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (8192, 8192))
     gpu = task_gpu()
     run("mount", "-t", "cgroup2", "none", CGROUPS)
     cleanup.callback(run, "umount", CGROUPS)

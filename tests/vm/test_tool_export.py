@@ -318,8 +318,8 @@ class PackagedCase(ExportCase):
 class Prometheus(PackagedCase):
     def test_promtool_accepts_it(self):
         self.load_sim(gpus=2, partitions=2, slots=3)
-        modprobe("model_named")
         self.start_gpu()
+        modprobe("model_named")
         write(DRIVER / "unbind", "gpu_pmu_sim.1")
         text = tool("export", "--interval", 0.05).stdout
         self.assertEqual(len({name for name, _, _ in parse_metrics(text)}), 13)

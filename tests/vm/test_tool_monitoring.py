@@ -92,8 +92,8 @@ class Queries(PackagedCase):
         self.load_sim(gpus=2, slots=5)
         for event, amount in (RENDER, 642_000), ("memory-read-bytes", 16_000):
             self.background("sh", "-c", self.sim.command(event, HOUR_MS * amount, HOUR_MS))
-        modprobe("model_named", percent=100)
         self.start_gpu()
+        modprobe("model_named", percent=100)
         self.export().close()
         self.directory.chmod(0o755)
         self.node_exporter(self.directory)
