@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "formats/timeline.h"
 
@@ -22,7 +23,8 @@ static const char style[] =
 	"text{font:12px sans-serif;fill:#222}.title{font-weight:bold;font-size:13px}\n"
 	".note{fill:#666;font-size:11px}.tick{text-anchor:middle}.lane{fill:#f3f4f6}\n"
 	".load{fill:#2e8b57}.traffic{fill:#2b6cb0}.other{fill:#7c6f9b}.peak{opacity:.3}\n"
-	".cpu{fill:#c97a1b}.lost{fill:#e02424;opacity:.45}.gap{fill:#999;opacity:.6}line{stroke:#666}\n";
+	".cpu{fill:#c97a1b}\n"
+	".lost{fill:#e02424;opacity:.45}.gap{fill:#999;opacity:.6}line{stroke:#666}\n";
 
 /* A track at the plot's resolution. A column without a figure has no @weight. */
 struct column {
@@ -37,20 +39,26 @@ struct plot {
 	int y;
 };
 
+/* In columns, and at the edge for a time beyond it. */
+static double position(const struct timeline *timeline, uint64_t time)
+{
+	time = MIN(MAX(time, timeline->begin), timeline->end);
+	return (double)COLUMNS * (time - timeline->begin) / (timeline->end - timeline->begin);
+}
+
 /* Returns the whole track's summary. */
 static struct column resample(const struct timeline *timeline, const struct track *track,
 			      struct column *columns)
 {
-	double scale = (double)COLUMNS / (timeline->end - timeline->begin);
 	struct column whole = {};
 
 	memset(columns, 0, COLUMNS * sizeof(*columns));
 	for (size_t i = 0; i + 1 < track->length; i++) {
-		double from = (track->points[i].time - timeline->begin) * scale;
-		double to = (track->points[i + 1].time - timeline->begin) * scale;
+		double from = position(timeline, track->points[i].time);
+		double to = position(timeline, track->points[i + 1].time);
 		double figure = track->points[i].figure;
 
-		if (isnan(figure))
+		if (isnan(figure) || from == to)
 			continue;
 		for (int x = from; x < to && x < COLUMNS; x++) {
 			double overlap = fmin(to, x + 1) - fmax(from, x);
@@ -138,7 +146,7 @@ static void draw_lane(struct plot *plot, const char *label, const char *class, e
 	draw_text(plot, "label", MARGIN, LANE / 2 - 2, label);
 	draw_text(plot, "note", LEFT + COLUMNS + 6, 9, figure_text(like, full).text);
 	draw_text(plot, "note", LEFT + COLUMNS + 6, LANE, "0");
-	if (events[like].unit != UNIT_COUNT) {
+	if (events[like].unit != UNIT_COUNT && whole.weight) {
 		mean = format_text("mean %s", figure_text(like, whole.sum / whole.weight).text);
 		draw_text(plot, "note", MARGIN, LANE / 2 + 12, mean);
 		free(mean);

@@ -9,21 +9,18 @@
 #include <errno.h>
 #include <linux/gpu_pmu_task.h>
 #include <linux/perf_event.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "machine/cgroups.h"
+#include "pmus/ring.h"
 #include "pmus/tasks.h"
 
-/* 3,600 samples, and half of what perf lets a user lock for each CPU. */
-#define RING_BYTES	(256 * 1024)
 #define SAMPLE_FIELDS	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 			 PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW | PERF_SAMPLE_CGROUP)
 
@@ -43,14 +40,6 @@ union record {
 		uint64_t id;
 		char path[];
 	} cgroup;
-	char bytes[UINT16_MAX];
-};
-
-/* @page is NULL while the ring is closed. The current drain ends at @head. */
-struct ring {
-	int fd;
-	struct perf_event_mmap_page *page;
-	uint64_t head;
 };
 
 /* A partition's events on one CPU. @id, which marks its samples, is 0 while they are closed. */
@@ -67,23 +56,59 @@ struct stream {
 	struct tap taps[];
 };
 
+/* Returns what the partition's gpu_task PMU is called, if it has one. */
+char *task_pmu_name(const struct pmu *pmu)
+{
+	return format_text("gpu_task_%s", pmu->name + strlen("gpu_pmu_"));
+}
+
 /* Returns perf's number for the partition's gpu_task PMU, or -1 if it has none. */
 int task_pmu_type(const struct pmu *pmu)
 {
-	char *name = format_text("gpu_task_%s", pmu->name + strlen("gpu_pmu_"));
+	char *name = task_pmu_name(pmu);
 	int type = pmu_read_number(&(struct pmu){ .name = name }, "type", -1);
 
 	free(name);
 	return type;
 }
 
-/* Events can only share a ring or a group if they have one clock. */
-static int open_event(struct perf_event_attr attr, int cpu, int leader)
+/* Counts from @pid's next exec on. Returns 0, also if there is no gpu_task PMU, or an errno. */
+int task_counter_open(struct task_counter *counter, const struct pmu *pmu, int pid)
 {
-	attr.size = sizeof(attr);
-	attr.use_clockid = true;
-	attr.clockid = CLOCK_MONOTONIC;
-	return syscall(SYS_perf_event_open, &attr, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+	int type = task_pmu_type(pmu);
+	struct perf_event_attr attr = {
+		.type = type,
+		.config = GPU_TASK_BUSY,
+		.disabled = true,
+		.enable_on_exec = true,
+		.inherit = true,
+	};
+
+	*counter = (struct task_counter){ -1, -1 };
+	if (type < 0)
+		return 0;
+	counter->busy_fd = open_event(attr, pid, -1, -1);
+	attr.config = GPU_TASK_LOST_SAMPLES;
+	if (counter->busy_fd >= 0)
+		counter->lost_fd = open_event(attr, pid, -1, -1);
+	return counter->lost_fd < 0 ? errno : 0;
+}
+
+/* Returns the nanoseconds, or NAN. */
+double task_counter_read(const struct task_counter *counter, bool *lost)
+{
+	uint64_t ns, losses;
+	bool counted = read(counter->busy_fd, &ns, sizeof(ns)) > 0 &&
+		       read(counter->lost_fd, &losses, sizeof(losses)) > 0;
+
+	*lost = counted && losses;
+	return counted ? (double)ns : NAN;
+}
+
+void task_counter_close(const struct task_counter *counter)
+{
+	close(counter->busy_fd);
+	close(counter->lost_fd);
 }
 
 /* Returns 0 or an errno, which is ENODEV if the CPU is offline. */
@@ -93,26 +118,11 @@ static int open_ring(struct tasks *tasks, int cpu)
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.cgroup = true,
-		.watermark = true,
-		.wakeup_watermark = RING_BYTES / 4,
+		/* perf tells a CPU's event of cgroups only if it asks for other news too. */
+		.ksymbol = true,
 	};
-	struct epoll_event readable = { .events = EPOLLIN };
-	int fd = open_event(attr, cpu, -1), error;
-	void *page;
 
-	if (fd < 0)
-		return errno;
-	page = mmap(NULL, getpagesize() + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (page == MAP_FAILED) {
-		/* EPERM is for the limit on locked memory, and no want of privilege. */
-		error = errno == EPERM ? ENOMEM : errno;
-		close(fd);
-		return error;
-	}
-	if (epoll_ctl(tasks->fd, EPOLL_CTL_ADD, fd, &readable))
-		die("cannot wait for samples: %s", strerror(errno));
-	tasks->rings[cpu] = (struct ring){ .fd = fd, .page = page };
-	return 0;
+	return ring_open(&tasks->rings[cpu], attr, cpu, tasks->fd);
 }
 
 static void close_tap(struct tap *tap)
@@ -138,10 +148,10 @@ static int open_tap(struct tap *tap, int type, int cpu, int ring_fd)
 	};
 	int error;
 
-	tap->busy_fd = open_event(busy, cpu, -1);
+	tap->busy_fd = open_event(busy, -1, cpu, -1);
 	if (tap->busy_fd < 0)
 		return errno;
-	tap->lost_fd = open_event(lost, cpu, tap->busy_fd);
+	tap->lost_fd = open_event(lost, -1, cpu, tap->busy_fd);
 	if (tap->lost_fd >= 0 && !ioctl(tap->busy_fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) &&
 	    !ioctl(tap->busy_fd, PERF_EVENT_IOC_ENABLE, 0) &&
 	    !ioctl(tap->busy_fd, PERF_EVENT_IOC_ID, &tap->id))
@@ -155,15 +165,9 @@ static int open_tap(struct tap *tap, int type, int cpu, int ring_fd)
 
 static void close_ring(struct tasks *tasks, int cpu)
 {
-	struct ring *ring = &tasks->rings[cpu];
-
 	for (struct stream *stream = tasks->streams; stream; stream = stream->next)
 		close_tap(&stream->taps[cpu]);
-	if (ring->page) {
-		munmap(ring->page, getpagesize() + RING_BYTES);
-		close(ring->fd);
-	}
-	*ring = (struct ring){};
+	ring_close(&tasks->rings[cpu]);
 }
 
 static void take_sample(struct tasks *tasks, int cpu, const union record *record)
@@ -189,24 +193,16 @@ static void take_sample(struct tasks *tasks, int cpu, const union record *record
 static void take_records(struct tasks *tasks, int cpu, enum perf_event_type type)
 {
 	const struct ring *ring = &tasks->rings[cpu];
-	const char *data = (char *)ring->page + ring->page->data_offset;
-	static union record record;
+	uint64_t at = ring->page->data_tail;
+	const union record *record;
 
-	for (uint64_t at = ring->page->data_tail; at != ring->head; at += record.header.size) {
-		size_t offset = at % RING_BYTES, before_end;
-
-		/* Records are multiples of 8 bytes long, so a header never wraps around. */
-		memcpy(&record.header, data + offset, sizeof(record.header));
-		if (record.header.type != type)
+	while ((record = ring_next(ring, &at))) {
+		if (record->header.type != type)
 			continue;
-		before_end = MIN(record.header.size, RING_BYTES - offset);
-		memcpy(record.bytes, data + offset, before_end);
-		memcpy(record.bytes + before_end, data, record.header.size - before_end);
-
 		if (type == PERF_RECORD_CGROUP)
-			cgroup_remember(record.cgroup.id, record.cgroup.path);
+			cgroup_remember(record->cgroup.id, record->cgroup.path);
 		else
-			take_sample(tasks, cpu, &record);
+			take_sample(tasks, cpu, record);
 	}
 }
 
@@ -218,7 +214,7 @@ void tasks_drain(struct tasks *tasks)
 
 		if (!ring->page)
 			continue;
-		ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+		ring_look(ring);
 		take_records(tasks, cpu, PERF_RECORD_CGROUP);
 	}
 	for (int cpu = 0; cpu < tasks->nr_cpus; cpu++) {
@@ -227,7 +223,7 @@ void tasks_drain(struct tasks *tasks)
 		if (!ring->page)
 			continue;
 		take_records(tasks, cpu, PERF_RECORD_SAMPLE);
-		__atomic_store_n(&ring->page->data_tail, ring->head, __ATOMIC_RELEASE);
+		ring_release(ring, ring->head);
 	}
 }
 
