@@ -17,6 +17,8 @@ PREPARED_ONLY = "KBUILD_MODPOST_WARN=1"
 class BuildCase(ScratchCase):
     def assertModules(self, directory, option, text):
         """Every module is there, and readelf finds the text in each."""
+        for compressed in list(directory.rglob("*.ko.xz")):
+            run("xz", "--decompress", compressed)
         modules = list(directory.rglob("*.ko"))
         self.assertLessEqual(MODULES, {module.stem for module in modules})
         for module in modules:
@@ -48,7 +50,7 @@ class Clang(BuildCase):
 
 class Cross(BuildCase):
     def test_the_manuals_command(self):
-        kdir = script(". scripts/kernels.sh; select_kernel arm64; fetch_kernel;"
+        kdir = script("need pahole:pahole; . scripts/kernels.sh; select_kernel arm64; fetch_kernel;"
                       'with_toolchain echo "$kernel_dir/build"')
         clone = Repository(self.scratch / "clone").path
         build("make", "-C", clone, JOBS, "install-modules", f"KDIR={kdir}", "ARCH=arm64",

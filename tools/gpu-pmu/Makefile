@@ -4,6 +4,7 @@
 O ?= .
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
+INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
 DATADIR ?= $(PREFIX)/share/gpu-pmu
 UNITDIR ?= $(PREFIX)/lib/systemd/system
@@ -24,7 +25,7 @@ $(O)/gpu-pmu: $(objects)
 
 $(O)/%.o: %.c Makefile ../../dkms.conf | have-libraries
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -MMD -MP -iquote . -idirafter ../../include/uapi \
+	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -MMD -MP -iquote . -I ../../include/uapi \
 		-DVERSION='"$(version)"' $(library_flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 -include $(objects:.o=.d)
@@ -37,6 +38,7 @@ have-libraries:
 install: all
 	install -D -m 755 $(O)/gpu-pmu "$(DESTDIR)$(BINDIR)/gpu-pmu"
 	install -D -m 644 gpu-pmu.1 "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1"
+	install -D -m 644 ../../include/uapi/linux/gpu_pmu.h "$(DESTDIR)$(INCLUDEDIR)/linux/gpu_pmu.h"
 	install -D -m 644 90-gpu-pmu.rules "$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules"
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)" monitoring/*
 	for unit in $(units); do sed 's|@BINDIR@|$(BINDIR)|' $$unit.in | \
@@ -44,7 +46,7 @@ install: all
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/gpu-pmu" "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1" \
-		"$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules" \
+		"$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules" "$(DESTDIR)$(INCLUDEDIR)/linux/gpu_pmu.h" \
 		$(foreach unit,$(units),"$(DESTDIR)$(UNITDIR)/$(unit)") \
 		$(patsubst monitoring/%,"$(DESTDIR)$(DATADIR)/%",$(wildcard monitoring/*))
 	test ! -d "$(DESTDIR)$(DATADIR)" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)"
