@@ -10,7 +10,7 @@ from harness.tool import Failures
 
 SOURCE = TOP / "tools/gpu-pmu"
 BUILD = TOP / "build/host/tool"
-COMMANDS = ("load", "list", "top", "export", "timeline", "doctor")
+COMMANDS = ("load", "list", "stat", "top", "export", "timeline", "doctor")
 SERVICES = ("load", "export")
 
 
@@ -37,7 +37,8 @@ class CommandLine(Failures, Case):
     def test_bad_usage(self):
         for words, cause in (
                 ("", "no command"), ("frob\nnicate", "unknown command 'frob.nicate'"),
-                ("list --json", "list has no option --json"), ("top -x", "no option -x"),
+                ("list --csv", "list has no option --csv"), ("top -x", "no option -x"),
+                ("stat --json", "needs a command"), ("stat --repeat 0 true", "whole number"),
                 ("top --nonsense", "no option --nonsense"), ("top --json=1", "no option"),
                 ("top -i", "-i needs a value"), ("top extra", "takes no argument"),
                 ("top --json --csv", "exclude each other"), ("top -n 1.5", "whole number"),
@@ -62,6 +63,7 @@ class CommandLine(Failures, Case):
             self.assertIn(f"\n{command} ", text)
             self.assertIn(f"\n.SS {command}\n", page)
         options = set(re.findall(r'\{ "(\w+)", \w+_argument', read(SOURCE / "main.c")))
+        options.add("version")
         self.assertEqual(set(re.findall(r"--(\w+)", text)), options)
         self.assertEqual(set(re.findall(r"--(\w+)", page)), options)
 

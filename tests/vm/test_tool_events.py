@@ -79,7 +79,10 @@ class NewEvents(EventsCase):
         self.assertTicks(metric(metrics, "busy_seconds_total", engine="ray-tracing") * 1e9, 9 * MS)
 
         self.assertEqual(",".join(csv_rows()[0]), f"{RELEASED_COLUMNS},unseen,"
-                         "far_link_bytes_per_second,ray_tracing_percent,texels_per_second")
+                         "far_link_bytes_per_second,ray_tracing_percent,texels_per_second,"
+                         "driver,model,clock_hertz,temperature_celsius,power_watts,"
+                         "memory_used_bytes,memory_total_bytes,processes_from,processes_doubtful,"
+                         "processes")
         self.assertRegex(tool("top", "--frame", *ONCE).stdout,
                          r"\n  suspended .*\n  far-link +0 B/s .*\n  ray-tracing +0.0 % .*\n"
                          r"  texels +0 /s .*\n\Z")
