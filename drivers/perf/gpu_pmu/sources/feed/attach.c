@@ -124,6 +124,7 @@ static int add_source(struct feed *feed, const struct gpu_pmu_feed_description *
 		return -ENOSPC;
 	desc.nr_counters = count;
 	feed->delay_ns = desc.delay_ns;
+	feed->preferred = desc.preferred;
 
 	/* Under feeds_lock, so that a device which is found cannot be removed unnoticed. */
 	feed->dev = bus_find_device_by_name(find_bus(description->bus), NULL, description->device);

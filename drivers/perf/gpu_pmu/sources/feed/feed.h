@@ -32,6 +32,7 @@ struct feed_demand {
  * @awaited: an unbind has detached it, and wants it closed; under feeds_lock
  * @described: the events that it has a counter for; set before @source
  * @delay_ns: how long it may be silent; set before @source
+ * @preferred: it has GPU_PMU_FEED_PREFERRED; set before @source
  * @may_wait: the open that enables the source can wait. Only the source's callbacks use
  *	it, and the core makes them one at a time.
  * @read_lock: keeps two readers from getting the same request. Process context.
@@ -57,6 +58,7 @@ struct feed {
 	bool awaited;
 	u64 described;
 	u64 delay_ns;
+	bool preferred;
 	bool may_wait;
 	struct mutex read_lock;		/* one request at a time */
 	wait_queue_head_t requests;

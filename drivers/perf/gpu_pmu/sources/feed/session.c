@@ -34,8 +34,11 @@ static void report_blindness(struct feed *feed)
 
 	lockdep_assert_held(&feed->lock);
 
+	/* While nobody watches, sysfs is to describe the source that usually counts. */
+	if (!is_started(&feed->demand))
+		sees = !feed->preferred;
 	if (feed->source)
-		gpu_pmu_set_blind(feed->source, is_started(&feed->demand) && !sees);
+		gpu_pmu_set_blind(feed->source, !sees);
 }
 
 static enum hrtimer_restart on_silence(struct hrtimer *timer)
