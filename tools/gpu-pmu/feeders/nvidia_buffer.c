@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Busy time from the buffer in which NVIDIA's driver keeps a percentage for each period. */
+
+#include <stdlib.h>
+
+#include "feeders/nvidia_buffer.h"
+#include "ticker.h"
+
+#define NSEC_PER_USEC		1000
+#define SHORTEST_PERIOD_US	(1000000 / 6)
+#define LONGEST_PERIOD_US	1100000
+/* Two samples that are this close in time are one. */
+#define SAME_TIME_US		1000
+/* Room for samples that arrive between counting and fetching them. */
+#define SPARE_SAMPLES		8
+
+/* The caller frees *@samples, also after a failure. */
+static char *fetch(const struct nvml *nvml, uint64_t since_us, struct nvml_sample **samples,
+		   unsigned int *count)
+{
+	int type, status;
+
+	*count = 0;
+	status = nvml->call.samples(nvml->device, NVML_GPU_UTILIZATION_SAMPLES, since_us, &type,
+				    count, NULL);
+	*count += SPARE_SAMPLES;
+	*samples = must(calloc(*count, sizeof(**samples)));
+	status = status ?: nvml->call.samples(nvml->device, NVML_GPU_UTILIZATION_SAMPLES, since_us,
+					      &type, count, *samples);
+	if (!status && *count && type != NVML_VALUE_TYPE_UNSIGNED_INT)
+		status = NVML_ERROR_NOT_SUPPORTED;
+	if (status)
+		*count = 0;
+	if (status == NVML_ERROR_NOT_FOUND)
+		return NULL;
+	return nvml_failure(nvml, status, "give utilization samples");
+}
+
+/* Checks that there is a buffer, unless @nvml is closed. */
+char *buffer_describe(const struct nvml *nvml, struct gpu_pmu_feed_description *description)
+{
+	struct nvml_sample *samples = NULL;
+	unsigned int count;
+	char *failure = nvml->library ? fetch(nvml, 0, &samples, &count) : NULL;
+
+	free(samples);
+	description->method = GPU_PMU_FEED_SAMPLED;
+	description->delay_ns = BUFFER_DELAY_NS;
+	snprintf(description->unseen, sizeof(description->unseen), "copy-engines video-engines");
+	description->counters[GPU_PMU_RENDER_BUSY] = BUSY_NS_COUNTER;
+	return failure;
+}
+
+static void add_sample(struct buffer *buffer, const struct nvml_sample *sample, bool counts,
+		       struct gpu_pmu_feed_reading *reading)
+{
+	/* The driver takes no samples of a GPU that sleeps, so a longer distance is no period. */
+	if (buffer->newest_us && sample->time_us - buffer->newest_us <= LONGEST_PERIOD_US)
+		buffer->period_us = sample->time_us - buffer->newest_us;
+	buffer->newest_us = sample->time_us;
+
+	if (counts && sample->percent > 100)
+		reading->flags |= GPU_PMU_FEED_LOST;
+	else if (counts)
+		reading->counts[GPU_PMU_RENDER_BUSY] += (buffer->period_us ?: SHORTEST_PERIOD_US) *
+							NSEC_PER_USEC * sample->percent / 100;
+}
+
+/* Some drivers take no samples of an idle GPU. Of a busy one they must. */
+static char *check_silence(struct buffer *buffer, const struct nvml *nvml, uint64_t now)
+{
+	struct nvml_utilization utilization = {};
+	int status = nvml->call.utilization(nvml->device, &utilization);
+
+	if (!utilization.gpu)
+		buffer->alive_at = now;
+	if (now - buffer->alive_at > BUFFER_DELAY_NS)
+		return format_text("NVML gives no new utilization samples");
+	return nvml_failure(nvml, status, "give the utilization");
+}
+
+/* @suspended_at is when the GPU was last seen suspended, or 0. */
+char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspended_at,
+		  struct gpu_pmu_feed_reading *reading)
+{
+	uint64_t now = monotonic_ns(), known_us = buffer->newest_us;
+	uint64_t awake_us = suspended_at ? (now - suspended_at) / NSEC_PER_USEC : 0;
+	bool first = !buffer->read_at, paused = now - buffer->read_at > BUFFER_DELAY_NS;
+	bool complete = first || !paused || suspended_at > buffer->read_at;
+	struct nvml_sample *samples;
+	unsigned int count;
+	char *failure;
+
+	/* Ask for the last known sample too. If it is still there, none was overwritten. */
+	failure = fetch(nvml, known_us > SAME_TIME_US ? known_us - SAME_TIME_US : 0, &samples,
+			&count);
+	for (unsigned int i = 0; i < count; i++) {
+		/* At first the buffer holds the past, but for what followed a wake-up. */
+		bool counts = !first || samples[i].time_us + awake_us > samples[count - 1].time_us;
+
+		if (samples[i].time_us > buffer->newest_us + SAME_TIME_US)
+			add_sample(buffer, &samples[i], counts, reading);
+		else if (known_us && buffer->newest_us == known_us)
+			complete = true;
+	}
+	free(samples);
+
+	if (!complete)
+		reading->flags |= GPU_PMU_FEED_LOST;
+	buffer->read_at = now;
+	if (first || paused || buffer->newest_us != known_us)
+		buffer->alive_at = now;
+	else if (!failure)
+		failure = check_silence(buffer, nvml, now);
+	return failure;
+}

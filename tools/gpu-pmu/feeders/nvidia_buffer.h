@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Busy time from the buffer in which NVIDIA's driver keeps a percentage for each period. */
+#ifndef NVIDIA_BUFFER_H
+#define NVIDIA_BUFFER_H
+
+#include "feeders/vendor.h"
+#include "machine/nvml.h"
+
+/* A period is at most a second. */
+#define BUFFER_DELAY_NS		(1250 * NSEC_PER_MSEC)
+
+/**
+ * struct buffer - how far it has been read; all zero to begin with
+ * @newest_us: the last sample's time, on a clock that NVML does not name
+ * @period_us: the time that the last sample covered
+ * @read_at: the monotonic clock at the last reading
+ * @alive_at: the same, when the buffer last had news or a reason to have none
+ */
+struct buffer {
+	uint64_t newest_us;
+	uint64_t period_us;
+	uint64_t read_at;
+	uint64_t alive_at;
+};
+
+char *buffer_describe(const struct nvml *nvml, struct gpu_pmu_feed_description *description);
+char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspended_at,
+		  struct gpu_pmu_feed_reading *reading);
+
+#endif

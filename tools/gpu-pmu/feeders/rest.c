@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Lets a GPU suspend although each query wakes it or restarts its idle timer. */
+
+#include <stdlib.h>
+
+#include "feeders/rest.h"
+#include "feeders/vendor.h"
+#include "ticker.h"
+
+/* A driver's figure can lag by a second, and a busy GPU can read idle between two frames. */
+#define IDLE_NS		(1500 * NSEC_PER_MSEC)
+#define MARGIN_NS	(500 * NSEC_PER_MSEC)
+
+/*
+ * Returns 0 if the GPU at @path may not suspend. @driver_timer_ns is for a driver that has
+ * an idle timer of its own in place of the kernel's, and is otherwise 0.
+ */
+uint64_t rest_length(const char *path, uint64_t driver_timer_ns)
+{
+	char *delay_ms = read_text(path, "power/autosuspend_delay_ms");
+	int64_t timer_ns = delay_ms ? atoi(delay_ms) * NSEC_PER_MSEC : driver_timer_ns;
+	bool has_timer = delay_ms ? timer_ns >= 0 : timer_ns > 0;
+
+	free(delay_ms);
+	if (!has_timer || !file_contains(path, "power/control", "auto"))
+		return 0;
+	/* The kernel lets its timer expire a quarter late. */
+	return timer_ns + timer_ns / 4 + MARGIN_NS;
+}
+
+/* This touches no GPU. */
+enum rest_state rest_state(struct rest *rest, const char *path)
+{
+	uint64_t now = monotonic_ns();
+
+	if (!file_contains(path, "power/runtime_status", "suspend"))
+		return now < rest->until ? RESTING : MAY_QUERY;
+	*rest = (struct rest){ .length_ns = rest->length_ns, .suspended_at = now };
+	return SUSPENDED;
+}
+
+void rest_begin(struct rest *rest)
+{
+	rest->until = monotonic_ns() + rest->length_ns;
+	rest->idle_since = 0;
+}
+
+void rest_note_reading(struct rest *rest, bool busy)
+{
+	uint64_t now = monotonic_ns();
+
+	if (busy || !rest->idle_since)
+		rest->idle_since = now;
+	else if (now - rest->idle_since > IDLE_NS)
+		rest_begin(rest);
+}

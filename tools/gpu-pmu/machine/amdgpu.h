@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What amdgpu says in sysfs: its firmware's load, and which GPUs have ROCm's queues. */
+#ifndef AMDGPU_H
+#define AMDGPU_H
+
+#include "util.h"
+
+#define AMDGPU_DRIVER	"amdgpu"
+#define AMDGPU_SOURCE	"amdgpu-firmware"
+#define AMDGPU_LOAD	"gpu_busy_percent"
+#define KFD_DIRECTORY	"/sys/class/kfd/kfd"
+
+/**
+ * struct rocm - ROCm's use of one GPU; all zero to begin with
+ * @generation: the version of the topology that @ids come from, plus 1
+ * @ids: what ROCm calls the GPU, or each of its compute partitions
+ * @nr_ids: their number
+ * @queue: the directory of the queue that was last found, or NULL
+ */
+struct rocm {
+	unsigned long generation;
+	unsigned long *ids;
+	size_t nr_ids;
+	char *queue;
+};
+
+char *amdgpu_read_load(const char *path, unsigned int *percent);
+bool rocm_uses(struct rocm *rocm, const char *path);
+void rocm_free(struct rocm *rocm);
+
+#endif

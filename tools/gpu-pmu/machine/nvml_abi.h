@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The part of NVML that we use. NVIDIA's header is not free, so a test compares the two. */
+#ifndef NVML_ABI_H
+#define NVML_ABI_H
+
+#define NVML_SUCCESS				0
+#define NVML_ERROR_NOT_SUPPORTED		3
+#define NVML_ERROR_NOT_FOUND			6
+#define NVML_ERROR_INSUFFICIENT_SIZE		7
+#define NVML_ERROR_FUNCTION_NOT_FOUND		13
+#define NVML_ERROR_LIB_RM_VERSION_MISMATCH	18
+#define NVML_ERROR_IN_USE			19
+
+#define NVML_CLOCK_GRAPHICS			0
+#define NVML_CLOCK_MEM				2
+#define NVML_DEVICE_MIG_ENABLE			1
+#define NVML_DEVICE_NAME_V2_BUFFER_SIZE		96
+#define NVML_GPU_UTILIZATION_SAMPLES		1
+#define NVML_TEMPERATURE_GPU			0
+#define NVML_VALUE_TYPE_UNSIGNED_INT		1
+
+#define NVML_GPM_METRICS_GET_VERSION		1
+#define NVML_GPM_SUPPORT_VERSION		1
+#define NVML_GPM_METRIC_GRAPHICS_UTIL		1
+#define NVML_GPM_METRIC_DRAM_BW_UTIL		10
+#define NVML_GPM_METRIC_NVDEC_0_UTIL		30
+#define NVML_GPM_METRIC_NVDEC_7_UTIL		37
+#define NVML_GPM_METRIC_NVJPG_0_UTIL		40
+#define NVML_GPM_METRIC_NVJPG_7_UTIL		47
+#define NVML_GPM_METRIC_NVOFA_0_UTIL		50
+#define NVML_GPM_METRIC_NVOFA_1_UTIL		51
+#define NVML_GPM_METRIC_NVENC_0_UTIL		166
+#define NVML_GPM_METRIC_NVENC_3_UTIL		169
+#define NVML_GPM_METRIC_MAX			333
+
+struct nvml_device;
+struct nvml_gpm_sample;
+
+struct nvml_gpm_support {
+	unsigned int version;
+	unsigned int supported;
+};
+
+struct nvml_gpm_metric {
+	unsigned int id;
+	int status;
+	double value;
+	char *names[3];
+};
+
+struct nvml_gpm_query {
+	unsigned int version;
+	unsigned int count;
+	struct nvml_gpm_sample *from;
+	struct nvml_gpm_sample *to;
+	struct nvml_gpm_metric metrics[NVML_GPM_METRIC_MAX];
+};
+
+struct nvml_sample {
+	unsigned long long time_us;
+	union {
+		unsigned int percent;
+		double widest;
+	};
+};
+
+struct nvml_utilization {
+	unsigned int gpu;
+	unsigned int memory;
+};
+
+struct nvml_memory {
+	unsigned long long total;
+	unsigned long long free;
+	unsigned long long used;
+};
+
+struct nvml_process {
+	unsigned int pid;
+	unsigned long long bytes;
+	unsigned int gpu_instance;
+	unsigned int compute_instance;
+};
+
+struct nvml_process_load {
+	unsigned int pid;
+	unsigned long long time_us;
+	unsigned int render;
+	unsigned int memory;
+	unsigned int encoder;
+	unsigned int decoder;
+};
+
+/* The table in nvml.c has their names in the library. Each int is a status. */
+struct nvml_functions {
+	const char *(*error_text)(int status);
+	int (*init)(void);
+	int (*shutdown)(void);
+	int (*find_device)(const char *pci_address, struct nvml_device **device);
+	int (*name)(struct nvml_device *device, char *name, unsigned int size);
+	int (*clock)(struct nvml_device *device, int domain, unsigned int *mhz);
+	int (*max_clock)(struct nvml_device *device, int domain, unsigned int *mhz);
+	int (*temperature)(struct nvml_device *device, int sensor, unsigned int *celsius);
+	int (*power)(struct nvml_device *device, unsigned int *milliwatts);
+	int (*memory)(struct nvml_device *device, struct nvml_memory *memory);
+	int (*bus_width)(struct nvml_device *device, unsigned int *bits);
+	int (*utilization)(struct nvml_device *device, struct nvml_utilization *utilization);
+	int (*samples)(struct nvml_device *device, int kind, unsigned long long since_us,
+		       int *value_type, unsigned int *count, struct nvml_sample *samples);
+	int (*processes)(struct nvml_device *device, unsigned int *count,
+			 struct nvml_process *processes);
+	int (*process_loads)(struct nvml_device *device, struct nvml_process_load *loads,
+			     unsigned int *count, unsigned long long since_us);
+	int (*mig_mode)(struct nvml_device *device, unsigned int *current, unsigned int *pending);
+	int (*mig_slots)(struct nvml_device *device, unsigned int *count);
+	int (*mig_device)(struct nvml_device *device, unsigned int slot, struct nvml_device **mig);
+	int (*mig_instance)(struct nvml_device *mig, unsigned int *instance);
+	int (*gpm_support)(struct nvml_device *device, struct nvml_gpm_support *support);
+	int (*gpm_allocate)(struct nvml_gpm_sample **sample);
+	int (*gpm_free)(struct nvml_gpm_sample *sample);
+	int (*gpm_sample)(struct nvml_device *device, struct nvml_gpm_sample *sample);
+	int (*gpm_mig_sample)(struct nvml_device *device, unsigned int instance,
+			      struct nvml_gpm_sample *sample);
+	int (*gpm_metrics)(struct nvml_gpm_query *query);
+};
+
+#endif
