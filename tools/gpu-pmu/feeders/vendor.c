@@ -9,7 +9,9 @@
 #include "feeders/vendor.h"
 
 const struct vendor *const vendors[] = {
+	&amdgpu_vendor,
 	&kbase_vendor,
+	&nvidia_vendor,
 	&panfrost_vendor,
 	NULL
 };

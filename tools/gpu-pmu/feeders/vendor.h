@@ -8,6 +8,8 @@
 #include "util.h"
 
 #define NSEC_PER_MSEC	1000000ULL
+/* Nanoseconds of busy time. The highest rate leaves room for a driver whose clock is fast. */
+#define BUSY_NS_COUNTER	((struct gpu_pmu_feed_counter){ 1, 1, 2 * NSEC_PER_SEC })
 
 /**
  * struct fed_partition - a part of a GPU that gets a PMU, as its vendor sees it
@@ -29,9 +31,11 @@ struct fed_partition {
 	bool outdated;
 };
 
+/* describe() sets @again_ns, also if it fails, to be called again after that long. */
 struct fed_partitions {
 	struct fed_partition *list;
 	size_t count;
+	uint64_t again_ns;
 };
 
 /**
@@ -72,7 +76,7 @@ struct vendor {
 	void (*stop)(struct fed_partition *partition);
 };
 
-extern const struct vendor kbase_vendor, panfrost_vendor;
+extern const struct vendor amdgpu_vendor, kbase_vendor, nvidia_vendor, panfrost_vendor;
 /* Ends with NULL. */
 extern const struct vendor *const vendors[];
 

@@ -21,6 +21,7 @@ struct worker {
 	int socket;
 	struct feed *feeds;
 	size_t nr_feeds;
+	uint64_t describe_at;
 	char *last_failure;
 };
 
@@ -100,6 +101,7 @@ static void describe_gpu(struct worker *worker)
 
 	if (is_bound(worker->vendor, worker->path))
 		failure = worker->vendor->describe(worker->path, &found);
+	worker->describe_at = found.again_ns ? monotonic_ns() + found.again_ns : NEVER;
 	log_failure(worker->path, &worker->last_failure, failure);
 	if (!failure) {
 		for (size_t i = 0; i < found.count; i++)
@@ -117,7 +119,7 @@ static void describe_gpu(struct worker *worker)
 /* Sleeps until a reading is due or there is input. The socket follows the feeds in @inputs. */
 static void wait_for_work(const struct worker *worker, struct pollfd *inputs)
 {
-	uint64_t due = NEVER;
+	uint64_t due = worker->describe_at;
 
 	for (size_t i = 0; i < worker->nr_feeds; i++) {
 		inputs[i] = (struct pollfd){ .fd = worker->feeds[i].device, .events = POLLIN };
@@ -154,7 +156,7 @@ static bool work(struct worker *worker)
 		feed->partition.outdated = false;
 	}
 
-	if (outdated && go_on)
+	if (go_on && (outdated || worker->describe_at <= monotonic_ns()))
 		describe_gpu(worker);
 	return go_on;
 }
