@@ -1,0 +1,155 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Work of known length and size on an NVIDIA GPU. It needs the driver's libcuda and no toolkit."""
+
+import ctypes
+from ctypes import POINTER, byref, c_char_p, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
+
+# The driver compiles this for whichever GPU it has, from Maxwell on.
+KERNELS = b"""
+.version 6.0
+.target sm_50
+.address_size 64
+
+.visible .entry spin(.param .u64 nanoseconds)
+{
+    .reg .u64 length, begin, elapsed;
+    .reg .pred more;
+
+    ld.param.u64 length, [nanoseconds];
+    mov.u64 begin, %globaltimer;
+again:
+    mov.u64 elapsed, %globaltimer;
+    sub.u64 elapsed, elapsed, begin;
+    setp.lt.u64 more, elapsed, length;
+    @more bra again;
+    ret;
+}
+
+// Each thread copies 16 bytes, so that each byte is read once and written once.
+.visible .entry copy(.param .u64 source, .param .u64 destination)
+{
+    .reg .u32 block, threads, thread, index;
+    .reg .u64 offset, from, to, low, high;
+
+    mov.u32 block, %ctaid.x;
+    mov.u32 threads, %ntid.x;
+    mov.u32 thread, %tid.x;
+    mad.lo.u32 index, block, threads, thread;
+    mul.wide.u32 offset, index, 16;
+    ld.param.u64 from, [source];
+    ld.param.u64 to, [destination];
+    cvta.to.global.u64 from, from;
+    cvta.to.global.u64 to, to;
+    add.u64 from, from, offset;
+    add.u64 to, to, offset;
+    ld.global.v2.u64 {low, high}, [from];
+    st.global.v2.u64 [to], {low, high};
+    ret;
+}
+"""
+THREADS = 256
+BLOCK_BYTES = 16 * THREADS
+# Far more than any cache holds, so that all of it crosses the memory bus.
+LARGEST_BUFFER = 4 << 30
+
+HANDLE, ADDRESS = c_void_p, c_uint64
+ARGUMENTS = {
+    "cuInit": [c_uint],
+    "cuGetErrorString": [c_int, POINTER(c_char_p)],
+    "cuDriverGetVersion": [POINTER(c_int)],
+    "cuDeviceGet": [POINTER(c_int), c_int],
+    "cuDeviceGetName": [c_char_p, c_int, c_int],
+    "cuDeviceGetPCIBusId": [c_char_p, c_int, c_int],
+    "cuDevicePrimaryCtxRetain": [POINTER(HANDLE), c_int],
+    "cuCtxSetCurrent": [HANDLE],
+    "cuModuleLoadData": [POINTER(HANDLE), c_char_p],
+    "cuModuleGetFunction": [POINTER(HANDLE), HANDLE, c_char_p],
+    "cuMemGetInfo_v2": [POINTER(c_size_t), POINTER(c_size_t)],
+    "cuMemAlloc_v2": [POINTER(ADDRESS), c_size_t],
+    "cuMemsetD32_v2": [ADDRESS, c_uint, c_size_t],
+    "cuLaunchKernel": [HANDLE, *[c_uint] * 7, HANDLE, POINTER(c_void_p), POINTER(c_void_p)],
+    "cuEventCreate": [POINTER(HANDLE), c_uint],
+    "cuEventRecord": [HANDLE, HANDLE],
+    "cuEventSynchronize": [HANDLE],
+    "cuEventElapsedTime": [POINTER(c_float), HANDLE, HANDLE],
+}
+
+
+class CudaError(Exception):
+    pass
+
+
+class NoGpu(CudaError):
+    pass
+
+
+class Gpu:
+    """The first GPU in CUDA_VISIBLE_DEVICES. Work returns its seconds and bytes when it is done."""
+
+    def __init__(self):
+        try:
+            self._library = ctypes.CDLL("libcuda.so.1")
+            self._call("cuInit", 0)
+            device = self._get(c_int, "cuDeviceGet", 0)
+        except (OSError, CudaError) as error:
+            raise NoGpu(error) from None
+
+        self.name = self._text("cuDeviceGetName", device)
+        domain, rest = self._text("cuDeviceGetPCIBusId", device).lower().split(":", 1)
+        self.address = f"{int(domain, 16):04x}:{rest}"
+        version = self._get(c_int, "cuDriverGetVersion")
+        self.version = f"{version // 1000}.{version % 1000 // 10}"
+
+        self._call("cuCtxSetCurrent", self._get(HANDLE, "cuDevicePrimaryCtxRetain", device))
+        module = self._get(HANDLE, "cuModuleLoadData", KERNELS)
+        self._spin, self._copy = (self._get(HANDLE, "cuModuleGetFunction", module, name)
+                                  for name in (b"spin", b"copy"))
+        self._begin, self._end = (self._get(HANDLE, "cuEventCreate", 0) for _ in range(2))
+
+        free = self._get(c_size_t, "cuMemGetInfo_v2", byref(c_size_t()))
+        self._blocks = min(free // 4, LARGEST_BUFFER) // BLOCK_BYTES
+        self._size = self._blocks * BLOCK_BYTES
+        self._buffers = [self._get(ADDRESS, "cuMemAlloc_v2", self._size) for _ in range(2)]
+        self._call("cuMemsetD32_v2", self._buffers[0], 0x9e3779b9, self._size // 4)
+        # A kernel's first launch loads it, and that must not be timed.
+        self.spin(0.001)
+        self.copy(1)
+
+    def _call(self, name, *arguments):
+        function = getattr(self._library, name)
+        function.argtypes = ARGUMENTS[name]
+        if status := function(*arguments):
+            text = c_char_p()
+            if name != "cuGetErrorString":
+                self._call("cuGetErrorString", status, byref(text))
+            raise CudaError(f"{name}: {(text.value or b'failed').decode()}")
+
+    def _get(self, kind, name, *arguments):
+        """Calls a function whose first argument receives the result."""
+        result = kind()
+        self._call(name, byref(result), *arguments)
+        return result.value
+
+    def _text(self, name, device):
+        text = ctypes.create_string_buffer(256)
+        self._call(name, text, len(text), device)
+        return text.value.decode(errors="replace")
+
+    def _run(self, kernel, blocks, threads, parameters, times):
+        """Returns the seconds that the launches took by the GPU's own clock."""
+        values = [c_uint64(parameter) for parameter in parameters]
+        pointers = (c_void_p * len(values))(*map(ctypes.addressof, values))
+        self._call("cuEventRecord", self._begin, None)
+        for _ in range(times):
+            self._call("cuLaunchKernel", kernel, blocks, 1, 1, threads, 1, 1, 0, None, pointers,
+                       None)
+        self._call("cuEventRecord", self._end, None)
+        self._call("cuEventSynchronize", self._end)
+        return self._get(c_float, "cuEventElapsedTime", self._begin, self._end) / 1000
+
+    def spin(self, seconds):
+        return self._run(self._spin, 1, 1, [round(seconds * 1e9)], 1), 0
+
+    def copy(self, times):
+        seconds = self._run(self._copy, self._blocks, THREADS, self._buffers, times)
+        return seconds, 2 * self._size * times

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0
+"""How tests/gpu/check_nvidia.py judges. test_nvidia runs it beside the real feeder."""
+
+import os
+import sys
+
+from harness.case import TOP, Case, run
+
+sys.path.append(str(TOP / "tests/gpu"))
+import check_nvidia  # noqa: E402
+
+WORK = check_nvidia.Work(elapsed=20, busy=10, bytes=1000e9)
+
+
+def readings(busy=10, size=1000e9, **flags):
+    """Two readings that share the seconds and bytes. The second has the flags."""
+    counts = {"render-group-busy": busy * 1e9 / 2, "memory-bytes": size / 2}
+    line = {"blind": False, "lost": False, "reset": False, "counts": counts}
+    return [line, {**line, **flags}]
+
+
+def verdicts(lines, work=WORK, has_bytes=True):
+    return [row[-1] for row in check_nvidia.judge(work, lines, has_bytes)]
+
+
+class Judging(Case):
+    quick_kernels = ("host",)
+
+    def test_busy_time_may_be_a_point_off(self):
+        for busy, verdict in ((0, "WRONG"), (9.79, "WRONG"), (9.81, "ok"), (10.19, "ok"),
+                              (10.21, "WRONG")):
+            self.assertEqual(verdicts(readings(busy=busy)), [verdict, "ok"], busy)
+
+    def test_bytes_may_be_two_percent_off(self):
+        for size, verdict in ((979e9, "WRONG"), (981e9, "ok"), (1019e9, "ok"), (1021e9, "WRONG")):
+            self.assertEqual(verdicts(readings(size=size)), ["ok", verdict], size)
+
+    def test_a_flagged_figure_does_not_pass(self):
+        for flags in ({"blind": True}, {"lost": True}, {"reset": True}, {"counts": {}}):
+            self.assertEqual(verdicts(readings(**flags)), ["FLAGGED"] * 2, flags)
+
+    def test_bytes_are_judged_only_where_both_sides_have_them(self):
+        self.assertEqual(verdicts(readings(), has_bytes=False), ["ok", "absent"])
+        self.assertEqual(verdicts(readings(), WORK._replace(bytes=0)), ["ok"])
+
+    def test_it_says_when_there_is_no_gpu(self):
+        result = run(sys.executable, "-B", check_nvidia.__file__, check=False,
+                     env={**os.environ, "CUDA_VISIBLE_DEVICES": ""})
+        self.assertEqual((result.returncode, result.stdout), (77, ""))
+        self.assertIn("no usable NVIDIA GPU, so nothing was checked", result.stderr)
