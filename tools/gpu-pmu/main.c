@@ -32,16 +32,21 @@ static const char help[] =
 	"      --frame             print the last frame as text (default: 1 interval)\n"
 	"      --json, --csv       print a record for each interval\n"
 	"export                    counters for Prometheus\n"
+	"      --listen [IP:]PORT  serve /metrics (default IP: 127.0.0.1)\n"
 	"  -o, --output FILE       keep replacing FILE (default: print once)\n"
+	"      --cgroups N         at most N series for cgroups (default 2000)\n"
 	"  -i, --interval SECONDS  time between updates (default 1)\n"
 	"  -n, --count N           stop after N intervals\n"
 	"timeline [-- COMMAND...]  a trace for Perfetto, until COMMAND ends or Ctrl-C\n"
 	"  -o, --output FILE       default gpu-timeline.json or .svg; - is stdout\n"
 	"  -r, --rate HZ           samples a second, 1 to 1000 (default 100)\n"
 	"  -d, --duration SECONDS  stop after this long, in place of a COMMAND\n"
-	"      --svg               draw a plot instead\n"
+	"      --svg               draw a plot instead, as does -o NAME.svg\n"
 	"doctor                    why there is no figure; a check against the driver\n"
 	"  -d, --duration SECONDS  time to compare for (default 2)\n"
+	"\n"
+	"list, top, export and timeline also take:\n"
+	"  -D, --device GPU        only this PMU, number or device; may be repeated\n"
 	"\n"
 	"top, export and timeline also take:\n"
 	"  -e, --events EVENT,...  count only these of the events that list prints,\n"
@@ -50,14 +55,17 @@ static const char help[] =
 	"  -h, --help              print this; 'man gpu-pmu' says more\n";
 
 static const struct option long_options[] = {
+	{ "cgroups", required_argument, NULL, 'G' },
 	{ "count", required_argument, NULL, 'n' },
 	{ "csv", no_argument, NULL, 'C' },
+	{ "device", required_argument, NULL, 'D' },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "events", required_argument, NULL, 'e' },
 	{ "frame", no_argument, NULL, 'F' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "interval", required_argument, NULL, 'i' },
 	{ "json", no_argument, NULL, 'J' },
+	{ "listen", required_argument, NULL, 'L' },
 	{ "output", required_argument, NULL, 'o' },
 	{ "panfrost", no_argument, NULL, 'M' },
 	{ "print", no_argument, NULL, 'W' },
@@ -74,10 +82,10 @@ static const struct command {
 } commands[] = {
 	{ "feed", run_feed, "dMW", 0 },
 	{ "load", run_load, "", 0 },
-	{ "list", run_list, "", 0 },
-	{ "top", run_top, "einCFJ", NSEC_PER_SEC },
-	{ "export", run_export, "eino", NSEC_PER_SEC },
-	{ "timeline", run_timeline, "deorS", NSEC_PER_SEC / 100 },
+	{ "list", run_list, "D", 0 },
+	{ "top", run_top, "einCDFJ", NSEC_PER_SEC },
+	{ "export", run_export, "einoDGL", NSEC_PER_SEC },
+	{ "timeline", run_timeline, "deorDS", NSEC_PER_SEC / 100 },
 	{ "doctor", run_doctor, "d", 0 },
 	{}
 };
@@ -103,7 +111,7 @@ static double parse_number(int letter, double low, double high, bool whole)
 	char *end;
 	double number = strtod(optarg, &end);
 
-	if (*end || !(number >= low && number <= high) || (whole && number != floor(number)))
+	if (end == optarg || *end || !(number >= low && number <= high) || (whole && number != floor(number)))
 		bad_usage("--%s takes a %snumber from %.10g to %.10g, not '%s'",
 			  option_name(letter), whole ? "whole " : "", low, high, optarg);
 	return number;
@@ -136,6 +144,17 @@ static uint64_t parse_events(char *list)
 	return set;
 }
 
+static void add_device(struct options *options, char *device)
+{
+	size_t count = 0;
+
+	while (options->devices && options->devices[count])
+		count++;
+	options->devices = must(reallocarray(options->devices, count + 2, sizeof(char *)));
+	options->devices[count] = device;
+	options->devices[count + 1] = NULL;
+}
+
 static void set_format(struct options *options, enum format format)
 {
 	if (options->format && options->format != format)
@@ -150,7 +169,7 @@ static void set_option(struct options *options, int letter)
 		options->duration_ns = parse_seconds(letter);
 		break;
 	case 'e':
-		options->events = parse_events(optarg);
+		options->events |= parse_events(optarg);
 		break;
 	case 'i':
 		options->interval_ns = parse_seconds(letter);
@@ -167,11 +186,20 @@ static void set_option(struct options *options, int letter)
 	case 'C':
 		set_format(options, FORMAT_CSV);
 		break;
+	case 'D':
+		add_device(options, optarg);
+		break;
 	case 'F':
 		set_format(options, FORMAT_FRAME);
 		break;
+	case 'G':
+		options->cgroups = parse_number(letter, 0, 100000, true);
+		break;
 	case 'J':
 		set_format(options, FORMAT_JSON);
+		break;
+	case 'L':
+		options->listen = optarg;
 		break;
 	case 'M':
 		options->driver = "panfrost";
@@ -187,11 +215,11 @@ static void set_option(struct options *options, int letter)
 
 static struct options parse_options(const struct command *command, int argc, char **argv)
 {
-	struct options options = { .interval_ns = command->interval_ns };
+	struct options options = { .interval_ns = command->interval_ns, .cgroups = 2000 };
 
 	for (;;) {
 		const char *word = argv[optind];
-		int letter = getopt_long(argc, argv, "+:d:e:hi:n:o:r:", long_options, NULL);
+		int letter = getopt_long(argc, argv, "+:d:e:hi:n:o:r:D:", long_options, NULL);
 
 		if (letter == -1)
 			break;
@@ -235,6 +263,8 @@ int main(int argc, char **argv)
 		bad_usage("unknown command '%s'", argv[1]);
 
 	options = parse_options(command, argc - 1, argv + 1);
+	if (options.devices)
+		pmu_check_choice(options.devices);
 	command->run(&options);
 	flush_output(stdout, "standard output");
 	return 0;
