@@ -10,7 +10,7 @@ from harness.tool import Failures
 
 SOURCE = TOP / "tools/gpu-pmu"
 BUILD = TOP / "build/host/tool"
-COMMANDS = ("feed", "load", "list", "top", "export", "timeline", "doctor")
+COMMANDS = ("feed", "load", "list", "stat", "top", "export", "timeline", "doctor")
 SERVICES = ("load", "export", "feed")
 
 
@@ -37,7 +37,8 @@ class CommandLine(Failures, Case):
     def test_bad_usage(self):
         for words, cause in (
                 ("", "no command"), ("frob\nnicate", "unknown command 'frob.nicate'"),
-                ("list --json", "list has no option --json"), ("top -x", "no option -x"),
+                ("list --csv", "list has no option --csv"), ("top -x", "no option -x"),
+                ("stat --json", "needs a command"), ("stat --repeat 0 true", "whole number"),
                 ("top --nonsense", "no option --nonsense"), ("top --json=1", "no option"),
                 ("top -i", "-i needs a value"), ("top extra", "takes no argument"),
                 ("top --json --csv", "exclude each other"), ("top -n 1.5", "whole number"),
@@ -62,6 +63,7 @@ class CommandLine(Failures, Case):
             self.assertIn(f"\n{command} ", text)
             self.assertIn(f"\n.SS {command}\n", page)
         options = set(re.findall(r'\{ "(\w+)", \w+_argument', read(SOURCE / "main.c")))
+        options.add("version")
         self.assertEqual(set(re.findall(r"--(\w+)", text)), options)
         self.assertEqual(set(re.findall(r"--(\w+)", page)), options)
 
@@ -112,7 +114,7 @@ class WithPrometheus(Case):
                      "/usr/bin/python3", "-B", TOP / "tests/vm/run_cases.py",
                      "test_tool_export.Prometheus", timeout=None).stdout
         print(*(line for line in output.splitlines() if line.startswith("# two")))
-        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"] * 3, output)
+        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"] * 4, output)
 
 
 class WithUdev(Case):
