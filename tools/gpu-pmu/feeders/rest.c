@@ -5,6 +5,7 @@
 
 #include "feeders/rest.h"
 #include "feeders/vendor.h"
+#include "machine/gpus.h"
 #include "ticker.h"
 
 /* A driver's figure can lag by a second, and a busy GPU can read idle between two frames. */
@@ -33,7 +34,7 @@ enum rest_state rest_state(struct rest *rest, const char *path)
 {
 	uint64_t now = monotonic_ns();
 
-	if (!file_contains(path, "power/runtime_status", "suspend"))
+	if (!gpu_is_suspended(&(struct gpu){ .path = (char *)path }))
 		return now < rest->until ? RESTING : MAY_QUERY;
 	*rest = (struct rest){ .length_ns = rest->length_ns, .suspended_at = now };
 	return SUSPENDED;

@@ -7,8 +7,6 @@
 
 #include "machine/amdgpu.h"
 
-#define PCI_FUNCTION_BITS	7UL
-
 /* Returns why it failed, or NULL. It wakes the GPU at @path, or restarts its idle timer. */
 char *amdgpu_read_load(const char *path, unsigned int *percent)
 {
@@ -38,30 +36,49 @@ static unsigned long read_number(const char *directory, const char *name, const 
 	return number;
 }
 
-/* A compute partition's node has the partition's number in place of PCI function 0. */
-static bool is_node_of(const char *node, const char *path)
+static bool has_render_node_of(const char *node, const char *path)
 {
-	unsigned long location = read_number(node, "properties", "\nlocation_id ");
-	unsigned long domain, bus, slot, function;
+	unsigned long minor = read_number(node, "properties", "\ndrm_render_minor ");
+	char *name = format_text("drm/renderD%lu", minor);
+	bool found = file_exists(path, name);
 
-	if (sscanf(basename(path), "%lx:%lx:%lx.%lx", &domain, &bus, &slot, &function) != 4)
-		return false;
-	if (!function)
-		location &= ~PCI_FUNCTION_BITS;
-	return location == (bus << 8 | slot << 3 | function) &&
-	       read_number(node, "properties", "\ndomain ") == domain;
+	free(name);
+	return found;
 }
 
-static void find_ids(struct rocm *rocm, const char *path)
+/*
+ * Only the first of a GPU's compute partitions has its render node. The others have its PCI
+ * address, with their own number in place of function 0.
+ */
+static bool is_partition_of(const char *node, const char *path)
 {
+	unsigned long location = read_number(node, "properties", "\nlocation_id ");
+	char *address = format_text("%04lx:%02lx:%02lx.0",
+				    read_number(node, "properties", "\ndomain "), location >> 8,
+				    location >> 3 & 0x1f);
+	bool found = !strcmp(address, basename(path));
+
+	free(address);
+	return found;
+}
+
+static void update_ids(struct rocm *rocm, const char *path)
+{
+	unsigned long generation = read_number(KFD_DIRECTORY, "topology/generation_id", "") + 1;
 	glob_t nodes;
+
+	if (generation == rocm->generation)
+		return;
+	rocm_free(rocm);
+	rocm->generation = generation;
 
 	find_paths(&nodes, KFD_DIRECTORY "/topology/nodes/*");
 	for (size_t i = 0; i < nodes.gl_pathc; i++) {
+		const char *node = nodes.gl_pathv[i];
 		/* A CPU's is 0. */
-		unsigned long id = read_number(nodes.gl_pathv[i], "gpu_id", "");
+		unsigned long id = read_number(node, "gpu_id", "");
 
-		if (id && is_node_of(nodes.gl_pathv[i], path)) {
+		if (id && (has_render_node_of(node, path) || is_partition_of(node, path))) {
 			rocm->ids = append(rocm->ids, &rocm->nr_ids, sizeof(id));
 			rocm->ids[rocm->nr_ids - 1] = id;
 		}
@@ -81,30 +98,35 @@ static bool is_ours(const struct rocm *rocm, const char *queue)
 }
 
 /*
- * Whether a process has a queue on the GPU at @path. A process's own directory says nothing,
- * since it names every GPU of the machine. This touches no GPU.
+ * Calls @visit, if given, for each queue on the GPU at @path. A process's own directory says
+ * nothing, since it names every GPU of the machine. This touches no GPU.
  */
-bool rocm_uses(struct rocm *rocm, const char *path)
+void rocm_find_processes(struct rocm *rocm, const char *path,
+			 void (*visit)(void *context, unsigned int pid), void *context)
 {
-	unsigned long generation = read_number(KFD_DIRECTORY, "topology/generation_id", "") + 1;
 	glob_t queues;
 
-	if (generation != rocm->generation) {
-		rocm_free(rocm);
-		rocm->generation = generation;
-		find_ids(rocm, path);
-	}
-	if (rocm->queue && is_ours(rocm, rocm->queue))
-		return true;
-
+	update_ids(rocm, path);
 	free(rocm->queue);
 	rocm->queue = NULL;
 	find_paths(&queues, KFD_DIRECTORY "/proc/*/queues/*");
-	for (size_t i = 0; i < queues.gl_pathc && !rocm->queue; i++) {
-		if (is_ours(rocm, queues.gl_pathv[i]))
-			rocm->queue = must(strdup(queues.gl_pathv[i]));
+	for (size_t i = 0; i < queues.gl_pathc; i++) {
+		const char *queue = queues.gl_pathv[i];
+
+		if (!is_ours(rocm, queue))
+			continue;
+		rocm->queue = rocm->queue ?: must(strdup(queue));
+		if (visit)
+			visit(context, atoi(queue + strlen(KFD_DIRECTORY "/proc/")));
 	}
 	globfree(&queues);
+}
+
+/* Whether any process has a queue there. While a known one lasts, there is no search. */
+bool rocm_uses(struct rocm *rocm, const char *path)
+{
+	if (!rocm->queue || !is_ours(rocm, rocm->queue))
+		rocm_find_processes(rocm, path, NULL, NULL);
 	return rocm->queue;
 }
 

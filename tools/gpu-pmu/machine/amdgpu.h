@@ -26,6 +26,8 @@ struct rocm {
 
 char *amdgpu_read_load(const char *path, unsigned int *percent);
 bool rocm_uses(struct rocm *rocm, const char *path);
+void rocm_find_processes(struct rocm *rocm, const char *path,
+			 void (*visit)(void *context, unsigned int pid), void *context);
 void rocm_free(struct rocm *rocm);
 
 #endif
