@@ -119,6 +119,8 @@ static void ask_driver(struct device *device)
 	bool awake = attached && !pmu_is(pmu, "suspended") &&
 		     !gpu_is_suspended(&(struct gpu){ .path = path });
 
+	if (ask_nvml(device, attached, awake))
+		return;
 	if (awake && device->worked)
 		sensors_read(&device->sensors, path);
 	else
@@ -129,6 +131,7 @@ static void ask_driver(struct device *device)
 		list_clients(device, awake);
 	else
 		fdinfo_free(&device->clients);
+	ask_kfd(device);
 }
 
 static void note_partition(struct activity *activity, struct partition *part)

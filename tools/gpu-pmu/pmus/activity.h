@@ -8,6 +8,7 @@
 #include "machine/processes.h"
 #include "machine/sensors.h"
 #include "pmus/tasks.h"
+#include "pmus/vendor_details.h"
 #include "ticker.h"
 
 /**
@@ -22,6 +23,7 @@
  * @searched: @gpu has been looked for
  * @clients: its DRM clients
  * @behind: these may have worked since they were last read, in an earlier interval
+ * @vendor: for NVML and ROCm
  * @updated_at: the monotonic clock at the end of the last interval, or 0
  */
 struct device {
@@ -35,6 +37,7 @@ struct device {
 	bool searched;
 	struct clients clients;
 	bool behind;
+	struct vendor_details vendor;
 	uint64_t updated_at;
 };
 
