@@ -9,6 +9,7 @@
 #include "commands/compare.h"
 #include "machine/accounting.h"
 #include "machine/i915.h"
+#include "pmus/vendor_load.h"
 #include "ticker.h"
 
 /* In percentage points. */
@@ -255,6 +256,27 @@ static enum verdict judge_by_i915(const struct comparison *whole, const struct m
 	return judge(&decisive, true);
 }
 
+static enum verdict judge_by_vendor(const struct gpu *gpu, struct vendor_load *load)
+{
+	struct comparison comparison = {
+		.ours = { load->ours, load->ours },
+		.theirs = { load->theirs, load->theirs },
+		.lost = load->lost,
+		.excuse = load->excuse,
+		.tolerance = TOLERANCE + load->slack,
+	};
+	enum verdict verdict;
+
+	printf("\n%s over %g s, by its vendor's figure:\n", gpu->name, load->seconds);
+	if (!load->excuse) {
+		printf("  %-11s %-18s %.1f %%\n", "gpu_pmu", events[EVENT_RENDER].label, load->ours);
+		printf("  %-11s %-18s %.1f %%\n", load->vendor, "load", load->theirs);
+	}
+	verdict = judge(&comparison, true);
+	free(load->excuse);
+	return verdict;
+}
+
 /* Returns how far apart in time the sides' readings can be. */
 static uint64_t read_all(struct monitor *monitor, const struct gpu *gpu, struct clients *clients,
 			 struct i915 *i915)
@@ -322,8 +344,14 @@ static struct verdicts measure(struct monitor *monitor, const struct gpu *gpu,
 struct verdicts compare_with_driver(struct monitor *monitor, const struct gpu *gpu,
 				    uint64_t duration_ns)
 {
-	struct verdicts first = measure(monitor, gpu, duration_ns, false), second;
+	struct verdicts first, second;
+	struct vendor_load load;
 
+	/* fdinfo knows nothing of the work that such a GPU is fed for. */
+	if (vendor_load_measure(&load, monitor, gpu, duration_ns))
+		return (struct verdicts){ .by_vendor = judge_by_vendor(gpu, &load) };
+
+	first = measure(monitor, gpu, duration_ns, false);
 	if (first.by_fdinfo != VERDICT_DISAGREE)
 		return first;
 	second = measure(monitor, gpu, duration_ns, true);

@@ -15,6 +15,7 @@ enum verdict {
 struct verdicts {
 	enum verdict by_fdinfo;
 	enum verdict by_i915;
+	enum verdict by_vendor;
 };
 
 struct verdicts compare_with_driver(struct monitor *monitor, const struct gpu *gpu,

@@ -9,6 +9,7 @@
 
 #include "commands/commands.h"
 #include "commands/compare.h"
+#include "feeders/service.h"
 #include "machine/accounting.h"
 #include "machine/machine.h"
 
@@ -90,7 +91,8 @@ static void describe_machine(const struct machine *machine)
 /* Returns whether a module is yet to be loaded. */
 static bool explain_missing_pmu(const struct machine *machine, const struct gpu *gpu)
 {
-	struct diagnosis diagnosis = diagnose(machine, gpu);
+	struct diagnosis diagnosis = feeder_is_needed(machine, gpu) ?
+				     feeder_diagnose(machine, gpu) : diagnose(machine, gpu);
 	const struct route *route;
 
 	problem("%s: %s", gpu->name, diagnosis.cause);
@@ -230,7 +232,12 @@ static bool check_gpu(struct monitor *monitor, const struct gpu *gpu, uint64_t d
 		problem("%s: our busy time and i915's own PMU disagree", gpu->name);
 		advise("report it; for the default route, unload this one and run 'gpu-pmu load'");
 	}
-	return verdicts.by_fdinfo != VERDICT_NONE || verdicts.by_i915 != VERDICT_NONE;
+	if (verdicts.by_vendor == VERDICT_DISAGREE) {
+		problem("%s: our busy time and its vendor's figure disagree", gpu->name);
+		advise("if it happens again under a steady load, report it");
+	}
+	return verdicts.by_fdinfo != VERDICT_NONE || verdicts.by_i915 != VERDICT_NONE ||
+	       verdicts.by_vendor != VERDICT_NONE;
 }
 
 /* Returns how many GPUs got no verdict. */
@@ -258,6 +265,7 @@ void run_doctor(const struct options *options)
 	struct machine machine = { .routes = routes_find() };
 	size_t unchecked = 0;
 
+	feeder_add_routes(&machine.routes);
 	machine_scan(&machine);
 	describe_machine(&machine);
 	check_modules(&machine);
