@@ -10,8 +10,8 @@
 #include "ticker.h"
 
 #define POLL_NS			(100 * NSEC_PER_MSEC)
-/* The driver suspends a GPU after two checks 5 s apart, and a last one of 0.2 s. */
-#define IDLE_TIMER_NS		(10200 * NSEC_PER_MSEC)
+/* The driver looks for idleness every 5 s, and suspends a GPU after two or three looks. */
+#define IDLE_TIMER_NS		(15200 * NSEC_PER_MSEC)
 /* Nothing announces a MIG instance, or that NVML has begun to work. */
 #define CHECK_NS		NSEC_PER_SEC
 #define AWAIT_INSTANCES_NS	(3 * NSEC_PER_SEC)
@@ -56,7 +56,10 @@ static uint64_t find_rest_length(const char *path)
 	return rest_length(path, IDLE_TIMER_NS);
 }
 
-/* The buffer is read after a rest, so its counts can be that much later. */
+/*
+ * The buffer is read after a rest, so its counts can be that much later. If the GPU works early
+ * in a rest and still suspends before its end, that stays unread until the GPU wakes.
+ */
 static char *describe_buffer(const struct nvml *nvml, uint64_t rest_ns,
 			     struct fed_partitions *found)
 {
@@ -65,6 +68,8 @@ static char *describe_buffer(const struct nvml *nvml, uint64_t rest_ns,
 
 	if (description->delay_ns + rest_ns <= GPU_PMU_FEED_MAX_DELAY_NS)
 		description->delay_ns += rest_ns;
+	snprintf(description->unseen, sizeof(description->unseen), "copy-engines video-engines%s",
+		 rest_ns ? " last-work-before-suspend" : "");
 	return failure;
 }
 

@@ -46,7 +46,6 @@ char *buffer_describe(const struct nvml *nvml, struct gpu_pmu_feed_description *
 	free(samples);
 	description->method = GPU_PMU_FEED_SAMPLED;
 	description->delay_ns = BUFFER_DELAY_NS;
-	snprintf(description->unseen, sizeof(description->unseen), "copy-engines video-engines");
 	description->counters[GPU_PMU_RENDER_BUSY] = BUSY_NS_COUNTER;
 	return failure;
 }
@@ -67,13 +66,16 @@ static void add_sample(struct buffer *buffer, const struct nvml_sample *sample, 
 }
 
 /* Some drivers take no samples of an idle GPU. Of a busy one they must. */
-static char *check_silence(struct buffer *buffer, const struct nvml *nvml, uint64_t now)
+static char *check_silence(struct buffer *buffer, const struct nvml *nvml, uint64_t now,
+			   struct gpu_pmu_feed_reading *reading)
 {
 	struct nvml_utilization utilization = {};
 	int status = nvml->call.utilization(nvml->device, &utilization);
 
 	if (!utilization.gpu)
 		buffer->alive_at = now;
+	else if (!buffer->newest_us)
+		reading->flags |= GPU_PMU_FEED_BLIND;
 	if (now - buffer->alive_at > BUFFER_DELAY_NS)
 		return format_text("NVML gives no new utilization samples");
 	return nvml_failure(nvml, status, "give the utilization");
@@ -110,7 +112,7 @@ char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspe
 	buffer->read_at = now;
 	if (first || paused || buffer->newest_us != known_us)
 		buffer->alive_at = now;
-	else if (!failure)
-		failure = check_silence(buffer, nvml, now);
+	if (!failure && buffer->newest_us == known_us)
+		failure = check_silence(buffer, nvml, now, reading);
 	return failure;
 }

@@ -19,14 +19,12 @@
 uint64_t rest_length(const char *path, uint64_t driver_timer_ns)
 {
 	char *delay_ms = read_text(path, "power/autosuspend_delay_ms");
-	int64_t timer_ns = delay_ms ? atoi(delay_ms) * NSEC_PER_MSEC : driver_timer_ns;
+	/* The kernel lets its timer expire a quarter late. A negative delay forbids suspending. */
+	int64_t timer_ns = delay_ms ? atoi(delay_ms) * (NSEC_PER_MSEC * 5 / 4) : driver_timer_ns;
 	bool has_timer = delay_ms ? timer_ns >= 0 : timer_ns > 0;
 
 	free(delay_ms);
-	if (!has_timer || !file_contains(path, "power/control", "auto"))
-		return 0;
-	/* The kernel lets its timer expire a quarter late. */
-	return timer_ns + timer_ns / 4 + MARGIN_NS;
+	return has_timer && file_contains(path, "power/control", "auto") ? timer_ns + MARGIN_NS : 0;
 }
 
 /* This touches no GPU. */
