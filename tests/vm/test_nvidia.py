@@ -1,0 +1,572 @@
+# SPDX-License-Identifier: GPL-2.0
+"""NVIDIA's GPUs from NVML's stand-in, through gpu-pmu feed, to perf, top and doctor."""
+
+import contextlib
+import io
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+from harness import nvidia, perf
+from harness.case import MS, TOP, loaded_modules, modprobe, rmmod, since, wait_until
+from harness.feeder import LOST, Feeder, Printer, is_flagged
+from harness.nvidia import IN_USE, NAN, NOT_SUPPORTED, TURING, Nvidia
+from harness.pmu import attached_pmus, wait_for_pmu
+from harness.tool import ToolCase, tool
+
+sys.path.append(str(TOP / "tests/gpu"))
+import check_nvidia  # noqa: E402
+
+RENDER, ANY, MEDIA = "render-group-busy", "any-engine-group-busy", "media-group-busy"
+BYTES, SUSPENDED = "memory-bytes", "suspended-time"
+STATUS = {LOST, SUSPENDED, "resets"}
+SECOND = 1000 * MS
+# We cannot know when GPM last refreshed its counters, so a total can be off by this much work.
+REFRESH = 110 * MS
+PEAK_BYTES_PER_NS = 5120 / 8 * 2 * 2.619
+
+
+def delay(pmu):
+    return int(pmu["delay_ns"]) / 1e9
+
+
+class NvidiaCase(ToolCase):
+    def setUp(self):
+        super().setUp()
+        self.nvidia = Nvidia()
+        self.enterContext(mock.patch.dict(os.environ, nvidia.environment()))
+
+    def tearDown(self):
+        if "model_nvidia" in loaded_modules():
+            self.assertEqual(self.nvidia.truth()["misuses"], 0)
+
+    def feed(self, gpu=None, partition=0):
+        modprobe("gpu_pmu_feed")
+        self.feeder = self.keep(Feeder())
+        return gpu and wait_for_pmu(gpu.name, partition)
+
+    def watch(self, pmu, *events):
+        """Returns a group of the events and lost-samples, once an interval has been clean."""
+        group = self.keep(pmu.group(LOST, *events))
+        self.wait_for_trust(group)
+        return group
+
+    def flagged(self, group, seconds=0.05):
+        before = group.read()
+        time.sleep(seconds)
+        return since(group.read(), before)[LOST]
+
+    def wait_for_trust(self, group):
+        wait_until(lambda: not self.flagged(group, 0.3), "an interval without a flag")
+
+    def measure(self, pmu, group, unit, work):
+        """Returns the counts and the truth of the first run of work() that no stall flags."""
+        def attempt():
+            counts, truth = group.read(), unit.truth()
+            work()
+            time.sleep(delay(pmu))
+            counts = since(group.read(), counts)
+            return not counts[LOST] and (counts, since(unit.truth(), truth))
+        return wait_until(attempt, "a measurement without a flag")
+
+    def stat(self, pmus, events, unit, ns, **percents):
+        """Does the same with perf stat. The counts are a list, in the order of the PMUs."""
+        names = [f"{pmu.name}/{event}/" for pmu in pmus for event in (*events, LOST)]
+
+        def attempt():
+            truth = unit.truth()
+            rows = perf.stat_rows(names, f"{unit.shell(ns, **percents)}; sleep {delay(pmus[0])}")
+            counts = [{row[2].split("/")[1]: int(row[0]) for row in rows
+                       if row[2].startswith(f"{pmu.name}/")} for pmu in pmus]
+            return not any(each[LOST] for each in counts) and (counts, since(unit.truth(), truth))
+        return wait_until(attempt, "perf stat without a flag")
+
+    def assertCounts(self, pmu, group, unit):
+        counts, truth = self.measure(pmu, group, unit, lambda: unit.run(SECOND, graphics=80))
+        self.assertAlmostEqual(counts[RENDER], truth["graphics-ns"], delta=2 * REFRESH)
+
+    def split_gpu(self, **traits):
+        gpu = self.nvidia.plug(mig=True, **traits)
+        return gpu, [gpu.create(2, 4, 4), gpu.create(5, 2, 2), gpu.create(13, 1, 1)]
+
+    def partitions(self):
+        return sorted(int(pmu["partition"]) for pmu in attached_pmus())
+
+
+class TwoGpus(NvidiaCase):
+    kernels = nvidia.KERNELS
+
+    def setUp(self):
+        super().setUp()
+        self.whole = self.nvidia.plug()
+        split, self.instances = self.split_gpu()
+        self.pmus = [self.feed(self.whole), *(wait_for_pmu(split.name, instance.id)
+                                              for instance in self.instances)]
+
+    def assertSaturates(self, number):
+        counts, truth = self.stat(self.pmus, (RENDER, ANY), self.instances[number - 1], SECOND,
+                                  graphics=100)
+        self.assertEqual(truth["graphics-ns"], SECOND)
+        own = counts.pop(number)
+        self.assertAlmostEqual(own[RENDER], SECOND, delta=REFRESH)
+        self.assertEqual(own[ANY], own[RENDER])
+        self.assertEqual(counts, [{RENDER: 0, ANY: 0, LOST: 0}] * 3)
+
+
+class Quick(TwoGpus):
+    quick_kernels = ("6.12",)
+
+    def test_the_smallest_instance_reads_full_and_its_neighbours_nothing(self):
+        self.assertSaturates(3)
+
+    def test_the_whole_gpu_gives_busy_time_and_bytes(self):
+        pmu = self.pmus[0]
+        self.assertEqual([pmu[name] for name in ("source", "method", "unseen", "delay_ns")],
+                         ["nvml", "counter", "copy-engines", "500000000"])
+        self.assertEqual([each.events() - STATUS for each in self.pmus],
+                         [{RENDER, ANY, MEDIA, BYTES}, *[{RENDER, ANY, MEDIA}] * 3])
+        (counts,), truth = self.stat([pmu], (RENDER, BYTES), self.whole, SECOND, graphics=50,
+                                     dram=20)
+        self.assertAlmostEqual(counts[RENDER], truth["graphics-ns"], delta=0.5 * REFRESH)
+        self.assertAlmostEqual(counts[BYTES], truth["bytes"],
+                               delta=0.2 * REFRESH * PEAK_BYTES_PER_NS)
+
+
+class Together(TwoGpus):
+    def test_the_larger_instances_read_full_too(self):
+        self.assertSaturates(1)
+        self.assertSaturates(2)
+
+    def test_the_driver_can_unload_while_nobody_watches(self):
+        groups = [self.watch(pmu, RENDER) for pmu in self.pmus]
+        self.assertEqual(self.nvidia.truth()["clients"], 1)
+        for group in groups:
+            group.close()
+        wait_until(lambda: not self.nvidia.truth()["clients"], "the feeder to let go")
+        self.assertEqual(self.nvidia.truth()["samples"], 0)
+        rmmod("model_nvidia")
+        wait_until(lambda: not attached_pmus(), "the PMUs to be detached")
+
+
+class Gpm(NvidiaCase):
+    def test_errors_do_not_add_up_when_the_drivers_clock_is_not_ours(self):
+        gpu = self.nvidia.plug(refresh_ms=93)
+        pmu = self.feed(gpu)
+        group = self.watch(pmu, RENDER, BYTES)
+        first = group.read()
+        for step in range(60):
+            gpu.run((70 + step * 37 % 200) * MS, graphics=100, dram=90)
+            time.sleep(step * 53 % 200 / 1000)
+        # A stall may be flagged, but the counts catch up.
+        time.sleep(delay(pmu))
+        self.wait_for_trust(group)
+        counts, truth = since(group.read(), first), gpu.truth()
+        self.assertAlmostEqual(counts[RENDER], truth["graphics-ns"], delta=REFRESH)
+        self.assertAlmostEqual(counts[BYTES], truth["bytes"], delta=REFRESH * PEAK_BYTES_PER_NS)
+        idle, _ = self.measure(pmu, group, gpu, lambda: time.sleep(1))
+        self.assertEqual(idle, {LOST: 0, RENDER: 0, BYTES: 0})
+
+        times = [query.time for query in self.nvidia.queries() if query.name == "nvmlGpmSampleGet"]
+        # The first two are the description's, and the third starts the counting.
+        self.assertGreater(min(b - a for a, b in zip(times[2:], times[3:])), 100 * MS)
+
+    def test_work_from_before_the_open_is_left_out(self):
+        gpu = self.nvidia.plug()
+        gpu.load(graphics=60)
+        pmu = self.feed(gpu)
+        time.sleep(1)
+        earliest = gpu.truth()
+        group = self.keep(pmu.group(LOST, RENDER))
+        opened = gpu.truth()
+        time.sleep(1)
+        gpu.idle()
+        time.sleep(delay(pmu))
+        self.wait_for_trust(group)
+        self.assertBetween(since(gpu.truth(), opened)["graphics-ns"] - REFRESH,
+                           group.read()[RENDER],
+                           since(gpu.truth(), earliest)["graphics-ns"] + 2 * REFRESH)
+
+    def test_a_union_is_exact_for_one_engine_and_flagged_for_two(self):
+        gpu = self.nvidia.plug(encoders=1)
+        pmu = self.feed(gpu)
+        group = self.watch(pmu, RENDER, MEDIA, ANY)
+        for engine in ("decoder6", "jpeg0", "encoder0"):
+            counts, _ = self.measure(pmu, group, gpu, lambda: gpu.run(SECOND, **{engine: 50}))
+            self.assertAlmostEqual(counts[MEDIA], SECOND / 2, delta=REFRESH)
+            self.assertEqual((counts[RENDER], counts[ANY]), (0, counts[MEDIA]))
+
+        gpu.load(graphics=30, decoder0=40)
+        wait_until(lambda: all(self.flagged(group, 0.1) for _ in range(8)), "a lasting flag")
+        group.close()
+        self.watch(pmu, RENDER, MEDIA).close()
+        gpu.load(graphics=100, decoder0=40)
+        self.watch(pmu, ANY)
+
+    def test_what_cannot_be_had_is_absent(self):
+        gpus = [self.nvidia.plug(**traits) for traits in (
+            {"gpm_dram": False}, {"bus_bits": 0}, {"bus_bits": 384}, {"decoders": 0, "jpegs": 0})]
+        self.feed()
+        pmus = [wait_for_pmu(gpu.name) for gpu in gpus]
+        self.assertEqual([pmu.events() - STATUS for pmu in pmus],
+                         [*[{RENDER, ANY, MEDIA}] * 3, {RENDER, ANY, BYTES}])
+        self.assertIn("video-engines", pmus[3]["unseen"])
+
+    def test_bytes_at_a_lowered_memory_clock_are_flagged(self):
+        gpu = self.nvidia.plug(memory_mhz=1593)
+        pmu = self.feed(gpu)
+        group = self.watch(pmu, BYTES)
+        gpu.load(graphics=50, dram=50)
+        wait_until(lambda: all(self.flagged(group, 0.1) for _ in range(8)), "a lasting flag")
+        group.close()
+        self.watch(pmu, RENDER)
+
+
+class Faults(NvidiaCase):
+    def test_counts_catch_up_after_busy_and_nan_answers(self):
+        gpu = self.nvidia.plug()
+        pmu = self.feed(gpu)
+        group = self.watch(pmu, RENDER)
+        for status in (IN_USE, NAN):
+            before = group.read()
+            gpu.fail("nvmlGpmSampleGet", status, 3 if status == NAN else nvidia.ALWAYS)
+            gpu.run(SECOND, graphics=100)
+            wait_until(lambda: since(group.read(), before)[LOST], "a flag")
+            gpu.fail("nvmlGpmSampleGet", status, 0)
+            wait_until(lambda: abs(since(group.read(), before)[RENDER] - SECOND) < 2 * REFRESH,
+                       "the counts")
+            self.wait_for_trust(group)
+
+    def test_a_bad_first_sample_is_replaced(self):
+        gpu = self.nvidia.plug()
+        pmu = self.feed(gpu)
+        gpu.fail("nvmlGpmSampleGet", NAN, 1)
+        group = self.keep(pmu.group(LOST, RENDER))
+        self.feeder.wait_for_message("GPM gives no busy time")
+        self.assertTrue(group.read()[LOST])
+        self.assertCounts(pmu, group, gpu)
+
+    def test_a_lost_gpu_is_flagged_while_its_neighbour_counts(self):
+        gpu, other = self.nvidia.plug(), self.nvidia.plug()
+        pmu, other_pmu = self.feed(gpu), wait_for_pmu(other.name)
+        group, other_group = self.watch(pmu, RENDER), self.watch(other_pmu, RENDER)
+        gpu.set(lost=True)
+        self.feeder.wait_for_message("GPU is lost")
+        self.assertCounts(other_pmu, other_group, other)
+        self.assertTrue(self.flagged(group))
+        gpu.set(lost=False)
+        self.assertCounts(pmu, group, gpu)
+
+    def test_open_events_outlast_an_unbind(self):
+        gpu = self.nvidia.plug()
+        pmu = self.feed(gpu)
+        group = self.watch(pmu, RENDER)
+        gpu.unbind()
+        wait_until(lambda: not self.nvidia.truth()["clients"], "the feeder to let go")
+        self.assertTrue(self.flagged(group))
+        gpu.bind()
+        self.assertCounts(wait_for_pmu(gpu.name), group, gpu)
+
+    def test_each_refusal_names_its_cause(self):
+        self.nvidia.plug(**TURING).fail("nvmlDeviceGetSamples", NOT_SUPPORTED)
+        self.split_gpu(gpm=False, architecture=7)
+
+        def refusal(**environment):
+            result = tool("feed", "--print", check=False, env={**os.environ, **environment})
+            self.assertEqual((result.returncode, result.stdout), (3, ""))
+            return result.stderr
+
+        self.assertIn("cannot give utilization samples: Not Supported", refusal())
+        self.assertIn("no busy time for MIG instances before Hopper", refusal())
+        self.assertIn("cannot load NVML, which comes with the driver", refusal(LD_LIBRARY_PATH=""))
+        self.nvidia.mismatch()
+        self.assertIn("does not match the loaded driver", refusal())
+
+    def test_a_mended_mismatch_needs_no_restart(self):
+        gpu = self.nvidia.plug()
+        self.nvidia.mismatch()
+        self.feed()
+        self.assertEqual(attached_pmus(), [])
+        self.nvidia.mismatch(False)
+        self.feeder.look_again()
+        wait_for_pmu(gpu.name)
+
+
+class Mig(NvidiaCase):
+    def test_instances_come_and_go_beside_one_that_counts(self):
+        gpu, (large, middle, small) = self.split_gpu()
+        pmu = self.feed(gpu, large.id)
+        group, doomed = self.watch(pmu, RENDER), self.watch(wait_for_pmu(gpu.name, 5), RENDER)
+        first = group.read()
+        large.load(3 * SECOND, graphics=100)
+        gpu.destroy(middle)
+        new = gpu.create(9, 1, 1)
+        wait_until(lambda: self.partitions() == [2, 9, 13], "the PMUs to follow")
+        self.assertTrue(self.flagged(doomed))
+        wait_until(lambda: abs(since(group.read(), first)[RENDER] - 3 * SECOND) < REFRESH,
+                   "the neighbour's counts")
+        new_pmu = wait_for_pmu(gpu.name, 9)
+        self.assertCounts(new_pmu, self.watch(new_pmu, RENDER), new)
+
+    def test_an_instance_that_is_made_again_is_flagged_and_then_counts(self):
+        gpu = self.nvidia.plug(mig=True)
+        instance = gpu.create(1, 3, 4)
+        pmu = self.feed(gpu, 1)
+        group = self.watch(pmu, RENDER)
+        before = group.read()
+        gpu.destroy(instance)
+        instance = gpu.create(1, 3, 4)
+        wait_until(lambda: since(group.read(), before)[LOST], "a flag")
+        self.assertCounts(wait_for_pmu(gpu.name, 1), group, instance)
+
+    def test_the_mode_changes_under_a_reader_and_the_first_instance_comes_later(self):
+        gpu = self.nvidia.plug()
+        group = self.watch(self.feed(gpu), RENDER)
+        gpu.set(mig=True)
+        wait_until(lambda: not attached_pmus(), "the whole GPU's PMU to be detached")
+        self.assertTrue(self.flagged(group))
+        group.close()
+        gpu.create(7, 1, 1)
+        wait_until(lambda: self.partitions() == [7], "the instance's PMU")
+
+
+class Buffer(NvidiaCase):
+    def test_each_period_counts_once_and_none_from_before_the_open(self):
+        gpus = [self.nvidia.plug(**TURING, period_ms=period) for period in (167, 1000)]
+        self.feed()
+        for gpu in gpus:
+            pmu = wait_for_pmu(gpu.name)
+            self.assertEqual((pmu["method"], pmu.events() - STATUS), ("sampled", {RENDER}))
+            gpu.run(SECOND, graphics=100)
+            time.sleep(2)
+            (counts,), truth = self.stat([pmu], [RENDER], gpu, 2 * SECOND, graphics=40)
+            # The driver rounds each period down to a whole percent.
+            self.assertBetween(truth["graphics-ns"] - 30 * MS, counts[RENDER], truth["graphics-ns"])
+
+    def test_an_overflow_is_flagged(self):
+        gpu = self.nvidia.plug(**TURING, periods=3)
+        printer = self.keep(Printer())
+        printer.take(gpu.name)
+        printer.process.send_signal(signal.SIGSTOP)
+        gpu.run(2 * SECOND, graphics=100)
+        printer.process.send_signal(signal.SIGCONT)
+        self.assertEqual(printer.take(gpu.name)[1], {"lost"})
+
+    def test_a_silent_buffer_is_flagged_only_under_load(self):
+        gpu = self.nvidia.plug(**TURING)
+        pmu = self.feed(gpu)
+        group = self.watch(pmu, RENDER)
+        gpu.fail("nvmlDeviceGetSamples", nvidia.NOT_FOUND)
+        self.measure(pmu, group, gpu, lambda: time.sleep(0.5))
+        before = group.read()
+        gpu.load(graphics=50)
+        self.feeder.wait_for_message("no new utilization samples")
+        wait_until(lambda: all(self.flagged(group, 0.1) for _ in range(20)), "a lasting flag")
+        self.assertEqual(since(group.read(), before)[RENDER], 0)
+
+
+class Laptop(NvidiaCase):
+    def plug(self, **traits):
+        gpu = self.nvidia.plug(**{**TURING, **traits})
+        gpu.allow_suspend(2000)
+        return gpu
+
+    def wait_for_rest(self):
+        wait_until(lambda: self.nvidia.truth()["clients"], "a query")
+        wait_until(lambda: not self.nvidia.truth()["clients"], "a rest")
+
+    def test_it_is_never_woken_and_suspends_again_while_watched(self):
+        gpu = self.plug()
+        gpu.wait_for_suspend()
+        pmu = self.feed(gpu)
+        group = self.watch(pmu, RENDER, SUSPENDED)
+        self.assertEqual((pmu["state"], self.nvidia.truth()["calls"]), ("suspended", 0))
+        self.assertTrue(group.read()[SUSPENDED])
+
+        def work():
+            gpu.run(SECOND, graphics=50)
+            gpu.wait_for_suspend()
+
+        counts, truth = self.measure(pmu, group, gpu, work)
+        self.assertBetween(truth["graphics-ns"] - 30 * MS, counts[RENDER], truth["graphics-ns"])
+        group.close()
+        self.feeder.look_again()
+        self.feeder.stop()
+        self.assertEqual(gpu.truth()["wakes"], 0)
+
+    def test_the_buffer_covers_a_rest(self):
+        gpu = self.plug()
+        pmu = self.feed(gpu)
+        group = self.watch(pmu, RENDER)
+
+        def work():
+            gpu.run(10 * MS)
+            self.wait_for_rest()
+            gpu.run(2 * SECOND, graphics=50)
+
+        counts, truth = self.measure(pmu, group, gpu, work)
+        self.assertBetween(truth["graphics-ns"] - 30 * MS, counts[RENDER], truth["graphics-ns"])
+
+    def test_a_rest_that_the_buffer_cannot_cover_is_flagged(self):
+        gpu = self.plug(periods=5)
+        gpu.load()
+        group = self.watch(self.feed(gpu), RENDER)
+        self.wait_for_rest()
+        before = group.read()
+        self.wait_for_rest()
+        self.assertTrue(since(group.read(), before)[LOST])
+
+    def test_retries_do_not_keep_it_awake(self):
+        gpu = self.plug()
+        gpu.load(graphics=10)
+        group = self.watch(self.feed(gpu), RENDER)
+        gpu.fail("nvmlDeviceGetSamples", nvidia.UNKNOWN)
+        self.feeder.wait_for_message("Unknown Error")
+        self.assertTrue(self.flagged(group))
+        gpu.idle()
+        gpu.wait_for_suspend()
+
+    def test_the_route_follows_whether_it_can_suspend(self):
+        gpu = self.nvidia.plug()
+        gpu.load(graphics=10)
+        pmu = self.feed(gpu)
+        lost = self.keep(pmu.open(LOST))
+        gpu.allow_suspend(2000)
+        wait_until(lambda: pmu["method"] == "sampled", "the buffer to be used")
+        self.assertGreater(delay(pmu), 2 + 1)
+        self.assertIn("last-work-before-suspend", pmu["unseen"])
+
+        drivers = Path(tempfile.mkdtemp())
+        (drivers / "nvidia/gpus" / gpu.name).mkdir(parents=True)
+        (drivers / "nvidia/gpus" / gpu.name / "power").write_text(
+            "Runtime D3 status:          Disabled by default\nVideo Memory:               Active\n")
+        self.cover("/proc/driver", drivers)
+        wait_until(lambda: pmu["method"] == "counter", "GPM to be used again")
+        wait_until(lambda: not is_flagged(lost, 0.3), "an interval without a flag")
+
+
+class Tools(NvidiaCase):
+    SENSORS = ("clock_hertz", "temperature_celsius", "power_watts", "memory_used_bytes",
+               "memory_total_bytes")
+
+    def test_load_and_doctor_ask_for_the_feeder(self):
+        gpu = self.nvidia.plug()
+        self.assertIn("back end gpu_pmu_feed is not loaded", tool("doctor", check=False).stdout)
+        for command in ("load", "doctor"):
+            self.assertIn("'gpu-pmu feed' is not running", tool(command, check=False).stdout)
+        self.assertIn("gpu_pmu_feed", loaded_modules())
+        self.feed(gpu)
+        self.assertRegex(tool("load").stdout, rf"(?s){gpu.name}\n.*source +nvml\n.*memory-bytes")
+
+    def test_top_shows_sensors_model_and_processes_only_at_work(self):
+        gpu = self.nvidia.plug(model='H100 "x"\x1b', milliwatts=0)
+        gpu.add_process(os.getpid(), percent=35)
+        self.feed(gpu)
+        top = self.records("--interval", 0.5)
+        idle, = top.catch_up()
+        self.assertEqual([idle[name] for name in (*self.SENSORS, "processes")], [None] * 5 + [[]])
+        self.assertEqual([query for query in self.nvidia.queries() if query.pid == top.process.pid],
+                         [])
+
+        gpu.load(graphics=35)
+        row, = top.until(lambda record: any(abs(process["percent"] - 35) < 2 for process
+                                            in record["partitions"][0]["processes"]))
+        self.assertEqual([row[name] for name in (*self.SENSORS, "model", "processes_from")],
+                         [1980e6, 41, None, 3 << 30, 80 << 30, r'H100 "x"\x1b', "nvml"])
+        self.assertEqual([process["pid"] for process in row["processes"]], [os.getpid()])
+        gpu.set(milliwatts=123_456)
+        top.until(lambda record: record["partitions"][0]["power_watts"] == 123.456)
+
+        gpu.idle()
+        gpu.allow_suspend(2000)
+        gpu.wait_for_suspend()
+        top.catch_up()
+        self.assertEqual((gpu.truth()["suspended"], self.nvidia.truth()["clients"]), (1, 0))
+
+    def test_top_lists_each_process_under_its_instance(self):
+        gpu, (large, _, small) = self.split_gpu()
+        large.add_process(1)
+        small.add_process(os.getpid())
+        small.load(graphics=100)
+        self.feed(gpu, small.id)
+        rows = self.records("--interval", 0.5).until(
+            lambda record: record["partitions"][0]["processes"])
+        self.assertEqual({row["partition"]: [(each["pid"], each["percent"])
+                                             for each in row["processes"]] for row in rows},
+                         {2: [(1, None)], 5: [], 13: [(os.getpid(), None)]})
+
+    def verdict(self):
+        """A stall makes doctor decline a verdict."""
+        def attempt():
+            result = tool("doctor", "--duration", 6, check=False)
+            return "were lost" not in result.stdout and "far apart" not in result.stdout and result
+        return wait_until(attempt, "a verdict")
+
+    def test_doctor_agrees_or_disagrees_with_the_utilization(self):
+        gpu = self.nvidia.plug()
+        gpu.load(graphics=40)
+        self.feed(gpu)
+        self.assertRegex(self.verdict().stdout, r"NVML +load +40.0 %\n  verdict: agree")
+        # The utilization now stands still.
+        gpu.set(period_ms=10**9)
+        gpu.load(graphics=70)
+        self.assertFails(self.verdict(), "our busy time and its vendor's figure disagree")
+
+    def test_doctor_leaves_a_suspended_gpu_alone(self):
+        gpu = self.nvidia.plug(**TURING)
+        gpu.allow_suspend()
+        gpu.wait_for_suspend()
+        self.feed(gpu)
+        self.assertIn("verdict: none: we counted no work", tool("doctor").stdout)
+        self.assertEqual(self.nvidia.truth()["calls"], 0)
+
+    def test_doctor_has_no_figure_under_mig(self):
+        gpu, (large, *_) = self.split_gpu()
+        large.load(graphics=100)
+        self.feed(gpu, large.id)
+        wait_until(lambda: "verdict: none: NVML gives no utilization" in tool("doctor").stdout,
+                   "doctor's excuse")
+
+
+class ModelledCuda:
+    """Gives check_nvidia the model's work. It claims to have done so many times as much."""
+
+    def __init__(self, gpu, claim):
+        self.gpu, self.claim = gpu, claim
+
+    def _run(self, seconds, **percents):
+        before = self.gpu.truth()
+        self.gpu.run(round(seconds * 1e9), graphics=100, **percents)
+        done = since(self.gpu.truth(), before)
+        return self.claim * done["graphics-ns"] / 1e9, self.claim * done["bytes"]
+
+    def spin(self, seconds):
+        return self._run(seconds)
+
+    def copy(self, times):
+        return self._run(times / 20, dram=85)
+
+
+class CheckForRealGpus(NvidiaCase):
+    def check(self, gpu, seconds, claim=1):
+        with contextlib.closing(check_nvidia.Feeder("gpu-pmu", gpu.name)) as feeder, \
+             contextlib.redirect_stdout(io.StringIO()) as output:
+            return check_nvidia.check(ModelledCuda(gpu, claim), feeder, seconds), output.getvalue()
+
+    def test_it_passes_right_figures_and_fails_wrong_ones(self):
+        gpu = self.nvidia.plug()
+        # The loads are too short to hide a stall, so there may be several attempts.
+        wait_until(lambda: self.check(gpu, 3)[0] == 0, "the check to pass")
+        status, output = self.check(gpu, 1, claim=1.5)
+        self.assertEqual(status, 1)
+        self.assertRegex(output, r"(?s)100 % load +busy [^\n]* (WRONG|FLAGGED)\n.*\nFAILED")
+
+    def test_it_declines_a_gpu_that_is_in_use_or_not_fed(self):
+        gpu = self.nvidia.plug()
+        gpu.load(graphics=50)
+        self.assertRaisesRegex(check_nvidia.Unchecked, "without our work", self.check, gpu, 1)
+        gpu.unbind()
+        self.assertRaisesRegex(check_nvidia.Unchecked, "no readings", self.check, gpu, 1)

@@ -1,0 +1,235 @@
+# SPDX-License-Identifier: GPL-2.0
+"""amdgpu's firmware figure, for ROCm's queues and AMD's own scheduler, beside gpu_pmu_sched."""
+
+import errno
+import os
+import time
+
+from harness import perf
+from harness.case import MS, loaded_modules, modprobe, read, since, wait_until, write
+from harness.feeder import Feeder, is_flagged
+from harness.pmu import wait_for_pmu
+from harness.rocm import SENSORS, Rocm
+from harness.sched import ANY, COPY, LOST, RENDER, Gpu, SchedCase
+from harness.tool import Records, tool
+
+DELAY = 250 * MS
+STANDING_BY = ("sched", "outstanding", "rocm-queues user-mode-queues direct-ring-submissions")
+FED = ("amdgpu-firmware", "sampled", "copy-engines video-engines rocm-in-compute-busy")
+
+
+def label(pmu):
+    return pmu["source"], pmu["method"], " ".join(pmu["unseen"].split())
+
+
+class RocmCase(SchedCase):
+    kernels = ("debug", "6.1", "6.12", "6.12-rt", "newest")
+
+    def plug(self, followed=True):
+        """Returns the scheduler's view of a new GPU, and the firmware's."""
+        modprobe("model_sched")
+        if followed:
+            self.load_sched()
+        if "model_rocm" not in loaded_modules():
+            self.rocm = Rocm()
+        device = Gpu("amdgpu")
+        return device, self.rocm.add(device.name)
+
+    def feed(self, gpu):
+        modprobe("gpu_pmu_feed")
+        self.feeder = self.keep(Feeder())
+        return wait_for_pmu(gpu.name)
+
+    def watch(self, pmu):
+        """Opens busy time, and returns lost-samples."""
+        self.keep(pmu.open(RENDER))
+        return self.keep(pmu.open(LOST))
+
+    def wait_for_label(self, pmu, expected):
+        wait_until(lambda: label(pmu) == expected, expected)
+
+    def wait_for_trust(self, lost):
+        wait_until(lambda: not is_flagged(lost, 0.1), "an interval without a flag")
+
+    def assertStatReads(self, pmu, percent):
+        """perf stat, around a load that is already running and that no stall has flagged."""
+        events = [f"{pmu.name}/{event}/" for event in (RENDER, ANY, LOST)]
+
+        def attempt():
+            rows = perf.stat_rows(events, "sleep 1.5")
+            return not int(rows[2][0]) and rows
+        for count, _, _, enabled, *_ in wait_until(attempt, "perf stat without a flag")[:2]:
+            self.assertAlmostEqual(int(count), int(enabled) * percent / 100,
+                                   delta=DELAY * percent / 100)
+
+
+class Quick(RocmCase):
+    quick_kernels = ("6.12",)
+
+    def test_it_takes_over_only_on_the_gpu_that_has_a_queue(self):
+        (device, gpu), (_, other) = self.plug(), self.plug()
+        pmu, other_pmu = self.feed(gpu), wait_for_pmu(other.name)
+        self.assertEqual(label(pmu), STANDING_BY)
+        lost, other_lost = self.watch(pmu), self.watch(other_pmu)
+        process = self.rocm.start(1234)
+        time.sleep(0.5)
+        self.assertEqual((label(pmu), lost.read(), gpu.truth()["reads"]), (STANDING_BY, 0, 0))
+
+        process.add_queue(gpu)
+        gpu.load(60)
+        self.wait_for_label(pmu, FED)
+        self.assertEqual(pmu["delay_ns"], str(DELAY))
+        self.assertTrue(lost.read(), "the work before the takeover is not counted")
+        self.assertStatReads(pmu, 60)
+        self.assertEqual((label(other_pmu), other_lost.read(), other.truth()["reads"]),
+                         (STANDING_BY, 0, 0))
+
+        process.close()
+        self.wait_for_label(pmu, STANDING_BY)
+        self.assertRecovered(self.meter(device), self.client(device))
+
+
+class BesideTheScheduler(RocmCase):
+    def test_standing_by_flags_nothing_and_lets_the_gpu_sleep(self):
+        device, gpu = self.plug()
+        pmu = self.feed(gpu)
+        client, meter = self.client(device), self.meter(device)
+        for _ in range(10):
+            client.run(0, 60 * MS)
+        self.assertRight(meter)
+        pmu.wait_for_state("suspended")
+        self.assertEqual((pmu["delay_ns"], gpu.truth()["reads"]), ("0", 0))
+        # Neither its death nor its return concerns the scheduler's counts.
+        self.feeder.close()
+        self.feed(gpu)
+        client.run(0, 300 * MS)
+        self.assertRight(meter)
+
+    def test_a_process_from_before_the_open_counts_from_the_start(self):
+        _, gpu = self.plug()
+        self.rocm.start(1234, queues=[gpu])
+        gpu.load(100)
+        pmu = self.feed(gpu)
+        self.assertStatReads(pmu, 100)
+        self.wait_for_label(pmu, STANDING_BY)
+
+    def test_graphics_is_not_counted_twice_and_copies_stay_with_the_scheduler(self):
+        device, gpu = self.plug()
+        self.rocm.start(1234, queues=[gpu])
+        gpu.load(30)
+        pmu, client = self.feed(gpu), self.client(device)
+        copies = self.keep(pmu.open(COPY))
+        client.hold("gfx")
+        self.addCleanup(client.release)
+        client.run("sdma0", 20 * MS)
+        self.assertStatReads(pmu, 30)
+        self.assertGreaterEqual(copies.read(), 20 * MS)
+
+    def test_without_the_firmware_rocm_is_unseen_again(self):
+        _, gpu = self.plug()
+        self.rocm.start(1234, queues=[gpu])
+        pmu = self.feed(gpu)
+        lost = self.watch(pmu)
+        for fault, cause in ((lambda: gpu.fail(errno.EPERM), os.strerror(errno.EPERM)),
+                             (lambda: gpu.load(65535), "holds no percentage")):
+            self.wait_for_label(pmu, FED)
+            before = lost.read()
+            fault()
+            self.feeder.wait_for_message(cause)
+            self.wait_for_label(pmu, STANDING_BY)
+            self.assertGreater(lost.read(), before)
+            gpu.fail(0)
+            gpu.load(0)
+        self.wait_for_label(pmu, FED)
+        self.feeder.close()
+        self.wait_for_label(pmu, STANDING_BY)
+
+
+class Alone(RocmCase):
+    def test_amds_own_scheduler(self):
+        self.rocm = Rocm()
+        modprobe("model_amd_packaged")
+        gpu = self.rocm.add("amdgpu.0")
+        self.assertIn("'gpu-pmu feed' is not running", tool("load", check=False).stdout)
+        self.assertLessEqual({"gpu_pmu_sched", "gpu_pmu_feed"}, set(loaded_modules()))
+        pmu = self.feed(gpu)
+        self.assertEqual((label(pmu), gpu.truth()["reads"]), (FED, 0))
+        gpu.load(45)
+        self.assertStatReads(pmu, 45)
+
+    def test_it_gives_way_when_the_scheduler_is_followed_after_all(self):
+        _, gpu = self.plug(followed=False)
+        pmu = self.feed(gpu)
+        self.keep(pmu.open(RENDER))
+        self.assertEqual(label(pmu), FED)
+        self.load_sched()
+        self.wait_for_label(pmu, STANDING_BY)
+
+    def sleepy_gpu(self):
+        _, gpu = self.plug(followed=False)
+        pmu = self.feed(gpu)
+        wait_until(lambda: read(gpu.sysfs / "power/runtime_status") == "suspended", "a suspend")
+        write(gpu.sysfs / "power/autosuspend_delay_ms", 2000)
+        return gpu, pmu, self.watch(pmu)
+
+    def test_an_idle_gpu_gets_a_flagged_rest_and_a_suspended_one_no_query(self):
+        gpu, pmu, lost = self.sleepy_gpu()
+        self.wait_for_trust(lost)
+        self.assertEqual((pmu["state"], gpu.truth()["reads"]), ("suspended", 0))
+
+        gpu.hold()
+        gpu.load(50)
+        self.assertStatReads(pmu, 50)
+        gpu.load(0)
+
+        def rests():
+            before = gpu.truth()
+            flagged = all(is_flagged(lost, 0.1) for _ in range(20))
+            return flagged and not since(gpu.truth(), before)["reads"]
+        wait_until(rests, "a rest that outlasts the idle timer")
+
+        gpu.hold(False)
+        pmu.wait_for_state("suspended")
+        self.wait_for_trust(lost)
+        self.assertEqual(gpu.truth()["suspended-reads"], 0)
+
+    def test_retries_do_not_keep_it_awake(self):
+        gpu, pmu, _ = self.sleepy_gpu()
+        gpu.load(65535)
+        gpu.hold()
+        self.feeder.wait_for_message("holds no percentage")
+        gpu.hold(False)
+        pmu.wait_for_state("suspended")
+
+
+class Tools(RocmCase):
+    kernels = ("6.12",)
+
+    def test_load_wants_the_feeder_only_where_rocm_can_run(self):
+        modprobe("model_sched")
+        Gpu("amdgpu")
+        tool("load")
+        self.assertNotIn("gpu_pmu_feed", loaded_modules())
+        Rocm()
+        self.assertRegex(tool("load").stdout, "not fed +'gpu-pmu feed' is not running")
+        self.assertIn("gpu_pmu_feed", loaded_modules())
+
+    def test_top_shows_sensors_and_rocms_processes_and_doctor_agrees(self):
+        _, gpu = self.plug()
+        self.rocm.start(1)
+        self.rocm.start(os.getpid(), queues=[gpu, gpu])
+        gpu.load(60)
+        self.feed(gpu)
+        top = self.keep(Records("--interval", 0.3))
+        row, = top.until(lambda record: record["partitions"][0]["processes"])
+        top.close()
+        self.assertEqual([(each["pid"], each["percent"]) for each in row["processes"]],
+                         [(os.getpid(), None)])
+        self.assertEqual((row["clock_hertz"], row["memory_used_bytes"]),
+                         (SENSORS["hwmon/hwmon0/freq1_input"], SENSORS["mem_info_vram_used"]))
+
+        def verdict():
+            report = tool("doctor", "--duration", 6).stdout
+            return "verdict: none" not in report and report
+        self.assertRegex(wait_until(verdict, "a verdict"),
+                         r"firmware +load +60.0 %\n  verdict: agree")
