@@ -10,8 +10,8 @@
  */
 
 #include <linux/bitfield.h>
+#include <linux/ktime.h>
 #include <linux/moduleparam.h>
-#include <linux/timekeeping.h>
 
 #include "slots.h"
 
