@@ -387,8 +387,11 @@ class Laptop(NvidiaCase):
         self.assertTrue(group.read()[SUSPENDED])
 
         def work():
-            gpu.run(SECOND, graphics=50)
-            gpu.wait_for_suspend()
+            for _ in range(2):
+                gpu.run(SECOND, graphics=50)
+                gpu.wait_for_suspend()
+                # The hole that this leaves in the buffer could pass for one long period.
+                time.sleep(0.5)
 
         counts, truth = self.measure(pmu, group, gpu, work)
         self.assertBetween(truth["graphics-ns"] - 30 * MS, counts[RENDER], truth["graphics-ns"])

@@ -53,16 +53,22 @@ char *buffer_describe(const struct nvml *nvml, struct gpu_pmu_feed_description *
 static void add_sample(struct buffer *buffer, const struct nvml_sample *sample, bool counts,
 		       struct gpu_pmu_feed_reading *reading)
 {
-	/* The driver takes no samples of a GPU that sleeps, so a longer distance is no period. */
-	if (buffer->newest_us && sample->time_us - buffer->newest_us <= LONGEST_PERIOD_US)
-		buffer->period_us = sample->time_us - buffer->newest_us;
+	uint64_t distance_us = sample->time_us - buffer->newest_us;
+	uint64_t period_us = buffer->distance_us ?: SHORTEST_PERIOD_US;
+
+	/* The driver takes no samples of a GPU that sleeps, so a sudden long distance is a hole. */
+	if (buffer->newest_us && distance_us <= LONGEST_PERIOD_US) {
+		if (!buffer->distance_us || distance_us < buffer->distance_us * 3 / 2)
+			period_us = distance_us;
+		buffer->distance_us = distance_us;
+	}
 	buffer->newest_us = sample->time_us;
 
 	if (counts && sample->percent > 100)
 		reading->flags |= GPU_PMU_FEED_LOST;
 	else if (counts)
-		reading->counts[GPU_PMU_RENDER_BUSY] += (buffer->period_us ?: SHORTEST_PERIOD_US) *
-							NSEC_PER_USEC * sample->percent / 100;
+		reading->counts[GPU_PMU_RENDER_BUSY] +=
+			period_us * NSEC_PER_USEC * sample->percent / 100;
 }
 
 /* Some drivers take no samples of an idle GPU. Of a busy one they must. */

@@ -51,7 +51,8 @@ static void list_loads(struct device *device)
 
 	details->doubtful |= status != NVML_SUCCESS;
 	for (unsigned int i = 0; !status && i < count; i++) {
-		unsigned int percent = MAX(loads[i].render, MAX(loads[i].encoder, loads[i].decoder));
+		unsigned int video = MAX(loads[i].encoder, loads[i].decoder);
+		unsigned int percent = MAX(loads[i].render, video);
 
 		/* Some drivers give nonsense for a process that is ending. */
 		if (percent)
