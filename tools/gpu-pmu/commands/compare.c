@@ -269,7 +269,8 @@ static enum verdict judge_by_vendor(const struct gpu *gpu, struct vendor_load *l
 
 	printf("\n%s over %g s, by its vendor's figure:\n", gpu->name, load->seconds);
 	if (!load->excuse) {
-		printf("  %-11s %-18s %.1f %%\n", "gpu_pmu", events[EVENT_RENDER].label, load->ours);
+		printf("  %-11s %-18s %.1f %%\n", "gpu_pmu", events[EVENT_RENDER].label,
+		       load->ours);
 		printf("  %-11s %-18s %.1f %%\n", load->vendor, "load", load->theirs);
 	}
 	verdict = judge(&comparison, true);
