@@ -82,8 +82,9 @@ class Queries(PackagedCase):
         load, = values(*panels["Load"], **ours, engine="render-group")
         print(f"# the dashboard gave {100 * load:.3f} % for a load of 64.2 %")
         self.assertAlmostEqual(load, 0.642, delta=0.005)
-        traffic, = values(*panels["Bus traffic"], **ours, bus="memory-read")
-        self.assertAlmostEqual(traffic, 16e6, delta=0.2e6)
+        # A stall of the guest can cost a wrap of the bus's counter, until it leaves the window.
+        wait_until(lambda: abs(sum(values(*panels["Bus traffic"], **ours, bus="memory-read"))
+                               - 16e6) < 0.2e6, "the true traffic")
         self.assertTrue(values(*panels["Busiest pods"], pod_uid=POD))
         self.assertTrue(values(*panels["GPUs"], device=HOSTILE_NAME))
 
@@ -91,8 +92,8 @@ class Queries(PackagedCase):
         self.load_sim(gpus=2, slots=5)
         for event, amount in (RENDER, 642_000), ("memory-read-bytes", 16_000):
             self.background("sh", "-c", self.sim.command(event, HOUR_MS * amount, HOUR_MS))
-        modprobe("model_named", percent=100)
         self.start_gpu()
+        modprobe("model_named", percent=100)
         self.export().close()
         self.directory.chmod(0o755)
         self.node_exporter(self.directory)
