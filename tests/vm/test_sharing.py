@@ -61,7 +61,7 @@ class Sharing(SharingCase):
         self.assertEqual(len(attached_pmus()), 1)
         self.assertEqual(pmu.events(), {*NUMBERS, *STATUS_EVENTS})
         self.assertEqual([pmu[name] for name in ("source", "method", "unseen", "delay_ns")],
-                         ["source2", "outstanding", "three\nfour-5", "30"])
+                         ["source2", "outstanding", "three\nfour-5\ntwo\none", "30"])
 
         group = self.keep(pmu.group(*NUMBERS, LOST))
         self.assertEqual(self.counted(group, range(3)), {RENDER: 100, COPY: 1, MEMORY: 10, LOST: 0})

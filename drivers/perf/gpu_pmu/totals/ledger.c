@@ -39,25 +39,39 @@ static u64 give_out_events(struct gpu_pmu_totals *totals, bool blind, u64 given,
 	return given;
 }
 
+/* Every input that supplies an event adds its delay, and the work that it cannot see. */
+static void write_label(struct gpu_pmu_totals *totals, struct gpu_pmu_label *label)
+{
+	struct gpu_pmu_input *input;
+
+	*label = totals->lead->label;
+	list_for_each_entry(input, &totals->inputs, node) {
+		size_t used = strlen(label->unseen);
+
+		if (input->supplies)
+			label->delay_ns = max(label->delay_ns, input->label.delay_ns);
+		/* A preferred lead is there because it sees what the others cannot. */
+		if (input->supplies && !totals->lead->desc.preferred &&
+		    !strstr(label->unseen, input->label.unseen))
+			snprintf(label->unseen + used, sizeof(label->unseen) - used, " %s",
+				 input->label.unseen);
+	}
+}
+
 static void choose_lead(struct gpu_pmu_totals *totals)
 {
 	struct gpu_pmu_input *input, *lead = NULL;
 	bool awake = false;
-	u64 delay_ns = 0;
 
 	list_for_each_entry(input, &totals->inputs, node) {
 		if (!lead || (input->supplies & BIT_ULL(GPU_PMU_RENDER_BUSY)))
 			lead = input;
-		if (input->supplies)
-			delay_ns = max(delay_ns, input->label.delay_ns);
 		awake |= input->power < GPU_PMU_POWER_OFF;
 	}
 
 	totals->lead = lead;
-	if (lead) {
-		totals->label = lead->label;
-		totals->label.delay_ns = delay_ns;
-	}
+	if (lead)
+		write_label(totals, &totals->label);
 	/* A sampler that finds the GPU off takes the lock next, and so sees its last counts. */
 	WRITE_ONCE(totals->awake, awake);
 

@@ -36,7 +36,7 @@ struct gpu_pmu_meter {
 /* What sysfs says of a source. */
 struct gpu_pmu_label {
 	char name[GPU_PMU_NAME_SIZE];
-	char unseen[GPU_PMU_UNSEEN_SIZE];
+	char unseen[2 * GPU_PMU_UNSEEN_SIZE];
 	enum gpu_pmu_method method;
 	u64 delay_ns;
 };
@@ -82,7 +82,7 @@ struct gpu_pmu_totals {
 	u64 (*clock)(void);		/* monotonic nanoseconds */
 	struct list_head inputs;	/* those that are attached, best first */
 	struct gpu_pmu_input *lead;	/* that of render-group-busy, or else the first, or NULL */
-	struct gpu_pmu_label label;	/* the latest lead's, with the longest delay of any input */
+	struct gpu_pmu_label label;	/* the latest lead's, and what other inputs add to it */
 	u64 in_use;		/* the events that have users */
 	u64 watched;		/* the inputs' events among those, or all of theirs if none is */
 	bool blind;		/* one of watched has no input that can see; read locklessly */
