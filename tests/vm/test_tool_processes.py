@@ -90,7 +90,8 @@ class FromTaskPmu(ProcessCase):
                                cgroup=self.cgroup(f"docker/{ID}")).go()
         wide = self.process(forever, gpus[7], name="游戏游戏游").go()
         screen = self.keep(Screen("--interval", 0.5))
-        rows = (rf"(?m)^  0 +{hostile.pid} nobody +[\d.]+ %. {re.escape(HOSTILE_SHOWN)} +{ID[:12]}$",
+        rows = (rf"(?m)^  0 +{hostile.pid} nobody +[\d.]+ %. {re.escape(HOSTILE_SHOWN)} +"
+                rf"{ID[:12]}$",
                 rf"(?m)^  7 +{wide.pid} root +[\d.]+ %. 游戏游戏游 {{15}}-$")
         text = screen.wait_for(lambda text: all(re.search(row, text) for row in rows), "both rows")
         for number, gpu in enumerate(gpus):
@@ -147,7 +148,8 @@ class Thorough(ProcessCase):
 
     def test_more_jobs_in_an_interval_than_the_buffer_holds(self):
         self.start_gpu()
-        many = ("taskset", 1, *self.gpu.program(f"repeat 50 {{ queue {GFX} 1000 99 run {GFX} 1000 }}"))
+        many = ("taskset", 1,
+                *self.gpu.program(f"repeat 50 {{ queue {GFX} 1000 99 run {GFX} 1000 }}"))
         top = self.start("top", "--frame", "--interval", 3600)
         wait_until(lambda: "poll" in read(f"/proc/{top.process.pid}/stack"), "top to wait")
         run(*many)

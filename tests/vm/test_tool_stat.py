@@ -37,7 +37,8 @@ class Quick(ToolCase):
         self.assertTicks(busy["render_group_seconds"] * 1e9, 30 * MS)
         self.assertAlmostEqual(busy["render_group_percent"], 3 / busy["seconds"], delta=0.01)
         self.assertEqual(busy["memory_read_bytes"], 48_000_000)
-        self.assertAlmostEqual(busy["memory_read_bytes_per_second"] * busy["seconds"], 48e6, delta=9)
+        self.assertAlmostEqual(busy["memory_read_bytes_per_second"] * busy["seconds"], 48e6,
+                               delta=9)
         self.assertEqual((idle["render_group_percent"], idle["memory_read_bytes"]), (0, 0))
         self.assertEqual((busy["doubtful"], busy["command_seconds"]), (False, None))
 
@@ -59,8 +60,8 @@ class Thorough(ToolCase, TaskCase):
         self.gpu.wait_until_idle()
         gpu, = run["partitions"]
         self.assertTime(round(gpu["command_seconds"] * 1e9), where=lambda job: job.pid != rival.pid)
-        self.assertAlmostEqual(gpu["command_percent"], 100 * gpu["command_seconds"] / run["seconds"],
-                               delta=0.01)
+        self.assertAlmostEqual(gpu["command_percent"],
+                               100 * gpu["command_seconds"] / run["seconds"], delta=0.01)
         self.assertGreater(gpu["render_group_seconds"], gpu["command_seconds"])
         self.assertFalse(gpu["command_doubtful"])
         self.assertRegex(tool("stat", "true").stderr, r"\n  this command +0\.000000 s +0\.0 %\n")

@@ -126,7 +126,8 @@ static double parse_number(int letter, double low, double high, bool whole)
 	char *end;
 	double number = strtod(optarg, &end);
 
-	if (end == optarg || *end || !(number >= low && number <= high) || (whole && number != floor(number)))
+	if (end == optarg || *end || !(number >= low && number <= high) ||
+	    (whole && number != floor(number)))
 		bad_usage("--%s takes a %snumber from %.10g to %.10g, not '%s'",
 			  option_name(letter), whole ? "whole " : "", low, high, optarg);
 	return number;

@@ -12,6 +12,7 @@
 #define STATUS_GPU_IS_LOST	15
 #define AUTOSUSPEND_MS		500
 
+/* Protects all of the model's state. Process context. */
 DEFINE_MUTEX(nvidia_lock);
 struct driver_state nvidia;
 

@@ -18,8 +18,8 @@ static void run_unit(struct gpu *gpu, unsigned int index, u64 until)
 
 	/* The memory's peak is two transfers of the bus's width in each cycle. */
 	bytes = mul_u64_u64_div_u64(ns * load->thousandths[DRAM],
-				    traits->bus_bits / 4 * traits->memory_mhz * unit->memory_eighths,
-				    8 * 1000 * NSEC_PER_USEC);
+				    traits->bus_bits / 4 * traits->memory_mhz *
+				    unit->memory_eighths, 8 * 1000 * NSEC_PER_USEC);
 	load->bytes += bytes;
 	load->work.time = until;
 	for (int engine = 0; engine < NR_ENGINES; engine++)

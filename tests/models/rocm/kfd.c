@@ -31,7 +31,8 @@ static struct device *kfd;
 
 static ssize_t show_text(struct kobject *kobj, struct kobj_attribute *file, char *buf)
 {
-	return sysfs_emit(buf, "%s", container_of(file, struct entry, file)->text);
+	/* As in KFD, some of these end in no newline. */
+	return strscpy(buf, container_of(file, struct entry, file)->text, PAGE_SIZE);
 }
 
 static struct kobject *find_directory(const char *path, size_t length)

@@ -253,7 +253,7 @@ static int truth_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(truth);
 
-static void for_each_device(int (*function)(struct device *dev, void *unused))
+static void visit_devices(int (*function)(struct device *dev, void *unused))
 {
 	mutex_lock(&binding_lock);
 	WARN_ON(bus_for_each_dev(&platform_bus_type, NULL, NULL, function));
@@ -264,7 +264,7 @@ static void rocm_exit(void)
 {
 	debugfs_remove(root);
 	bus_unregister_notifier(&platform_bus_type, &notifier);
-	for_each_device(remove_gpu);
+	visit_devices(remove_gpu);
 	kfd_destroy();
 }
 module_exit(rocm_exit);
@@ -286,7 +286,7 @@ static int __init rocm_init(void)
 		return err;
 	}
 
-	for_each_device(add_gpu);
+	visit_devices(add_gpu);
 	debugfs_create_file("control", 0200, root, NULL, &control_fops);
 	debugfs_create_file("truth", 0444, root, NULL, &truth_fops);
 	return 0;

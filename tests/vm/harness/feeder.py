@@ -85,7 +85,7 @@ class Printer(Feeder):
         return next(line for line in self.lines if line["device"] == device)
 
     def take(self, device):
-        """Returns the device's counts, and the flags that cast doubt on them, since the last call."""
+        """Returns the device's counts and flags of doubt since the last call."""
         self.catch_up(device)
         counts, flags = {}, set()
         for line in self.lines:

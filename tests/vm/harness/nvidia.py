@@ -99,7 +99,7 @@ class _Failing:
         write(_DEBUGFS / "control", " ".join(map(str, (self.index, *words))))
 
     def fail(self, name, status, count=ALWAYS):
-        """Has the next calls of an entry point, or of any for "*", give a status. 0 calls end it."""
+        """Has the next calls of an entry point, or of any for "*", give a status. 0 ends it."""
         if name not in self._faults:
             self._faults.append(name)
         self._do("fault", self._faults.index(name), name, status, count)

@@ -19,7 +19,7 @@ static unsigned int users;
 /* The GPUs that were there at the first init. A later one stays unknown. */
 static unsigned int known_gpus;
 /* Changes at the last shutdown, which makes every handle invalid. */
-static uint16_t generation = 1;
+static __u16 generation = 1;
 
 static int ask_locked(const char *name, int gpu, bool touches, struct answer *answer)
 {
@@ -57,7 +57,7 @@ int misuse(const char *name, int status)
 }
 
 /* @serial is 1 for the whole GPU. */
-uintptr_t make_handle(int gpu, uint32_t serial)
+uintptr_t make_handle(int gpu, __u32 serial)
 {
 	uintptr_t handle;
 
@@ -69,7 +69,7 @@ uintptr_t make_handle(int gpu, uint32_t serial)
 
 int ask(const char *name, uintptr_t handle, unsigned int needs, struct answer *answer)
 {
-	uint32_t gpu = handle & 0xff, serial = (uint32_t)handle >> 8;
+	__u32 gpu = handle & 0xff, serial = (__u32)handle >> 8;
 	int status;
 
 	if (gpu >= MAX_GPUS || !serial || handle != make_handle(gpu, serial))
@@ -163,7 +163,7 @@ API const char *nvmlErrorString(int status)
 		[IN_USE] = "In use by another client",
 	};
 
-	return (size_t)status < ARRAY_SIZE(texts) && texts[status] ? texts[status] : "Unknown Error";
+	return ((size_t)status < ARRAY_SIZE(texts) ? texts[status] : NULL) ?: "Unknown Error";
 }
 
 API int nvmlSystemGetDriverVersion(char *version, unsigned int size)

@@ -45,7 +45,7 @@ API int nvmlDeviceGetSamples(uintptr_t handle, int type, unsigned long long sinc
 	unsigned int found = 0;
 	struct answer a;
 	int status = ASK(handle, TOUCHES | NO_MIG_MODE, &a);
-	uint64_t end = status ? 0 : a.query.state.nr_periods;
+	__u64 end = status ? 0 : a.query.state.nr_periods;
 
 	if (status || type < GPU_SAMPLES || type > DECODER_SAMPLES || !a.traits->periods)
 		return status ?: NOT_SUPPORTED;
@@ -58,7 +58,7 @@ API int nvmlDeviceGetSamples(uintptr_t handle, int type, unsigned long long sinc
 		return SUCCESS;
 	}
 
-	for (uint64_t i = end > a.traits->periods ? end - a.traits->periods : 0; i < end; i++) {
+	for (__u64 i = end > a.traits->periods ? end - a.traits->periods : 0; i < end; i++) {
 		const struct period *period = &a.query.state.periods[i % MAX_PERIODS];
 
 		if (period->end_us > since_us && found < *count)

@@ -34,7 +34,7 @@
 #define NR_FLAGS	38
 
 #define LENGTH(array)	(sizeof(array) / sizeof((array)[0]))
-#define PICK(array)	((array)[below(LENGTH(array))])
+#define PICK(array)	(*({ __auto_type all = &(array); &(*all)[below(LENGTH(*all))]; }))
 
 enum tally { OPENED, SAMPLING, GROUPED, REFUSED, MAPPED, COUNTED, CHILDREN, NR_TALLIES };
 
@@ -171,7 +171,7 @@ static void map_event(struct event *event)
 	tallies[MAPPED] += event->map != MAP_FAILED;
 }
 
-static void submit(struct event *unused __attribute__((unused)))
+static void submit(struct event *unused)
 {
 	struct model_submit job = {
 		.ring = parse_number(rings[below(nr_rings)]),
@@ -180,6 +180,7 @@ static void submit(struct event *unused __attribute__((unused)))
 		.length_ns = below(2) * below(MAX_JOB_NS),
 	};
 
+	(void)unused;
 	if (ioctl(node, DRM_IOCTL_MODEL_SUBMIT, &job) && errno != EINTR)
 		err(1, "submitting a job");
 }

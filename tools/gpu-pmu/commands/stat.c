@@ -103,8 +103,8 @@ static void wait_for_late_counts(struct run *run, struct monitor *monitor)
 	if (!delay_ns)
 		return;
 
-	cut_short = nanosleep(&(struct timespec){ delay_ns / NSEC_PER_SEC, delay_ns % NSEC_PER_SEC },
-			      NULL);
+	cut_short = nanosleep(&(struct timespec){ delay_ns / NSEC_PER_SEC,
+						  delay_ns % NSEC_PER_SEC }, NULL);
 	monitor_read(monitor);
 	for (struct result *result = run->results; result < run->results + run->nr_results;
 	     result++) {

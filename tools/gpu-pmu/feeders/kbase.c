@@ -382,7 +382,7 @@ static char *kbase_read(struct fed_partition *partition, struct gpu_pmu_feed_rea
 	sample = parse_sample(kbase, handle.offset, reading);
 	sample.failed |= ioctl(kbase->reader, KBASE_PUT_SAMPLE, &handle);
 	/* A sample's "off" only means that the counters were, so ask runtime PM. */
-	if (gpu_is_suspended(&(struct gpu){ .path = (char *)partition->path }))
+	if (gpu_is_suspended(partition->path))
 		reading->flags |= GPU_PMU_FEED_SUSPENDED;
 
 	/*

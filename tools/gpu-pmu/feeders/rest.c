@@ -30,10 +30,9 @@ uint64_t rest_length(const char *path, uint64_t driver_timer_ns)
 /* This touches no GPU. */
 enum rest_state rest_state(struct rest *rest, const char *path)
 {
-	const struct gpu gpu = { .path = (char *)path };
 	uint64_t now = monotonic_ns();
 
-	if (!gpu_is_suspended(&gpu))
+	if (!gpu_is_suspended(path))
 		return now < rest->until ? RESTING : MAY_QUERY;
 	*rest = (struct rest){ .length_ns = rest->length_ns, .suspended_at = now };
 	return SUSPENDED;

@@ -19,7 +19,7 @@
 #define MARKS_COLUMN	56
 /* A blank line, the table's heading, and its first rows. */
 #define ROSTER_ROWS	5
-#define GIBIBYTE	(1 << 30)
+#define GIBIBYTE	(1024 * 1024 * 1024)
 /* The least that prints as more than 100.0 %. */
 #define OVERFULL	100.05
 

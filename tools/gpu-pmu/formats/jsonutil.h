@@ -40,7 +40,8 @@ static inline void add_number(struct json_object *object, const char *key, int d
 {
 	char *text = format_text("%.*f", decimals, number);
 
-	add_member(object, key, isnan(number) ? NULL : must(json_object_new_double_s(number, text)));
+	add_member(object, key,
+		   isnan(number) ? NULL : must(json_object_new_double_s(number, text)));
 	free(text);
 }
 

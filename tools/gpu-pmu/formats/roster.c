@@ -69,7 +69,8 @@ static void draw_notes(const struct canvas *canvas, const struct monitor *monito
 
 	for_each_partition(part, monitor) {
 		if (details_of(part)->error)
-			put_format(canvas, STYLE_LOSS, "GPU %s: cannot record its gpu_task PMU: %s\n",
+			put_format(canvas, STYLE_LOSS,
+				   "GPU %s: cannot record its gpu_task PMU: %s\n",
 				   gpu_number(part), strerror(details_of(part)->error));
 	}
 	draw_note(canvas, monitor, is_unnamed, STYLE_CAVEAT, "processes cannot be listed");

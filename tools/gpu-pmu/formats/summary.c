@@ -145,7 +145,8 @@ static void write_partition(const struct run *runs, size_t count, size_t index)
 	for_each_event(event, ALL_EVENTS & ~IN_HEADING)
 		write_event(runs, count, index, event);
 	if (whole.pmu.delay_ns)
-		fprintf(output, "  (counted until %g s after the command, as its counts come late)\n",
+		fprintf(output,
+			"  (counted until %g s after the command, as its counts come late)\n",
 			(double)whole.pmu.delay_ns / NSEC_PER_SEC);
 	fputc('\n', output);
 }

@@ -187,7 +187,7 @@ void fdinfo_read(struct clients *clients, const struct gpu *gpu)
 	clients->list = NULL;
 	clients->count = 0;
 	clients->changed = false;
-	clients->suspended = gpu_is_suspended(gpu);
+	clients->suspended = gpu_is_suspended(gpu->path);
 	for (size_t i = clients->nr_descriptors; i-- && !clients->suspended;)
 		read_client(clients, &earlier, &clients->descriptors[i]);
 	clients->changed |= clients->count != earlier.count;

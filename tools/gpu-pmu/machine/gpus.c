@@ -49,9 +49,9 @@ static char *resolve(const char *directory, const char *name)
 }
 
 /* One that is on its way there counts too. Asking does not touch the GPU. */
-bool gpu_is_suspended(const struct gpu *gpu)
+bool gpu_is_suspended(const char *path)
 {
-	return file_contains(gpu->path, "power/runtime_status", "suspend");
+	return file_contains(path, "power/runtime_status", "suspend");
 }
 
 /* Matches the driver of the device that has a node, or the device's name if it has none. */

@@ -25,7 +25,7 @@ struct gpu {
 };
 
 size_t gpu_find_all(struct gpu **gpus, const struct routes *routes);
-bool gpu_is_suspended(const struct gpu *gpu);
+bool gpu_is_suspended(const char *path);
 bool gpu_has_node(const struct gpu *gpu, const char *node);
 
 #endif

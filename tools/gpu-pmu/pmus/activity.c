@@ -75,7 +75,8 @@ static void add_client(struct details *details, const struct client *client)
 	double percent = NAN;
 
 	for (size_t i = 0; i < loads.nr_engines; i++)
-		percent = fmax(percent, loads.engines[i].percent / MAX(loads.engines[i].capacity, 1));
+		percent = fmax(percent,
+			       loads.engines[i].percent / MAX(loads.engines[i].capacity, 1));
 	/* Some drivers list no engine until the client has used one. */
 	if (loads.valid && isnan(percent) && fdinfo_sum(&details->device->clients).nr_engines)
 		percent = 0;
@@ -117,7 +118,7 @@ static void ask_driver(struct device *device)
 	char *path = device->model->path;
 	bool attached = path && !pmu_is(pmu, "detached");
 	bool awake = attached && !pmu_is(pmu, "suspended") &&
-		     !gpu_is_suspended(&(struct gpu){ .path = path });
+		     !gpu_is_suspended(path);
 
 	if (ask_nvml(device, attached, awake))
 		return;

@@ -89,7 +89,8 @@ static struct tally follow(struct vendor_load *load, struct monitor *monitor, co
 			die("interrupted");
 		busy_ns = read_ours(monitor, gpu, &load->lost);
 		now = monotonic_ns();
-		if (stepped_at && now - stepped_at < LONGEST_STEP_NS && !gpu_is_suspended(gpu))
+		if (stepped_at && now - stepped_at < LONGEST_STEP_NS &&
+		    !gpu_is_suspended(gpu->path))
 			load->excuse = nvml ? read_nvml(nvml, gpu, &percent) :
 					      amdgpu_read_load(gpu->path, &percent);
 		if (stepped_at) {
