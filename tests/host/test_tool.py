@@ -127,4 +127,4 @@ class WithUdev(Case):
         output = run(TOP / "scripts/vm", "--kernel", "6.12", "--", "env", f"UDEV_ROOT={root}",
                      "/usr/bin/python3", "-B", TOP / "tests/vm/run_cases.py",
                      "test_tool_load.Service", timeout=None).stdout
-        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"] * 2, output)
+        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"] * 3, output)

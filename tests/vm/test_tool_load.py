@@ -8,10 +8,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from harness import nvidia
 from harness.case import TOP, loaded_modules, modprobe, read, run, wait_until, write
 from harness.feeder import Feeder, fed_pmu
 from harness.kbase import G610, Kbase
-from harness.pmu import attached_pmus
+from harness.pmu import attached_pmus, wait_for_pmu
+from harness.rocm import Rocm
 from harness.sched import Gpu, rings
 from harness.tool import NOBODY, ToolCase, tool
 
@@ -240,6 +242,21 @@ class Service(LoadCase):
         """systemctl talks only to a systemd in its own namespaces."""
         init = read(f"/proc/{self.systemd.pid}/task/{self.systemd.pid}/children")
         return run("nsenter", "--target", init, "--pid", "--mount", "--root", "--wd", *command)
+
+    def test_late_nvidia_and_rocm_gpus_are_fed_by_the_hardened_service(self):
+        self.addCleanup(os.unlink, shutil.copy(nvidia.library(), "/usr/lib"))
+        driver, rocm = nvidia.Nvidia(), Rocm()
+        modprobe("model_sched")
+        self.boot()
+        self.outcomes(1)
+        gpu = driver.plug()
+        gpu.load(graphics=50)
+        wait_until(self.keep(wait_for_pmu(gpu.name).open("render-group-busy")).read, "busy time")
+
+        gpu = rocm.add(Gpu("amdgpu").name)
+        rocm.start(1234, queues=[gpu])
+        gpu.load(50)
+        wait_until(self.keep(wait_for_pmu(gpu.name).open("render-group-busy")).read, "ROCm's time")
 
     def test_a_late_mali_is_fed_by_the_hardened_service(self):
         kbase = self.keep(Kbase())
