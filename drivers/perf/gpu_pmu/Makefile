@@ -30,8 +30,15 @@ obj-$(CONFIG_GPU_PMU_POWERVR) += gpu_pmu_powervr.o
 gpu_pmu_powervr-y := $(addprefix sources/powervr/,clock.o module.o silence.o stream.o \
 						  tracepoints.o work.o)
 
-# A module may describe itself in its own folder.
-include $(wildcard $(here)task/module.mk $(here)sources/*/module.mk)
+obj-$(CONFIG_GPU_PMU_KBASE) += gpu_pmu_kbase.o
+gpu_pmu_kbase-y := $(addprefix sources/kbase/,module.o slots.o)
+
+obj-$(CONFIG_GPU_PMU_FEED) += gpu_pmu_feed.o
+gpu_pmu_feed-y := $(addprefix sources/feed/,attach.o device.o session.o)
+
+obj-$(CONFIG_GPU_PMU_TASK) += gpu_pmu_task.o
+gpu_pmu_task-y := $(addprefix task/,account.o module.o pmu.o pool.o rings.o sampling.o sysfs.o \
+				    tick.o)
 
 # Includes name their layer, as in "totals/totals.h".
 ccflags-y += -I$(here)
