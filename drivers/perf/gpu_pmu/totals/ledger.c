@@ -53,8 +53,8 @@ static void write_label(struct gpu_pmu_totals *totals, struct gpu_pmu_label *lab
 		/* A preferred lead is there because it sees what the others cannot. */
 		if (input->supplies && !totals->lead->desc.preferred &&
 		    !strstr(label->unseen, input->label.unseen))
-			snprintf(label->unseen + used, sizeof(label->unseen) - used, " %s",
-				 input->label.unseen);
+			scnprintf(label->unseen + used, sizeof(label->unseen) - used, " %s",
+				  input->label.unseen);
 	}
 }
 
