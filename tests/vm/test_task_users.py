@@ -4,9 +4,10 @@
 import contextlib
 import os
 import random
+import signal
 
 from harness import memory, perf
-from harness.case import FULL, KERNEL, MS, PATIENCE, run
+from harness.case import FULL, KERNEL, MS, PATIENCE, read, run, wait_until, write
 from harness.pmu import FLAG_PID_CGROUP, SAMPLE_PERIOD
 from harness.task import (ALICE, BOB, BUSY, CGROUPS, COPY, FOREVER, GFX, LOST, RENDER, SDMA, VCN,
                           TaskCase, acting_as, as_user, jobs, named)
@@ -121,6 +122,93 @@ class Floods(UserCase):
             self.assertRightOrFlagged(count, lost.read(), "copy")
         self.assertTrue(events)
         self.assertRight(meter)
+
+    def test_a_refused_open_leaves_no_mark_on_its_target(self):
+        self.prepare()
+        alice = self.process(f"repeat 3300 {{ hold {GFX} }} pause", user=ALICE).advance()
+        for _ in range(62):
+            self.open_as(BOB, COPY)
+        client = self.client(self.gpu)
+        with acting_as(BOB):
+            # These take all the room that his events have for his own jobs, and then some.
+            client.hold(SDMA, 210)
+        with self.assertRaises(PermissionError):
+            self.open_as(BOB, LOST, pid=alice.pid)
+        client.release(GFX)
+
+        lost, bob_s = self.keep(self.pmu.open(LOST, alice.pid)), self.open_as(BOB, LOST)
+        client.release(SDMA, 205)
+        wait_until(bob_s.read, "Bob's flag")
+        alice.finish()
+        self.assertEqual(lost.read(), 0)
+        client.release()
+
+
+class Stalls(UserCase):
+    """The debug kernel has no memory controller, and Linux 6.1 multiplexes no software event."""
+
+    kernels = ("6.12", "6.12-rt", "newest")
+
+    def fork(self, function):
+        """Calls it in a child, which stays until the test ends."""
+        if pid := os.fork():
+            self.addCleanup(os.waitpid, pid, 0)
+            self.addCleanup(os.kill, pid, signal.SIGKILL)
+            return pid
+        try:
+            function()
+            signal.pause()
+        finally:
+            os._exit(1)
+
+    def test_nobody_waits_for_a_user_who_is_short_of_memory(self):
+        self.prepare()
+        cgroup = CGROUPS / self.cgroup("bob")
+        write(CGROUPS / "cgroup.subtree_control", "+memory")
+
+        def open_for_ever():
+            write(cgroup / "cgroup.procs", 0)
+            os.setuid(BOB)
+            while True:
+                self.pmu.open(BUSY, exclude_kernel=True).close()
+
+        def is_throttled():
+            stack = read(f"/proc/{bob}/stack")
+            return "over_high" in stack and "task_pool_join" in stack
+
+        def overtakes():
+            wait_until(is_throttled, "Bob to be throttled")
+            switches = read(f"/proc/{bob}/schedstat")
+            event = self.keep(self.pmu.open(BUSY))
+            asleep = is_throttled() and read(f"/proc/{bob}/schedstat") == switches
+            event.close()
+            return asleep
+
+        bob = self.fork(open_for_ever)
+        wait_until(lambda: int(read(cgroup / "memory.peak")) > 900_000, "Bob's first event")
+        write(cgroup / "memory.high", int(read(cgroup / "memory.peak")) - 500_000)
+        self.assertTrue(any(overtakes() for _ in range(10)))
+
+    def test_perf_s_multiplexing_timer_ends_with_the_module(self):
+        def inherit_too_many():
+            os.setuid(BOB)
+            for _ in range(3):
+                for _ in range(64):
+                    self.pmu.open(BUSY, exclude_kernel=True, inherit=True)
+                if os.fork():
+                    os.wait()
+                    os._exit(0)
+            os._exit(0)
+
+        def is_pending():
+            return "perf_mux_hrtimer_handler" in read("/proc/timer_list")
+
+        self.prepare()
+        write(self.pmu.path / "perf_event_mux_interval_ms", 3_600_000)
+        os.waitid(os.P_PID, self.fork(inherit_too_many), os.WEXITED | os.WNOWAIT)
+        self.assertTrue(is_pending())
+        wait_until(lambda: not run("rmmod", "gpu_pmu_task", check=False).returncode, "the unload")
+        self.assertFalse(is_pending())
 
 
 class Fuzz(UserCase):

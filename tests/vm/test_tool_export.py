@@ -322,7 +322,9 @@ class Prometheus(PackagedCase):
         modprobe("model_named")
         write(DRIVER / "unbind", "gpu_pmu_sim.1")
         text = tool("export", "--interval", 0.05).stdout
-        self.assertEqual(len({name for name, _, _ in parse_metrics(text)}), 13)
+        documented = re.findall(r"^``(\w+)``  ", read(TOP / "Documentation/export.rst"), re.M)
+        self.assertEqual({name for name, _, _ in parse_metrics(text)},
+                         {f"gpu_pmu_{name}" for name in documented} - {"gpu_pmu_events_total"})
         result = run(self.program("promtool"), "check", "metrics", input=text)
         self.assertEqual(result.stdout + result.stderr, "")
 

@@ -86,7 +86,20 @@ static inline void gpu_pmu_sync_wakeup(struct perf_event *event) { }
 static inline int gpu_pmu_prepare_task_context(struct perf_event *event) { return 0; }
 static inline void gpu_pmu_check_task_context(struct perf_event *event) { }
 
+/* perf starts a timer when add() refuses an event, and frees it with the PMU even if pending. */
+static inline void gpu_pmu_stop_multiplexing(struct pmu *pmu)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		hrtimer_cancel(&container_of(gpu_pmu_context_part(pmu, cpu),
+					     struct perf_cpu_pmu_context, epc)->hrtimer);
+}
+
 #else
+
+/* All software PMUs share one context for each CPU, which outlives them. */
+static inline void gpu_pmu_stop_multiplexing(struct pmu *pmu) { }
 
 /*
  * Before Linux 6.2, a task's software context points at the PMU whose event created it, until

@@ -41,7 +41,8 @@ bool task_account_is_on(struct task_account *account)
 {
 	struct perf_event *event = account->event;
 
-	if (is_in_context(event))
+	/* On a CPU that is going offline, perf turns an event off just before it takes it out. */
+	if (is_in_context(event) && (event->hw.target || cpu_active(event->cpu)))
 		WRITE_ONCE(account->on, !is_off(event) && !is_off(leader_of(event)));
 	return READ_ONCE(account->on) && !account->closed;
 }
@@ -72,14 +73,16 @@ static bool may_follow(const struct perf_event *event, pid_t submitter)
 {
 	bool follows = true;
 #ifdef CONFIG_CGROUP_PERF
+	struct perf_cgroup *cgroup;
 	struct task_struct *task;
 
 	rcu_read_lock();
-	task = is_in_context(event) && event->cgrp ?
-	       pid_task(find_pid_ns(submitter, &init_pid_ns), PIDTYPE_PID) : NULL;
+	/* A close on another CPU can clear the pointer at any time. RCU keeps its target. */
+	cgroup = is_in_context(event) ? READ_ONCE(event->cgrp) : NULL;
+	task = cgroup ? pid_task(find_pid_ns(submitter, &init_pid_ns), PIDTYPE_PID) : NULL;
 	if (task)
 		follows = cgroup_is_descendant(perf_cgroup_from_task(task, NULL)->css.cgroup,
-					       event->cgrp->css.cgroup);
+					       cgroup->css.cgroup);
 	rcu_read_unlock();
 #endif
 	return follows;

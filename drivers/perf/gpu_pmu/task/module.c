@@ -72,6 +72,7 @@ static void free_all(void)
 	struct task_gpu *gpu, *next;
 
 	list_for_each_entry_safe(gpu, next, &gpus, node) {
+		gpu_pmu_stop_multiplexing(&gpu->pmu);
 		perf_pmu_unregister(&gpu->pmu);
 		task_tick_cancel(gpu);
 		free_percpu(gpu->cpus);

@@ -61,8 +61,7 @@ static bool exceeds_limits(const struct task_account *account, kuid_t owner)
 	return of_user >= TASK_MAX_USER_EVENTS || of_thread >= TASK_MAX_THREAD_EVENTS;
 }
 
-static struct task_pool *get_pool(kuid_t owner, bool privileged, size_t claim_size,
-				  unsigned int nr_claims)
+static struct task_pool *find_pool(kuid_t owner, bool privileged, size_t claim_size)
 {
 	struct task_pool *pool;
 
@@ -71,6 +70,13 @@ static struct task_pool *get_pool(kuid_t owner, bool privileged, size_t claim_si
 		    pool->claim_size == claim_size)
 			return pool;
 	}
+	return NULL;
+}
+
+static struct task_pool *create_pool(kuid_t owner, bool privileged, size_t claim_size,
+				     unsigned int nr_claims)
+{
+	struct task_pool *pool;
 
 	pool = kvmalloc(sizeof(*pool) + claim_size * nr_claims, GFP_KERNEL_ACCOUNT);
 	if (!pool)
@@ -83,7 +89,6 @@ static struct task_pool *get_pool(kuid_t owner, bool privileged, size_t claim_si
 	pool->claim_size = claim_size;
 	pool->quota.free = nr_claims;
 	pool->unused = pool->claims;
-	list_add(&pool->node, &pools);
 	return pool;
 }
 
@@ -91,16 +96,29 @@ static struct task_pool *get_pool(kuid_t owner, bool privileged, size_t claim_si
 int task_pool_join(struct task_account *account, size_t claim_size, unsigned int nr_claims)
 {
 	kuid_t owner = gpu_pmu_answerable_uid(current_cred());
+	struct task_pool *spare = NULL;
 	int err = -EMFILE;
 
 	mutex_lock(&pools_lock);
+	if (!find_pool(owner, account->privileged, claim_size)) {
+		/* The user's memory cgroup can make this sleep for seconds. Others must not wait. */
+		mutex_unlock(&pools_lock);
+		spare = create_pool(owner, account->privileged, claim_size, nr_claims);
+		mutex_lock(&pools_lock);
+	}
+
 	if (account->privileged || !exceeds_limits(account, owner)) {
-		account->pool = get_pool(owner, account->privileged, claim_size, nr_claims);
+		account->pool = find_pool(owner, account->privileged, claim_size);
+		if (!account->pool && spare) {
+			list_add(&spare->node, &pools);
+			swap(account->pool, spare);
+		}
 		err = account->pool ? 0 : -ENOMEM;
 	}
 	if (!err)
 		list_add(&account->pool_node, &account->pool->accounts);
 	mutex_unlock(&pools_lock);
+	kvfree(spare);
 	return err;
 }
 

@@ -146,10 +146,10 @@ static void end_job(struct gpu_pmu_job *job)
 		task_claim_end(claim);
 }
 
-/* An account has found no room to claim @job. */
-static void make_stray(struct task_gpu *gpu, struct gpu_pmu_job *job)
+/* An account has found no room to claim @job. Later flags on tasks of @user rise with strays. */
+static void make_stray(struct task_gpu *gpu, struct gpu_pmu_job *job, u8 user)
 {
-	__set_bit(job->user, gpu->jobs->overrun);
+	__set_bit(user, gpu->jobs->overrun);
 	gpu->nr_strays += !job->stray && is_head(job);
 	job->stray = true;
 }
@@ -172,7 +172,7 @@ static void submit_job(void *subscriber, struct gpu_pmu_job *job)
 		else if (!claim && account->sampler)
 			atomic64_inc(&account->event->lost_samples);
 		if (job && !claim)
-			make_stray(gpu, job);
+			make_stray(gpu, job, job->user);
 	}
 	if (job && !job->stray)
 		return;
@@ -268,7 +268,8 @@ static void open_flag(struct task_account *account)
 			continue;
 		claim = task_claim_add(account, job);
 		if (!claim) {
-			make_stray(gpu, job);
+			/* perf may yet refuse this open, so it must not mark the submitter. */
+			make_stray(gpu, job, gpu_pmu_quota_user(current_cred()));
 			account->overrun = true;
 		} else if (is_head(job)) {
 			task_claim_start(claim);

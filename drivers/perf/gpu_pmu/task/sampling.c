@@ -49,6 +49,7 @@ struct workqueue_struct *task_workqueue;
  * @write: writes those that @call does not
  * @known_losses: the event's lost samples as of the last write; belongs to the writer
  * @release: frees all this
+ * @rcu: delays that. irq_work_sync() can miss one CPU's run of @kick if another's overlaps it.
  */
 struct task_sampler {
 	struct task_account *account;
@@ -64,6 +65,7 @@ struct task_sampler {
 	struct work_struct write;
 	s64 known_losses;
 	struct work_struct release;
+	struct rcu_head rcu;
 };
 
 /**
@@ -317,7 +319,7 @@ static void release_work(struct work_struct *work)
 	if (sampler->unwinder)
 		perf_event_release_kernel(sampler->unwinder);
 	put_user_ns(sampler->user_ns);
-	kfree(sampler);
+	kfree_rcu(sampler, rcu);
 }
 
 /* It leaves defer_callchain clear, or the walk would be put off until the return to user space. */
