@@ -15,12 +15,12 @@ from parts import cost, keep, part, row
 PLAYERS = 4
 
 
-def run_top(updates):
+def run_top(updates, *options):
     """Returns the CPU time of top on a terminal of 80 by 24, at its usual interval."""
     master, slave = os.openpty()
     fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
-    top = subprocess.Popen(["gpu-pmu", "top", "--count", str(updates)], stdin=slave, stdout=slave,
-                           env={**os.environ, "TERM": "xterm", "LC_ALL": "C.UTF-8"})
+    top = subprocess.Popen(["gpu-pmu", "top", "--count", str(updates), *options], stdin=slave,
+                           stdout=slave, env={**os.environ, "TERM": "xterm", "LC_ALL": "C.UTF-8"})
     os.close(slave)
     shown = b""
     with open(master, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
@@ -29,6 +29,10 @@ def run_top(updates):
     _, top.returncode, usage = os.wait4(top.pid, 0)
     assert not top.returncode and b"player" in shown, shown
     return round(1e9 * (usage.ru_utime + usage.ru_stime))
+
+
+def update_cost(*options):
+    return (run_top(23, *options) - run_top(3, *options)) // 20
 
 
 @part
@@ -41,10 +45,14 @@ def top():
     TaskPmu(gpu.pmu())
     for _ in range(PLAYERS):
         keep(Process(gpu, jobs(FOREVER, 2 * MS, pause=14 * MS), name="player")).go()
+    # The first run also reads the program and its libraries.
+    run_top(1)
     for processes in (200, 2000):
         with subprocess.Popen(["bench-crowd", str(processes), "20", gpu.node()],
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as crowd:
             crowd.stdout.readline()
-            ours, scan = (run_top(23) - run_top(3)) // 20, cost("scan")
-        row(f"an update of top with its list, {processes:,} processes", ours, scan,
-            f"1/{scan // ours}")
+            # --frame draws only the last update.
+            drawn, undrawn, scan = update_cost(), update_cost("--frame"), cost("scan")
+        row(f"an update of top with its list, {processes:,} processes", drawn, scan,
+            f"1/{scan // drawn}")
+        row("  without the drawing", undrawn, scan, f"1/{scan // undrawn}")

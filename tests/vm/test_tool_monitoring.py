@@ -116,8 +116,11 @@ class Queries(PackagedCase):
             raised.add(name)
 
         quiet = {name for name, active in alerts().items() if not active}
-        self.assertLessEqual({"GpuPmuDetached", "GpuPmuCountersReset", "GpuPmuCgroupsIncomplete"},
-                             quiet)
+        self.assertLessEqual({"GpuPmuDetached", "GpuPmuCountersReset"}, quiet)
+        # Only the simulator has jobs that are older than the exporter, and so in no cgroup.
+        expect("GpuPmuCgroupsIncomplete", device="gpu_pmu_sim.0")
+        self.assertEqual({alert["device"] for alert in alerts()["GpuPmuCgroupsIncomplete"]},
+                         {"gpu_pmu_sim.0"})
         self.sim.fault("reset")
         self.process(jobs(3, MS), cgroup=self.cgroup("one-too-many")).finish()
         write(DRIVER / "unbind", "gpu_pmu_sim.1")

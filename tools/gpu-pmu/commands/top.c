@@ -3,6 +3,7 @@
 
 #include <curses.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -40,10 +41,11 @@ static void print_frame(struct activity *activity, const struct options *options
 static void put_on_pad(enum style style, const char *text)
 {
 	bool bold = style == STYLE_TITLE || style == STYLE_LOSS;
+	/* It can end the row that it starts in, wrap, and begin a new one with a newline. */
+	int most_rows = 3 + strlen(text) / COLS;
 
-	/* No text is longer than a page of sysfs, so this is room enough at any width. */
-	if (getmaxy(pad) - getcury(pad) < 2 + 4096 / COLS)
-		wresize(pad, 2 * getmaxy(pad) + 4096 / COLS, COLS);
+	if (getmaxy(pad) - getcury(pad) < most_rows)
+		wresize(pad, 2 * getmaxy(pad) + most_rows, COLS);
 	wattr_set(pad, bold ? A_BOLD : A_NORMAL, style, NULL);
 	waddstr(pad, text);
 }
@@ -58,10 +60,10 @@ static void paint(const struct monitor *monitor)
 	rows = getcury(pad);
 	first_row = MAX(MIN(first_row, rows - visible), 0);
 
-	erase();
 	mvaddstr(LINES - 1, 0, "q quit   v view   ! lost samples   ^ above 100 %");
 	if (rows > visible)
 		printw("   arrows scroll (%d/%d)", first_row + visible, rows);
+	clrtoeol();
 	wnoutrefresh(stdscr);
 	pnoutrefresh(pad, first_row, 0, 0, 0, visible - 1, COLS - 1);
 	doupdate();
@@ -119,6 +121,8 @@ static void enter_screen(void)
 	noecho();
 	curs_set(0);
 	keypad(stdscr, true);
+	/* Otherwise curses polls the keyboard, and flushes, every few rows of an update. */
+	typeahead(-1);
 	nodelay(stdscr, true);
 	start_color();
 	use_default_colors();
