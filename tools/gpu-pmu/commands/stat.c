@@ -96,6 +96,7 @@ static void wait_for_late_counts(struct run *run, struct monitor *monitor)
 {
 	uint64_t delay_ns = 0;
 	struct partition *part;
+	struct timespec delay;
 	bool cut_short;
 
 	for_each_partition(part, monitor)
@@ -103,8 +104,8 @@ static void wait_for_late_counts(struct run *run, struct monitor *monitor)
 	if (!delay_ns)
 		return;
 
-	cut_short = nanosleep(&(struct timespec){ delay_ns / NSEC_PER_SEC,
-						  delay_ns % NSEC_PER_SEC }, NULL);
+	delay = (struct timespec){ delay_ns / NSEC_PER_SEC, delay_ns % NSEC_PER_SEC };
+	cut_short = nanosleep(&delay, NULL);
 	monitor_read(monitor);
 	for (struct result *result = run->results; result < run->results + run->nr_results;
 	     result++) {

@@ -101,7 +101,7 @@ int task_pool_join(struct task_account *account, size_t claim_size, unsigned int
 
 	mutex_lock(&pools_lock);
 	if (!find_pool(owner, account->privileged, claim_size)) {
-		/* The user's memory cgroup can make this sleep for seconds. Others must not wait. */
+		/* The user's memory cgroup can stall this for seconds. Others must not wait. */
 		mutex_unlock(&pools_lock);
 		spare = create_pool(owner, account->privileged, claim_size, nr_claims);
 		mutex_lock(&pools_lock);
