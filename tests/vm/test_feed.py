@@ -433,6 +433,9 @@ class Sleep(CountingCase):
 
 
 class Example(FeedCase):
+    # The debug kernel has no /proc/PID/io.
+    kernels = tuple(kernel for kernel in FeedCase.kernels if kernel != "debug")
+
     def test_the_manuals_feeder_under_perf(self):
         source = TOP / "tests/vm/programs/example-feeder.c"
         self.assertLessEqual(len(source.read_text().splitlines()), 50)

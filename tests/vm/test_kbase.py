@@ -414,11 +414,19 @@ class Clock(KbaseCase):
         self.output.wait_for_message("no busy time")
 
     def test_the_cycle_counter_serves_only_while_the_gpu_stays_on(self):
+        def job_is_flagged():
+            self.gpu.wait_for("powered", 0)
+            busy, flags = self.run_job()
+            # Nothing is lost if a sample happens to end between the power-up and the job.
+            if not flags:
+                self.assertAlmostEqual(busy, 50 * MS, delta=1000)
+                return False
+            self.assertEqual(flags, {"lost"})
+            self.assertLess(busy, 50 * MS)
+            return True
+
         self.start()
-        self.gpu.wait_for("powered", 0)
-        busy, flags = self.run_job()
-        self.assertEqual(flags, {"lost"})
-        self.assertLess(busy, 50 * MS)
+        wait_until(job_is_flagged, "a job in the sample of a power-up")
         self.gpu.keep_awake()
         for mhz in (800, 300):
             self.gpu.set_clock(mhz)
