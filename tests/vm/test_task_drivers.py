@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """GPU time of tasks on stock drivers, against shares worked out from ftrace's record."""
 
-import collections
 import concurrent.futures
 import re
 import threading
@@ -14,15 +13,19 @@ from harness.task import LOST, RENDER, TaskCase, named
 
 
 class TracedCase(TaskCase):
+    def assertTraced(self, count, bounds):
+        for bound in bounds:
+            self.assertAlmostEqual(count, bound, delta=bound / 100)
+
     def assertAgree(self, counts, jobs, owner, partition):
         """Each count is its owner's traced time, and together they are the partition's."""
-        traced = collections.Counter()
-        for job, bounds in zip(jobs, ledger.share_out(jobs)):
-            traced[getattr(job, owner)] += bounds.most
-        print(f"# counted {counts}, traced {dict(traced)}, partition {partition}")
+        shares = list(zip(jobs, ledger.share_out(jobs)))
+        traced = {number: ledger.total(bounds for job, bounds in shares
+                                       if getattr(job, owner) == number) for number in counts}
+        print(f"# counted {counts}, traced {traced}, partition {partition}")
         for number, (busy, lost) in counts.items():
             self.assertGreater(busy, 0)
-            self.assertAlmostEqual(busy, traced[number], delta=traced[number] / 100)
+            self.assertTraced(busy, traced[number])
             self.assertEqual(lost, 0)
         if partition is not None:
             self.assertAlmostEqual(sum(busy for busy, _ in counts.values()), partition,
@@ -51,30 +54,39 @@ class OpenGl(TracedCase):
 
 
 class SchedulerTrace:
-    """Records the scheduler's jobs on Linux 6.12, from now until close()."""
+    """Records the scheduler's jobs on Linux 6.12, from now until close().
+
+    Hooks that came earlier run just before a tracepoint's record is stamped, and after that of
+    the event that led to it: the start of the scheduler's work item, or the hardware's fence.
+    """
 
     PATH = Path("/sys/kernel/tracing/instances/jobs")
-    RECORD = re.compile(r"-(\d+) +\[.* (\d+)\.(\d{6}): (drm_\w+): .*fence=(\w+)")
+    RECORD = re.compile(r"-(\d+) +\[.* (\d+)\.(\d{6}): (\w+): (?:.*fence=(\w+))?")
+    WORK, SIGNAL = "workqueue_execute_start", "dma_fence_signaled"
 
     def __init__(self):
         self.PATH.mkdir()
         write(self.PATH / "trace_clock", "mono")
         write(self.PATH / "options/hash-ptr", 0)
-        for event in ("drm_sched_process_job", "drm_run_job", "drm_sched_job"):
-            write(self.PATH / f"events/gpu_scheduler/{event}/enable", 1)
+        for event in (self.WORK, self.SIGNAL, "drm_sched_process_job", "drm_run_job",
+                      "drm_sched_job"):
+            write(next(self.PATH.glob(f"events/*/{event}/enable")), 1)
 
     def jobs(self, queues):
         """Takes each thread's queue. Returns the finished jobs in the order of their starts."""
-        threads, starts, jobs = {}, {}, []
+        threads, starts, latest, jobs = {}, {}, {}, []
         for tid, seconds, micros, event, fence in self.RECORD.findall(read(self.PATH / "trace")):
             now = int(seconds + micros) * 1000
+            # The stamps are rounded to microseconds.
+            latest[tid, event], after = now - 1000, now + 1000
             if event == "drm_sched_job":
                 threads[fence] = int(tid)
             elif event == "drm_run_job":
-                starts[fence] = now
-            else:
-                thread, span = threads.pop(fence), (starts.pop(fence), now)
-                jobs.append(ledger.Job(None, thread, queues[thread], "render", None, span, span))
+                starts[fence] = latest[tid, self.WORK], after
+            elif event == "drm_sched_process_job":
+                thread, (earliest, begun) = threads.pop(fence), starts.pop(fence)
+                jobs.append(ledger.Job(None, thread, queues[thread], "render", None,
+                                       (begun, latest[tid, self.SIGNAL]), (earliest, after)))
         return sorted(jobs, key=lambda job: job.inner)
 
     def close(self):
@@ -83,6 +95,9 @@ class SchedulerTrace:
 
 class Panfrost(TracedCase):
     kernels = ("6.12", "6.12-rt", "debug")
+
+    def assertTraced(self, count, bounds):
+        self.assertBetween(bounds.least, count, bounds.most)
 
     def setUp(self):
         super().setUp()
@@ -126,3 +141,14 @@ class Panfrost(TracedCase):
         wait_for_pmu(panfrost.DEVICE, source="mali")
         counts, jobs = self.run_clients(panfrost.FRAGMENT_SLOT, panfrost.VERTEX_SLOT)
         self.assertAgree(counts, jobs, "tid", None)
+
+
+class PrecisePanfrost(Panfrost):
+    """No stall can widen the bounds on a clock that counts instructions."""
+
+    kernels = ("6.12",)
+    vm_options = ("--icount",)
+
+    def assertTraced(self, count, bounds):
+        super().assertTraced(count, bounds)
+        TracedCase.assertTraced(self, count, bounds)
