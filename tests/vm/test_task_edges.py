@@ -68,6 +68,8 @@ class Doubts(TaskCase):
         self.assertGreater(own.read(), 0)
         client = self.client(self.gpu)
         client.release()
+        # His next job must find room.
+        self.gpu.wait_for("runs", 4001)
         bob.advance()
         self.assertSettles(own)
         self.assertEqual(other.read(), 0)

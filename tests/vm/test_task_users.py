@@ -31,7 +31,8 @@ class Permissions(UserCase):
 
     def assertRecords(self, *prefix, **user):
         path, command = perf.record_command(*named(BUSY))
-        run(*prefix, *command, *self.gpu.program(WORK), **user)
+        # perf stops reading when the command exits, and a stalled CPU writes its sample late.
+        run(*prefix, *command, *self.gpu.program(f"{WORK} sleep {200 * MS}"), **user)
         self.assertTime(sum(period for _, _, period in perf.samples(path)))
 
     def test_a_user_counts_their_own_process(self):

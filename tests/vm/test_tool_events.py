@@ -146,7 +146,8 @@ class Choice(ToolCase):
 
     def test_an_event_that_no_gpu_has(self):
         modprobe("model_named")
-        for command in ("export", *ONCE), ("top", "--json", *ONCE), ("timeline", "-d", 1):
+        for command in (("export", *ONCE), ("top", "--json", *ONCE),
+                        ("timeline", "-d", 1, "-o", "-")):
             self.assertFails(tool(*command, "-e", "fragment-busy", check=False),
                              "no GPU has the event fragment-busy")
         self.assertFails(tool("export", *ONCE, "-e", f"{RENDER},fragment-busy"),
