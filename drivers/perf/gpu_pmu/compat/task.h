@@ -21,6 +21,18 @@ static inline void gpu_pmu_add_to_count(struct perf_event *event, u64 amount)
 	atomic64_add(amount, (atomic64_t *)&event->count);
 }
 
+/*
+ * perf takes a sample's user registers from the given ones only if those are in user mode, and
+ * otherwise from the current task. A kernel thread's are all zeros, which is user mode on Arm but
+ * not on x86. Arm needs this: its perf record -g asks for the link register.
+ */
+static inline u64 gpu_pmu_replayable_regs(void)
+{
+	struct pt_regs zeros = {};
+
+	return user_mode(&zeros) ? PERF_SAMPLE_REGS_USER : 0;
+}
+
 #ifdef HAVE_SAMPLE_REPLAY
 
 #define GPU_PMU_CAN_REPLAY	true

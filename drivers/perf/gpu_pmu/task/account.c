@@ -41,9 +41,14 @@ bool task_account_is_on(struct task_account *account)
 {
 	struct perf_event *event = account->event;
 
-	/* On a CPU that is going offline, perf turns an event off just before it takes it out. */
-	if (is_in_context(event) && (event->hw.target || cpu_active(event->cpu)))
-		WRITE_ONCE(account->on, !is_off(event) && !is_off(leader_of(event)));
+	if (is_in_context(event)) {
+		struct perf_event *leader = leader_of(event);
+		bool on = !is_off(event) && (leader == event || !is_off(leader));
+
+		/* perf turns a departing CPU's events off just before it takes them out. */
+		if (on || event->hw.target || cpu_active(event->cpu))
+			WRITE_ONCE(account->on, on);
+	}
 	return READ_ONCE(account->on) && !account->closed;
 }
 

@@ -19,7 +19,7 @@
 #define SUPPORTED_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |  \
 			  PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_CPU |	  \
 			  PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |	  \
-			  PERF_SAMPLE_CGROUP)
+			  PERF_SAMPLE_CGROUP | gpu_pmu_replayable_regs())
 
 /* perf does not throttle these samples. An event's time cannot outrun the clock, so these do. */
 #define MIN_FIXED_PERIOD_NS	(100 * NSEC_PER_USEC)
@@ -409,9 +409,9 @@ const char *task_sampling_check(struct perf_event *event)
 		return "task-lost-samples can only be counted";
 	if (event->cpu < 0)
 		return "samples are written late, and so need a buffer for each CPU";
-	if (attr->sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER))
+	if (attr->sample_type & PERF_SAMPLE_STACK_USER)
 		return "the user's stack is gone when a job ends; use frame pointers, not DWARF";
-	if (attr->sample_type & ~(u64)SUPPORTED_FIELDS)
+	if (attr->sample_type & ~SUPPORTED_FIELDS)
 		return "a field of the sample cannot be kept until the job ends";
 	if (attr->sigtrap)
 		return "samples raise no signal";
