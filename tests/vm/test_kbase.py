@@ -11,7 +11,8 @@ import signal
 import time
 
 from harness import kbase, perf, stock
-from harness.case import MS, GuestCase, loaded_modules, modprobe, rmmod, since, wait_until, write
+from harness.case import (MS, TOOL_KERNELS, GuestCase, loaded_modules, modprobe, rmmod, since,
+                          wait_until, write)
 from harness.feeder import DELAY, LOST, Feeder, Printer, fed_pmu, is_flagged, wait_for_trust
 from harness.kbase import BUSES, FRAGMENT_SLOT, MEMORY_SYSTEM, SLOTS, VERTEX_SLOT, Kbase, Profiler
 from harness.pmu import attached_pmus
@@ -74,7 +75,7 @@ class KbaseCase(Failures, GuestCase):
 class PartitionsCase(KbaseCase):
     """A G78AE, with busy time from gpu_pmu_kbase and buses from the feeder."""
 
-    kernels = ("debug", "6.1", "6.12", "6.12-rt", "newest")
+    kernels = TOOL_KERNELS
 
     def start(self, count):
         self.gpus = [self.kbase.plug(cores=cores, slices=slices)
@@ -170,7 +171,7 @@ class Sampling(PartitionsCase):
 
 
 class Lifetime(KbaseCase):
-    kernels = ("6.12", "6.12-rt", "debug")
+    kernels = TOOL_KERNELS
 
     def test_work_that_is_already_running(self):
         gpu = self.kbase.plug()

@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 from harness import nvidia, perf
-from harness.case import MS, TOP, loaded_modules, modprobe, rmmod, since, wait_until
+from harness.case import MS, TOOL_KERNELS, TOP, loaded_modules, modprobe, rmmod, since, wait_until
 from harness.feeder import LOST, Feeder, Printer, is_flagged
 from harness.nvidia import IN_USE, NAN, NOT_SUPPORTED, TURING, Nvidia
 from harness.pmu import attached_pmus, wait_for_pmu
@@ -98,7 +98,7 @@ class NvidiaCase(ToolCase):
 
 
 class TwoGpus(NvidiaCase):
-    kernels = nvidia.KERNELS
+    kernels = TOOL_KERNELS
 
     def setUp(self):
         super().setUp()

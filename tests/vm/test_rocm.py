@@ -6,7 +6,7 @@ import os
 import time
 
 from harness import perf
-from harness.case import MS, loaded_modules, modprobe, read, since, wait_until, write
+from harness.case import MS, TOOL_KERNELS, loaded_modules, modprobe, read, since, wait_until, write
 from harness.feeder import Feeder, is_flagged
 from harness.pmu import wait_for_pmu
 from harness.rocm import SENSORS, Rocm
@@ -23,7 +23,7 @@ def label(pmu):
 
 
 class RocmCase(SchedCase):
-    kernels = ("debug", "6.1", "6.12", "6.12-rt", "newest")
+    kernels = TOOL_KERNELS
 
     def plug(self, followed=True):
         """Returns the scheduler's view of a new GPU, and the firmware's."""

@@ -14,6 +14,8 @@ FULL = os.environ.get("GPU_PMU_FULL") == "1"
 # The longest runs are in full where KASAN and kmemleak watch, and on one stock kernel.
 LONGEST = FULL and KERNEL in ("debug", "6.12")
 ALL_KERNELS = ("debug", "6.1", "6.12", "6.12-rt", "newest", "arm64")
+# The tool links against the host's libraries, and these run on the root of any host.
+TOOL_KERNELS = ("debug", "6.12", "6.12-rt")
 MS = 1_000_000
 
 # Only a hang takes this long, however slow the guest is.
