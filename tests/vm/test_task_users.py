@@ -145,11 +145,7 @@ class Floods(UserCase):
         client.release()
 
 
-class Stalls(UserCase):
-    """The debug kernel has no memory controller, and Linux 6.1 multiplexes no software event."""
-
-    kernels = ("6.12", "6.12-rt", "newest")
-
+class ForkingCase(UserCase):
     def fork(self, function):
         """Calls it in a child, which stays until the test ends."""
         if pid := os.fork():
@@ -161,6 +157,12 @@ class Stalls(UserCase):
             signal.pause()
         finally:
             os._exit(1)
+
+
+class Throttling(ForkingCase):
+    """The debug kernel has no memory controller, and the newest was not seen to throttle here."""
+
+    kernels = ("6.12", "6.12-rt")
 
     def test_nobody_waits_for_a_user_who_is_short_of_memory(self):
         self.prepare()
@@ -189,6 +191,12 @@ class Stalls(UserCase):
         wait_until(lambda: int(read(cgroup / "memory.peak")) > 900_000, "Bob's first event")
         write(cgroup / "memory.high", int(read(cgroup / "memory.peak")) - 500_000)
         self.assertTrue(any(overtakes() for _ in range(10)))
+
+
+class Multiplexing(ForkingCase):
+    """Linux 6.1 multiplexes no software event."""
+
+    kernels = ("6.12", "6.12-rt", "newest")
 
     def test_perf_s_multiplexing_timer_ends_with_the_module(self):
         def inherit_too_many():
