@@ -49,16 +49,19 @@ def task_jobs():
     client = keep(gpu.open())
     write(gpu.path / "power/control", "on")
 
-    def elapsed(jobs):
+    def once(jobs):
         began = time.monotonic_ns()
         run("task-submit", gpu.node(), "repeat", jobs, "{", "run", 0, 0, "}")
         return time.monotonic_ns() - began
+
+    def elapsed(jobs):
+        return min(once(jobs) for _ in range(3))
 
     def costs():
         """The least that a job takes, and the mean, which includes work that is put off."""
         # Some processes never find the shortest path through the CPU scheduler.
         return (min(cost("job", client.fd) for _ in range(5)),
-                (min(elapsed(JOBS + 1) for _ in range(3)) - elapsed(1)) // JOBS)
+                (elapsed(JOBS + 1) - elapsed(1)) // JOBS)
 
     def alone_and_crowded():
         alone = costs()
