@@ -16,7 +16,7 @@ BUILD_TIMEOUT = 3 * 3600
 
 MODULES = {f"gpu_pmu{suffix}"
            for suffix in ("", "_sim", "_watch", "_sched", "_i915", "_intel", "_mali", "_powervr",
-                          "_feed", "_kbase")}
+                          "_feed", "_kbase", "_task")}
 NEXT_VERSION = "99.0"
 
 _SUDO = ("sudo",) if os.geteuid() else ()
