@@ -17,6 +17,8 @@ BUILD_TIMEOUT = 3 * 3600
 MODULES = {f"gpu_pmu{suffix}"
            for suffix in ("", "_sim", "_watch", "_sched", "_i915", "_intel", "_mali", "_powervr",
                           "_feed", "_kbase", "_task")}
+# These need nothing of a kernel but perf events.
+MINIMAL_MODULES = {"gpu_pmu", "gpu_pmu_sim", "gpu_pmu_feed", "gpu_pmu_task"}
 NEXT_VERSION = "99.0"
 
 _SUDO = ("sudo",) if os.geteuid() else ()

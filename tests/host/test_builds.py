@@ -2,11 +2,9 @@
 """The kernels that are only built for, and the bench's own promises."""
 
 from harness.case import TOP, Case, run
+from installing import MINIMAL_MODULES, MODULES
 
 HOUR = 3600
-ALL_MODULES = {"gpu_pmu", "gpu_pmu_sim", "gpu_pmu_watch", "gpu_pmu_sched", "gpu_pmu_intel",
-               "gpu_pmu_i915", "gpu_pmu_mali", "gpu_pmu_powervr", "gpu_pmu_feed", "gpu_pmu_kbase",
-               "gpu_pmu_task"}
 
 
 class Builds(Case):
@@ -15,11 +13,10 @@ class Builds(Case):
         return {path.stem for path in (TOP / "build" / kernel / "src/drivers").rglob("*.ko")}
 
     def test_32_bit_arm(self):
-        self.assertEqual(self.build("armhf"), ALL_MODULES)
+        self.assertEqual(self.build("armhf"), MODULES)
 
     def test_without_pm_and_event_tracing(self):
-        self.assertEqual(self.build("minimal"),
-                         {"gpu_pmu", "gpu_pmu_sim", "gpu_pmu_feed", "gpu_pmu_task"})
+        self.assertEqual(self.build("minimal"), MINIMAL_MODULES)
 
 
 class Vm(Case):

@@ -2,7 +2,8 @@
 """Installing from a clone, with make alone and through DKMS."""
 
 from harness.case import TOP, run
-from installing import MODULES, NEXT_VERSION, RootCase, ScratchCase, build, files_under
+from installing import (MINIMAL_MODULES, MODULES, NEXT_VERSION, RootCase, ScratchCase, build,
+                        files_under)
 
 TOOL_FILES = {"bin/gpu-pmu", "share/man/man1/gpu-pmu.1", "lib/udev/rules.d/90-gpu-pmu.rules",
               "lib/systemd/system/gpu-pmu-feed.service",
@@ -39,8 +40,7 @@ class WithoutBuilding(ScratchCase):
                          {"dkms.conf", "Kbuild", "drivers", "include", "scripts"})
 
     def test_dkms_lists_only_what_the_kernel_allows(self):
-        self.assertEqual(self.dkms_modules(self.stage_source(), "PERF_EVENTS"),
-                         {"gpu_pmu", "gpu_pmu_sim"})
+        self.assertEqual(self.dkms_modules(self.stage_source(), "PERF_EVENTS"), MINIMAL_MODULES)
 
     def test_dkms_lists_what_it_built_whatever_becomes_of_the_headers(self):
         source = self.stage_source()
@@ -99,7 +99,7 @@ class FromAClone(RootCase):
         self.shell(r"sed -i '/^CONFIG_\(PM\|TRACEPOINTS\)=/d' $KDIR/include/config/auto.conf")
         self.origin.release_next_version()
         self.shell("cd clone; git pull; make dkms-install install-tool")
-        self.assertWorks(NEXT_VERSION, {"gpu_pmu", "gpu_pmu_sim"})
+        self.assertWorks(NEXT_VERSION, MINIMAL_MODULES)
 
         self.shell("make -C clone dkms-uninstall uninstall-tool")
         self.assertNothingLeft()
