@@ -8,7 +8,7 @@ from test_tool import script
 
 
 def unpack(name, packages):
-    return script(f'need ip:iproute2; once "$cache/{name}" debian_unpack bookworm amd64 '
+    return script(f'once "$cache/{name}" debian_unpack bookworm amd64 '
                   f'"$cache/{name}" {packages}; echo "$cache/{name}"')
 
 

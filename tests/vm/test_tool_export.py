@@ -306,7 +306,6 @@ class PackagedCase(ExportCase):
             self.assertIn("\nnode_textfile_scrape_error 0\n", text)
             return "\n".join(line for line in text.splitlines() if line.startswith("gpu_pmu"))
 
-        run("ip", "link", "set", "lo", "up")
         self.background(self.program("prometheus-node-exporter"), "--collector.disable-defaults",
                         "--collector.textfile", f"--collector.textfile.directory={directory}",
                         "--web.disable-exporter-metrics",

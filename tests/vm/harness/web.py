@@ -3,7 +3,7 @@
 
 import http.client
 
-from .case import PATIENCE, run, wait_until
+from .case import PATIENCE, wait_until
 
 LOOPBACK = "127.0.0.1"
 
@@ -23,6 +23,5 @@ def request(port, path="/metrics", method="GET", host=LOOPBACK):
 
 
 def wait_for_server(port, path="/metrics", host=LOOPBACK):
-    run("ip", "link", "set", "lo", "up")
     wait_until(lambda: (response := request(port, path, host=host)) and response.status == 200,
                f"a server on port {port}")
