@@ -249,6 +249,35 @@ class Faults(NvidiaCase):
         self.assertTrue(group.read()[LOST])
         self.assertCounts(pmu, group, gpu)
 
+    def test_a_bad_first_sample_flags_the_video_engines_too(self):
+        gpu = self.nvidia.plug()
+        pmu = self.feed(gpu)
+        gpu.load(decoder0=50)
+        gpu.fail("nvmlGpmSampleGet", NAN, 1)
+        group = self.keep(pmu.group(LOST, MEDIA))
+        wait_until(lambda: not self.flagged(group, 1), "a second without a flag")
+        self.assertTrue(group.read()[MEDIA])
+
+    def test_a_total_that_falls_behind_its_intervals_is_flagged_and_begun_again(self):
+        gpu = self.nvidia.plug()
+        pmu = self.feed(gpu)
+        group = self.watch(pmu, RENDER)
+        gpu.set(slept_ms=3_600_000)
+        before = group.read()
+        gpu.run(2 * SECOND, graphics=80)
+        self.feeder.wait_for_message("contradict each other")
+        self.assertTrue(since(group.read(), before)[LOST])
+        self.assertCounts(pmu, group, gpu)
+
+    def test_a_gpu_that_comes_while_another_is_watched_is_told_why_it_waits(self):
+        group = self.watch(self.feed(self.nvidia.plug()), RENDER)
+        late = self.nvidia.plug()
+        self.feeder.wait_for_message("while another NVIDIA GPU is watched")
+        group.close()
+        wait_until(lambda: not self.nvidia.truth()["clients"], "the feeder to let go")
+        self.feeder.look_again()
+        wait_for_pmu(late.name)
+
     def test_a_lost_gpu_is_flagged_while_its_neighbour_counts(self):
         gpu, other = self.nvidia.plug(), self.nvidia.plug()
         pmu, other_pmu = self.feed(gpu), wait_for_pmu(other.name)
@@ -355,6 +384,17 @@ class Buffer(NvidiaCase):
         printer.process.send_signal(signal.SIGCONT)
         self.assertEqual(printer.take(gpu.name)[1], {"lost"})
 
+    def test_one_hole_after_another_does_not_pass_for_a_longer_period(self):
+        gpu = self.nvidia.plug(**TURING)
+        printer = self.keep(Printer())
+        gpu.run(SECOND, graphics=50)
+        gpu.set(period_ms=1000)
+        time.sleep(3)
+        printer.take(gpu.name)
+        gpu.load(graphics=50)
+        for _ in range(3):
+            self.assertTrue(printer.until(lambda line: line["counts"].get(RENDER))["lost"])
+
     def test_a_silent_buffer_is_flagged_only_under_load(self):
         gpu = self.nvidia.plug(**TURING)
         pmu = self.feed(gpu)
@@ -399,6 +439,19 @@ class Laptop(NvidiaCase):
         self.feeder.look_again()
         self.feeder.stop()
         self.assertEqual(gpu.truth()["wakes"], 0)
+
+    def test_a_busy_sample_that_may_be_from_before_the_suspend_is_flagged(self):
+        gpu = self.plug(periods=3)
+        gpu.load(graphics=50)
+        time.sleep(1)
+        # Like a driver that takes no samples of an idle GPU.
+        gpu.set(period_ms=10**9)
+        gpu.idle()
+        gpu.wait_for_suspend()
+        printer = self.keep(Printer())
+        printer.take(gpu.name)
+        gpu.load()
+        self.assertTrue(printer.until(lambda line: line["counts"].get(RENDER))["lost"])
 
     def test_the_buffer_covers_a_rest(self):
         gpu = self.plug()
@@ -501,6 +554,19 @@ class Tools(NvidiaCase):
                                              for each in row["processes"]] for row in rows},
                          {2: [(1, None)], 5: [], 13: [(os.getpid(), None)]})
 
+    def test_top_goes_on_when_the_first_instance_is_destroyed(self):
+        gpu, (large, _, small) = self.split_gpu()
+        small.add_process(os.getpid())
+        small.load(graphics=100)
+        self.feed(gpu, small.id)
+        gpu.destroy(large)
+        self.feeder.look_again()
+        wait_until(lambda: self.partitions() == [5, 13], "its PMU to be detached")
+        *_, row = self.records("--interval", 0.5).until(
+            lambda record: record["partitions"][-1]["processes"])
+        self.assertEqual((row["partition"], row["clock_hertz"], row["processes"][0]["pid"]),
+                         (13, 1980e6, os.getpid()))
+
     def verdict(self):
         """A stall makes doctor decline a verdict."""
         def attempt():
@@ -517,6 +583,17 @@ class Tools(NvidiaCase):
         gpu.set(period_ms=10**9)
         gpu.load(graphics=70)
         self.assertFails(self.verdict(), "our busy time and its vendor's figure disagree")
+
+    def test_doctor_overlooks_the_pmu_of_an_instance_that_has_gone(self):
+        gpu = self.nvidia.plug(mig=True)
+        instance = gpu.create(1, 3, 4)
+        self.feed(gpu, 1)
+        gpu.destroy(instance)
+        gpu.set(mig=False)
+        gpu.load(graphics=40)
+        self.feeder.look_again()
+        wait_until(lambda: self.partitions() == [0], "the whole GPU's PMU")
+        self.assertRegex(self.verdict().stdout, r"NVML +load +40.0 %\n  verdict: agree")
 
     def test_doctor_leaves_a_suspended_gpu_alone(self):
         gpu = self.nvidia.plug(**TURING)

@@ -97,7 +97,7 @@ void *append(void *array, size_t *length, size_t item_size)
  */
 char *printable(const char *bytes)
 {
-	static locale_t utf8;
+	static __thread locale_t utf8;
 	char *text = must(malloc(4 * strlen(bytes) + 1)), *end = text;
 	locale_t previous;
 

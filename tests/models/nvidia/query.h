@@ -38,7 +38,7 @@ enum engine {
 struct traits {
 	__u64 gpm, gpm_dram, refresh_ms, period_ms, periods, mig, mig_dram_of_whole;
 	__u64 decoders, jpegs, encoders, bus_bits, memory_mhz, max_memory_mhz, mhz;
-	__u64 celsius, milliwatts, memory_bytes, used_bytes, architecture, lost;
+	__u64 celsius, milliwatts, memory_bytes, used_bytes, architecture, lost, slept_ms;
 };
 
 /* For each engine, nanoseconds times thousandths of its capacity, up to @time. */

@@ -84,6 +84,8 @@ class Traits:
     architecture: int = 9
     # Every query then gives GPU_IS_LOST, as it does after an unbind.
     lost: bool = False
+    # GPM's clock is this far ahead of the guest's, as if it had run while the system slept.
+    slept_ms: int = 0
 
 
 # A laptop's GPU, without GPM or MIG.

@@ -134,7 +134,7 @@ static int engine_of(unsigned int metric, const struct sample *sample)
 static double percent(const struct sample *first, const struct sample *second, int engine)
 {
 	const struct work *from = &first->unit.refreshed, *to = &second->unit.refreshed;
-	double share = 1;
+	double slept_ns = 1e6 * (second->traits.slept_ms - first->traits.slept_ms), share = 1;
 
 	/* An instance that was destroyed and made again has started from nothing. */
 	if (first->nan || second->nan || first->unit.serial != second->unit.serial)
@@ -143,7 +143,8 @@ static double percent(const struct sample *first, const struct sample *second, i
 		return engine == DRAM ? NAN : 0;
 	if (engine == DRAM && second->traits.mig_dram_of_whole)
 		share = second->unit.memory_eighths / 8.0;
-	return share * (to->done[engine] - from->done[engine]) / (to->time - from->time) / 10;
+	return share * (to->done[engine] - from->done[engine]) /
+	       (to->time - from->time + slept_ns) / 10;
 }
 
 API int nvmlGpmMetricsGet(struct metrics *get)

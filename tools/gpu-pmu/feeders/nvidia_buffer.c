@@ -2,6 +2,7 @@
 /* Busy time from the buffer in which NVIDIA's driver keeps a percentage for each period. */
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "feeders/nvidia_buffer.h"
 #include "ticker.h"
@@ -54,21 +55,23 @@ static void add_sample(struct buffer *buffer, const struct nvml_sample *sample, 
 		       struct gpu_pmu_feed_reading *reading)
 {
 	uint64_t distance_us = sample->time_us - buffer->newest_us;
-	uint64_t period_us = buffer->distance_us ?: SHORTEST_PERIOD_US;
-
+	bool may_be_period = buffer->newest_us && distance_us <= LONGEST_PERIOD_US;
 	/* The driver takes no samples of a GPU that sleeps, so a sudden long distance is a hole. */
-	if (buffer->newest_us && distance_us <= LONGEST_PERIOD_US) {
-		if (!buffer->distance_us || distance_us < buffer->distance_us * 3 / 2)
-			period_us = distance_us;
-		buffer->distance_us = distance_us;
-	}
+	bool short_hole = may_be_period && buffer->period_us &&
+			  distance_us >= MAX(buffer->period_us, SHORTEST_PERIOD_US) * 3 / 2;
+	/* Two in a row could also mean that the period has grown. */
+	bool doubtful = short_hole && buffer->after_short_hole && sample->percent;
+
+	if (may_be_period && !short_hole)
+		buffer->period_us = distance_us;
+	buffer->after_short_hole = short_hole;
 	buffer->newest_us = sample->time_us;
 
-	if (counts && sample->percent > 100)
+	if (counts && (doubtful || sample->percent > 100))
 		reading->flags |= GPU_PMU_FEED_LOST;
-	else if (counts)
-		reading->counts[GPU_PMU_RENDER_BUSY] +=
-			period_us * NSEC_PER_USEC * sample->percent / 100;
+	if (counts && sample->percent <= 100)
+		reading->counts[GPU_PMU_RENDER_BUSY] += (buffer->period_us ?: SHORTEST_PERIOD_US) *
+							NSEC_PER_USEC * sample->percent / 100;
 }
 
 /* Some drivers take no samples of an idle GPU. Of a busy one they must. */
@@ -96,6 +99,7 @@ char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspe
 	bool first = !buffer->read_at, paused = now - buffer->read_at > BUFFER_DELAY_NS;
 	bool complete = first || !paused || suspended_at > buffer->read_at;
 	struct nvml_sample *samples;
+	bool has_idle = false;
 	unsigned int count;
 	char *failure;
 
@@ -110,10 +114,12 @@ char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspe
 			add_sample(buffer, &samples[i], counts, reading);
 		else if (known_us && buffer->newest_us == known_us)
 			complete = true;
+		has_idle |= !samples[i].percent;
 	}
 	free(samples);
 
-	if (!complete)
+	/* Unless the driver samples an idle GPU, what we counted may precede the suspend. */
+	if (!complete || (first && reading->counts[GPU_PMU_RENDER_BUSY] && !has_idle))
 		reading->flags |= GPU_PMU_FEED_LOST;
 	buffer->read_at = now;
 	if (first || paused || buffer->newest_us != known_us)

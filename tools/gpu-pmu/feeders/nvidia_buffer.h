@@ -12,13 +12,15 @@
 /**
  * struct buffer - how far it has been read; all zero to begin with
  * @newest_us: the last sample's time, on a clock that NVML does not name
- * @distance_us: the last distance between two samples that can have been a period
+ * @period_us: the last distance between two samples that was no hole, or 0
+ * @after_short_hole: the last sample followed a hole that is as short as a period can be
  * @read_at: the monotonic clock at the last reading
  * @alive_at: the same, when the buffer last had news or a reason to have none
  */
 struct buffer {
 	uint64_t newest_us;
-	uint64_t distance_us;
+	uint64_t period_us;
+	bool after_short_hole;
 	uint64_t read_at;
 	uint64_t alive_at;
 };

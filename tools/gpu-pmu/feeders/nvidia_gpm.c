@@ -5,7 +5,7 @@
  * GPM gives percentages between two opaque samples. The driver refreshes its counters on a
  * clock of its own, so we never know exactly what time two samples enclose. Adding up short
  * intervals would add up those errors. So each total comes from the very first sample and
- * the newest, and the last interval only serves as a check.
+ * the newest, and the intervals only serve as a check.
  */
 
 #include <math.h>
@@ -24,6 +24,8 @@
 #define DELAY_NS		(5 * REFRESH_NS)
 /* The most that staleness explains, where a total and the last interval disagree. */
 #define TOLERANCE_NS		(3.0 * REFRESH_NS)
+/* The share of their sum by which the intervals' errors may add up. */
+#define MAX_DRIFT		0.1
 #define MAX_PERCENT		110
 /* The overlap of engines, in points, that is too small to put their union in doubt. */
 #define OVERLAP_POINTS		0.5
@@ -166,16 +168,18 @@ static char *get_percentages(struct gpm *gpm, int from, double *percent)
 static bool advance(struct gpm_meter *meter, double overall, double span_ns, double recent,
 		    double interval_ns, struct group *group)
 {
-	double owed_ns = overall / 100 * span_ns - meter->fed_ns;
+	double total_ns = overall / 100 * span_ns, recent_ns = recent / 100 * interval_ns;
+	double owed_ns = total_ns - meter->fed_ns;
 	bool behind = meter->missed;
 
 	meter->present |= !isnan(overall);
 	meter->missed = isnan(overall) ? meter->missed + 1 : 0;
 	if (!meter->present)
 		return true;
+	meter->summed_ns = behind || isnan(recent) ? total_ns : meter->summed_ns + recent_ns;
 	if (overall < 0 || overall > MAX_PERCENT || recent < 0 || recent > MAX_PERCENT ||
-	    owed_ns < -TOLERANCE_NS ||
-	    (!behind && fabs(owed_ns - recent / 100 * interval_ns) > TOLERANCE_NS))
+	    owed_ns < -TOLERANCE_NS || (!behind && fabs(owed_ns - recent_ns) > TOLERANCE_NS) ||
+	    fabs(total_ns - meter->summed_ns) > TOLERANCE_NS + MAX_DRIFT * meter->summed_ns)
 		return false;
 
 	group->highest = fmax(group->highest, recent);
@@ -217,8 +221,11 @@ static void report_groups(const struct gpm *gpm, const struct group *groups,
 {
 	struct group render = groups[RENDER], memory = groups[MEMORY], video = groups[FIRST_VIDEO];
 
-	if (!gpm->meters[RENDER].present)
+	/* Every GPU has this meter, so the first sample is bad for the others too. */
+	if (!gpm->meters[RENDER].present) {
 		render.sum = NAN;
+		video.sum = NAN;
+	}
 	report_union(reading, GPU_PMU_RENDER_BUSY, render);
 	report_union(reading, GPU_PMU_MEDIA_BUSY, video);
 	report_union(reading, GPU_PMU_ANY_BUSY, (struct group) {

@@ -16,12 +16,14 @@
  * @present: it has been a number, so it counts some engine
  * @missed: for how many readings it has been none since
  * @fed_ns: how much has been passed on
+ * @summed_ns: what the intervals add up to
  */
 struct gpm_meter {
 	bool supported;
 	bool present;
 	unsigned int missed;
 	double fed_ns;
+	double summed_ns;
 };
 
 /**

@@ -62,11 +62,17 @@ char *nvml_failure(const struct nvml *nvml, int status, const char *action)
 static char *find_device(struct nvml *nvml, const char *pci_address)
 {
 	char *failure = nvml_failure(nvml, nvml->call.init(), "start");
+	int status;
 
 	if (failure)
 		return failure;
-	failure = nvml_failure(nvml, nvml->call.find_device(pci_address, &nvml->device),
-			       "open the GPU");
+	status = nvml->call.find_device(pci_address, &nvml->device);
+	/* NVML lists the GPUs when its first user in the process starts it. */
+	if (status == NVML_ERROR_NOT_FOUND)
+		failure = format_text("NVML does not list the GPU; %s",
+				      "it sees no new one while another NVIDIA GPU is watched");
+	else
+		failure = nvml_failure(nvml, status, "open the GPU");
 	if (failure)
 		nvml->call.shutdown();
 	return failure;

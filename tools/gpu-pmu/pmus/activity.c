@@ -147,7 +147,9 @@ static void note_partition(struct activity *activity, struct partition *part)
 	details->hidden = false;
 	details->error = state.error;
 
-	device->first = device->first ?: part;
+	if (!device->first ||
+	    (pmu_is(&device->first->pmu, "detached") && !pmu_is(&part->pmu, "detached")))
+		device->first = part;
 	device->recorded |= state.recording;
 	for_each_event(event, part->pmu.offered) {
 		if (!is_busy_event(event))

@@ -13,7 +13,7 @@
 
 /**
  * struct device - a GPU, which may have several partitions
- * @first: the first of them that is present
+ * @first: the first of them that has a source, or failing that the first that is present
  * @model: what it is
  * @sensors: their readings, if it worked in the last interval
  * @worked: one of its partitions did

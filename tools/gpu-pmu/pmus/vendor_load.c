@@ -11,6 +11,7 @@
 #include <sys/param.h>
 
 #include "machine/amdgpu.h"
+#include "machine/machine.h"
 #include "machine/nvml.h"
 #include "pmus/vendor_load.h"
 #include "ticker.h"
@@ -51,7 +52,7 @@ static uint64_t read_ours(struct monitor *monitor, const struct gpu *gpu, bool *
 
 	monitor_read(monitor);
 	for_each_partition(part, monitor) {
-		if (strcmp(part->pmu.device, gpu->name))
+		if (!counts_for(&part->pmu, gpu))
 			continue;
 		busy_ns += part->last.count[EVENT_RENDER];
 		*lost |= part->last.count[EVENT_LOST] || !part->last.counted;
