@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <locale.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,18 +92,24 @@ void *append(void *array, size_t *length, size_t item_size)
 	return array;
 }
 
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
 /*
  * Spells each byte that is no printable UTF-8 as \xNN. So too a backslash before
  * an x, so that different names stay different.
  */
 char *printable(const char *bytes)
 {
-	static __thread locale_t utf8;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	char *text = must(malloc(4 * strlen(bytes) + 1)), *end = text;
 	locale_t previous;
 
-	if (!utf8)
-		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	pthread_once(&once, load_utf8);
 	previous = uselocale(utf8);
 
 	while (*bytes) {
