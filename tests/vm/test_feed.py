@@ -273,6 +273,31 @@ class Faults(CountingCase):
         wait_until(lambda: feeder.send() or not is_flagged(group), "the flagging to end")
         self.assertEqual(group.read()[RENDER], 77)
 
+    def test_a_reading_ages_from_its_own_time(self):
+        wait_until(lambda: time.monotonic() > 12, "a clock that old readings fit into")
+        delay = 10 * SECOND
+        feeder = self.feeder(delay=delay)
+        group = self.start(feeder, RENDER, LOST)
+        feeder.send({RENDER: 77}, time=time.monotonic_ns() - delay)
+        self.assertEqual((is_flagged(group), group.read()[RENDER]), (True, 77))
+
+        def is_flagged_before_the_delay_has_passed():
+            wait_until(lambda: feeder.send(time=time.monotonic_ns()) or not is_flagged(group),
+                       "the flagging to end")
+            began = time.monotonic_ns()
+            feeder.send(time=began - delay + 200 * MS)
+            wait_until(lambda: is_flagged(group), "the reading to become too old")
+            self.assertGreaterEqual(time.monotonic_ns() - began, 200 * MS)
+            return time.monotonic_ns() - began < delay
+
+        wait_until(is_flagged_before_the_delay_has_passed, "a flag at the reading's own time")
+
+    def test_a_reading_may_end_before_its_time(self):
+        feeder = self.feeder()
+        group = self.start(feeder, RENDER, LOST)
+        feeder.write(reading({RENDER: 77})[:528])
+        self.assertEqual(group.read(), {RENDER: 77, LOST: 0})
+
     def test_a_restarted_feeder_gets_the_same_pmu(self):
         feeder = self.feeder()
         pmu, group = self.pmu, self.start(feeder, RENDER, BUS, LOST)
@@ -390,6 +415,7 @@ class Faults(CountingCase):
                 (reading({RENDER: 1})[:-1], "size"),
                 (reading({RENDER: 1}) * 2, "size"),
                 (reading({RENDER: 1}, flags=BLIND | 16), "unknown flags"),
+                (reading({RENDER: 1}, time=time.time_ns()), "ahead of CLOCK_MONOTONIC"),
                 (reading({RENDER: 1, "copy-group-busy": 1}), "not described"),
                 (reading({RENDER: 1}, counting=NUMBERS), "not described")):
             with self.subTest(reason):
@@ -419,6 +445,21 @@ class Faults(CountingCase):
         self.assertErrno(errno.ENOSPC, feeders[-1].write, description())
         feeders[0].close()
         feeders[-1].write(description())
+
+
+class TimeNamespace(FeedCase):
+    # The debug kernel has no namespaces.
+    kernels = tuple(kernel for kernel in FeedCase.kernels if kernel != "debug")
+
+    def test_a_readings_time_is_on_the_writers_clock(self):
+        feeder = self.feeder()
+        group = self.start(feeder, RENDER, LOST)
+        ahead = 1000 * SECOND
+        for age, flagged in ((0, False), (61 * SECOND, True)):
+            subprocess.run(["unshare", "--time", f"--monotonic={ahead // SECOND}",
+                            "dd", "bs=4096", "status=none"], stdout=feeder.fd, check=True,
+                           input=reading(time=time.monotonic_ns() + ahead - age))
+            self.assertEqual(is_flagged(group), flagged)
 
 
 class Sleep(CountingCase):

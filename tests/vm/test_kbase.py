@@ -13,7 +13,8 @@ import time
 from harness import kbase, perf, stock
 from harness.case import (MS, TOOL_KERNELS, GuestCase, loaded_modules, modprobe, rmmod, since,
                           wait_until, write)
-from harness.feeder import DELAY, LOST, Feeder, Printer, fed_pmu, is_flagged, wait_for_trust
+from harness.feeder import (DELAY, LOST, Feeder, Printer, clean_intervals, fed_pmu, is_flagged,
+                            wait_for_trust)
 from harness.kbase import BUSES, FRAGMENT_SLOT, MEMORY_SYSTEM, SLOTS, VERTEX_SLOT, Kbase, Profiler
 from harness.pmu import attached_pmus
 from harness.tool import NOBODY, Failures, tool
@@ -215,6 +216,15 @@ class Lifetime(KbaseCase):
         wait_for_trust(lost)
         self.assertEqual(read.read(), gpu.traffic()[READ])
         self.assertAlmostEqual(busy.read(), 300 * MS, delta=1000)
+
+    def test_a_feeder_that_is_held_up_after_each_sample_is_flagged_throughout(self):
+        gpu = self.kbase.plug(**kbase.G610)
+        feeder = self.feed()
+        read, lost = self.watch(gpu, READ, LOST)
+        with feeder.held_up(DELAY) as writes:
+            self.assertEqual(clean_intervals(lost.read, writes), 0)
+            self.assertExact(gpu, read)
+        wait_for_trust(lost)
 
     def test_gpus_come_and_go_and_the_driver_unloads(self):
         feeder = self.feed()

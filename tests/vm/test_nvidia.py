@@ -13,7 +13,7 @@ from unittest import mock
 
 from harness import nvidia, perf
 from harness.case import MS, TOOL_KERNELS, TOP, loaded_modules, modprobe, rmmod, since, wait_until
-from harness.feeder import LOST, Feeder, Printer, is_flagged
+from harness.feeder import LOST, Feeder, Printer, clean_intervals, is_flagged
 from harness.nvidia import IN_USE, NAN, NOT_SUPPORTED, TURING, Nvidia
 from harness.pmu import attached_pmus, wait_for_pmu
 from harness.tool import ToolCase, tool
@@ -406,6 +406,23 @@ class Buffer(NvidiaCase):
         self.feeder.wait_for_message("no new utilization samples")
         wait_until(lambda: all(self.flagged(group, 0.1) for _ in range(20)), "a lasting flag")
         self.assertEqual(since(group.read(), before)[RENDER], 0)
+
+
+class HeldUp(NvidiaCase):
+    """The driver's own figures are late too, so less than delay_ns makes a reading too old."""
+
+    def assertFlaggedThroughout(self, gpu, late_ns):
+        pmu = self.feed(gpu)
+        group = self.watch(pmu, RENDER)
+        with self.feeder.held_up(int(pmu["delay_ns"]) - late_ns) as writes:
+            self.assertEqual(clean_intervals(lambda: group.read()[LOST], writes), 0)
+        self.wait_for_trust(group)
+
+    def test_gpm_is_late_by_a_refresh(self):
+        self.assertFlaggedThroughout(self.nvidia.plug(), 100 * MS)
+
+    def test_the_buffer_is_late_by_a_period(self):
+        self.assertFlaggedThroughout(self.nvidia.plug(**TURING, period_ms=1000), 900 * MS)
 
 
 class Laptop(NvidiaCase):

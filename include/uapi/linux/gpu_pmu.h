@@ -106,8 +106,8 @@ struct gpu_pmu_feed_counter {
  * @partition: the partition's number within the device, up to GPU_PMU_FEED_MAX_PARTITION
  * @method: an &enum gpu_pmu_feed_method
  * @delay_ns: how late counts can arrive, from GPU_PMU_FEED_MIN_DELAY_NS to
- *	GPU_PMU_FEED_MAX_DELAY_NS. A feeder that writes no reading for this long is blind
- *	until its next, so it should write at least twice as often.
+ *	GPU_PMU_FEED_MAX_DELAY_NS. A feeder is blind while its last reading is older than
+ *	this, so it should write at least twice as often.
  * @bus: "pci" or "platform"
  * @device: the GPU's name in /sys/bus/BUS/devices
  * @name: the source's name, of a-z, 0-9, - and _
@@ -163,12 +163,16 @@ struct gpu_pmu_feed_request {
  * @counting: the described events that the feeder counts from now on, usually all.
  *	It is blind while one that it leaves out is open.
  * @counts: how far each described counter has advanced since the last reading
+ * @time_ns: the writer's CLOCK_MONOTONIC up to which @counts are complete, such as just
+ *	before the counters were read. If it is 0, or the record ends before it, the time
+ *	of the write stands in, and a delay between reading and writing goes unflagged.
  */
 struct gpu_pmu_feed_reading {
 	__u32 type;
 	__u32 flags;
 	__aligned_u64 counting;
 	__aligned_u64 counts[GPU_PMU_FEED_NR_EVENTS];
+	__aligned_u64 time_ns;
 };
 
 #endif /* _UAPI_LINUX_GPU_PMU_H */

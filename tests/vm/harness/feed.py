@@ -38,10 +38,10 @@ def description(*, type=DESCRIPTION, flags=0, partition=0, method=COUNTER, delay
             + b"".join(struct.pack("=IIQ", *rows.get(number, (0, 0, 0))) for number in range(64)))
 
 
-def reading(counts=(), *, type=READING, flags=0, counting=COUNTERS):
+def reading(counts=(), *, type=READING, flags=0, counting=COUNTERS, time=0):
     values = {NUMBERS[event]: count for event, count in dict(counts).items()}
-    return struct.pack("=IIQ64Q", type, flags, mask(counting),
-                       *(values.get(number, 0) for number in range(64)))
+    return struct.pack("=IIQ64QQ", type, flags, mask(counting),
+                       *(values.get(number, 0) for number in range(64)), time)
 
 
 def is_flagged(group):

@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """gpu-pmu feed, as a service and with --print."""
 
+import contextlib
 import json
 import os
 import re
 import signal
 import socket
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -40,6 +42,23 @@ class Feeder(Running):
 
     def look_again(self):
         self.process.send_signal(signal.SIGHUP)
+
+    @contextlib.contextmanager
+    def held_up(self, ns):
+        """Delays each write by that long. Yields, after the first, a function that counts them."""
+        trace = self._log.with_name("trace")
+        trace.write_text("")
+        with subprocess.Popen(["strace", "-qfp", str(self.process.pid), "-o", trace,
+                               "-e", "trace=write",
+                               "-e", f"inject=write:delay_enter={ns // 1000}"]) as strace:
+            def writes():
+                return trace.read_text().count("(DELAYED)")
+
+            try:
+                wait_until(writes, "a delayed write")
+                yield writes
+            finally:
+                strace.terminate()
 
     def _threads(self, name):
         return [read(task / name) for task in Path(f"/proc/{self.process.pid}/task").iterdir()]
@@ -114,3 +133,16 @@ def is_flagged(lost, seconds=0.01):
 def wait_for_trust(lost):
     """Any stall flags an interval, so all that can be asked is that some interval is clean."""
     wait_until(lambda: not is_flagged(lost, 2 * DELAY / 1e9), "an interval without a flag")
+
+
+def clean_intervals(read_lost, writes):
+    """Counts the pairs of reads that lost-samples does not tell apart, over five writes."""
+    goal, clean = writes() + 5, 0
+
+    def enough():
+        nonlocal clean
+        clean += read_lost() == read_lost()
+        return writes() >= goal
+
+    wait_until(enough, "five writes")
+    return clean

@@ -4,6 +4,7 @@
 #include <linux/gpu_pmu.h>
 #include <poll.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 int main(int argc, char **argv)
@@ -16,6 +17,8 @@ int main(int argc, char **argv)
 	struct gpu_pmu_feed_request request = { .type = GPU_PMU_FEED_STOP };
 	struct pollfd feed = { .fd = open(GPU_PMU_FEED_PATH, O_RDWR), .events = POLLIN };
 	unsigned long long last = 0, now;
+	struct timespec time;
+	FILE *file;
 
 	if (argc != 4)
 		errx(2, "usage: example-feeder BUS DEVICE FILE");
@@ -26,20 +29,20 @@ int main(int argc, char **argv)
 
 	for (;;) {
 		struct gpu_pmu_feed_reading reading = { .type = GPU_PMU_FEED_READING };
-		FILE *file;
 
 		if (poll(&feed, 1, request.type == GPU_PMU_FEED_STOP ? -1 : 100) > 0 &&
 		    read(feed.fd, &request, sizeof(request)) < 0)
 			err(1, "cannot read a request");
 		if (request.type == GPU_PMU_FEED_STOP)
 			continue;
-
+		clock_gettime(CLOCK_MONOTONIC, &time);
 		file = fopen(argv[3], "r");
 		if (!file || fscanf(file, "%llu", &now) != 1)
 			errx(1, "%s holds no number", argv[3]);
 		fclose(file);
 		reading.counting = 1ULL << GPU_PMU_RENDER_BUSY;
 		reading.counts[GPU_PMU_RENDER_BUSY] = now - last;
+		reading.time_ns = time.tv_sec * 1000000000ULL + time.tv_nsec;
 		last = now;
 		if (write(feed.fd, &reading, sizeof(reading)) < 0)
 			err(1, "cannot write a reading");

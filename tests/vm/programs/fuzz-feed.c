@@ -135,6 +135,7 @@ static void send_reading(struct feeder *feeder)
 	struct gpu_pmu_feed_reading record = {
 		.type = GPU_PMU_FEED_READING, .flags = below(2) ? 0 : below(16),
 		.counting = feeder->events & (below(4) ? ~0ULL : any_number()),
+		.time_ns = below(2) ? 0 : any_number(),
 	};
 	bool bad;
 
@@ -146,9 +147,9 @@ static void send_reading(struct feeder *feeder)
 	      (record.counting & ~feeder->events);
 	for (int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++)
 		bad |= record.counts[event] && !(feeder->events >> event & 1);
-	if (!put(feeder, &record, sizeof(record), bad))
+	if (!put(feeder, &record, sizeof(record), bad || record.time_ns > now_ns()))
 		return;
-	if (bad)
+	if (bad || record.time_ns > now_ns())
 		errx(1, "a bad reading was taken");
 	tallies[READINGS]++;
 }

@@ -119,6 +119,7 @@ void feed_tick(struct feed *feed)
 		start_vendor(feed);
 
 	now = monotonic_ns();
+	reading.time_ns = now;
 	if (partition->state)
 		read_vendor(feed, &reading);
 	feed->due = now + partition->period_ns;

@@ -189,7 +189,7 @@ static char *nvidia_read(struct fed_partition *partition, struct gpu_pmu_feed_re
 	switch (rest_state(&gpu.rest, partition->path)) {
 	case SUSPENDED:
 		reading->flags |= GPU_PMU_FEED_SUSPENDED;
-		break;
+		return NULL;
 	case RESTING:
 		/* In the driver's coarse-grained mode, an open connection keeps the GPU awake. */
 		nvidia_stop(partition);
@@ -206,6 +206,11 @@ static char *nvidia_read(struct fed_partition *partition, struct gpu_pmu_feed_re
 			rest_note_reading(&gpu.rest, reading->counts[GPU_PMU_RENDER_BUSY]);
 		break;
 	}
+
+	if (nvidia->buffer.read_at)
+		reading->time_ns = buffer_counted_until(&nvidia->buffer);
+	else if (nvidia->gpm.last_at)
+		reading->time_ns = gpm_counted_until(&nvidia->gpm);
 	return failure;
 }
 

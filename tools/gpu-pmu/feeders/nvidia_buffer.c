@@ -128,3 +128,11 @@ char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspe
 		failure = check_silence(buffer, nvml, now, reading);
 	return failure;
 }
+
+/* Returns the monotonic time up to which all work is counted. A period shows only as it ends. */
+uint64_t buffer_counted_until(const struct buffer *buffer)
+{
+	uint64_t period_ns = buffer->period_us * NSEC_PER_USEC;
+
+	return buffer->read_at - MIN(period_ns ?: NSEC_PER_SEC, NSEC_PER_SEC);
+}

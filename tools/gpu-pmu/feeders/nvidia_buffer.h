@@ -28,5 +28,6 @@ struct buffer {
 char *buffer_describe(const struct nvml *nvml, struct gpu_pmu_feed_description *description);
 char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspended_at,
 		  struct gpu_pmu_feed_reading *reading);
+uint64_t buffer_counted_until(const struct buffer *buffer);
 
 #endif

@@ -124,6 +124,12 @@ void gpm_stop(struct gpm *gpm)
 	*gpm = (struct gpm){};
 }
 
+/* Returns the monotonic time up to which the last sample is sure to hold all work. */
+uint64_t gpm_counted_until(const struct gpm *gpm)
+{
+	return gpm->last_at - REFRESH_NS;
+}
+
 /* Returns the monotonic time that is best for gpm_read(). */
 uint64_t gpm_next_sample(const struct gpm *gpm)
 {

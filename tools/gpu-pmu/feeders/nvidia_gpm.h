@@ -54,6 +54,7 @@ bool gpm_is_supported(const struct nvml *nvml);
 char *gpm_describe(const struct nvml *nvml, const struct mig *mig, struct fed_partitions *found);
 char *gpm_start(struct gpm *gpm, const struct nvml *nvml, int instance);
 char *gpm_read(struct gpm *gpm, struct gpu_pmu_feed_reading *reading);
+uint64_t gpm_counted_until(const struct gpm *gpm);
 uint64_t gpm_next_sample(const struct gpm *gpm);
 void gpm_stop(struct gpm *gpm);
 

@@ -52,8 +52,9 @@ struct fed_partitions {
  *	out as before go on undisturbed, and all do if it fails.
  * @start: begins to count. If it fails, it must hold nothing.
  * @read: fills in the counts since the last call, and any flags. The reading arrives as
- *	zeros, but for a "counting" that has all described events. The first call follows
- *	@start at once, and its counts may be dropped. A failure is followed by @stop.
+ *	zeros, but for a "counting" that has all described events, and a "time_ns" of now,
+ *	which it moves back if the driver's figures are older. The first call follows @start
+ *	at once, and its counts may be dropped. A failure is followed by @stop.
  * @stop: lets go of all that would keep the GPU awake or its driver loaded
  *
  * A failure is an allocated sentence that names the cause; success is NULL. It is logged

@@ -13,7 +13,7 @@
 /* There is no padding, so the layout is the same on 32 and 64 bits. */
 static_assert(sizeof(struct gpu_pmu_feed_description) == 1336);
 static_assert(sizeof(struct gpu_pmu_feed_request) == 16);
-static_assert(sizeof(struct gpu_pmu_feed_reading) == 528);
+static_assert(sizeof(struct gpu_pmu_feed_reading) == 536);
 
 static int feed_open(struct inode *inode, struct file *file)
 {
@@ -89,11 +89,11 @@ static int write_description(struct feed *feed, const char __user *buffer)
 	return err;
 }
 
-static int write_reading(struct feed *feed, const char __user *buffer)
+static int write_reading(struct feed *feed, const char __user *buffer, size_t size)
 {
 	struct gpu_pmu_feed_reading reading;
 
-	if (copy_from_user(&reading, buffer, sizeof(reading)))
+	if (copy_struct_from_user(&reading, sizeof(reading), buffer, size))
 		return -EFAULT;
 	if (reading.type != GPU_PMU_FEED_READING)
 		return feed_refuse("it has the size of a reading, but another type");
@@ -106,8 +106,9 @@ static ssize_t feed_write(struct file *file, const char __user *buffer, size_t s
 	switch (size) {
 	case sizeof(struct gpu_pmu_feed_description):
 		return write_description(file->private_data, buffer) ?: (ssize_t)size;
+	case offsetof(struct gpu_pmu_feed_reading, time_ns):
 	case sizeof(struct gpu_pmu_feed_reading):
-		return write_reading(file->private_data, buffer) ?: (ssize_t)size;
+		return write_reading(file->private_data, buffer, size) ?: (ssize_t)size;
 	default:
 		return feed_refuse("it has the size of neither a description nor a reading");
 	}

@@ -31,14 +31,14 @@ struct feed_demand {
  * @holds_driver: it has GPU_PMU_FEED_HOLDS_DRIVER; under feeds_lock
  * @awaited: an unbind has detached it, and wants it closed; under feeds_lock
  * @described: the events that it has a counter for; set before @source
- * @delay_ns: how long it may be silent; set before @source
+ * @delay_ns: how old its last reading may become; set before @source
  * @preferred: it has GPU_PMU_FEED_PREFERRED; set before @source
  * @may_wait: the open that enables the source can wait. Only the source's callbacks use
  *	it, and the core makes them one at a time.
  * @read_lock: keeps two readers from getting the same request. Process context.
  * @requests: where the feeder waits for a request
  * @readings: where an open waits for a reading
- * @silence: expires @delay_ns after the last reading, during a session
+ * @silence: expires @delay_ns after the last reading's time, during a session
  * @lock: protects the rest. Process context and @silence's hard interrupt.
  * @source: the source, or NULL before the description and once @gone is set
  * @gone: the source has been detached

@@ -7,6 +7,7 @@
  */
 
 #include <linux/sched.h>
+#include <linux/time_namespace.h>
 
 #include "compat/compat.h"
 #include "feed.h"
@@ -178,6 +179,15 @@ void feed_note_told(struct feed *feed, const struct feed_demand *demand)
 	raw_spin_unlock_irq(&feed->lock);
 }
 
+/* How far the caller's CLOCK_MONOTONIC is ahead of the kernel's, in its time namespace. */
+static ktime_t clock_offset(void)
+{
+	struct timespec64 offset = {};
+
+	timens_add_monotonic(&offset);
+	return timespec64_to_ktime(offset);
+}
+
 /* Returns NULL, or what is wrong with @reading. */
 static const char *check_reading(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
 {
@@ -187,6 +197,8 @@ static const char *check_reading(struct feed *feed, const struct gpu_pmu_feed_re
 		return "a reading came before the description";
 	if (reading->flags & ~READING_FLAGS)
 		return "the reading has unknown flags";
+	if (reading->time_ns > (u64)ktime_add(ktime_get(), clock_offset()))
+		return "the reading's time is ahead of CLOCK_MONOTONIC";
 
 	for (unsigned int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++)
 		events |= reading->counts[event] ? BIT_ULL(event) : 0;
@@ -196,6 +208,8 @@ static const char *check_reading(struct feed *feed, const struct gpu_pmu_feed_re
 static void apply_reading(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
 {
 	static const u64 nothing[GPU_PMU_NR_VALUES];
+	ktime_t taken = reading->time_ns ? reading->time_ns - clock_offset() : ktime_get();
+	ktime_t overdue = ktime_add_ns(taken, feed->delay_ns);
 
 	/*
 	 * The counts go in before blindness ends. Another source may have stood in for that
@@ -214,12 +228,12 @@ static void apply_reading(struct feed *feed, const struct gpu_pmu_feed_reading *
 
 	feed->answered = true;
 	feed->stalled = false;
-	feed->seeing = !(reading->flags & GPU_PMU_FEED_BLIND);
+	feed->seeing = !(reading->flags & GPU_PMU_FEED_BLIND) && ktime_before(ktime_get(), overdue);
 	feed->counting = reading->counting;
 	feed->known = feed->told.events;
 	report_blindness(feed);
 	if (feed->seeing)
-		hrtimer_start(&feed->silence, ns_to_ktime(feed->delay_ns), HRTIMER_MODE_REL_HARD);
+		hrtimer_start(&feed->silence, overdue, HRTIMER_MODE_ABS_HARD);
 }
 
 int feed_take_reading(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
@@ -284,6 +298,6 @@ void feed_init(struct feed *feed)
 	mutex_init(&feed->read_lock);
 	init_waitqueue_head(&feed->requests);
 	init_waitqueue_head(&feed->readings);
-	hrtimer_setup(&feed->silence, on_silence, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
+	hrtimer_setup(&feed->silence, on_silence, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_HARD);
 	raw_spin_lock_init(&feed->lock);
 }
