@@ -483,6 +483,19 @@ class Laptop(NvidiaCase):
         counts, truth = self.measure(pmu, group, gpu, work)
         self.assertBetween(truth["graphics-ns"] - 30 * MS, counts[RENDER], truth["graphics-ns"])
 
+    def test_a_slow_start_of_nvml_after_a_rest_is_not_flagged(self):
+        gpu = self.plug(period_ms=1000)
+        gpu.load()
+        group = self.watch(self.feed(gpu), RENDER)
+        with self.feeder.held_up(SECOND // 2, "openat", "/dev/nvidiactl") as starts:
+            def rests_without_a_flag():
+                before, started = group.read(), starts()
+                wait_until(lambda: starts() > started, "the next start")
+                time.sleep(0.5)
+                return not since(group.read(), before)[LOST]
+
+            wait_until(rests_without_a_flag, "a rest without a flag")
+
     def test_a_rest_that_the_buffer_cannot_cover_is_flagged(self):
         gpu = self.plug(periods=5)
         gpu.load()

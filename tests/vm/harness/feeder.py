@@ -44,19 +44,19 @@ class Feeder(Running):
         self.process.send_signal(signal.SIGHUP)
 
     @contextlib.contextmanager
-    def held_up(self, ns):
-        """Delays each write by that long. Yields, after the first, a function that counts them."""
+    def held_up(self, ns, call="write", path=None):
+        """Delays each such system call. Yields, after the first, a function that counts them."""
         trace = self._log.with_name("trace")
         trace.write_text("")
         with subprocess.Popen(["strace", "-qfp", str(self.process.pid), "-o", trace,
-                               "-e", "trace=write",
-                               "-e", f"inject=write:delay_enter={ns // 1000}"]) as strace:
-            def writes():
+                               *(["-P", path] if path else []), "-e", f"trace={call}",
+                               "-e", f"inject={call}:delay_enter={ns // 1000}"]) as strace:
+            def calls():
                 return trace.read_text().count("(DELAYED)")
 
             try:
-                wait_until(writes, "a delayed write")
-                yield writes
+                wait_until(calls, f"a delayed {call}")
+                yield calls
             finally:
                 strace.terminate()
 

@@ -12,6 +12,8 @@
 #define POLL_NS			(100 * NSEC_PER_MSEC)
 /* The driver looks for idleness every 5 s, and suspends a GPU after two or three looks. */
 #define IDLE_TIMER_NS		(15200 * NSEC_PER_MSEC)
+/* NVML is closed during a rest, and has this long to start again before counts are overdue. */
+#define RESTART_NS		(2 * NSEC_PER_SEC)
 /* Nothing announces a MIG instance, or that NVML has begun to work. */
 #define CHECK_NS		NSEC_PER_SEC
 #define AWAIT_INSTANCES_NS	(3 * NSEC_PER_SEC)
@@ -66,8 +68,8 @@ static char *describe_buffer(const struct nvml *nvml, uint64_t rest_ns,
 	struct gpu_pmu_feed_description *description = &add_partition(found)->description;
 	char *failure = buffer_describe(nvml, description);
 
-	if (description->delay_ns + rest_ns <= GPU_PMU_FEED_MAX_DELAY_NS)
-		description->delay_ns += rest_ns;
+	if (rest_ns && description->delay_ns + rest_ns + RESTART_NS <= GPU_PMU_FEED_MAX_DELAY_NS)
+		description->delay_ns += rest_ns + RESTART_NS;
 	snprintf(description->unseen, sizeof(description->unseen), "copy-engines video-engines%s",
 		 rest_ns ? " last-work-before-suspend" : "");
 	return failure;

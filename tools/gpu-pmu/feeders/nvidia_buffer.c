@@ -134,5 +134,5 @@ uint64_t buffer_counted_until(const struct buffer *buffer)
 {
 	uint64_t period_ns = buffer->period_us * NSEC_PER_USEC;
 
-	return buffer->read_at - MIN(period_ns ?: NSEC_PER_SEC, NSEC_PER_SEC);
+	return earlier_by(buffer->read_at, MIN(period_ns ?: NSEC_PER_SEC, NSEC_PER_SEC));
 }

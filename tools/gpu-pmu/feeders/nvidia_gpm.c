@@ -86,6 +86,7 @@ static int take_sample(struct gpm *gpm, int index)
 	}
 	if (!status) {
 		gpm->last = index;
+		gpm->asked_at = before;
 		gpm->last_at = (before + monotonic_ns()) / 2;
 	}
 	return status;
@@ -127,7 +128,7 @@ void gpm_stop(struct gpm *gpm)
 /* Returns the monotonic time up to which the last sample is sure to hold all work. */
 uint64_t gpm_counted_until(const struct gpm *gpm)
 {
-	return gpm->last_at - REFRESH_NS;
+	return earlier_by(gpm->asked_at, REFRESH_NS);
 }
 
 /* Returns the monotonic time that is best for gpm_read(). */

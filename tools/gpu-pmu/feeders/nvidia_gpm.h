@@ -34,6 +34,7 @@ struct gpm_meter {
  * @last: the index of the last one
  * @first_at: the monotonic clock at the first
  * @last_at: the same at the last
+ * @asked_at: the same just before the call for the last, which may have taken long
  * @memory_mhz: the memory's highest clock
  * @peak_rate: the bytes a second at that clock, or 0 if that is not known
  * @meters: render, memory, and the video engines
@@ -45,6 +46,7 @@ struct gpm {
 	int last;
 	uint64_t first_at;
 	uint64_t last_at;
+	uint64_t asked_at;
 	unsigned int memory_mhz;
 	double peak_rate;
 	struct gpm_meter meters[NR_GPM_METERS];

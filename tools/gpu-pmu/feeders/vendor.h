@@ -18,8 +18,8 @@
  * @identity: tells apart two partitions that have had one number and one description
  * @state: from start() to stop(), &vendor.state_size bytes that begin as zeros
  * @period_ns: the time from one read() to the next. It begins as half of the description's
- *	delay_ns, and start() and read() may change it. Unless the last reading was blind, a
- *	longer wait than delay_ns is flagged.
+ *	delay_ns, and start() and read() may change it. Unless the last reading was blind, the
+ *	next must be written within delay_ns of that one's time, or the wait is flagged.
  * @outdated: start() and read() set this to have the GPU described again
  */
 struct fed_partition {
@@ -85,5 +85,11 @@ extern const struct vendor *const vendors[];
 struct fed_partition *add_partition(struct fed_partitions *partitions);
 int open_node(const char *path, const char *pattern, const char *directory, char **failure);
 char *errno_failure(const char *action);
+
+/* Moves a reading's time back. A clock can be younger than @ns, and a time of 0 means now. */
+static inline uint64_t earlier_by(uint64_t time_ns, uint64_t ns)
+{
+	return time_ns > ns ? time_ns - ns : 1;
+}
 
 #endif
