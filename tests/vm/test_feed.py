@@ -456,7 +456,7 @@ class TimeNamespace(FeedCase):
         group = self.start(feeder, RENDER, LOST)
         ahead = 1000 * SECOND
         for age, flagged in ((0, False), (61 * SECOND, True)):
-            subprocess.run(["unshare", "--time", f"--monotonic={ahead // SECOND}",
+            subprocess.run(["unshare", "--fork", "--time", f"--monotonic={ahead // SECOND}",
                             "dd", "bs=4096", "status=none"], stdout=feeder.fd, check=True,
                            input=reading(time=time.monotonic_ns() + ahead - age))
             self.assertEqual(is_flagged(group), flagged)
