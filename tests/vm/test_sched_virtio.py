@@ -2,12 +2,13 @@
 """The scheduler back end on the stock virtio_gpu driver."""
 
 import fcntl
+import math
 import shlex
 import struct
 import subprocess
 import time
 
-from harness import perf, virtio
+from harness import perf, stock, virtio
 from harness.case import GuestCase, modprobe, wait_until, write
 from harness.pmu import attached_pmus
 from harness.sched import ANY, LOST, RENDER, Gpu, SchedCase
@@ -26,15 +27,16 @@ class OpenGl(GuestCase):
     def setUp(self):
         super().setUp()
         virtio.load_driver()
-        modprobe("gpu_pmu_sched")
-        self.pmu = virtio.only_pmu()
-        self.trace = self.keep(virtio.FenceTrace())
+        self.back_end = self.keep(virtio.BracketedBackEnd())
+        self.pmu, self.trace = self.back_end.pmu, self.back_end.trace
 
     def assertMatchesTrace(self, busy):
-        fences, union = self.trace.union()
-        print(f"# {fences} fences: {busy} ns counted, {union} ns traced")
-        self.assertGreaterEqual(fences, 80)
-        self.assertAlmostEqual(busy, union, delta=0.02 * union)
+        jobs = self.back_end.jobs()
+        least, most = (stock.union([getattr(job, span) for job in jobs], 0, math.inf)
+                       for span in ("inner", "outer"))
+        print(f"# {len(jobs)} fences: {least} <= {busy} <= {most}")
+        self.assertGreaterEqual(len(jobs), 80)
+        self.assertBetween(least, busy, most)
 
     def test_stat(self):
         events = (RENDER, ANY, LOST, "suspended-time")

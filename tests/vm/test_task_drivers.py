@@ -14,8 +14,7 @@ from harness.task import LOST, RENDER, TaskCase, named
 
 class TracedCase(TaskCase):
     def assertTraced(self, count, bounds):
-        for bound in bounds:
-            self.assertAlmostEqual(count, bound, delta=bound / 100)
+        self.assertBetween(bounds.least, count, bounds.most)
 
     def assertAgree(self, counts, jobs, owner, partition):
         """Each count is its owner's traced time, and together they are the partition's."""
@@ -38,9 +37,8 @@ class OpenGl(TracedCase):
 
     def test_two_glmark2(self):
         virtio.load_driver()
-        modprobe("gpu_pmu_sched")
-        self.load_task(virtio.only_pmu())
-        trace = self.keep(virtio.FenceTrace())
+        back_end = self.keep(virtio.BracketedBackEnd())
+        self.load_task(back_end.pmu)
 
         def measure(_):
             result = run(*perf.stat_command(named(RENDER, LOST)),
@@ -50,7 +48,7 @@ class OpenGl(TracedCase):
         with stock.perf_stat(sched.RENDER) as whole:
             with concurrent.futures.ThreadPoolExecutor(2) as pool:
                 counts = dict(pool.map(measure, range(2)))
-        self.assertAgree(counts, trace.jobs(), "pid", whole[sched.RENDER])
+        self.assertAgree(counts, back_end.jobs(), "pid", whole[sched.RENDER])
 
 
 class SchedulerTrace:
@@ -95,9 +93,6 @@ class SchedulerTrace:
 
 class Panfrost(TracedCase):
     kernels = ("6.12", "6.12-rt", "debug")
-
-    def assertTraced(self, count, bounds):
-        self.assertBetween(bounds.least, count, bounds.most)
 
     def setUp(self):
         super().setUp()
@@ -151,4 +146,5 @@ class PrecisePanfrost(Panfrost):
 
     def assertTraced(self, count, bounds):
         super().assertTraced(count, bounds)
-        TracedCase.assertTraced(self, count, bounds)
+        for bound in bounds:
+            self.assertAlmostEqual(count, bound, delta=bound / 100)
