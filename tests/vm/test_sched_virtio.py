@@ -9,7 +9,7 @@ import subprocess
 import time
 
 from harness import perf, stock, virtio
-from harness.case import GuestCase, modprobe, wait_until, write
+from harness.case import GuestCase, wait_until, write
 from harness.pmu import attached_pmus
 from harness.sched import ANY, LOST, RENDER, Gpu, SchedCase
 
