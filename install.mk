@@ -13,7 +13,7 @@ version = $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)
 release = $(or $(shell cut -s -d '"' -f 2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null), \
 	$(error No kernel headers in $(KDIR): install them, or set KDIR))
 modlib = $(destdir)/lib/modules/$(release)
-depmod = $(if $(DESTDIR),,PATH="$$PATH:/usr/sbin:/sbin" depmod $(release))
+depmod = $(if $(DESTDIR),,umask 022 && PATH="$$PATH:/usr/sbin:/sbin" depmod $(release))
 tool = -C tools/gpu-pmu O=../../build/tool DESTDIR=$(destdir) PREFIX=$(PREFIX)
 
 # Distributions ask for signed modules but keep the key, and Kbuild then prints
@@ -25,13 +25,13 @@ install: install-modules install-tool
 uninstall: uninstall-modules uninstall-tool
 
 # Test models are never installed, whatever was built before. A link in the
-# API's place is DKMS's.
+# API's place is DKMS's. Under root's own umask, users might not see the modules.
 install-modules: have-headers
 	@test ! -L $(modlib)/gpu_pmu || { \
 		echo "DKMS has installed gpu_pmu for $(release): remove that first." >&2; exit 1; }
 	$(MAKE) modules GPU_PMU_TESTS=
 	rm -rf $(modlib)/updates/gpu_pmu
-	$(MAKE) $(kbuild) INSTALL_MOD_PATH=$(destdir) INSTALL_MOD_DIR=updates/gpu_pmu \
+	umask 022 && $(MAKE) $(kbuild) INSTALL_MOD_PATH=$(destdir) INSTALL_MOD_DIR=updates/gpu_pmu \
 		INSTALL_MOD_STRIP=1 $(if $(have_signing_key),,CONFIG_MODULE_SIG_ALL=) \
 		cmd_depmod=: GPU_PMU_TESTS= modules_install
 	scripts/install-api copy $(modlib)/gpu_pmu

@@ -7,6 +7,8 @@ cache=${GPU_PMU_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gpu_pmu}
 export top cache
 shopt -s inherit_errexit
 PATH=$PATH:/usr/sbin:/sbin
+# What is fetched and built here becomes a guest's system, which all its users must read.
+umask 022
 
 say() {
 	echo "==> $*" >&2

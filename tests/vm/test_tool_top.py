@@ -57,6 +57,10 @@ class Terminal:
 class Quick(ToolCase):
     quick_kernels = ("6.12",)
 
+    def test_a_plain_user_can_run_it_but_cannot_enter_the_checkout(self):
+        self.assertIn("gpu-pmu", tool("--version", **NOBODY).stdout)
+        self.assertIn("Permission denied", run("ls", TOP / "tests", check=False, **NOBODY).stderr)
+
     def test_list_needs_no_privilege_and_shows_everything(self):
         sims = self.load_sim(partitions=2)
         modprobe("model_named", method=SAMPLED)
