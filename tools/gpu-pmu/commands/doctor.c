@@ -108,6 +108,18 @@ static bool explain_missing_pmu(const struct machine *machine, const struct gpu 
 	return diagnosis.unloaded;
 }
 
+static void explain_missing_feeder(const struct machine *machine, const struct gpu *gpu)
+{
+	struct diagnosis diagnosis = feeder_diagnose(machine, gpu);
+
+	if (!diagnosis.cause)
+		return;
+	problem("%s is not fed: %s", gpu->name, diagnosis.cause);
+	for (char **advice = diagnosis.advice; *advice; advice++)
+		advise("%s", *advice);
+	free(diagnosis.cause);
+}
+
 static void check_signing(void)
 {
 	if (!kernel_demands_signatures())
@@ -135,7 +147,9 @@ static void check_modules(const struct machine *machine)
 		if (is_bystander(machine, gpu))
 			continue;
 		found = true;
-		if (!has_pmu(machine, gpu))
+		if (has_pmu(machine, gpu))
+			explain_missing_feeder(machine, gpu);
+		else
 			module_missing |= explain_missing_pmu(machine, gpu);
 	}
 
@@ -151,27 +165,33 @@ static void check_modules(const struct machine *machine)
 }
 
 /*
- * A detached PMU lists no events. When perf does not find an event's name there, it tries
- * every PMU whose name begins alike. It does not look up an event's number.
+ * When perf does not find an event's name on a PMU, it tries every PMU whose name begins
+ * alike.
  */
+static void check_prefix(const struct machine *machine, const struct pmu *pmu)
+{
+	struct pmu *longer;
+	enum event event;
+
+	for_each_pmu(longer, machine) {
+		if (strncmp(longer->name, pmu->name, strlen(pmu->name)))
+			continue;
+		for_each_event(event, longer->offered & ~pmu->offered) {
+			printf("warning: %s lacks %s, so perf takes %s/%s/ to mean %s\n", pmu->name,
+			       events[event].name, pmu->name, events[event].name, longer->name);
+			advise("name only the events that 'gpu-pmu list' shows for %s", pmu->name);
+			return;
+		}
+	}
+}
+
 static void check_prefixes(const struct machine *machine)
 {
-	struct pmu *gone, *pmu;
+	struct pmu *pmu;
 
-	for_each_pmu(gone, machine) {
-		const struct pmu *mistaken = NULL;
-
-		for_each_pmu(pmu, machine) {
-			if (!mistaken && pmu_is(gone, "detached") && !pmu_is(pmu, "detached") &&
-			    !strncmp(pmu->name, gone->name, strlen(gone->name)))
-				mistaken = pmu;
-		}
-		if (!mistaken)
-			continue;
-		printf("warning: %s is detached, so perf takes %s/EVENT/ to mean %s and the like\n",
-		       gone->name, gone->name, mistaken->name);
-		advise("give the event's number, as in %s/event=0x01/, which perf then refuses",
-		       gone->name);
+	for_each_pmu(pmu, machine) {
+		if (!pmu_is(pmu, "detached"))
+			check_prefix(machine, pmu);
 	}
 }
 

@@ -413,6 +413,7 @@ static char *kbase_read(struct fed_partition *partition, struct gpu_pmu_feed_rea
 const struct vendor kbase_vendor = {
 	.name = "kbase-counters",
 	.driver = "mali",
+	.own_event = "memory-read-bytes",
 	.state_size = sizeof(struct kbase),
 	.describe = kbase_describe,
 	.start = kbase_start,

@@ -86,27 +86,72 @@ static bool feeder_is_running(void)
 	return running;
 }
 
+static bool has_device(const struct vendor *vendor, const char *name)
+{
+	glob_t links;
+	bool found;
+
+	find_paths(&links, "/sys/bus/*/drivers/%s/%s", vendor->driver, name);
+	found = links.gl_pathc;
+	globfree(&links);
+	return found;
+}
+
+/*
+ * Whether an attached PMU lacks the counts of a feeder that its GPU gets by default.
+ * This reads only sysfs, and wakes no GPU.
+ */
+bool feeder_is_missing(const struct pmu *pmu)
+{
+	for (const struct vendor *const *vendor = vendors; *vendor; vendor++) {
+		if (pmu_is(pmu, "detached") || !is_default(*vendor) ||
+		    !has_device(*vendor, pmu->device))
+			continue;
+		if ((*vendor)->own_event)
+			return !(pmu->offered & EVENT_BIT(event_find((*vendor)->own_event)));
+		return !feeder_is_running();
+	}
+	return false;
+}
+
+/* Whether the GPU has a PMU, and none of its PMUs lacks a feeder. */
+bool is_fully_counted(const struct machine *machine, const struct gpu *gpu)
+{
+	struct pmu *pmu;
+
+	for_each_pmu(pmu, machine) {
+		if (counts_for(pmu, gpu) && feeder_is_missing(pmu))
+			return false;
+	}
+	return has_pmu(machine, gpu);
+}
+
 /*
  * Says why a GPU that needs a feeder is not fed, also if it has a PMU from another source.
- * The cause, which the caller frees, is NULL if all is well or the module is not loaded.
+ * The cause, which the caller frees, is NULL if all is well. Finding it may wake the GPU.
  */
 struct diagnosis feeder_diagnose(const struct machine *machine, const struct gpu *gpu)
 {
 	struct diagnosis diagnosis = {};
 	struct fed_partitions found = {};
 
-	if (!feeder_is_needed(machine, gpu))
+	if (!vendor_of(gpu) || is_fully_counted(machine, gpu))
 		return diagnosis;
 
 	diagnosis.cause = vendor_of(gpu)->describe(gpu->path, &found);
 	free(found.list);
-	if (diagnosis.cause || (feeder_is_running() && has_pmu(machine, gpu)))
+	if (diagnosis.cause)
 		return diagnosis;
 
 	diagnosis.cause = format_text("'gpu-pmu feed' is not running for it");
-	diagnosis.advice[0] = systemd_is_running() ?
-		"run 'sudo systemctl restart " FEED_SERVICE "', and read its journal" :
-		"there is no systemd: have your init system keep 'gpu-pmu feed' running as root";
+	if (!feeder_is_needed(machine, gpu))
+		diagnosis.advice[0] = "run 'sudo gpu-pmu load', which loads " FEED_MODULE;
+	else if (systemd_is_running())
+		diagnosis.advice[0] =
+			"run 'sudo systemctl restart " FEED_SERVICE "', and read its journal";
+	else
+		diagnosis.advice[0] =
+			"there is no systemd: have your init system keep 'gpu-pmu feed' running as root";
 	return diagnosis;
 }
 

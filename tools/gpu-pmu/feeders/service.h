@@ -12,6 +12,8 @@ struct route module_route(const char *module);
 void feeder_add_routes(struct routes *routes);
 bool feeder_is_needed(const struct machine *machine, const struct gpu *gpu);
 char *feeder_on_request(const struct gpu *gpu);
+bool feeder_is_missing(const struct pmu *pmu);
+bool is_fully_counted(const struct machine *machine, const struct gpu *gpu);
 struct diagnosis feeder_diagnose(const struct machine *machine, const struct gpu *gpu);
 
 bool systemd_is_running(void);

@@ -43,6 +43,7 @@ struct fed_partitions {
  * @name: the source's name in sysfs
  * @driver: the kernel driver whose devices it reads
  * @warning: if set, it runs only with the option --@driver, and this is printed first
+ * @own_event: if set, an event that no other default route gives, and so shows that a PMU is fed
  * @only_if_wanted: counting is so costly that it waits for one of its own events to be
  *	opened. By default any event of the PMU starts it, so that no group member is late.
  * @state_size: see &fed_partition.state
@@ -68,6 +69,7 @@ struct vendor {
 	const char *name;
 	const char *driver;
 	const char *warning;
+	const char *own_event;
 	bool only_if_wanted;
 	size_t state_size;
 	bool (*is_needed)(void);
