@@ -4,11 +4,17 @@
  * /sys/kernel/debug/model_rocm/ has "truth", and "control", which takes DEVICE and then:
  *
  *   load PERCENT     what gpu_busy_percent shows from now on
+ *   memory PERCENT   the same for mem_busy_percent
+ *   pin 1, pin 0     whether gpu_busy_percent shows 100, whatever the load
+ *   monitor 1, monitor 0   whether a monitor is connected, which forbids a suspend
+ *   resume MS, suspend MS  how long each takes
+ *   wake 1           starts a resume, and does not wait for it
  *   hold 1, hold 0   takes or drops a runtime PM reference, as a ROCm process does
  *   fail ERRNO       which the firmware's sensors then give, until it is 0
  */
 
 #include <linux/debugfs.h>
+#include <linux/delay.h>
 #include <linux/math64.h>
 #include <linux/platform_device.h>
 #include <linux/pm_runtime.h>
@@ -25,14 +31,17 @@ struct gpu {
 	struct list_head link;
 	struct device *dev;
 	struct kobject *hwmon;
-	unsigned int percent, error, holds;
-	u64 updated, busy_percent_ns, reads, suspended_reads, last_read;
+	/* Wraps the runtime PM callbacks of the driver, which is another model's. */
+	struct dev_pm_domain domain;
+	unsigned int percent, memory_percent, error, holds, resume_ms, suspend_ms;
+	bool pinned, monitor;
+	u64 updated, busy_percent_ns, reads, suspended_reads, refused_reads, last_read;
 };
 
-/* Protects the list and its GPUs, in process context. Reads of the sensors take it. */
+/* Protects the list and its GPUs, in process context. Sensors and runtime PM take it. */
 static DEFINE_MUTEX(gpus_lock);
 static LIST_HEAD(gpus);
-/* Held, outside gpus_lock, by whoever adds or removes a GPU. Either keeps the list still. */
+/* Held, outside gpus_lock, by whoever adds, removes or commands a GPU. Keeps the list still. */
 static DEFINE_MUTEX(binding_lock);
 static struct dentry *root;
 
@@ -60,21 +69,81 @@ static void let_sleep(struct device *dev)
 	pm_runtime_put_autosuspend(dev);
 }
 
-/* Each read that gets to the firmware restarts the idle timer. @value is -1 for the load. */
+static int suspend_gpu(struct device *dev)
+{
+	struct gpu *gpu = container_of(dev->pm_domain, struct gpu, domain);
+	unsigned int ms;
+	bool monitor;
+
+	mutex_lock(&gpus_lock);
+	monitor = gpu->monitor;
+	ms = gpu->suspend_ms;
+	mutex_unlock(&gpus_lock);
+	if (monitor)
+		return -EBUSY;
+	if (ms)
+		msleep(ms);
+	return pm_generic_runtime_suspend(dev);
+}
+
+static int resume_gpu(struct device *dev)
+{
+	struct gpu *gpu = container_of(dev->pm_domain, struct gpu, domain);
+	unsigned int ms;
+
+	mutex_lock(&gpus_lock);
+	ms = gpu->resume_ms;
+	mutex_unlock(&gpus_lock);
+	if (ms)
+		msleep(ms);
+	pm_runtime_mark_last_busy(dev);
+	return pm_generic_runtime_resume(dev);
+}
+
+/* dev_pm_domain_set() is only for unbound devices. No callback runs while the GPU is held awake. */
+static void set_domain(struct device *dev, struct dev_pm_domain *domain)
+{
+	pm_runtime_get_sync(dev);
+	spin_lock_irq(&dev->power.lock);
+	dev->pm_domain = domain;
+	spin_unlock_irq(&dev->power.lock);
+	let_sleep(dev);
+}
+
+/*
+ * A driver whose reads do not wake the GPU answers only while it is active. It gives EBUSY from
+ * partway through a suspend until the resume is nearly done, and EPERM at the edges.
+ */
+static int refusal(struct device *dev)
+{
+	enum rpm_status status = READ_ONCE(dev->power.runtime_status);
+
+	if (READ_ONCE(reads_wake) || !pm_runtime_enabled(dev) || status == RPM_ACTIVE)
+		return 0;
+	return status == RPM_SUSPENDING ? EPERM : EBUSY;
+}
+
+enum { GPU_LOAD = -1, MEMORY_LOAD = -2 };
+
+/* Each read that gets to the firmware restarts the idle timer. @value may name one of the loads. */
 static ssize_t show_sensor(struct device *dev, char *buf, int value)
 {
 	bool suspended = pm_runtime_suspended(dev);
+	int err = refusal(dev);
 	struct gpu *gpu;
-	int err;
 
 	mutex_lock(&gpus_lock);
 	gpu = find_gpu(dev_name(dev));
 	gpu->reads++;
 	gpu->suspended_reads += suspended;
+	gpu->refused_reads += !!err;
 	gpu->last_read = ktime_get_ns();
-	err = suspended && !READ_ONCE(reads_wake) ? EBUSY : gpu->error;
-	if (value < 0)
-		value = gpu->percent;
+	if (!err)
+		err = gpu->error;
+	if (value == GPU_LOAD)
+		value = gpu->pinned ? 100 : gpu->percent;
+	else if (value == MEMORY_LOAD)
+		value = gpu->memory_percent;
 	mutex_unlock(&gpus_lock);
 	if (err)
 		return -err;
@@ -86,7 +155,12 @@ static ssize_t show_sensor(struct device *dev, char *buf, int value)
 
 static ssize_t gpu_busy_percent_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return show_sensor(dev, buf, -1);
+	return show_sensor(dev, buf, GPU_LOAD);
+}
+
+static ssize_t mem_busy_percent_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return show_sensor(dev, buf, MEMORY_LOAD);
 }
 
 /* The driver knows these two without the hardware. */
@@ -102,11 +176,13 @@ static ssize_t mem_info_vram_used_show(struct device *dev, struct device_attribu
 }
 
 static DEVICE_ATTR_RO(gpu_busy_percent);
+static DEVICE_ATTR_RO(mem_busy_percent);
 static DEVICE_ATTR_RO(mem_info_vram_total);
 static DEVICE_ATTR_RO(mem_info_vram_used);
 
 static struct attribute *device_attrs[] = {
 	&dev_attr_gpu_busy_percent.attr,
+	&dev_attr_mem_busy_percent.attr,
 	&dev_attr_mem_info_vram_total.attr,
 	&dev_attr_mem_info_vram_used.attr,
 	NULL
@@ -154,6 +230,8 @@ static int add_gpu(struct device *dev, void *unused)
 		return -ENOMEM;
 
 	gpu->dev = dev;
+	gpu->domain.ops.runtime_suspend = suspend_gpu;
+	gpu->domain.ops.runtime_resume = resume_gpu;
 	mutex_lock(&gpus_lock);
 	list_add_tail(&gpu->link, &gpus);
 	mutex_unlock(&gpus_lock);
@@ -175,6 +253,8 @@ static int remove_gpu(struct device *dev, void *unused)
 	mutex_lock(&gpus_lock);
 	list_del(&gpu->link);
 	mutex_unlock(&gpus_lock);
+	if (dev->pm_domain)
+		set_domain(dev, NULL);
 	while (gpu->holds--)
 		let_sleep(dev);
 	kfree(gpu);
@@ -195,23 +275,59 @@ static int binding_changed(struct notifier_block *block, unsigned long action, v
 
 static struct notifier_block notifier = { .notifier_call = binding_changed };
 
-static int command(struct gpu *gpu, const char *verb, unsigned int value)
+static int set_state(struct gpu *gpu, const char *verb, unsigned int value)
 {
 	catch_up(gpu);
-	if (!strcmp(verb, "load")) {
+	if (!strcmp(verb, "load"))
 		gpu->percent = value;
-	} else if (!strcmp(verb, "fail")) {
+	else if (!strcmp(verb, "memory"))
+		gpu->memory_percent = value;
+	else if (!strcmp(verb, "pin"))
+		gpu->pinned = value;
+	else if (!strcmp(verb, "fail"))
 		gpu->error = value;
-	} else if (!strcmp(verb, "hold") && value) {
+	else if (!strcmp(verb, "monitor"))
+		gpu->monitor = value;
+	else if (!strcmp(verb, "resume"))
+		gpu->resume_ms = value;
+	else if (!strcmp(verb, "suspend"))
+		gpu->suspend_ms = value;
+	else
+		return -EINVAL;
+	return 0;
+}
+
+static int hold(struct gpu *gpu, bool awake)
+{
+	if (!awake && !gpu->holds)
+		return -EINVAL;
+
+	if (awake) {
 		gpu->holds++;
 		pm_runtime_get_sync(gpu->dev);
-	} else if (!strcmp(verb, "hold") && gpu->holds) {
+	} else {
 		gpu->holds--;
 		let_sleep(gpu->dev);
-	} else {
-		return -EINVAL;
 	}
 	return 0;
+}
+
+/* Waits for a resume only outside gpus_lock, so that the sensors can be read meanwhile. */
+static int command(struct gpu *gpu, const char *verb, unsigned int value)
+{
+	int err;
+
+	if (!strcmp(verb, "hold"))
+		return hold(gpu, value);
+	if (!strcmp(verb, "wake"))
+		return pm_request_resume(gpu->dev) < 0 ? -EIO : 0;
+
+	mutex_lock(&gpus_lock);
+	err = set_state(gpu, verb, value);
+	mutex_unlock(&gpus_lock);
+	if (!strcmp(verb, "monitor") || !strcmp(verb, "resume") || !strcmp(verb, "suspend"))
+		set_domain(gpu->dev, &gpu->domain);
+	return err;
 }
 
 static int control_execute(void *unused, char *text)
@@ -224,10 +340,10 @@ static int control_execute(void *unused, char *text)
 	if (sscanf(text, "%31s %7s %u", name, verb, &value) != 3)
 		return -EINVAL;
 
-	mutex_lock(&gpus_lock);
+	mutex_lock(&binding_lock);
 	gpu = find_gpu(name);
 	err = gpu ? command(gpu, verb, value) : -ENODEV;
-	mutex_unlock(&gpus_lock);
+	mutex_unlock(&binding_lock);
 	return err;
 }
 
@@ -246,6 +362,7 @@ static int truth_show(struct seq_file *file, void *unused)
 		seq_printf(file, "%s/busy-ns %llu\n", name, div_u64(gpu->busy_percent_ns, 100));
 		seq_printf(file, "%s/reads %llu\n", name, gpu->reads);
 		seq_printf(file, "%s/suspended-reads %llu\n", name, gpu->suspended_reads);
+		seq_printf(file, "%s/refused-reads %llu\n", name, gpu->refused_reads);
 		seq_printf(file, "%s/last-read %llu\n", name, gpu->last_read);
 	}
 	mutex_unlock(&gpus_lock);
