@@ -6,19 +6,24 @@
  *   traits VALUE...                     in the order of struct traits
  *   name TEXT
  *   plug
- *   load UNIT NS THOUSANDTHS...         for each engine
+ *   load UNIT NS MILLIONTHS...          for each engine
  *   instance UNIT ID SLICES EIGHTHS DECODERS    which no slices destroy
  *   process PLACE PID INSTANCE GRAPHICS PERCENT BYTES
  *   fault PLACE NAME STATUS COUNT
+ *   block PLACE NAME MICROSECONDS COUNT
+ *   step PLACE NS MHZ GRAPHICS DRAM     which becomes the last step of the replay
+ *   play PHASE_NS WAIT_NS               starts the replay, and returns WAIT_NS later
  */
 
 #include <linux/debugfs.h>
+#include <linux/hrtimer.h>
+#include <linux/sched/signal.h>
 #include <linux/seq_file.h>
 
 #include "model.h"
 #include "model_command.h"
 
-#define MAX_NUMBERS	(NR_ENGINES + 2)
+#define MAX_NUMBERS	32
 
 static struct dentry *root;
 
@@ -43,14 +48,17 @@ static int set_traits(struct gpu *gpu, const u64 *numbers)
 	return 0;
 }
 
-static int set_load(struct gpu *gpu, unsigned int unit, u64 ns, const u64 *thousandths)
+static int set_load(struct gpu *gpu, unsigned int unit, u64 ns, const u64 *millionths)
 {
 	if (!gpu->dev || !gpu->state.units[unit].serial || !unit != !gpu->state.traits.mig)
 		return -ENODEV;
 
+	if (ns)
+		clock_raise(gpu);
+	gpu->replay.step_end = 0;
 	gpu->loads[unit].end = gpu->now + ns;
 	for (int engine = 0; engine < NR_ENGINES; engine++)
-		gpu->loads[unit].thousandths[engine] = thousandths[engine];
+		gpu->loads[unit].millionths[engine] = millionths[engine];
 	gpu_update_hold(gpu);
 	return 0;
 }
@@ -62,13 +70,45 @@ static int set_instance(struct gpu *gpu, unsigned int unit, const u64 *numbers)
 	if (!unit || !gpu->state.traits.mig)
 		return -EINVAL;
 
-	gpu->loads[unit] = (struct load) { .work.time = gpu->now };
+	gpu->loads[unit] = (struct load) { .work.time = gpu->now, .latched.time = gpu->now };
 	gpu->state.units[unit] = (struct unit) {
 		.serial = numbers[1] ? ++serial : 0, .id = numbers[0], .slices = numbers[1],
 		.memory_eighths = numbers[2], .decoders = numbers[3], .refreshed.time = gpu->now,
 	};
 	gpu_update_hold(gpu);
 	return 0;
+}
+
+static int set_step(struct replay *replay, u64 place, const u64 *numbers)
+{
+	if (replay->step_end)
+		return -EBUSY;
+	if (place > replay->nr_steps || place >= MAX_STEPS || !numbers[0])
+		return -EINVAL;
+
+	replay->steps[place] = (struct step) {
+		.ns = numbers[0], .mhz = numbers[1], .graphics = numbers[2], .dram = numbers[3],
+	};
+	replay->nr_steps = place + 1;
+	return 0;
+}
+
+static int play(struct gpu *gpu, const u64 *numbers, ktime_t *return_at)
+{
+	if (!gpu->dev || gpu->state.traits.mig || !gpu->replay.nr_steps)
+		return -ENODEV;
+
+	gpu_play(gpu, numbers[0]);
+	*return_at = gpu->now + numbers[1];
+	return 0;
+}
+
+static void sleep_until(ktime_t time)
+{
+	while (ktime_get() < time && !signal_pending(current)) {
+		set_current_state(TASK_INTERRUPTIBLE);
+		schedule_hrtimeout(&time, HRTIMER_MODE_ABS);
+	}
 }
 
 static int set_fault(struct fault *faults, const char *text)
@@ -83,7 +123,7 @@ static int set_fault(struct fault *faults, const char *text)
 	return 0;
 }
 
-static int command(struct gpu *gpu, const char *verb, char *text)
+static int command(struct gpu *gpu, const char *verb, char *text, ktime_t *return_at)
 {
 	u64 n[MAX_NUMBERS];
 	int count;
@@ -92,6 +132,8 @@ static int command(struct gpu *gpu, const char *verb, char *text)
 		return set_fault(gpu ? gpu->faults : nvidia.faults, text);
 	if (!gpu)
 		return -EINVAL;
+	if (!strcmp(verb, "block"))
+		return set_fault(gpu->blocks, text);
 	if (!strcmp(verb, "name"))
 		return min_t(int, 0, strscpy(gpu->state.name, text, sizeof(gpu->state.name)));
 
@@ -103,9 +145,15 @@ static int command(struct gpu *gpu, const char *verb, char *text)
 		return set_load(gpu, n[0], n[1], &n[2]);
 	if (!strcmp(verb, "instance") && count == 5 && n[0] < NR_UNITS)
 		return set_instance(gpu, n[0], &n[1]);
+	if (!strcmp(verb, "step") && count == 5)
+		return set_step(&gpu->replay, n[0], &n[1]);
+	if (!strcmp(verb, "play") && count == 2)
+		return play(gpu, n, return_at);
 	if (strcmp(verb, "process") || count != 6 || n[0] >= MAX_PROCESSES)
 		return -EINVAL;
 
+	if (n[1])
+		clock_raise(gpu);
 	gpu->state.processes[n[0]] = (struct process) {
 		.pid = n[1], .instance = n[2], .graphics = n[3], .percent = n[4], .bytes = n[5],
 	};
@@ -116,6 +164,7 @@ static int control_execute(void *unused, char *text)
 {
 	char *number = strsep(&text, " "), *verb = strsep(&text, " ");
 	struct device *dev = NULL;
+	ktime_t return_at = 0;
 	struct gpu *gpu;
 	int index, err;
 	bool woke;
@@ -129,12 +178,13 @@ static int control_execute(void *unused, char *text)
 	if (!text)
 		return -EINVAL;
 
-	if (gpu && !strcmp(verb, "load"))
+	if (gpu && (!strcmp(verb, "load") || !strcmp(verb, "play")))
 		dev = gpu_wake(gpu, &woke);
 	mutex_lock(&nvidia_lock);
-	err = command(gpu, verb, text);
+	err = command(gpu, verb, text, &return_at);
 	mutex_unlock(&nvidia_lock);
 	gpu_let_sleep(dev);
+	sleep_until(return_at);
 	return err;
 }
 
@@ -151,7 +201,7 @@ static void show_unit(struct seq_file *file, int index, int unit)
 	for (int engine = 0; engine < NR_ENGINES; engine++)
 		if (load->work.done[engine])
 			seq_printf(file, "%d.%d.engine%d %llu\n", index, unit, engine,
-				   load->work.done[engine] / 1000);
+				   load->work.done[engine] / FULL_LOAD);
 }
 
 static int truth_show(struct seq_file *file, void *unused)

@@ -74,11 +74,27 @@ static void log_query(const struct query *query, bool woke)
 	nvidia.samples -= !strcmp(query->name, "nvmlGpmSampleFree");
 }
 
+static u64 time_to_answer(struct gpu *gpu, const struct query *query)
+{
+	u64 ns;
+
+	mutex_lock(&nvidia_lock);
+	ns = next_fault(gpu->blocks, query->name) * NSEC_PER_USEC;
+	if (query->touches)
+		ns += gpu->state.traits.answer_ms * NSEC_PER_MSEC;
+	mutex_unlock(&nvidia_lock);
+	return ns;
+}
+
 static void answer(struct query *query)
 {
 	struct gpu *gpu = query->gpu == NO_GPU ? NULL : &nvidia.gpus[query->gpu];
 	struct device *dev = NULL;
 	bool woke = false;
+
+	query->wait_ns = gpu && !query->waited ? time_to_answer(gpu, query) : 0;
+	if (query->wait_ns)
+		return;
 
 	if (gpu && query->touches)
 		dev = gpu_wake(gpu, &woke);
@@ -91,6 +107,8 @@ static void answer(struct query *query)
 	if (gpu) {
 		gpu_catch_up(gpu);
 		query->state = gpu->state;
+		if (strstarts(query->name, "nvmlGpm") && strstr(query->name, "SampleGet"))
+			gpu->last_sampled = gpu->state.units[0].refreshed.time;
 		gpu->queries += !!query->touches;
 		gpu->wakes += woke;
 		if (!gpu->dev || gpu->state.traits.lost)
@@ -188,6 +206,7 @@ static int probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	gpu->now = ktime_get_ns();
 	gpu->loads[0].work.time = gpu->now;
 	gpu->period_start = gpu->loads[0].work;
+	gpu->loads[0].latched = gpu->period_start;
 	gpu->state.units[0].refreshed = gpu->period_start;
 	mutex_unlock(&nvidia_lock);
 
@@ -207,6 +226,7 @@ static void remove(struct pci_dev *pdev)
 	gpu_catch_up(gpu);
 	for (int i = 0; i < NR_UNITS; i++)
 		gpu->loads[i].end = 0;
+	gpu->replay.step_end = 0;
 	gpu_update_hold(gpu);
 	gpu->dev = NULL;
 	gpu->unbinds_in_use += !!nvidia.clients;

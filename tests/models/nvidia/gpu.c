@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Steady loads, and the two clocks by which the driver looks at them. Nothing runs in between. */
+/* Loads and replays, and the two timers by which the driver looks at them, all run on demand. */
 
 #include <linux/math64.h>
 #include <linux/pm_runtime.h>
@@ -14,22 +14,27 @@ static void run_unit(struct gpu *gpu, unsigned int index, u64 until)
 	const struct unit *unit = &gpu->state.units[index];
 	struct load *load = &gpu->loads[index], *whole = &gpu->loads[0];
 	u64 ns = clamp(load->end, gpu->now, until) - gpu->now;
-	u64 bytes;
+	u64 ticks = clock_ticks(gpu, ns), bytes;
 
 	/* The memory's peak is two transfers of the bus's width in each cycle. */
-	bytes = mul_u64_u64_div_u64(ns * load->thousandths[DRAM],
+	bytes = mul_u64_u64_div_u64(ns * load->millionths[DRAM],
 				    traits->bus_bits / 4 * traits->memory_mhz *
-				    unit->memory_eighths, 8 * 1000 * NSEC_PER_USEC);
+				    unit->memory_eighths, 8 * FULL_LOAD * NSEC_PER_USEC);
 	load->bytes += bytes;
 	load->work.time = until;
-	for (int engine = 0; engine < NR_ENGINES; engine++)
-		load->work.done[engine] += ns * load->thousandths[engine];
+	load->work.ticks += clock_ticks(gpu, until - gpu->now);
+	for (int engine = 0; engine < NR_ENGINES; engine++) {
+		load->work.done[engine] += ns * load->millionths[engine];
+		load->work.ticks_done[engine] += ticks * load->millionths[engine];
+	}
 
 	if (index) {
+		u64 graphics = load->millionths[GRAPHICS] * unit->slices;
+
 		whole->bytes += bytes;
-		whole->work.done[GRAPHICS] += ns * load->thousandths[GRAPHICS] * unit->slices /
-					      GPU_SLICES;
-		whole->work.done[DRAM] += ns * load->thousandths[DRAM] * unit->memory_eighths / 8;
+		whole->work.done[GRAPHICS] += ns * graphics / GPU_SLICES;
+		whole->work.ticks_done[GRAPHICS] += ticks * graphics / GPU_SLICES;
+		whole->work.done[DRAM] += ns * load->millionths[DRAM] * unit->memory_eighths / 8;
 	}
 }
 
@@ -43,9 +48,75 @@ static void end_period(struct gpu *gpu)
 		period->end_us = ktime_to_us(ktime_mono_to_real(work->time));
 		for (int engine = 0; engine < NR_ENGINES; engine++)
 			period->percent[engine] = (work->done[engine] - start->done[engine]) /
-						  (work->time - start->time) / 10;
+						  (work->time - start->time) / (FULL_LOAD / 100);
 	}
 	gpu->period_start = *work;
+}
+
+static void begin_step(struct gpu *gpu, unsigned int index)
+{
+	struct replay *replay = &gpu->replay;
+
+	replay->playing = index;
+	replay->step_end = 0;
+	if (index == replay->nr_steps)
+		return;
+
+	replay->step_end = gpu->now + replay->steps[index].ns;
+	gpu->loads[0].millionths[GRAPHICS] = replay->steps[index].graphics;
+	gpu->loads[0].millionths[DRAM] = replay->steps[index].dram;
+}
+
+/* The replay begins now, @phase_ns after one of GPM's looks at the work. */
+void gpu_play(struct gpu *gpu, u64 phase_ns)
+{
+	u64 refresh_ns = gpu->state.traits.refresh_ms * NSEC_PER_MSEC;
+	struct load *load = &gpu->loads[0];
+
+	if (gpu->replay.steps[0].mhz >= gpu->state.traits.mhz)
+		clock_raise(gpu);
+	gpu->refresh_offset = refresh_ns - gpu->now % refresh_ns + phase_ns;
+	memset(load->millionths, 0, sizeof(load->millionths));
+	load->end = gpu->now;
+	for (int i = 0; i < gpu->replay.nr_steps; i++)
+		load->end += gpu->replay.steps[i].ns;
+	begin_step(gpu, 0);
+	gpu_update_hold(gpu);
+}
+
+u64 gpu_work_end(const struct gpu *gpu)
+{
+	u64 end = 0;
+
+	for (int i = 0; i < NR_UNITS; i++)
+		end = max(end, gpu->loads[i].end);
+	return end;
+}
+
+/* Returns when a load or the clock next jumps, or @limit if that is sooner. */
+static u64 next_change(const struct gpu *gpu, u64 limit)
+{
+	u64 changes[NR_UNITS + 2] = { gpu->slows_at, gpu->replay.step_end };
+
+	for (int i = 0; i < NR_UNITS; i++)
+		changes[i + 2] = gpu->loads[i].end;
+	for (int i = 0; i < ARRAY_SIZE(changes); i++)
+		if (changes[i] > gpu->now)
+			limit = min(limit, changes[i]);
+	return limit;
+}
+
+/* GPM looks at the work once in each period, and shows what it saw half a period later. */
+static void refresh_gpm(struct gpu *gpu, u64 refresh_ns)
+{
+	u64 phase_ns = (gpu->now + gpu->refresh_offset) % refresh_ns;
+
+	for (int i = 0; i < NR_UNITS; i++) {
+		if (!phase_ns)
+			gpu->loads[i].latched = gpu->loads[i].work;
+		else if (phase_ns == refresh_ns / 2)
+			gpu->state.units[i].refreshed = gpu->loads[i].latched;
+	}
 }
 
 void gpu_catch_up(struct gpu *gpu)
@@ -53,31 +124,31 @@ void gpu_catch_up(struct gpu *gpu)
 	struct gpu_state *state = &gpu->state;
 	u64 refresh_ns = state->traits.refresh_ms * NSEC_PER_MSEC;
 	u64 period_ns = state->traits.period_ms * NSEC_PER_MSEC;
-	u64 now = ktime_get_ns();
+	u64 now = ktime_get_ns(), offset = gpu->refresh_offset;
 
 	while (gpu->dev && gpu->now < now) {
-		u64 refresh = roundup(gpu->now + 1, refresh_ns);
+		u64 refresh = roundup(gpu->now + offset + 1, refresh_ns / 2) - offset;
 		u64 period = roundup(gpu->now + 1, period_ns);
-		u64 until = min3(now, refresh, period);
+		u64 until = next_change(gpu, min3(now, refresh, period));
 
 		for (int i = 0; i < NR_UNITS; i++)
 			if (state->units[i].serial)
 				run_unit(gpu, i, until);
-		for (int i = 0; until == refresh && i < NR_UNITS; i++)
-			state->units[i].refreshed = gpu->loads[i].work;
+		clock_note_use(gpu, until);
+		gpu->now = until;
+		refresh_gpm(gpu, refresh_ns);
 		if (until == period)
 			end_period(gpu);
-		gpu->now = until;
+		if (until == gpu->replay.step_end)
+			begin_step(gpu, gpu->replay.playing + 1);
 	}
+	state->mhz = clock_mhz(gpu);
 }
 
 /* A load holds the GPU awake. Whoever starts one has woken it already. */
 void gpu_update_hold(struct gpu *gpu)
 {
-	u64 end = 0;
-
-	for (int i = 0; i < NR_UNITS; i++)
-		end = max(end, gpu->loads[i].end);
+	u64 end = gpu_work_end(gpu);
 
 	if (end > gpu->now) {
 		if (!gpu->held)

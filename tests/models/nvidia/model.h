@@ -10,14 +10,30 @@
 #include "query.h"
 
 #define MAX_FAULTS	8
+#define MAX_STEPS	256
 #define LOGGED_QUERIES	4096
 
 /* What a unit does, until @end, and the truth of what it has done. */
 struct load {
-	u32 thousandths[NR_ENGINES];
+	u32 millionths[NR_ENGINES];
 	u64 end;
 	struct work work;
+	/* What GPM will show at its next refresh. */
+	struct work latched;
 	u64 bytes;
+};
+
+/* A part of a replay. The loads are in millionths. */
+struct step {
+	u64 ns;
+	u32 mhz, graphics, dram;
+};
+
+/* While it plays, step @playing ends at @step_end. Otherwise @step_end is 0. */
+struct replay {
+	struct step steps[MAX_STEPS];
+	unsigned int nr_steps, playing;
+	u64 step_end;
 };
 
 /* The next @count queries of that name, or of any for "*", get @status. */
@@ -32,6 +48,11 @@ struct fault {
  * @state: what the library is told
  * @loads: one for each unit
  * @faults: those with a count are pending
+ * @blocks: likewise, but each status is the microseconds for which a query blocks
+ * @replay: takes the place of the whole GPU's load, and sets the clock
+ * @refresh_offset: GPM looks at the work when the time plus this is a multiple of its period
+ * @slows_at: when the clock falls, unless work comes first
+ * @last_sampled: the time of the newest work that a GPM sample has shown
  * @dev: its device, while it is bound
  * @suspended: by runtime PM
  * @held: a load keeps it awake
@@ -46,7 +67,9 @@ struct fault {
 struct gpu {
 	struct gpu_state state;
 	struct load loads[NR_UNITS];
-	struct fault faults[MAX_FAULTS];
+	struct fault faults[MAX_FAULTS], blocks[MAX_FAULTS];
+	struct replay replay;
+	u64 refresh_offset, slows_at, last_sampled;
 	struct device *dev;
 	bool suspended;
 	bool held;
@@ -81,6 +104,12 @@ void bus_destroy(void);
 int bus_plug(unsigned int index);
 bool bus_has(struct pci_dev *pdev);
 
+/* clock.c. All need the lock. */
+u32 clock_mhz(const struct gpu *gpu);
+u64 clock_ticks(const struct gpu *gpu, u64 ns);
+void clock_note_use(struct gpu *gpu, u64 until);
+void clock_raise(struct gpu *gpu);
+
 /* control.c */
 void control_init(void);
 void control_exit(void);
@@ -92,6 +121,8 @@ void gpu_let_sleep(struct device *dev);
 /* gpu.c. All but the first need the lock. */
 void gpu_init(struct gpu *gpu);
 void gpu_catch_up(struct gpu *gpu);
+u64 gpu_work_end(const struct gpu *gpu);
+void gpu_play(struct gpu *gpu, u64 phase_ns);
 void gpu_update_hold(struct gpu *gpu);
 
 #endif

@@ -39,19 +39,25 @@ struct traits {
 	__u64 gpm, gpm_dram, refresh_ms, period_ms, periods, mig, mig_dram_of_whole;
 	__u64 decoders, jpegs, encoders, bus_bits, memory_mhz, max_memory_mhz, mhz;
 	__u64 celsius, milliwatts, memory_bytes, used_bytes, architecture, lost, slept_ms;
+	__u64 rest_mhz, limited_mhz, answer_ms, ring_order;
 };
 
-/* For each engine, nanoseconds times thousandths of its capacity, up to @time. */
+#define FULL_LOAD	1000000
+
+/*
+ * For each engine, @done is nanoseconds times millionths of its capacity, up to @time. @ticks and
+ * @ticks_done are the same by GPM's own clock, which slows down with the GPU's.
+ */
 struct work {
-	__u64 time;
-	__u64 done[NR_ENGINES];
+	__u64 time, done[NR_ENGINES];
+	__u64 ticks, ticks_done[NR_ENGINES];
 };
 
 struct unit {
 	/* No two have the same, and 0 marks a free place. */
 	__u32 serial;
 	__u32 id, slices, memory_eighths, decoders;
-	/* GPM shows the work as it was at its last refresh. */
+	/* GPM shows the work as it was half a period before its last refresh. */
 	struct work refreshed;
 };
 
@@ -69,6 +75,8 @@ struct process {
 struct gpu_state {
 	struct traits traits;
 	char name[96];
+	/* The graphics clock now. */
+	__u32 mhz;
 	struct unit units[NR_UNITS];
 	/* Period n is at n % MAX_PERIODS. */
 	__u64 nr_periods;
@@ -83,6 +91,9 @@ struct query {
 	__s32 gpu;
 	/* The query needs the hardware, and so wakes it or restarts its idle timer. */
 	__u32 touches;
+	/* The driver may answer with only @wait_ns. Wait that long, and ask again with @waited. */
+	__u32 waited;
+	__u64 wait_ns;
 	/* The rest is the answer. The status is one of NVML's. */
 	__u32 status, bound_gpus;
 	struct gpu_state state;

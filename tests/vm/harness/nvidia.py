@@ -11,18 +11,38 @@
 The library keeps /dev/nvidiactl open from its first init to its last shutdown, so stop every
 program that uses it before the test's modules go.
 
+GPM behaves as on a physical H100. It refreshes every 100 ms, with figures that are then 50 ms old,
+so two samples under 100 ms apart are silently wrong. Every percentage but DRAM's weighs time by
+0.4 + 0.6 x clock / 1980 MHz. The clock is at rest in a new GPU, rises for a load or a listed
+process, and falls 2 s after the last. So a figure since an old sample is wrong, while a sum of
+200 ms intervals is right. As on the real GPU, a reader whose samples fall now before and now after
+a refresh sees intervals of 100 and 300 ms, and can be off by 50 ms of work at each edge of a load.
+
+    whole.set(limited_mhz=1400)                 # loads now run at the power limit
+    whole.block("nvmlGpmSampleGet", 115 * MS)   # once, as while a process creates its context
+    slow = nvidia.plug(answer_ms=30)            # there is room for eight GPUs
+    ring = nvidia.plug(**TURING, ring_order=True, periods=10)
+
+A GPU can also replay what the physical one answered. See Capture and Replay.
+
+    replay = whole.replay(capture("ten-0.5s-commands").work(0, 2))      # its first two commands
+    run("perf", "stat", "-e", "gpu_pmu/render-group-busy/", "--", *replay.command)
+    replay.capture.busy_seconds                 # the truth, 1.0
+
 An instance's percentages are of that instance, as NVIDIA's DCGM takes them. That this holds for
 DRAM too is a guess, and the trait mig_dram_of_whole gives the other reading.
 """
 
 import collections
 import dataclasses
+import functools
+import json
 import os
 import shutil
 from pathlib import Path
 
 from . import perf
-from .case import MS, modprobe, read, read_counts, wait_until, write
+from .case import MS, TOP, modprobe, read, read_counts, wait_until, write
 
 _DEBUGFS = Path("/sys/kernel/debug/model_nvidia")
 DRIVER = Path("/sys/bus/pci/drivers/nvidia")
@@ -76,6 +96,7 @@ class Traits:
     # GPM's DRAM percentage is of the peak at the present clock.
     memory_mhz: int = 2619
     max_memory_mhz: int = 2619
+    # The highest graphics clock.
     mhz: int = 1980
     celsius: int = 41
     milliwatts: int = 123_456
@@ -86,11 +107,150 @@ class Traits:
     lost: bool = False
     # GPM's clock is this far ahead of the guest's, as if it had run while the system slept.
     slept_ms: int = 0
+    rest_mhz: int = 345
+    # Unless it is 0, a power limit holds the clock here during a load.
+    limited_mhz: int = 0
+    # Each call that touches the GPU takes this long, and holds up no other thread.
+    answer_ms: int = 0
+    # The buffered samples come as they lie in a ring, which wraps after each `periods` of them
+    # since the GPU was plugged, and not oldest first.
+    ring_order: bool = False
 
 
 # A laptop's GPU, without GPM or MIG.
 TURING = {"gpm": False, "architecture": 6, "decoders": 1, "jpegs": 0, "encoders": 1,
           "bus_bits": 128, "memory_mhz": 6001, "max_memory_mhz": 6001, "memory_bytes": 4 << 30}
+
+
+# Times are in seconds since the first sample of the run. Where one process lived throughout the
+# run, its command_start and command_exit are made up, 0.3 s before the work and 0.09 s after it.
+Command = collections.namedtuple("Command", "command_start start end command_exit")
+
+_INTERVAL = 200 * MS
+# A captured sample showed work that was 50 to 150 ms old, and a replay takes the middle.
+_SAMPLE_AGE = 100 * MS
+_FULL_LOAD = 1_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Capture:
+    """A run on the physical H100, or a part of one, from begin to end in the run's own seconds.
+
+    commands tells when each piece of work truly began and ended. busy_seconds and memory_bytes are
+    the truth too, the latter None where it is unknown. samples are those of the whole run, as in
+    tests/data/h100.
+    """
+
+    name: str
+    begin: float
+    end: float
+    commands: tuple
+    busy_seconds: float
+    memory_bytes: int | None
+    samples: list = dataclasses.field(repr=False)
+
+    @property
+    def seconds(self):
+        return self.end - self.begin
+
+    def work(self, first=0, count=None):
+        """Returns the part from the start of one command to the exit of the count-th, or the last.
+
+        GPM itself was up to 17 ms off for a single command, which captured_seconds() shows.
+        """
+        commands = self.commands[first:][:count]
+        return dataclasses.replace(
+            self, begin=commands[0].command_start, end=commands[-1].command_exit, commands=commands,
+            busy_seconds=self.busy_seconds * len(commands) / len(self.commands))
+
+    def captured_seconds(self):
+        """Returns the busy time by the GPU's own 200 ms intervals: the best a reader can get."""
+        return sum(ns * graphics for ns, _, graphics, _ in self.steps()) / _FULL_LOAD / 1e9
+
+    def _interval_steps(self, index):
+        """Returns the length, graphics load and DRAM load of each part of an interval.
+
+        Kernels run at full load, so the busy part of an interval adjoins its busier neighbour.
+        A reader at another phase then gets the same sum, and sees work as sharp as it was.
+        """
+        def share(place, metric):
+            inside = 0 <= place < len(self.samples)
+            return min(self.samples[place]["since_last"][metric] / 100, 1) if inside else 0
+
+        busy, dram = share(index, "busy"), share(index, "dram")
+        busy_ns = round(busy * _INTERVAL)
+        busy_dram, idle_dram = (dram / busy, 0) if dram < busy else (dram, dram)
+        steps = [(busy_ns, 1, busy_dram), (_INTERVAL - busy_ns, 0, idle_dram)]
+        return steps[::-1] if share(index + 1, "busy") > share(index - 1, "busy") else steps
+
+    def steps(self):
+        """Yields ns, MHz, graphics and DRAM in millionths, to the end of the last interval."""
+        begin, end, time = round(self.begin * 1e9), round(self.end * 1e9), -_SAMPLE_AGE
+        for index, sample in enumerate(self.samples):
+            if time >= end:
+                return
+            for ns, graphics, dram in self._interval_steps(index):
+                time += ns
+                if (kept := min(ns, time - begin)) > 0:
+                    yield kept, sample["mhz"], graphics * _FULL_LOAD, round(dram * _FULL_LOAD)
+
+
+@functools.cache
+def captures():
+    """Returns the eight whole runs by name. Each lasts 6 to 18 s.
+
+    one-2s-command-on-an-idle-gpu, three-2s-commands, ten-0.5s-commands, twelve-0.1s-commands,
+    matmul-at-the-power-limit, device-copies (the one with memory_bytes), and host-to-device and
+    device-to-host, whose copies are no busy time.
+    """
+    runs = json.loads((TOP / "tests/data/h100/gpm.json").read_text())
+    return {run["name"]: _whole_run(**run) for run in runs}
+
+
+def capture(name):
+    return captures()[name]
+
+
+def _whole_run(name, truth, samples):
+    if "kernels" in truth:
+        commands, busy = tuple(Command(**each) for each in truth["kernels"]), truth["busy_s"]
+    else:
+        start, end = truth["start"], truth["start"] + truth["work_s"]
+        commands = (Command(start - 0.3, start, end, end + 0.09),)
+        busy = 0 if "payload_bytes" in truth else truth["work_s"]
+    return Capture(name, 0, samples[-1]["t"], commands, busy, truth.get("memory_bytes"), samples)
+
+
+class Replay:
+    """A capture that a GPU is ready to play, any number of times, until its next replay().
+
+    GPM then gives the captured percentage for each 200 ms from the run's first sample on, and the
+    clock-weighted figure for any other pair of samples. A start moves GPM's refreshes to the
+    capture's phase, so let a reader see the end of earlier work first. A load() ends a replay.
+    The model runs on the guest's clock alone, so all this holds with --icount too. There the clock
+    leaps while the guest waits for a file of the host, so run each program once beforehand.
+
+    command is the words of a program that starts the replay and exits at capture.end. For a
+    Capture.work() that is when the real command did, about 90 ms after its last kernel. shell is
+    the same as a shell command.
+    """
+
+    def __init__(self, gpu, part):
+        self.gpu, self.capture = gpu, part
+        for place, step in enumerate(part.steps()):
+            gpu._do("step", place, *step)
+        self._phase = round(part.begin * 1e9) % _INTERVAL
+        self.shell = perf.echo(f"{gpu.index} play {self._phase} {round(part.seconds * 1e9)}",
+                               _DEBUGFS / "control")
+        self.command = ["sh", "-c", self.shell]
+
+    def start(self):
+        """Returns at once. The capture's begin is now."""
+        self.gpu._do("play", self._phase, 0)
+
+    def wait(self):
+        """Returns once the last interval has been played. GPM shows it up to 150 ms later."""
+        self.gpu.wait_for_idle()
 
 
 class _Failing:
@@ -116,8 +276,8 @@ class Unit:
     def _load_command(self, ns, percents):
         if unknown := set(percents) - set(ENGINES):
             raise ValueError(unknown)
-        thousandths = (round(10 * percents.get(engine, 0)) for engine in ENGINES)
-        return " ".join(map(str, (self.gpu.index, "load", self.place, ns, *thousandths)))
+        millionths = (round(_FULL_LOAD / 100 * percents.get(engine, 0)) for engine in ENGINES)
+        return " ".join(map(str, (self.gpu.index, "load", self.place, ns, *millionths)))
 
     def load(self, ns=ENDLESS, **percents):
         """Replaces the load. It keeps the GPU awake, and ends after exactly that long."""
@@ -128,6 +288,9 @@ class Unit:
 
     def run(self, ns, **percents):
         self.load(ns, **percents)
+        self.wait_for_idle()
+
+    def wait_for_idle(self):
         wait_until(lambda: not self.truth()["loaded"], "the load to end")
 
     def shell(self, ns, **percents):
@@ -169,6 +332,7 @@ class Gpu(Unit, _Failing):
         self.name = f"0200:1a:{index:02x}.0"
         self.sysfs = Path("/sys/bus/pci/devices") / self.name
         self.traits, self.pids, self._instances = Traits(), [0] * 16, {}
+        self._blocks = []
         self.set(**traits)
         self._do("name", model)
         self._do("plug")
@@ -176,6 +340,17 @@ class Gpu(Unit, _Failing):
     def set(self, **traits):
         self.traits = dataclasses.replace(self.traits, **traits)
         self._do("traits", *map(int, dataclasses.astuple(self.traits)))
+
+    def block(self, name, ns=115 * MS, count=1):
+        """Has the next calls of an entry point wait, and then answer. A count of 0 ends it."""
+        if name not in self._blocks:
+            self._blocks.append(name)
+        self._do("block", self._blocks.index(name), name, ns // 1000, count)
+
+    def replay(self, part):
+        """Returns a Replay, not yet started, of a Capture or of the whole run of that name."""
+        self.idle()
+        return Replay(self, capture(part) if isinstance(part, str) else part)
 
     def create(self, id, slices, memory_eighths, decoders=1):
         """Returns a MIG instance, which takes the first free index. A GPU has seven slices."""

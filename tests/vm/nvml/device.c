@@ -116,7 +116,7 @@ API int nvmlDeviceGetClockInfo(uintptr_t handle, int clock, unsigned int *mhz)
 	struct answer a;
 
 	return ASK(handle, TOUCHES | WHOLE_GPU, &a) ?:
-	       give_known(mhz, clock == MEMORY_CLOCK ? a.traits->memory_mhz : a.traits->mhz);
+	       give_known(mhz, clock == MEMORY_CLOCK ? a.traits->memory_mhz : a.query.state.mhz);
 }
 
 API int nvmlDeviceGetMaxClockInfo(uintptr_t handle, int clock, unsigned int *mhz)

@@ -2,6 +2,7 @@
 /*
  * GPM. A sample holds the work as of the driver's last refresh, and a metric is the share of the
  * time between two refreshes. Two samples of one refresh give 0, or NaN for DRAM, and no error.
+ * DRAM is a share of true time, and the engines of a clock that slows down with the GPU's.
  */
 
 #include <math.h>
@@ -141,10 +142,13 @@ static double percent(const struct sample *first, const struct sample *second, i
 		return NAN;
 	if (from->time == to->time)
 		return engine == DRAM ? NAN : 0;
-	if (engine == DRAM && second->traits.mig_dram_of_whole)
+	if (engine != DRAM)
+		return (to->ticks_done[engine] - from->ticks_done[engine]) /
+		       (to->ticks - from->ticks + slept_ns) / (FULL_LOAD / 100);
+	if (second->traits.mig_dram_of_whole)
 		share = second->unit.memory_eighths / 8.0;
-	return share * (to->done[engine] - from->done[engine]) /
-	       (to->time - from->time + slept_ns) / 10;
+	return share * (to->done[DRAM] - from->done[DRAM]) /
+	       (to->time - from->time + slept_ns) / (FULL_LOAD / 100);
 }
 
 API int nvmlGpmMetricsGet(struct metrics *get)

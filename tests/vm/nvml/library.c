@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "library.h"
@@ -21,11 +22,13 @@ static unsigned int known_gpus;
 /* Changes at the last shutdown, which makes every handle invalid. */
 static __u16 generation = 1;
 
-static int ask_locked(const char *name, int gpu, bool touches, struct answer *answer)
+static int ask_locked(const char *name, int gpu, bool touches, bool may_wait, struct answer *answer)
 {
 	struct query *query = &answer->query;
 
-	*answer = (struct answer) { .query.gpu = gpu, .query.touches = touches };
+	*answer = (struct answer) {
+		.query.gpu = gpu, .query.touches = touches, .query.waited = !may_wait,
+	};
 	snprintf(query->name, sizeof(query->name), "%s", name);
 	if (node < 0)
 		return UNINITIALIZED;
@@ -38,12 +41,27 @@ static int ask_locked(const char *name, int gpu, bool touches, struct answer *an
 	return answer->nan ? SUCCESS : query->status;
 }
 
+static void wait_for(__u64 ns)
+{
+	struct timespec left = { ns / 1000000000, ns % 1000000000 };
+
+	while (nanosleep(&left, &left))
+		;
+}
+
+/* A slow GPU holds up only the thread that asks it, and its answer is as of the wait's end. */
 int ask_driver(const char *name, int gpu, bool touches, struct answer *answer)
 {
 	int status;
 
 	pthread_mutex_lock(&lock);
-	status = ask_locked(name, gpu, touches, answer);
+	status = ask_locked(name, gpu, touches, true, answer);
+	if (answer->query.wait_ns) {
+		pthread_mutex_unlock(&lock);
+		wait_for(answer->query.wait_ns);
+		pthread_mutex_lock(&lock);
+		status = ask_locked(name, gpu, touches, false, answer);
+	}
 	pthread_mutex_unlock(&lock);
 	return status;
 }
@@ -111,12 +129,12 @@ static int initialize(const char *name, unsigned int flags)
 	pthread_mutex_lock(&lock);
 	if (!users)
 		node = open("/dev/nvidiactl", O_RDWR | O_CLOEXEC);
-	status = node < 0 ? DRIVER_NOT_LOADED : ask_locked(name, NO_GPU, false, &answer);
+	status = node < 0 ? DRIVER_NOT_LOADED : ask_locked(name, NO_GPU, false, false, &answer);
 	if (!status && !users++) {
 		known_gpus = answer.query.bound_gpus;
 		for (int gpu = 0; !(flags & INIT_NO_ATTACH) && gpu < MAX_GPUS; gpu++)
 			if (known_gpus & 1 << gpu)
-				ask_locked("attach", gpu, true, &answer);
+				ask_locked("attach", gpu, true, false, &answer);
 	}
 	close_if_unused();
 	pthread_mutex_unlock(&lock);
@@ -139,7 +157,7 @@ API int nvmlShutdown(void)
 	int status;
 
 	pthread_mutex_lock(&lock);
-	status = ask_locked(__func__, NO_GPU, false, &answer);
+	status = ask_locked(__func__, NO_GPU, false, false, &answer);
 	users -= !status;
 	close_if_unused();
 	pthread_mutex_unlock(&lock);
@@ -179,7 +197,7 @@ static int get_known_gpus(const char *name, unsigned int *gpus)
 	int status;
 
 	pthread_mutex_lock(&lock);
-	status = ask_locked(name, NO_GPU, false, &answer);
+	status = ask_locked(name, NO_GPU, false, false, &answer);
 	*gpus = known_gpus;
 	pthread_mutex_unlock(&lock);
 	return status;

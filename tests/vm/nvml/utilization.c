@@ -38,6 +38,18 @@ static const struct period *last_period(const struct answer *a)
 	return &a->query.state.periods[(a->query.state.nr_periods - 1) % MAX_PERIODS];
 }
 
+/* Returns the period that the driver hands over at @place, of those in its buffer. */
+static const struct period *buffered_period(const struct answer *a, __u64 place)
+{
+	__u64 end = a->query.state.nr_periods, size = a->traits->periods;
+	__u64 oldest = end > size ? end - size : 0;
+
+	/* The ring has period n in slot n % size. */
+	if (a->traits->ring_order)
+		place = (place + size - oldest % size) % size;
+	return &a->query.state.periods[(oldest + place) % MAX_PERIODS];
+}
+
 API int nvmlDeviceGetSamples(uintptr_t handle, int type, unsigned long long since_us,
 			     int *value_type, unsigned int *count, struct buffered_sample *samples)
 {
@@ -45,7 +57,6 @@ API int nvmlDeviceGetSamples(uintptr_t handle, int type, unsigned long long sinc
 	unsigned int found = 0;
 	struct answer a;
 	int status = ASK(handle, TOUCHES | NO_MIG_MODE, &a);
-	__u64 end = status ? 0 : a.query.state.nr_periods;
 
 	if (status || type < GPU_SAMPLES || type > DECODER_SAMPLES || !a.traits->periods)
 		return status ?: NOT_SUPPORTED;
@@ -58,8 +69,8 @@ API int nvmlDeviceGetSamples(uintptr_t handle, int type, unsigned long long sinc
 		return SUCCESS;
 	}
 
-	for (__u64 i = end > a.traits->periods ? end - a.traits->periods : 0; i < end; i++) {
-		const struct period *period = &a.query.state.periods[i % MAX_PERIODS];
+	for (__u64 i = 0; i < a.traits->periods && i < a.query.state.nr_periods; i++) {
+		const struct period *period = buffered_period(&a, i);
 
 		if (period->end_us > since_us && found < *count)
 			samples[found++] = (struct buffered_sample) {
