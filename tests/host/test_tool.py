@@ -83,6 +83,7 @@ class Installed(Case):
                                         feed: 0o644,
                                         "usr/lib/udev/rules.d/90-gpu-pmu.rules": 0o644,
                                         "usr/include/linux/gpu_pmu.h": 0o644,
+                                        "usr/include/linux/gpu_pmu_task.h": 0o644,
                                         "usr/share/gpu-pmu/alerts.yml": 0o644,
                                         "usr/share/gpu-pmu/dashboard.json": 0o644,
                                         "usr/share/man/man1/gpu-pmu.1": 0o644})

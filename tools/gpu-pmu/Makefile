@@ -14,6 +14,7 @@ CFLAGS ?= -O2 -g
 
 version := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../../dkms.conf)
 units := $(basename $(wildcard *.service.in))
+headers := linux/gpu_pmu.h linux/gpu_pmu_task.h
 libraries := ncursesw json-c libpci libmicrohttpd
 library_flags = $(shell $(PKG_CONFIG) --cflags $(libraries))
 objects := $(patsubst %.c,$(O)/%.o,$(wildcard *.c */*.c))
@@ -38,7 +39,7 @@ have-libraries:
 install: all
 	install -D -m 755 $(O)/gpu-pmu "$(DESTDIR)$(BINDIR)/gpu-pmu"
 	install -D -m 644 gpu-pmu.1 "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1"
-	install -D -m 644 ../../include/uapi/linux/gpu_pmu.h "$(DESTDIR)$(INCLUDEDIR)/linux/gpu_pmu.h"
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)/linux" $(addprefix ../../include/uapi/,$(headers))
 	install -D -m 644 90-gpu-pmu.rules "$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules"
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)" monitoring/*
 	for unit in $(units); do sed 's|@BINDIR@|$(BINDIR)|' $$unit.in | \
@@ -46,7 +47,8 @@ install: all
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/gpu-pmu" "$(DESTDIR)$(MANDIR)/man1/gpu-pmu.1" \
-		"$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules" "$(DESTDIR)$(INCLUDEDIR)/linux/gpu_pmu.h" \
+		"$(DESTDIR)$(UDEVDIR)/90-gpu-pmu.rules" \
+		$(foreach header,$(headers),"$(DESTDIR)$(INCLUDEDIR)/$(header)") \
 		$(foreach unit,$(units),"$(DESTDIR)$(UNITDIR)/$(unit)") \
 		$(patsubst monitoring/%,"$(DESTDIR)$(DATADIR)/%",$(wildcard monitoring/*))
 	test ! -d "$(DESTDIR)$(DATADIR)" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)"
