@@ -225,6 +225,20 @@ class Cgroups(ExportCase):
         wait_until(lambda: time.sleep(0.5) or not cgroup_times(scrape()), "the series to end")
         self.assertCgroups({"/b": [self.work(self.cgroup("b"))]})
 
+    def test_a_cpu_that_came_and_went_between_two_scrapes_is_noticed(self):
+        def losses():
+            return metric(scrape(), "cgroup_lost_samples_total")
+
+        online = "/sys/devices/system/cpu/cpu1/online"
+        self.start_gpu()
+        self.addCleanup(write, online, 1)
+        write(online, 0)
+        self.listen()
+        self.assertEqual((losses(), losses()), (0, 0))
+        write(online, 1)
+        write(online, 0)
+        self.assertEqual((losses(), losses()), (1, 1))
+
     def test_none_is_absent_and_not_zero(self):
         def names(*arguments):
             text = tool("export", "--interval", 0.01, *arguments).stdout

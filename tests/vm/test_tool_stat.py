@@ -12,11 +12,7 @@ from pathlib import Path
 from harness.case import MS, modprobe, wait_until
 from harness.sim import RENDER
 from harness.task import FOREVER, TaskCase, jobs
-from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, ToolCase, tool
-
-
-def runs(*arguments, **options):
-    return list(map(json.loads, tool("stat", "--json", *arguments, **options).stderr.splitlines()))
+from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, ToolCase, runs, tool
 
 
 class Quick(ToolCase):
@@ -99,6 +95,7 @@ class Thorough(ToolCase, TaskCase):
         self.assertGreater(late["seconds"], run["seconds"] + 0.7)
         self.assertLess(prompt["seconds"], late["seconds"] - 0.35)
         self.assertGreater(late["render_group_seconds"], 0.35)
+        self.assertEqual((prompt["doubtful_events"], late["doubtful_events"]), ([], [RENDER]))
         self.assertIn("counted until 0.7 s after the command", tool("stat", "true").stderr)
 
     def test_doubtful_figures_are_flagged(self):

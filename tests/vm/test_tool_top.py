@@ -230,7 +230,7 @@ class Thorough(ToolCase):
         modprobe("model_named", method=SAMPLED, percent=250, lossy=1, unseen="rocm-queues")
         self.keep(sims[6].load())
         screen = self.keep(Screen("--interval", 0.2, locale="C"))
-        lines = screen.wait_for(lambda text: re.search(r"\[#{10}\].* #+\n.*\n.*#> .*!{14}", text),
+        lines = screen.wait_for(lambda text: re.search(r"\[#{10}\].* #+\n.*\n.*#> .*!{13}", text),
                                 "full bars and a full history").splitlines()
         self.assertEqual(lines[0], "gpu_pmu_sim.0  gpu_pmu_sim")
         for number in range(6):

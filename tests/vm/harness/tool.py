@@ -22,6 +22,11 @@ def tool(*arguments, **options):
     return run("gpu-pmu", *arguments, **options)
 
 
+def runs(*arguments, **options):
+    """Returns the records of gpu-pmu stat."""
+    return list(map(json.loads, tool("stat", "--json", *arguments, **options).stderr.splitlines()))
+
+
 def parse_metrics(text):
     """Returns Prometheus's text format as a list of (name, labels, value)."""
     series = (re.fullmatch(r"(\w+)(?:\{(.*)\})? (\S+)", line).groups("")

@@ -6,7 +6,7 @@
 #include "commands/commands.h"
 #include "formats/fields.h"
 #include "formats/members.h"
-#include "pmus/tasks.h"
+#include "pmus/pmu.h"
 
 static void print_as_text(const struct pmu *pmus, size_t count)
 {
@@ -32,7 +32,7 @@ static void print_as_json(const struct pmu *pmus, size_t count)
 
 		add_model(partition, model_of(pmu));
 		add_member(partition, "events", list_events(pmu->offered));
-		add_member(partition, "unseen", list_unseen(pmu));
+		add_member(partition, "unseen", list_words(pmu->unseen));
 		add_number(partition, "delay_ns", 0, pmu->delay_ns);
 		add_string(partition, "task_pmu",
 			   file_exists(PMU_DIRECTORY, task_pmu) ? task_pmu : NULL);

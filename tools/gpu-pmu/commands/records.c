@@ -54,6 +54,13 @@ static void add_details(struct json_object *record, const struct details *detail
 	add_member(record, "processes", processes);
 }
 
+static const char *unseen_by_processes(const struct partition *part)
+{
+	const char *origin = details_of(part)->origin;
+
+	return origin && !strcmp(origin, FROM_TASK_PMU) ? part->pmu.task_unseen : NULL;
+}
+
 /* Of the events without a fixed place, it has fields for those in @wanted. */
 static struct json_object *describe(const struct partition *part, uint64_t wanted)
 {
@@ -65,10 +72,12 @@ static struct json_object *describe(const struct partition *part, uint64_t wante
 	for_each_event(event, FIXED_EVENTS)
 		add_interval_figure(record, last, event);
 	add_member(record, "no_slot", list_events(part->no_slot));
-	add_member(record, "unseen", list_unseen(&part->pmu));
+	add_member(record, "unseen", list_words(part->pmu.unseen));
 	for_each_event(event, wanted & ~FIXED_EVENTS)
 		add_interval_figure(record, last, event);
 	add_details(record, details_of(part));
+	add_member(record, "processes_unseen", list_words(unseen_by_processes(part)));
+	add_member(record, "doubtful_events", list_events(last->doubtful & last->counted));
 	return record;
 }
 

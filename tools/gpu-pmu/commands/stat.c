@@ -11,10 +11,14 @@
 
 #include "command.h"
 #include "commands/commands.h"
+#include "feeders/service.h"
 #include "formats/summary.h"
 #include "pmus/tasks.h"
 #include "replacement.h"
 #include "ticker.h"
+
+/* Time suspended comes from no counter. It is never late, and goes on after a command. */
+#define LATE_EVENTS	(~EVENT_BIT(EVENT_SUSPENDED))
 
 /* Gives each partition a result. One that appears during the run has missed its start. */
 static void add_results(struct run *run, const struct monitor *monitor, uint64_t missed)
@@ -29,15 +33,30 @@ static void add_results(struct run *run, const struct monitor *monitor, uint64_t
 	}
 }
 
-static void add_interval(struct result *result)
+static bool is_late(const struct partition *part)
+{
+	return part->group.size && part->pmu.delay_ns;
+}
+
+/* A mark that comes with no loss says only that a late source's counts are still on their way. */
+static uint64_t lasting_doubts(const struct partition *part)
+{
+	if (is_late(part) && !part->last.count[EVENT_LOST])
+		return 0;
+	return part->last.doubtful;
+}
+
+/* Adds the latest counts of the events in @set. */
+static void add_interval(struct result *result, uint64_t set)
 {
 	const struct interval *last = &result->part->last;
 	enum event event;
 
 	result->measured_ns += last->end - last->begin;
-	result->missed |= ~last->counted;
+	result->missed |= ~last->counted & set;
+	result->doubtful |= lasting_doubts(result->part) & set;
 	result->no_slot |= result->part->no_slot;
-	for_each_event(event, last->counted) {
+	for_each_event(event, last->counted & set) {
 		result->count[event] += last->count[event];
 		result->counted_ns[event] += last->end - last->begin;
 	}
@@ -49,8 +68,11 @@ static void add_interval(struct result *result)
 static void add_intervals(struct run *run, const struct monitor *monitor)
 {
 	add_results(run, monitor, UINT64_MAX);
-	for (size_t i = 0; i < run->nr_results; i++)
-		add_interval(&run->results[i]);
+	for (struct result *result = run->results; result < run->results + run->nr_results;
+	     result++) {
+		add_interval(result, UINT64_MAX);
+		result->unfed |= feeder_is_missing(&result->part->pmu);
+	}
 }
 
 /* Returns one for each of the run's results. */
@@ -91,29 +113,107 @@ static void follow_command(struct run *run, struct monitor *monitor, struct tick
 	command_wait(child);
 }
 
-/* Only the partitions whose counts come late go on counting. A signal cuts the wait short. */
-static void wait_for_late_counts(struct run *run, struct monitor *monitor)
+static uint64_t longest_delay(const struct monitor *monitor)
 {
 	uint64_t delay_ns = 0;
 	struct partition *part;
-	struct timespec delay;
-	bool cut_short;
 
 	for_each_partition(part, monitor)
-		delay_ns = MAX(delay_ns, part->group.size ? part->pmu.delay_ns : 0);
+		delay_ns = MAX(delay_ns, is_late(part) ? part->pmu.delay_ns : 0);
+	return delay_ns;
+}
+
+/* Returns false if a signal cut the interval short. */
+static bool read_after(struct monitor *monitor, uint64_t ns)
+{
+	bool whole = !nanosleep(&(struct timespec){ ns / NSEC_PER_SEC, ns % NSEC_PER_SEC }, NULL);
+
+	monitor_read(monitor);
+	return whole;
+}
+
+/*
+ * A late source that was already counting for someone else may still hold counts of earlier
+ * work. One that has started for us holds none, and the kernel says so by a mark with no loss.
+ */
+static void wait_for_earlier_counts(struct monitor *monitor)
+{
+	uint64_t delay_ns = 0;
+	struct partition *part;
+
+	if (!longest_delay(monitor))
+		return;
+	monitor_read(monitor);
+	for_each_partition(part, monitor) {
+		if (is_late(part) && (!part->last.doubtful || lasting_doubts(part)))
+			delay_ns = MAX(delay_ns, part->pmu.delay_ns);
+	}
+	read_after(monitor, delay_ns);
+}
+
+/*
+ * Whether over 1 % of a count may be of work that was done after the command's end. The
+ * partition's latest interval began when all of the command's own counts had arrived.
+ */
+static bool includes_later_work(const struct result *result, enum event event, uint64_t elapsed_ns)
+{
+	const struct interval *after = &result->part->last;
+	double waited_ns = result->measured_ns - elapsed_ns, count = result->count[event];
+
+	if (events[event].unit == UNIT_PERCENT && count > 1.01 * elapsed_ns)
+		return true;
+	return after->count[event] * waited_ns / (after->end - after->begin) > 0.01 * count;
+}
+
+/* A count that holds only what was done during the command is a share of the command's time. */
+static void settle_late_counts(struct result *result, uint64_t elapsed_ns)
+{
+	const struct partition *part = result->part;
+	uint64_t unknown = ~part->last.counted | lasting_doubts(part);
+	enum event event;
+
+	for_each_event(event, ALL_EVENTS & LATE_EVENTS & ~result->missed) {
+		if ((unknown & EVENT_BIT(event)) || includes_later_work(result, event, elapsed_ns))
+			result->doubtful |= EVENT_BIT(event);
+		else
+			result->counted_ns[event] = elapsed_ns;
+	}
+}
+
+/*
+ * The partitions whose counts come late go on counting until those of the command have arrived.
+ * Whatever arrives in a further wait is of other work. That wait is long enough for a reading,
+ * as no more than half of a delay is the time in which the kernel releases one.
+ */
+static void wait_for_late_counts(struct run *run, struct monitor *monitor)
+{
+	struct result *result, *end = run->results + run->nr_results;
+	uint64_t delay_ns = longest_delay(monitor);
+	bool whole;
+
 	if (!delay_ns)
 		return;
 
-	delay = (struct timespec){ delay_ns / NSEC_PER_SEC, delay_ns % NSEC_PER_SEC };
-	cut_short = nanosleep(&delay, NULL);
-	monitor_read(monitor);
-	for (struct result *result = run->results; result < run->results + run->nr_results;
-	     result++) {
+	whole = read_after(monitor, delay_ns);
+	for (result = run->results; result < end; result++) {
+		if (result->part->pmu.delay_ns)
+			add_interval(result, LATE_EVENTS);
+	}
+
+	whole = whole && read_after(monitor, delay_ns / 2);
+	for (result = run->results; result < end; result++) {
 		if (!result->part->pmu.delay_ns)
 			continue;
-		add_interval(result);
-		result->missed |= cut_short ? UINT64_MAX : 0;
+		result->missed |= whole ? 0 : LATE_EVENTS;
+		settle_late_counts(result, run->elapsed_ns);
 	}
+}
+
+/* The command's time is also in doubt if it lacks a kind of work that the other rows have. */
+static void read_own_time(struct result *result, const struct task_counter *counter)
+{
+	result->own_ns = task_counter_read(counter, &result->own_doubtful);
+	result->own_doubtful |= task_pmu_misses_more(&result->part->pmu);
 }
 
 static uint64_t timeval_ns(struct timeval time)
@@ -141,10 +241,10 @@ static void measure(struct run *run, struct monitor *monitor, struct child *chil
 	follow_command(run, monitor, &ticker, child);
 	run->elapsed_ns = monotonic_ns() - began;
 	monitor_read(monitor);
+	for (size_t i = 0; i < nr_counters; i++)
+		read_own_time(&run->results[i], &counters[i]);
 	add_intervals(run, monitor);
 
-	for (size_t i = 0; i < nr_counters; i++)
-		run->results[i].own_ns = task_counter_read(&counters[i], &run->results[i].own_lost);
 	wait_for_late_counts(run, monitor);
 	for (size_t i = 0; i < nr_counters; i++)
 		task_counter_close(&counters[i]);
@@ -171,6 +271,7 @@ void run_stat(const struct options *options)
 	if (options->output)
 		where = find_destination(options->output);
 	monitor_start(&monitor);
+	wait_for_earlier_counts(&monitor);
 	do {
 		runs = append(runs, &count, sizeof(*runs));
 		command_prepare(&child, options->command, STDOUT_FILENO);

@@ -16,20 +16,39 @@
 /* In less time, one tick of a hardware counter would be a visible part of the load. */
 #define SHORTEST_INTERVAL_US	250
 
+static char *describe_limits(const struct pmu *pmu)
+{
+	char *text;
+	size_t size;
+	FILE *file = must(open_memstream(&text, &size));
+
+	if (pmu_misses_work(pmu))
+		fprintf(file, " [unseen: %s]", pmu->unseen);
+	if (task_pmu_misses_more(pmu))
+		fprintf(file, " [unseen in processes: %s]", pmu->task_unseen);
+	if (pmu->delay_ns)
+		fprintf(file, " [up to %g s late]", (double)pmu->delay_ns / NSEC_PER_SEC);
+	fclose(file);
+	return must(text);
+}
+
 static struct recording *find_recording(struct timeline *timeline, const struct pmu *pmu)
 {
 	const char *caveat = pmu_caveat(pmu);
 	char *title = format_text("%s %s partition %s (%s%s%s)", pmu->name, pmu->device,
 				  pmu->partition, pmu->source, caveat ? ", " : "", caveat ?: "");
 	struct recording **link = &timeline->first;
+	char *limits = describe_limits(pmu);
 
-	while (*link && strcmp((*link)->title, title))
+	while (*link && (strcmp((*link)->title, title) || strcmp((*link)->limits, limits)))
 		link = &(*link)->next;
 	if (*link) {
 		free(title);
+		free(limits);
 	} else {
 		*link = must(calloc(1, sizeof(**link)));
 		(*link)->title = title;
+		(*link)->limits = limits;
 		(*link)->pmu = must(strdup(pmu->name));
 	}
 	return *link;
@@ -59,6 +78,26 @@ static void record_event(struct track *track, const struct interval *last, enum 
 	track_add(track, begin, end, event_figure(event, last->count[event], end - begin));
 }
 
+/* A late source that is read on demand can give the time of several intervals in one. */
+static bool is_overfull(const struct interval *last, enum event event)
+{
+	return events[event].unit == UNIT_PERCENT &&
+	       last->count[event] > 1.01 * (last->latest - last->begin);
+}
+
+/* A track falls to 0 while its event is not counted, and that is no figure either. */
+static void record_doubts(struct recording *recording, const struct interval *last)
+{
+	uint64_t doubtful = last->doubtful | ~last->counted;
+	enum event event;
+
+	for_each_event(event, ALL_EVENTS) {
+		if (recording->tracks[event].length)
+			track_add(&recording->doubts[event], last->begin, last->end,
+				  (doubtful & EVENT_BIT(event)) || is_overfull(last, event));
+	}
+}
+
 static void record_interval(struct timeline *timeline, const struct monitor *monitor)
 {
 	struct partition *part;
@@ -72,6 +111,7 @@ static void record_interval(struct timeline *timeline, const struct monitor *mon
 			continue;
 		for_each_event(event, last->counted)
 			record_event(&recording->tracks[event], last, event);
+		record_doubts(recording, last);
 		recording->no_slot |= part->no_slot;
 		timeline->begin = MIN(timeline->begin, last->begin);
 		timeline->end = MAX(timeline->end, last->end);

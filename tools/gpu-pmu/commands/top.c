@@ -60,7 +60,7 @@ static void paint(const struct monitor *monitor)
 	rows = getcury(pad);
 	first_row = MAX(MIN(first_row, rows - visible), 0);
 
-	mvaddstr(LINES - 1, 0, "q quit   v view   ! lost samples   ^ above 100 %");
+	mvaddstr(LINES - 1, 0, "q quit   v view   ! doubtful   ^ above 100 %");
 	if (rows > visible)
 		printw("   arrows scroll (%d/%d)", first_row + visible, rows);
 	clrtoeol();

@@ -19,6 +19,10 @@ static void print_events(const struct pmu *pmu)
 	int column = printf("  %-*s", INDENT - 2, "events");
 	glob_t paths;
 
+	if (!pmu->offered) {
+		puts(" none");
+		return;
+	}
 	find_paths(&paths, PMU_DIRECTORY "/%s/events/*", pmu->name);
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
 		const char *name = basename(paths.gl_pathv[i]);
@@ -30,7 +34,7 @@ static void print_events(const struct pmu *pmu)
 			column = printf("\n%*s", INDENT, "") - 1;
 		column += printf(" %s", name);
 	}
-	puts(paths.gl_pathc ? "" : " none");
+	putchar('\n');
 	globfree(&paths);
 }
 

@@ -16,17 +16,18 @@
 #define BAR_WIDTH	20
 #define HISTORY_COLUMN	(2 + LABEL_WIDTH + 1 + FIGURE_WIDTH + 2 + BAR_WIDTH + 3)
 #define BRIEF_BAR_WIDTH	10
-#define MARKS_COLUMN	56
+#define MARKS_COLUMN	57
 /* A blank line, the table's heading, and its first rows. */
 #define ROSTER_ROWS	5
 #define GIBIBYTE	(1024 * 1024 * 1024)
 /* The least that prints as more than 100.0 %. */
 #define OVERFULL	100.05
 
-/* A partition's latest figures, of the @length intervals that there have been. */
+/* A partition's latest figures and doubts, of the @length intervals that there have been. */
 struct history {
 	uint64_t length;
 	double figure[HISTORY][MAX_EVENTS];
+	uint64_t doubtful[HISTORY];
 };
 
 /* The latest interval has an @age of 1. */
@@ -55,11 +56,12 @@ void frame_remember(struct monitor *monitor)
 	for_each_partition(part, monitor) {
 		struct details *details = details_of(part);
 		struct history *history = details->history ?: must(calloc(1, sizeof(*history)));
-		double *figures = history->figure[history->length++ % HISTORY];
+		unsigned int row = history->length++ % HISTORY;
 
+		history->doubtful[row] = part->last.doubtful;
 		/* Also for events that are yet to be met, which had no figure until then. */
 		for (event = 0; event < MAX_EVENTS; event++)
-			figures[event] = interval_figure(&part->last, event);
+			history->figure[row][event] = interval_figure(&part->last, event);
 		details->history = history;
 	}
 }
@@ -90,7 +92,7 @@ static void draw_history(const struct canvas *canvas, const struct history *hist
 
 		if (isnan(figure))
 			canvas->put(STYLE_PLAIN, " ");
-		else if (past(history, age, EVENT_LOST))
+		else if (history->doubtful[(history->length - age) % HISTORY] & EVENT_BIT(event))
 			canvas->put(STYLE_LOSS, "!");
 		else if (percent && figure >= OVERFULL)
 			canvas->put(STYLE_CAVEAT, "^");
@@ -126,7 +128,7 @@ static void draw_figure(const struct canvas *canvas, const struct partition *par
 
 	put_format(canvas, STYLE_TITLE, "%*s%s", MAX(FIGURE_WIDTH - (int)strlen(text.text), 0),
 		   figure_prefix(&part->pmu, event), text.text);
-	canvas->put(STYLE_LOSS, part->last.count[EVENT_LOST] ? "! " : "  ");
+	canvas->put(STYLE_LOSS, part->last.doubtful & EVENT_BIT(event) ? "! " : "  ");
 }
 
 static void draw_row(const struct canvas *canvas, const struct partition *part, enum event event)
@@ -236,6 +238,10 @@ static enum event main_load(const struct partition *part)
 {
 	enum event event;
 
+	/* All of an NPU's work is compute, which says more than "any". */
+	if (!(part->pmu.offered & EVENT_BIT(EVENT_RENDER)) &&
+	    (part->last.counted & EVENT_BIT(EVENT_COMPUTE)))
+		return EVENT_COMPUTE;
 	if (part->last.counted & EVENT_BIT(EVENT_ANY))
 		return EVENT_ANY;
 	for_each_event(event, part->last.counted) {
@@ -245,15 +251,21 @@ static enum event main_load(const struct partition *part)
 	return NO_EVENT;
 }
 
-/* Reads and writes together, or NAN. */
-static double memory_traffic(const struct partition *part)
+/* Reads and writes together, if both are counted. */
+static void draw_memory_traffic(const struct canvas *canvas, const struct interval *last)
 {
-	enum event both = event_find("memory-bytes");
+	uint64_t set = EVENT_BIT(EVENT_MEMORY_READ) | EVENT_BIT(EVENT_MEMORY_WRITE);
+	enum event event = event_find("memory-bytes");
+	double traffic = 0;
 
-	if (both != NO_EVENT && (part->last.counted & EVENT_BIT(both)))
-		return interval_figure(&part->last, both);
-	return interval_figure(&part->last, EVENT_MEMORY_READ) +
-	       interval_figure(&part->last, EVENT_MEMORY_WRITE);
+	if (event != NO_EVENT && (last->counted & EVENT_BIT(event)))
+		set = EVENT_BIT(event);
+	for_each_event(event, set)
+		traffic += interval_figure(last, event);
+
+	put_format(canvas, STYLE_TRAFFIC, "%9s",
+		   isnan(traffic) ? "" : figure_text(EVENT_MEMORY_READ, traffic).text);
+	canvas->put(STYLE_LOSS, !isnan(traffic) && (last->doubtful & set) ? "!" : " ");
 }
 
 /* The figures' own marks say the rest. History takes the room if there is nothing to say. */
@@ -278,22 +290,20 @@ static void draw_brief_marks(const struct canvas *canvas, const struct partition
 static void draw_briefly(const struct canvas *canvas, const struct partition *part)
 {
 	enum event load = main_load(part);
-	double traffic = memory_traffic(part);
 
 	canvas->put(STYLE_PLAIN, "  ");
 	put_column(canvas, STYLE_PLAIN, part->pmu.name, strlen("gpu_pmu_255"));
 	if (load == NO_EVENT) {
-		put_format(canvas, STYLE_PLAIN, "%*s", 6 + FIGURE_WIDTH + BRIEF_BAR_WIDTH + 5, "");
+		put_format(canvas, STYLE_PLAIN, "%*s", 7 + FIGURE_WIDTH + BRIEF_BAR_WIDTH + 5, "");
 	} else {
 		const char *label = events[load].label;
 		double figure = interval_figure(&part->last, load);
 
-		put_format(canvas, STYLE_PLAIN, "%-6.*s", (int)MIN(strcspn(label, "-"), 6), label);
+		put_format(canvas, STYLE_PLAIN, "%-7.*s", (int)MIN(strcspn(label, "-"), 7), label);
 		draw_figure(canvas, part, load, figure);
 		draw_bar(canvas, figure, STYLE_LOAD, BRIEF_BAR_WIDTH);
 	}
-	put_format(canvas, STYLE_TRAFFIC, "%9s ",
-		   isnan(traffic) ? "" : figure_text(EVENT_MEMORY_READ, traffic).text);
+	draw_memory_traffic(canvas, &part->last);
 	draw_brief_marks(canvas, part, load);
 	canvas->put(STYLE_PLAIN, "\n");
 }

@@ -28,19 +28,17 @@ struct json_object *list_events(uint64_t set)
 	return names;
 }
 
-/* Returns NULL, which is JSON's null, if the modules do not say. */
-struct json_object *list_unseen(const struct pmu *pmu)
+/* Returns NULL, which is JSON's null, if @text is. */
+struct json_object *list_words(const char *text)
 {
-	struct json_object *kinds;
-	const char *kind;
-	int length;
+	struct json_object *words;
 
-	if (!pmu->unseen)
+	if (!text)
 		return NULL;
-	kinds = must(json_object_new_array());
-	for (kind = pmu->unseen; (length = next_word(&kind)); kind += length)
-		add_element(kinds, must(json_object_new_string_len(kind, length)));
-	return kinds;
+	words = must(json_object_new_array());
+	for (int length; (length = next_word(&text)); text += length)
+		add_element(words, must(json_object_new_string_len(text, length)));
+	return words;
 }
 
 void add_model(struct json_object *record, const struct model *model)

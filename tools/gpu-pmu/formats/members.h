@@ -8,7 +8,7 @@
 
 struct json_object *describe_pmu(const struct pmu *pmu);
 struct json_object *list_events(uint64_t set);
-struct json_object *list_unseen(const struct pmu *pmu);
+struct json_object *list_words(const char *text);
 void add_model(struct json_object *record, const struct model *model);
 void add_figure(struct json_object *record, enum event event, double figure);
 void add_amount(struct json_object *record, enum event event, double count);

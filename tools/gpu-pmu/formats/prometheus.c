@@ -34,8 +34,7 @@ static const struct family {
 		"Time that the GPU was runtime-suspended." },
 	[FAMILY_RESETS] = { "resets_total", NULL, "Times that the hardware's counters restarted." },
 	[FAMILY_LOST] = { "lost_samples_total", NULL,
-		"Times that counts may have been lost. While it stands still, the rest is complete."
-	},
+		"Times that counts may have been lost." },
 	[FAMILY_OTHER] = { "events_total", "event",
 		"Any other event, in the unit that sysfs gives for it." },
 };
@@ -116,14 +115,34 @@ static void print_family(FILE *file, const struct monitor *monitor, enum family_
 	}
 }
 
-static void print_unseen(FILE *file, const struct partition *part)
+/* A series also has the label by which the event's own is known, so that the two can be joined. */
+static void print_doubts(FILE *file, const struct monitor *monitor)
 {
-	const char *word = part->pmu.unseen ?: "";
+	struct partition *part;
+	enum event event;
 
-	for (int length; (length = next_word(&word)); word += length) {
+	print_header(file, "doubtful_seconds_total", "counter",
+		     "Measured time in which an event's count may have been wrong.");
+	for_each_partition(part, monitor) {
+		for_each_event(event, part->group.open & ~EVENT_BIT(EVENT_LOST)) {
+			enum family_id id = family_of(event);
+
+			begin_series(file, "doubtful_seconds_total", part);
+			print_label(file, ',', "event", events[event].name);
+			if (id == FAMILY_BUSY || id == FAMILY_BUS)
+				print_label(file, ',', families[id].label, events[event].label);
+			end_series(file, part->doubtful_ns[event], true);
+		}
+	}
+}
+
+static void print_unseen(FILE *file, const char *name, const struct partition *part,
+			 const char *word)
+{
+	for (int length; word && (length = next_word(&word)); word += length) {
 		char *kind = must(strndup(word, length));
 
-		begin_series(file, "unseen", part);
+		begin_series(file, name, part);
 		print_label(file, ',', "kind", kind);
 		end_series(file, 1, false);
 		free(kind);
@@ -175,6 +194,13 @@ static void print_cgroups(FILE *file, const struct monitor *monitor)
 		begin_series(file, "cgroup_lost_samples_total", part);
 		end_series(file, times->losses, false);
 	}
+
+	print_header(file, "cgroup_unseen", "gauge",
+		     "A kind of work that is charged to no cgroup.");
+	for_each_partition(part, monitor) {
+		if (recorded_times(part))
+			print_unseen(file, "cgroup_unseen", part, part->pmu.task_unseen);
+	}
 }
 
 static void print_info(FILE *file, const struct partition *part)
@@ -225,6 +251,7 @@ void write_metrics(FILE *file, const struct monitor *monitor)
 
 	for (enum family_id id = 0; id < FAMILY_OTHER; id++)
 		print_family(file, monitor, id);
+	print_doubts(file, monitor);
 
 	print_header(file, "no_slot", "gauge", "An event that waits for a free counter slot.");
 	for_each_partition(part, monitor) {
@@ -237,7 +264,7 @@ void write_metrics(FILE *file, const struct monitor *monitor)
 
 	print_header(file, "unseen", "gauge", "A kind of work that the counters leave out.");
 	for_each_partition(part, monitor)
-		print_unseen(file, part);
+		print_unseen(file, "unseen", part, part->pmu.unseen);
 
 	print_family(file, monitor, FAMILY_OTHER);
 	print_cgroups(file, monitor);

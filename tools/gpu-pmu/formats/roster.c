@@ -72,10 +72,13 @@ static void draw_notes(const struct canvas *canvas, const struct monitor *monito
 			put_format(canvas, STYLE_LOSS,
 				   "GPU %s: cannot record its gpu_task PMU: %s\n",
 				   gpu_number(part), strerror(details_of(part)->error));
+		else if (task_pmu_misses_more(&part->pmu))
+			put_format(canvas, STYLE_CAVEAT, "GPU %s: [unseen: %s]\n", gpu_number(part),
+				   part->pmu.task_unseen);
 	}
 	draw_note(canvas, monitor, is_unnamed, STYLE_CAVEAT, "processes cannot be listed");
 	draw_note(canvas, monitor, is_from_fdinfo, STYLE_CAVEAT,
-		  "from DRM fdinfo (whole device, no exited processes)");
+		  "from DRM fdinfo (whole device, no exited processes, may include waits)");
 	draw_note(canvas, monitor, is_hidden, STYLE_CAVEAT, "some processes are hidden from you");
 	draw_note(canvas, monitor, is_doubtful, STYLE_LOSS, "this list may be wrong or incomplete");
 }

@@ -70,9 +70,9 @@ static uint64_t counted_events(const struct result *result)
 	return set;
 }
 
-static bool is_doubtful(const struct result *result, uint64_t set)
+static uint64_t doubtful_events(const struct result *result)
 {
-	return result->count[EVENT_LOST] || (result->missed & set);
+	return (result->missed | result->doubtful) & ~EVENT_BIT(EVENT_LOST);
 }
 
 /* @unit_of is an event that has the line's unit. */
@@ -114,7 +114,7 @@ static void write_event(const struct run *runs, size_t count, size_t index, enum
 		const struct result *result = result_in(run, index);
 
 		add_to_line(&line, amount_of(result, event), figure_of(result, event),
-			    is_doubtful(result, EVENT_BIT(event)));
+			    doubtful_events(result) & EVENT_BIT(event));
 		no_slot |= (result->no_slot & EVENT_BIT(event)) != 0;
 	}
 	if (line.amount.count)
@@ -123,10 +123,20 @@ static void write_event(const struct run *runs, size_t count, size_t index, enum
 		fprintf(output, "  %-18s no free counter slot\n", events[event].label);
 }
 
+static void write_own_time(const struct pmu *pmu, const struct line *own)
+{
+	if (!own->amount.count)
+		return;
+	write_line("this command", own, EVENT_ANY, "");
+	if (task_pmu_misses_more(pmu))
+		fprintf(output, "    [unseen: %s]\n", pmu->task_unseen);
+}
+
 static void write_partition(const struct run *runs, size_t count, size_t index)
 {
 	struct partition whole = *runs[count - 1].results[index].part;
 	struct line own = {};
+	bool unfed = false;
 	enum event event;
 
 	whole.last = (struct interval){};
@@ -135,15 +145,18 @@ static void write_partition(const struct run *runs, size_t count, size_t index)
 
 		whole.last.count[EVENT_LOST] += result->count[EVENT_LOST];
 		whole.last.count[EVENT_RESETS] += result->count[EVENT_RESETS];
+		unfed |= result->unfed;
 		add_to_line(&own, result->own_ns, 100 * result->own_ns / run->elapsed_ns,
-			    result->own_lost);
+			    result->own_doubtful);
 	}
 
 	frame_draw_heading(&canvas, &whole);
-	if (own.amount.count)
-		write_line("this command", &own, EVENT_ANY, "");
+	write_own_time(&whole.pmu, &own);
 	for_each_event(event, ALL_EVENTS & ~IN_HEADING)
 		write_event(runs, count, index, event);
+	if (unfed)
+		fputs("  (counts are missing, as 'gpu-pmu feed' is not running for this GPU)\n",
+		      output);
 	if (whole.pmu.delay_ns)
 		fprintf(output,
 			"  (counted until %g s after the command, as its counts come late)\n",
@@ -182,21 +195,24 @@ static struct json_object *describe_result(const struct run *run, const struct r
 {
 	const struct pmu *pmu = &result->part->pmu;
 	struct json_object *record = describe_pmu(pmu);
-	uint64_t counted = counted_events(result);
+	uint64_t counted = counted_events(result), doubtful = doubtful_events(result) & counted;
 	enum event event;
 
 	add_model(record, model_of(pmu));
-	add_member(record, "unseen", list_unseen(pmu));
+	add_member(record, "unseen", list_words(pmu->unseen));
 	add_number(record, "delay_ns", 0, pmu->delay_ns);
 	add_number(record, "seconds", 9, (double)result->measured_ns / NSEC_PER_SEC);
 	add_number(record, "command_seconds", 9, result->own_ns / NSEC_PER_SEC);
 	add_number(record, "command_percent", 6, 100 * result->own_ns / run->elapsed_ns);
-	add_bool(record, "command_doubtful", result->own_lost);
+	add_bool(record, "command_doubtful", result->own_doubtful);
+	add_member(record, "command_unseen", list_words(pmu->task_unseen));
 	for_each_event(event, FIXED_EVENTS | counted) {
 		add_amount(record, event, amount_of(result, event));
 		add_figure(record, event, figure_of(result, event));
 	}
-	add_bool(record, "doubtful", is_doubtful(result, counted));
+	add_bool(record, "doubtful", result->count[EVENT_LOST] || doubtful || result->unfed);
+	add_member(record, "doubtful_events", list_events(doubtful));
+	add_bool(record, "feeder_missing", result->unfed);
 	add_member(record, "no_slot", list_events(result->no_slot));
 	add_string(record, "error", result->part->error ? strerror(result->part->error) : NULL);
 	return record;

@@ -10,11 +10,13 @@
  * @part: the partition
  * @measured_ns: how long it was counted, which includes the wait for late counts
  * @count: each event's count
- * @counted_ns: for how long each was counted
+ * @counted_ns: the time that each count covers
  * @missed: the events that were not counted all the way
+ * @doubtful: those whose counts may be wrong for another reason
  * @no_slot: those that had to wait for a counter slot
+ * @unfed: its GPU needs a feeder for some of its counts, and had none at some time
  * @own_ns: the command's own GPU time, or NAN
- * @own_lost: that may be too low
+ * @own_doubtful: that may be wrong
  */
 struct result {
 	const struct partition *part;
@@ -22,9 +24,11 @@ struct result {
 	uint64_t count[MAX_EVENTS];
 	uint64_t counted_ns[MAX_EVENTS];
 	uint64_t missed;
+	uint64_t doubtful;
 	uint64_t no_slot;
+	bool unfed;
 	double own_ns;
-	bool own_lost;
+	bool own_doubtful;
 };
 
 /* One run of the command. @results follows the monitor's list, as long as that then was. */

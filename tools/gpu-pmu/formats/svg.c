@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A timeline as a plot, with a lane for each track that is not 0 throughout. */
+/* A timeline as a plot, with a lane for each track that is not surely 0 throughout. */
 
 #include <math.h>
 #include <stdlib.h>
@@ -180,15 +180,6 @@ static void draw_event_list(struct plot *plot, const char *heading, uint64_t set
 	}
 }
 
-static bool rises_above_zero(const struct track *track)
-{
-	for (size_t i = 0; i < track->length; i++) {
-		if (track->points[i].figure > 0)
-			return true;
-	}
-	return false;
-}
-
 static const char *class_of(enum event event)
 {
 	if (is_busy_event(event))
@@ -198,18 +189,24 @@ static const char *class_of(enum event event)
 
 static void draw_recording(struct plot *plot, const struct recording *recording)
 {
+	enum event load = recording->tracks[EVENT_RENDER].length ? EVENT_RENDER : EVENT_COMPUTE;
 	uint64_t idle = 0;
 	enum event event;
 
 	draw_title(plot, recording->title);
+	if (*recording->limits) {
+		draw_text(plot, "note", MARGIN, 2, recording->limits + 1);
+		plot->y += LINE;
+	}
 	for_each_event(event, ALL_EVENTS) {
 		const struct track *track = &recording->tracks[event];
+		const struct track *doubts = &recording->doubts[event];
 
 		if (!track->length)
 			continue;
-		if (event == EVENT_RENDER || rises_above_zero(track))
-			draw_lane(plot, events[event].label, class_of(event), event, track,
-				  &recording->tracks[EVENT_LOST]);
+		if (event == load || track_rises_above_zero(track) ||
+		    track_rises_above_zero(doubts))
+			draw_lane(plot, events[event].label, class_of(event), event, track, doubts);
 		else
 			idle |= EVENT_BIT(event);
 	}
@@ -272,7 +269,7 @@ static void draw_axis(struct plot *plot)
 
 	text = format_text("0 s is %.6f s on the monotonic clock. %s",
 			   (double)plot->timeline->begin / NSEC_PER_SEC,
-			   "Pale: peaks. Red: lost samples. Grey: no figure.");
+			   "Pale: peaks. Red: doubtful. Grey: no figure.");
 	draw_text(plot, "note", LEFT, 0, text);
 	free(text);
 }

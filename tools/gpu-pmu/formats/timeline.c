@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Building a track. */
+/* Tracks. */
 
 #include <math.h>
 
@@ -19,4 +19,13 @@ void track_add(struct track *track, uint64_t begin, uint64_t end, double figure)
 	track->points[track->length - 1] = (struct point){ begin, figure };
 	track->points = append(track->points, &track->length, sizeof(*track->points));
 	track->points[track->length - 1] = (struct point){ end, NAN };
+}
+
+bool track_rises_above_zero(const struct track *track)
+{
+	for (size_t i = 0; i < track->length; i++) {
+		if (track->points[i].figure > 0)
+			return true;
+	}
+	return false;
 }

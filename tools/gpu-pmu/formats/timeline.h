@@ -21,18 +21,22 @@ struct track {
  * struct recording - one partition, for as long as it had one source
  * @next: the next recording
  * @title: the partition, its source, and any caveat
+ * @limits: the work that its figures lack and how late they are, each after a space
  * @pmu: the name of its PMU
  * @no_slot: the events that at some time had no counter slot
  * @tracks: the figures. That of lost-samples has one whenever the partition was measured.
+ * @doubts: for each event, 1 where its figure may be wrong or is missing, and 0 elsewhere
  * @process_losses: while its processes were recorded, 1 where time of theirs may be
  *	missing, and 0 elsewhere
  */
 struct recording {
 	struct recording *next;
 	char *title;
+	char *limits;
 	char *pmu;
 	uint64_t no_slot;
 	struct track tracks[MAX_EVENTS];
+	struct track doubts[MAX_EVENTS];
 	struct track process_losses;
 };
 
@@ -79,6 +83,7 @@ static inline uint64_t track_end(const struct track *track)
 }
 
 void track_add(struct track *track, uint64_t begin, uint64_t end, double figure);
+bool track_rises_above_zero(const struct track *track);
 void write_trace(FILE *file, const struct timeline *timeline);
 void write_svg(FILE *file, const struct timeline *timeline);
 

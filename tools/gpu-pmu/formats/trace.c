@@ -2,6 +2,7 @@
 /* A timeline in the JSON Trace Event Format, which Perfetto opens. */
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "formats/jsonutil.h"
 #include "formats/timeline.h"
@@ -78,12 +79,21 @@ static void write_recording(FILE *file, int pid, const struct recording *recordi
 		[UNIT_RATE] = "per second",
 		[UNIT_COUNT] = "count",
 	};
+	char *title = format_text("%s%s", recording->title, recording->limits);
 	enum event event;
 
-	write_title(file, pid, recording->title);
+	write_title(file, pid, title);
+	free(title);
 	for_each_event(event, ALL_EVENTS)
 		write_track(file, pid, events[event].label, units[events[event].unit],
 			    &recording->tracks[event]);
+	for_each_event(event, ALL_EVENTS) {
+		char *name = format_text("%s-doubtful", events[event].label);
+
+		if (track_rises_above_zero(&recording->doubts[event]))
+			write_track(file, pid, name, "flag", &recording->doubts[event]);
+		free(name);
+	}
 	write_measured(file, pid, &recording->tracks[EVENT_LOST]);
 	write_track(file, pid, "task-lost-samples", "flag", &recording->process_losses);
 }

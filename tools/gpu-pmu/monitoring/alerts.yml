@@ -30,7 +30,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The figures of {{ $labels.device }} on {{ $labels.instance }} may be too low.
+          summary: The figures of {{ $labels.device }} on {{ $labels.instance }} may be wrong.
 
       - alert: GpuPmuCountersReset
         expr: increase(gpu_pmu_resets_total[15m]) > 0
@@ -49,19 +49,20 @@ groups:
       - alert: GpuPmuCgroupsIncomplete
         expr: >-
           increase(gpu_pmu_cgroup_busy_seconds_total{cgroup=~"other|unknown"}[5m]) > 0
-          or increase(gpu_pmu_cgroup_lost_samples_total[5m]) > 0
+          or (increase(gpu_pmu_cgroup_lost_samples_total[5m]) > 0
+              and ignoring(engine) increase(gpu_pmu_busy_seconds_total[5m]) > 0)
         for: 15m
         labels: {severity: info}
         annotations:
           summary: Some GPU time on {{ $labels.instance }} is charged to no cgroup.
           description: >-
             For the cgroup "other", raise --cgroups. For "unknown", let the exporter see the
-            host's /sys/fs/cgroup.
+            host's /sys/fs/cgroup. gpu_pmu_cgroup_unseen names work that no cgroup is charged for.
 
       - alert: GpuPmuSaturated
         expr: >-
-          rate(gpu_pmu_busy_seconds_total{engine="render-group"}[5m])
-          / ignoring(engine) rate(gpu_pmu_measured_seconds_total[5m]) > 0.95
+          max without(engine) (rate(gpu_pmu_busy_seconds_total{engine=~"render-group|compute"}[5m]))
+          / rate(gpu_pmu_measured_seconds_total[5m]) > 0.95
         for: 30m
         labels: {severity: info}
         annotations:

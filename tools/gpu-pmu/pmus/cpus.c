@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "pmus/cpus.h"
+#include "pmus/offline.h"
 #include "pmus/ring.h"
 #include "ticker.h"
 
@@ -145,7 +146,7 @@ static bool is_alive(const struct cpu *cpu)
 /* Follows CPU hotplug. Returns false if it has spoilt what was handed over since the last call. */
 bool cpus_check(struct cpus *cpus)
 {
-	bool unchanged = true;
+	bool unchanged = !offline_cpu_has_run(&cpus->offline_softirqs);
 
 	for (int number = 0; number < cpus->nr_possible; number++) {
 		const struct cpu *cpu = &cpus->each[number];
@@ -165,6 +166,7 @@ int cpus_start(struct cpus *cpus)
 		return errno;
 	cpus->nr_possible = sysconf(_SC_NPROCESSORS_CONF);
 	cpus->each = must(calloc(cpus->nr_possible, sizeof(*cpus->each)));
+	offline_cpu_has_run(&cpus->offline_softirqs);
 
 	for (int number = 0; number < cpus->nr_possible; number++) {
 		int error = open_cpu(cpus, number);

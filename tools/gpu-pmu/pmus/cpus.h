@@ -13,6 +13,7 @@
  * @fd: after cpus_start(), is readable when cpus_drain() is due
  * @nr_online: how many CPUs are recorded
  * @nr_possible: how many there can be
+ * @offline_softirqs: for offline_cpu_has_run()
  * @each: the state of each
  */
 struct cpus {
@@ -21,6 +22,7 @@ struct cpus {
 	int fd;
 	int nr_online;
 	int nr_possible;
+	uint64_t offline_softirqs;
 	struct cpu *each;
 };
 

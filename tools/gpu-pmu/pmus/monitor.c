@@ -24,6 +24,7 @@
 struct reading {
 	uint64_t size;
 	uint64_t enabled_ns;
+	uint64_t running_ns;
 	uint64_t count[MAX_EVENTS];
 	uint64_t began;
 	uint64_t returned;
@@ -72,8 +73,10 @@ static void flag_moves(struct partition *part, struct interval *interval, bool h
 	struct group *group = &part->group;
 	int cpu = pmu_read_number(&part->pmu, "cpumask", group->cpu);
 
-	if (cpu != group->cpu || group->unsettled)
+	if (cpu != group->cpu || group->unsettled) {
 		interval->count[EVENT_LOST] = MAX(interval->count[EVENT_LOST], 1);
+		interval->doubtful = group->open & ~EVENT_BIT(EVENT_LOST);
+	}
 	group->unsettled = cpu != group->cpu || (held_up && interval->count[EVENT_LOST]);
 	group->cpu = cpu;
 }
@@ -107,6 +110,52 @@ static void read_promptly(struct partition *part, struct reading *reading)
 	}
 }
 
+/* Returns whether more has been left out of the event's time_running since its last read. */
+static bool has_new_mark(struct group *group, unsigned int i, uint64_t left_out_ns)
+{
+	bool marked = left_out_ns > group->left_out_ns[i];
+
+	group->left_out_ns[i] = left_out_ns;
+	return marked;
+}
+
+static uint64_t find_marked_members(struct partition *part)
+{
+	struct group *group = &part->group;
+	uint64_t marked = 0;
+
+	for (unsigned int i = 1; i < group->size; i++) {
+		struct timed_count member;
+
+		if (read(group->fd[i], &member, sizeof(member)) < 0)
+			die("cannot read %s: %s", part->pmu.name, strerror(errno));
+		if (has_new_mark(group, i, member.enabled_ns - member.running_ns))
+			marked |= EVENT_BIT(group->event[i]);
+	}
+	return marked;
+}
+
+/*
+ * A group's times are marked if any member's are, and only then are the members asked. A
+ * mark that they show may have come after the group's read, and so belong to the next
+ * interval. It therefore counts there too, if the group is marked again.
+ */
+static void flag_marks(struct partition *part, struct interval *interval,
+		       const struct reading *reading)
+{
+	struct group *group = &part->group;
+	uint64_t earlier = group->marked;
+
+	group->marked = 0;
+	if (has_new_mark(group, 0, reading->enabled_ns - reading->running_ns)) {
+		group->marked = find_marked_members(part);
+		interval->doubtful = group->marked | earlier;
+	}
+	/* A loss that no mark explains may concern any event. */
+	if (interval->count[EVENT_LOST] && !interval->doubtful)
+		interval->doubtful = group->open & ~EVENT_BIT(EVENT_LOST);
+}
+
 /* Returns false, and leaves @interval alone, if the group has to be opened again. */
 static bool read_group(struct partition *part, struct interval *interval)
 {
@@ -136,6 +185,7 @@ static bool read_group(struct partition *part, struct interval *interval)
 	group->enabled_ns = reading.enabled_ns;
 	group->read_at = interval->end;
 	group->baselined = group->open;
+	flag_marks(part, interval, &reading);
 	flag_moves(part, interval, reading.returned - reading.began > SLOW_READ_NS);
 	return true;
 }
@@ -151,7 +201,7 @@ static bool take_baseline(struct partition *part)
 static int join_group(struct partition *part, enum event event)
 {
 	struct group *group = &part->group;
-	int fd = pmu_open(&part->pmu, events[event].name, group->size ? group->fd[0] : -1);
+	int fd = pmu_open_timed(&part->pmu, events[event].name, group->size ? group->fd[0] : -1);
 
 	if (fd < 0)
 		return -fd;
@@ -259,6 +309,8 @@ void monitor_read(struct monitor *monitor)
 		}
 		for_each_event(event, ALL_EVENTS)
 			part->total[event] += part->last.count[event];
+		for_each_event(event, part->last.doubtful)
+			part->doubtful_ns[event] += part->last.end - part->last.begin;
 		part->total_ns += part->last.end - part->last.begin;
 	}
 }

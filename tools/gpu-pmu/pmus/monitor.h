@@ -11,11 +11,13 @@
  * @fd: their descriptors
  * @event: what each counts
  * @count: what each gave at the last read
- * @enabled_ns: perf's clock at that read
+ * @left_out_ns: what each one's time_running lacked when it was last read
+ * @enabled_ns: perf's clock at the last read
  * @read_at: the monotonic clock as that read began, or 0
  * @fastest_ns: the shortest time that a read has taken, or 0
  * @open: the set of these events
  * @baselined: those that have been read
+ * @marked: those whose own times showed a new mark just after that read
  * @cpu: the CPU that owned the PMU's events just after that read
  * @unsettled: a move to another CPU may spoil the interval that began with that read
  */
@@ -24,11 +26,13 @@ struct group {
 	int fd[MAX_EVENTS];
 	enum event event[MAX_EVENTS];
 	uint64_t count[MAX_EVENTS];
+	uint64_t left_out_ns[MAX_EVENTS];
 	uint64_t enabled_ns;
 	uint64_t read_at;
 	uint64_t fastest_ns;
 	uint64_t open;
 	uint64_t baselined;
+	uint64_t marked;
 	int cpu;
 	bool unsettled;
 };
@@ -39,6 +43,7 @@ struct group {
  * @end: when the second began
  * @latest: when the second returned. The kernel took its counts between @end and then.
  * @counted: the events that counted all the way; none if there was no interval
+ * @doubtful: the events whose figures may be wrong
  * @count: their counts. An interval that had to be left out has one lost sample.
  */
 struct interval {
@@ -46,6 +51,7 @@ struct interval {
 	uint64_t end;
 	uint64_t latest;
 	uint64_t counted;
+	uint64_t doubtful;
 	uint64_t count[MAX_EVENTS];
 };
 
@@ -61,6 +67,7 @@ struct interval {
  * @last: the latest interval
  * @total: the sum of all intervals' counts
  * @total_ns: the sum of their lengths
+ * @doubtful_ns: the part of that in which each event was doubtful
  * @priv: for the monitor's user
  */
 struct partition {
@@ -74,6 +81,7 @@ struct partition {
 	struct interval last;
 	uint64_t total[MAX_EVENTS];
 	uint64_t total_ns;
+	uint64_t doubtful_ns[MAX_EVENTS];
 	void *priv;
 };
 

@@ -55,6 +55,22 @@ static char *read_unseen(const char *directory)
 	return words;
 }
 
+/* Returns what the partition's gpu_task PMU is called, if it has one. */
+char *task_pmu_name(const struct pmu *pmu)
+{
+	return format_text("gpu_task_%s", pmu->name + strlen(PMU_PREFIX));
+}
+
+static char *read_task_unseen(const struct pmu *pmu)
+{
+	char *name = task_pmu_name(pmu), *directory = format_text(PMU_DIRECTORY "/%s", name);
+	char *words = read_unseen(directory);
+
+	free(directory);
+	free(name);
+	return words;
+}
+
 /* Returns false if the PMU has gone meanwhile. */
 static bool describe(struct pmu *pmu, const char *directory)
 {
@@ -68,8 +84,11 @@ static bool describe(struct pmu *pmu, const char *directory)
 		.unseen = read_unseen(directory),
 		.delay_ns = read_number(directory, "delay_ns", 0),
 		.type = read_number(directory, "type", 0),
-		.offered = find_events(directory),
 	};
+	/* A detached PMU may go on listing events, so that perf does not take it for another. */
+	if (pmu->state && !pmu_is(pmu, "detached"))
+		pmu->offered = find_events(directory);
+	pmu->task_unseen = read_task_unseen(pmu);
 	return pmu->device && pmu->partition && pmu->source && pmu->method && pmu->state &&
 	       pmu->type;
 }
@@ -163,6 +182,7 @@ void pmu_free(struct pmu *pmu)
 	free(pmu->method);
 	free(pmu->state);
 	free(pmu->unseen);
+	free(pmu->task_unseen);
 }
 
 bool pmu_is(const struct pmu *pmu, const char *state)
@@ -178,6 +198,27 @@ bool pmu_gives_upper_bound(const struct pmu *pmu)
 bool pmu_misses_work(const struct pmu *pmu)
 {
 	return pmu->unseen && *pmu->unseen;
+}
+
+static bool has_word(const char *text, const char *word, int length)
+{
+	for (int found; (found = next_word(&text)); text += found) {
+		if (found == length && !strncmp(text, word, length))
+			return true;
+	}
+	return false;
+}
+
+/* Whether its gpu_task PMU misses a kind of work that the partition's own figures include. */
+bool task_pmu_misses_more(const struct pmu *pmu)
+{
+	const char *kind = pmu->task_unseen ?: "";
+
+	for (int length; (length = next_word(&kind)); kind += length) {
+		if (!has_word(pmu->unseen ?: "", kind, length))
+			return true;
+	}
+	return false;
 }
 
 /* Returns what to bear in mind about its busy time, or NULL if that is exact. */
@@ -245,13 +286,12 @@ bool may_be_hotplug(int error)
 	return error == ENODEV || error == EINVAL;
 }
 
-/* Returns a descriptor, or a negative errno. With a @leader of -1 it starts a group, disabled. */
-int pmu_open(const struct pmu *pmu, const char *event, int leader)
+static int open_as(const struct pmu *pmu, const char *event, int leader, uint64_t read_format)
 {
 	struct perf_event_attr attr = {
 		.type = pmu->type,
 		.size = sizeof(attr),
-		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED,
+		.read_format = read_format,
 		.disabled = leader < 0,
 	};
 	int error = encode(pmu, event, &attr.config);
@@ -269,6 +309,18 @@ int pmu_open(const struct pmu *pmu, const char *event, int leader)
 			return -errno;
 		usleep(500 << attempt);
 	}
+}
+
+/* Returns a descriptor, or a negative errno. With a @leader of -1 it starts a group, disabled. */
+int pmu_open(const struct pmu *pmu, const char *event, int leader)
+{
+	return open_as(pmu, event, leader, PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED);
+}
+
+/* Likewise, but a read gives both times, and that of a member gives only the member's own. */
+int pmu_open_timed(const struct pmu *pmu, const char *event, int leader)
+{
+	return open_as(pmu, event, leader, BOTH_TIMES | (leader < 0 ? PERF_FORMAT_GROUP : 0));
 }
 
 int perf_paranoia(void)

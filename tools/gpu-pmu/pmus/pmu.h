@@ -8,9 +8,20 @@
 #define PMU_DIRECTORY	"/sys/bus/event_source/devices"
 #define NO_PMU		"no GPU has a PMU; 'gpu-pmu doctor' says why"
 
+/* perf's time_running falls behind its time_enabled while the kernel doubts a count. */
+#define BOTH_TIMES	(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
+/* What a read of one event gives with BOTH_TIMES. */
+struct timed_count {
+	uint64_t count;
+	uint64_t enabled_ns;
+	uint64_t running_ns;
+};
+
 /*
  * The strings are printable UTF-8, whatever the kernel's were. @unseen has a space
- * between two kinds of work, and is NULL if the modules are too old to say.
+ * between two kinds of work, and is NULL if the modules are too old to say. @task_unseen
+ * is the same of the partition's gpu_task PMU, and NULL if it has none.
  */
 struct pmu {
 	char *name;
@@ -20,6 +31,7 @@ struct pmu {
 	char *method;
 	char *state;
 	char *unseen;
+	char *task_unseen;
 	unsigned long long delay_ns;
 	unsigned int type;
 	uint64_t offered;
@@ -33,10 +45,13 @@ void pmu_free(struct pmu *pmu);
 bool pmu_is(const struct pmu *pmu, const char *state);
 bool pmu_gives_upper_bound(const struct pmu *pmu);
 bool pmu_misses_work(const struct pmu *pmu);
+bool task_pmu_misses_more(const struct pmu *pmu);
+char *task_pmu_name(const struct pmu *pmu);
 const char *pmu_caveat(const struct pmu *pmu);
 long long pmu_read_number(const struct pmu *pmu, const char *name, long long otherwise);
 bool may_be_hotplug(int error);
 int pmu_open(const struct pmu *pmu, const char *event, int leader);
+int pmu_open_timed(const struct pmu *pmu, const char *event, int leader);
 
 int perf_paranoia(void);
 const char *permission_advice(void);

@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "machine/cgroups.h"
+#include "pmus/offline.h"
 #include "pmus/ring.h"
 #include "pmus/tasks.h"
 
@@ -47,6 +48,7 @@ struct tap {
 	int busy_fd, lost_fd;
 	uint64_t id;
 	uint64_t losses;
+	uint64_t left_out_ns;
 };
 
 struct stream {
@@ -55,12 +57,6 @@ struct stream {
 	struct task_state state;
 	struct tap taps[];
 };
-
-/* Returns what the partition's gpu_task PMU is called, if it has one. */
-char *task_pmu_name(const struct pmu *pmu)
-{
-	return format_text("gpu_task_%s", pmu->name + strlen("gpu_pmu_"));
-}
 
 /* Returns perf's number for the partition's gpu_task PMU, or -1 if it has none. */
 int task_pmu_type(const struct pmu *pmu)
@@ -79,6 +75,7 @@ int task_counter_open(struct task_counter *counter, const struct pmu *pmu, int p
 	struct perf_event_attr attr = {
 		.type = type,
 		.config = GPU_TASK_BUSY,
+		.read_format = BOTH_TIMES,
 		.disabled = true,
 		.enable_on_exec = true,
 		.inherit = true,
@@ -94,15 +91,21 @@ int task_counter_open(struct task_counter *counter, const struct pmu *pmu, int p
 	return counter->lost_fd < 0 ? errno : 0;
 }
 
-/* Returns the nanoseconds, or NAN. */
-double task_counter_read(const struct task_counter *counter, bool *lost)
+/*
+ * Returns the nanoseconds, or NAN. At the exec of a program that gains privilege, perf
+ * detaches the events: they have then never run, or their times are marked.
+ */
+double task_counter_read(const struct task_counter *counter, bool *doubtful)
 {
-	uint64_t ns, losses;
-	bool counted = read(counter->busy_fd, &ns, sizeof(ns)) > 0 &&
-		       read(counter->lost_fd, &losses, sizeof(losses)) > 0;
+	struct timed_count busy, lost;
 
-	*lost = counted && losses;
-	return counted ? (double)ns : NAN;
+	*doubtful = false;
+	if (read(counter->busy_fd, &busy, sizeof(busy)) <= 0 ||
+	    read(counter->lost_fd, &lost, sizeof(lost)) <= 0)
+		return NAN;
+
+	*doubtful = lost.count || !busy.running_ns || busy.running_ns < busy.enabled_ns;
+	return busy.running_ns || busy.count ? (double)busy.count : NAN;
 }
 
 void task_counter_close(const struct task_counter *counter)
@@ -143,7 +146,7 @@ static int open_tap(struct tap *tap, int type, int cpu, int ring_fd)
 		.config = GPU_TASK_BUSY,
 		.sample_period = 1,
 		.sample_type = SAMPLE_FIELDS,
-		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_LOST,
+		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_LOST | BOTH_TIMES,
 		.disabled = true,
 	};
 	int error;
@@ -228,22 +231,24 @@ void tasks_drain(struct tasks *tasks)
 }
 
 /*
- * Notes what the PMU has dropped, and what found the ring full. perf would report the
- * latter in the ring too, but only ahead of the next sample, which may never come.
+ * Notes what the PMU has dropped or doubts, and what found the ring full. perf would report
+ * the last in the ring too, but only ahead of the next sample, which may never come.
  *
  * Returns false if the CPU has been offline: perf then breaks up its groups for good.
  */
 static bool check_tap(struct stream *stream, struct tap *tap)
 {
 	struct {
-		uint64_t size, busy_ns, ring_full, dropped, unused;
+		uint64_t size, enabled_ns, running_ns, busy_ns, ring_full, dropped, unused;
 	} group;
-	bool intact = read(tap->busy_fd, &group, sizeof(group)) == sizeof(group);
-	uint64_t losses = intact ? group.ring_full + group.dropped : 0;
 
-	stream->state.lost |= !intact || losses != tap->losses;
-	tap->losses = losses;
-	return intact;
+	if (read(tap->busy_fd, &group, sizeof(group)) != sizeof(group))
+		return false;
+	stream->state.lost |= group.ring_full + group.dropped != tap->losses ||
+			      group.enabled_ns - group.running_ns != tap->left_out_ns;
+	tap->losses = group.ring_full + group.dropped;
+	tap->left_out_ns = group.enabled_ns - group.running_ns;
+	return true;
 }
 
 static void check_cpu(struct tasks *tasks, int cpu)
@@ -293,7 +298,10 @@ static void follow_partition(struct tasks *tasks, struct stream *stream)
 			close_tap(&stream->taps[cpu]);
 		recording |= stream->taps[cpu].id != 0;
 	}
-	stream->state.lost = recording ? stream->state.lost : stream->state.recording;
+	if (recording)
+		stream->state.lost |= task_pmu_misses_more(&part->pmu);
+	else
+		stream->state.lost = stream->state.recording;
 	stream->state.recording = recording;
 }
 
@@ -319,6 +327,7 @@ static void add_streams(struct tasks *tasks, const struct monitor *monitor)
 void tasks_update(struct tasks *tasks, const struct monitor *monitor)
 {
 	bool first = !tasks->nr_cpus, was_idle = true, idle = true;
+	bool missed_cpu = offline_cpu_has_run(&tasks->offline_softirqs);
 
 	if (first) {
 		tasks->nr_cpus = sysconf(_SC_NPROCESSORS_CONF);
@@ -334,6 +343,7 @@ void tasks_update(struct tasks *tasks, const struct monitor *monitor)
 		check_cpu(tasks, cpu);
 	for (struct stream *stream = tasks->streams; stream; stream = stream->next) {
 		was_idle &= !stream->state.recording;
+		stream->state.lost |= missed_cpu;
 		follow_partition(tasks, stream);
 		idle &= !stream->state.recording;
 		stream->state.lost &= !first;

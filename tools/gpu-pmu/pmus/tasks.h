@@ -44,6 +44,7 @@ struct task_state {
  * @fd: after the first tasks_update(), is readable when tasks_drain() is due
  * @nr_cpus: how many CPUs there can be, or 0 before the first tasks_update()
  * @rings: a buffer for each
+ * @offline_softirqs: for offline_cpu_has_run()
  * @streams: the events of each partition
  */
 struct tasks {
@@ -52,6 +53,7 @@ struct tasks {
 	int fd;
 	int nr_cpus;
 	struct ring *rings;
+	uint64_t offline_softirqs;
 	struct stream *streams;
 };
 
@@ -62,10 +64,9 @@ struct task_counter {
 };
 
 int task_counter_open(struct task_counter *counter, const struct pmu *pmu, int pid);
-double task_counter_read(const struct task_counter *counter, bool *lost);
+double task_counter_read(const struct task_counter *counter, bool *doubtful);
 void task_counter_close(const struct task_counter *counter);
 
-char *task_pmu_name(const struct pmu *pmu);
 int task_pmu_type(const struct pmu *pmu);
 void tasks_update(struct tasks *tasks, const struct monitor *monitor);
 void tasks_drain(struct tasks *tasks);
