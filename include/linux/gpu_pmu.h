@@ -84,8 +84,10 @@ struct gpu_pmu_counter {
  * @restarted: out: set it if the counters restarted since the last call
  * @lost: out: set it if counts may have been missed since the last call
  * @value: out: the raw value of each wanted counter, indexed by event
- * @blind: out: set it in each snapshot for as long as work may be going uncounted. It acts like
+ * @blind: out: set it in each snapshot for as long as work is going uncounted. It acts like
  *	gpu_pmu_set_blind().
+ * @doubtful: out: BIT_ULL() of each event that goes on counting but may be wrong, in each snapshot
+ *	for as long as that lasts. It acts like gpu_pmu_set_doubtful().
  */
 struct gpu_pmu_snapshot {
 	u64 wanted;
@@ -96,6 +98,7 @@ struct gpu_pmu_snapshot {
 	bool lost;
 	u64 value[GPU_PMU_NR_VALUES];
 	bool blind;
+	u64 doubtful;
 };
 
 /**
@@ -114,6 +117,9 @@ struct gpu_pmu_snapshot {
  * @want: the open events among its counters are now @events. Called before @enable, and at each
  *	change until @disable. May sleep, and an open waits for it. With @late, it must not wait
  *	for the new events, which are counting already if there are any.
+ * @await: wait a bounded time for @event to begin counting, after @want and @enable. Its opener
+ *	calls this under none of the core's locks, so several calls can overlap, also with other
+ *	callbacks. Only this source's own gpu_pmu_unregister() waits for them.
  */
 struct gpu_pmu_ops {
 	int (*snapshot)(void *priv, struct gpu_pmu_snapshot *snapshot);
@@ -121,6 +127,7 @@ struct gpu_pmu_ops {
 	int (*enable)(void *priv);
 	void (*disable)(void *priv);
 	void (*want)(void *priv, u64 events, bool late);
+	void (*await)(void *priv, enum gpu_pmu_event event);
 };
 
 /**
@@ -149,7 +156,8 @@ struct gpu_pmu_ops {
  * @shared: it may count beside other sources of the partition that set this, and agree in
  *	@fallback. Each event then comes from the one with the best @method that offers it and is
  *	not blind.
- * @delay_ns: how late a push source's counts can arrive
+ * @delay_ns: how late its counts can arrive. If this is not 0, each push is released to readers
+ *	evenly, over as long a time as it covers.
  * @unseen: the kinds of work that it can never see, such as "rocm-queues": words of lower-case
  *	letters, digits and hyphens, with a space between two. May be NULL.
  * @preferred: it sees work that others cannot, so it is chosen before any better @method
@@ -197,9 +205,13 @@ void gpu_pmu_resume(struct gpu_pmu_source *source);
 void gpu_pmu_set_power(struct gpu_pmu_source *source, enum gpu_pmu_power power);
 void gpu_pmu_set_clock(struct gpu_pmu_source *source, u32 hz);
 void gpu_pmu_set_blind(struct gpu_pmu_source *source, bool blind);
+void gpu_pmu_set_uncounted(struct gpu_pmu_source *source, u64 events);
+void gpu_pmu_set_doubtful(struct gpu_pmu_source *source, u64 events);
 void gpu_pmu_report_reset(struct gpu_pmu_source *source);
 void gpu_pmu_report_loss(struct gpu_pmu_source *source);
 void gpu_pmu_push(struct gpu_pmu_source *source, const u64 delta[GPU_PMU_NR_VALUES]);
+void gpu_pmu_push_until(struct gpu_pmu_source *source, const u64 delta[GPU_PMU_NR_VALUES],
+			u64 until);
 
 DECLARE_PER_CPU(unsigned int, gpu_pmu_locks_held);
 

@@ -160,12 +160,12 @@ struct gpu_pmu_feed_request {
  * struct gpu_pmu_feed_reading - counts, and a sign of life even if they are all 0
  * @type: GPU_PMU_FEED_READING
  * @flags: GPU_PMU_FEED_BLIND, GPU_PMU_FEED_SUSPENDED, GPU_PMU_FEED_LOST, GPU_PMU_FEED_RESET
- * @counting: the described events that the feeder counts from now on, usually all.
- *	It is blind while one that it leaves out is open.
+ * @counting: the described events that the feeder counts from now on, usually all. Until the
+ *	next reading, one that it leaves out is blind, or only doubtful if it has a count.
  * @counts: how far each described counter has advanced since the last reading
  * @time_ns: the writer's CLOCK_MONOTONIC up to which @counts are complete, such as just
- *	before the counters were read. If it is 0, or the record ends before it, the time
- *	of the write stands in, and a delay between reading and writing goes unflagged.
+ *	before the counters were read. Readers get @counts evenly, over as long a time as this
+ *	has advanced by. If it is 0, or the record ends before it, the time of the write stands in.
  */
 struct gpu_pmu_feed_reading {
 	__u32 type;

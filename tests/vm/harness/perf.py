@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The real perf tool."""
 
+import collections
 import itertools
 import re
 import shlex
@@ -11,6 +12,8 @@ from .case import PATIENCE, run
 _serial = itertools.count()
 # Loading the kernel's symbols takes seconds.
 _NO_KERNEL = ("--kallsyms", "/dev/null")
+_STAT_ROW = re.compile(r"^(?: *(\d+\.\d{9}),)?([\d.]+|<not counted>),\w*,([^,]+),(?:[^,]+,)??"
+                       r"(\d+),([\d.]+),", re.MULTILINE)
 _REPORT_ROW = re.compile(r"^ *([\d.]+)% +(?:[\d.]+% +)?(?:\[.\] )?(\S+)", re.MULTILINE)
 
 
@@ -28,13 +31,29 @@ def stat_rows(events, shell, *options):
 
 def stat(events, shell, pmu="gpu_pmu"):
     """Counts events of one PMU around a shell command, and returns them by name."""
-    rows = stat_rows([f"{pmu}/{event}/" for event in events], shell)
+    rows = stat_rows([f"{pmu}/{event}/" for event in events], shell, "--no-scale")
     return {row[2].split("/")[1]: int(row[0]) for row in rows}
 
 
-def stat_command(events, *options):
-    """Returns the words of perf stat, up to the command that it is to run."""
-    return ["perf", "stat", "-x,", "-e", ",".join(events), *map(str, options), "--"]
+def stat_command(events, *options, scale=False):
+    """Returns the words of perf stat, up to its command. With scale, it is as people type it."""
+    return ["perf", "stat", "-x,", *([] if scale else ["--no-scale"]), "-e", ",".join(events),
+            *map(str, options), "--"]
+
+
+class Row(collections.namedtuple("Row", "time count event running share")):
+    """A row of perf stat. time is None without -I, and count is None for <not counted>."""
+
+    @property
+    def marked(self):
+        return self.count is None or self.share != 100
+
+
+def rows(output):
+    """Returns the rows that a stat_command() printed."""
+    return [Row(float(time) if time else None, None if count[0] == "<" else float(count), event,
+                int(running), float(share))
+            for time, count, event, running, share in _STAT_ROW.findall(output)]
 
 
 def counts(output):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """PMUs in sysfs, and events opened with perf_event_open()."""
 
+import collections
 import contextlib
 import ctypes
 import fcntl
@@ -22,6 +23,7 @@ TYPE_SOFTWARE, TYPE_TRACEPOINT = 1, 2
 SW_CPU_CLOCK, SW_DUMMY = 0, 9
 SAMPLE_TIME, SAMPLE_READ, SAMPLE_CPU, SAMPLE_PERIOD = 1 << 2, 1 << 4, 1 << 7, 1 << 8
 FORMAT_TIME_ENABLED, FORMAT_TIME_RUNNING, FORMAT_GROUP = 1 << 0, 1 << 1, 1 << 3
+TIMES = FORMAT_TIME_ENABLED | FORMAT_TIME_RUNNING
 FLAG_PID_CGROUP, FLAG_CLOEXEC = 1 << 2, 1 << 3
 _IOC_ENABLE, _IOC_DISABLE, _IOC_RESET, _IOC_PERIOD = 0x2400, 0x2401, 0x2403, 0x40082404
 _IOC_SET_OUTPUT = 0x2405
@@ -30,6 +32,15 @@ _BITS = {"disabled": 0, "inherit": 1, "pinned": 2, "exclusive": 3, "exclude_user
          "exclude_host": 19, "exclude_guest": 20}
 _SYSCALL = {"x86_64": 298, "aarch64": 241}[os.uname().machine]
 _libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Times(collections.namedtuple("Times", "count enabled running")):
+    def __sub__(self, before):
+        return Times(*(now - then for now, then in zip(self, before)))
+
+    @property
+    def marked(self):
+        return self.running != self.enabled
 
 
 class Event:
@@ -52,6 +63,10 @@ class Event:
 
     def read(self):
         return self.words()[0]
+
+    def times(self):
+        """The count, time_enabled and time_running of an event whose read format is TIMES."""
+        return Times(*self.words())
 
     def enable(self):
         fcntl.ioctl(self.fd, _IOC_ENABLE)

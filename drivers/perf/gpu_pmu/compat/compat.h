@@ -48,6 +48,40 @@ static inline const struct dma_fence_ops *gpu_pmu_fence_ops(const struct dma_fen
 	return (__force const struct dma_fence_ops *)READ_ONCE(fence->ops);
 }
 
+/* Newer kernels have more fields after sig_data, such as config3. */
+static inline bool gpu_pmu_has_more_config(const struct perf_event_attr *attr)
+{
+	const void *newer = &attr->sig_data + 1;
+
+	return attr->config1 || attr->config2 || memchr_inv(newer, 0, (void *)(attr + 1) - newer);
+}
+
+/*
+ * An event that has left its group may still point at a freed leader. Any other leader stays
+ * under RCU or while interrupts are off, since perf frees events through RCU.
+ */
+static inline struct perf_event *gpu_pmu_leader_of(struct perf_event *event)
+{
+	if (READ_ONCE(event->attach_state) & PERF_ATTACH_GROUP)
+		return READ_ONCE(event->group_leader);
+	return event;
+}
+
+/* perf brings this up to date before it calls read() or add(), and after del(). */
+static inline u64 gpu_pmu_time_running(const struct perf_event *event)
+{
+	return READ_ONCE(event->total_time_running);
+}
+
+/*
+ * Takes @ns off the time_running that read() gives for @event. That is the sum of the event's own
+ * and of its exited children's, and only the second can be changed without perf's context lock.
+ */
+static inline void gpu_pmu_leave_out(struct perf_event *event, s64 ns)
+{
+	atomic64_sub(ns, &event->child_total_time_running);
+}
+
 #ifdef HAVE_CPU_PMU_CONTEXT
 
 /* A CPU has one context for all PMUs, and within that a part for each. */
@@ -81,14 +115,6 @@ static inline unsigned int gpu_pmu_context_events(struct pmu *pmu, int cpu)
 	return max(references, 0);
 }
 
-/* The PMU that schedules @event: for a software event, maybe another. Hold rcu_read_lock(). */
-static inline struct pmu *gpu_pmu_context_pmu(struct perf_event *event)
-{
-	struct perf_event_pmu_context *part = READ_ONCE(event->pmu_ctx);
-
-	return part ? part->pmu : NULL;
-}
-
 #else /* Before Linux 6.2, each PMU has contexts of its own. */
 
 static inline struct perf_event_context *gpu_pmu_cpu_context(struct pmu *pmu, int cpu)
@@ -99,11 +125,6 @@ static inline struct perf_event_context *gpu_pmu_cpu_context(struct pmu *pmu, in
 static inline unsigned int gpu_pmu_context_events(struct pmu *pmu, int cpu)
 {
 	return refcount_read(&gpu_pmu_cpu_context(pmu, cpu)->refcount) - 1;
-}
-
-static inline struct pmu *gpu_pmu_context_pmu(struct perf_event *event)
-{
-	return READ_ONCE(event->ctx)->pmu;
 }
 
 #endif

@@ -28,6 +28,7 @@ struct gpu_pmu_source {
 	struct gpu_pmu_partition *part;
 	struct list_head node;		/* in its list of sources */
 	u64 wanted;			/* what the want callback was told; under enable_lock */
+	atomic_t nr_awaiting;		/* the opens in its await callback; it stays listed for them */
 	unsigned int irqs[GPU_PMU_MAX_IRQS];
 };
 
@@ -48,6 +49,8 @@ struct gpu_pmu_partition {
 	/* Orders enabling the sources with attaching them. Never under perf's context mutex. */
 	struct mutex enable_lock;
 	struct work_struct enable_work;	/* enables them for an open that holds that mutex */
+	u64 events;			/* those that it last had a source for; under registry_lock */
+	bool shadowed;			/* its name begins another's, as gpu_pmu_1 does gpu_pmu_10 */
 	bool has_task_events;		/* gpu_pmu_task sets it, so that it is not reused */
 };
 
@@ -61,6 +64,7 @@ void gpu_pmu_partition_destroy(struct gpu_pmu_partition *part);
 int gpu_pmu_partition_rename(struct gpu_pmu_partition *part, const char *device,
 			     unsigned int number);
 void gpu_pmu_partition_set_attached(struct gpu_pmu_source *source, bool attached);
+void gpu_pmu_partition_unlist(struct gpu_pmu_source *source);
 
 void gpu_pmu_poll_setup(struct gpu_pmu_poll *poll);
 void gpu_pmu_poll_update(struct gpu_pmu_partition *part);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A partition's life: its sources come and go, and are enabled while events are open. */
 
+#include <linux/wait_bit.h>
+
 #include "core/core.h"
 
 /* @event is the one that is being opened, whose opener waits for this. */
@@ -60,7 +62,7 @@ static int follow_users(struct gpu_pmu_partition *part, unsigned int event)
 		result = err ?: result;
 	}
 	flags = gpu_pmu_lock(&part->totals.lock);
-	gpu_pmu_choose_inputs(&part->totals, false);
+	gpu_pmu_choose_inputs(&part->totals, 0);
 	gpu_pmu_unlock(&part->totals.lock, flags);
 	mutex_unlock(&part->enable_lock);
 	return served & BIT_ULL(event) ? 0 : result;
@@ -80,6 +82,25 @@ static void close_event(struct gpu_pmu_perf *perf, unsigned int event)
 	follow_users(part, GPU_PMU_NO_EVENT);
 }
 
+/* A source may take a second to answer, so nothing else waits meanwhile. */
+static void await_sources(struct gpu_pmu_partition *part, unsigned int event)
+{
+	struct gpu_pmu_source *source;
+
+	mutex_lock(&part->enable_lock);
+	list_for_each_entry(source, &part->sources, node) {
+		if (!source->input.enabled || !source->input.desc.ops.await)
+			continue;
+		atomic_inc(&source->nr_awaiting);
+		mutex_unlock(&part->enable_lock);
+		source->input.desc.ops.await(source->input.priv, event);
+		mutex_lock(&part->enable_lock);
+		if (atomic_dec_and_test(&source->nr_awaiting))
+			wake_up_var(&source->nr_awaiting);
+	}
+	mutex_unlock(&part->enable_lock);
+}
+
 static int open_event(struct gpu_pmu_perf *perf, unsigned int event, bool may_wait)
 {
 	struct gpu_pmu_partition *part = container_of(perf, struct gpu_pmu_partition, perf);
@@ -90,12 +111,16 @@ static int open_event(struct gpu_pmu_perf *perf, unsigned int event, bool may_wa
 	gpu_pmu_poll_update(part);
 
 	/* Enabling may take the CPU hotplug lock, and perf's context mutex nests inside that. */
-	if (may_wait)
-		err = follow_users(part, event);
-	else
+	if (!may_wait) {
 		schedule_work(&part->enable_work);
+		return 0;
+	}
+
+	err = follow_users(part, event);
 	if (err)
 		close_event(perf, event);
+	else
+		await_sources(part, event);
 	return err;
 }
 
@@ -123,6 +148,15 @@ void gpu_pmu_partition_set_attached(struct gpu_pmu_source *source, bool attached
 	follow_users(part, GPU_PMU_NO_EVENT);
 	gpu_pmu_poll_update(part);
 	gpu_pmu_sampling_wake(&part->perf);
+}
+
+/* Takes a detached source off its partition's list. The caller holds registry_lock. */
+void gpu_pmu_partition_unlist(struct gpu_pmu_source *source)
+{
+	wait_var_event(&source->nr_awaiting, !atomic_read(&source->nr_awaiting));
+	mutex_lock(&source->part->enable_lock);
+	list_del(&source->node);
+	mutex_unlock(&source->part->enable_lock);
 }
 
 int gpu_pmu_partition_rename(struct gpu_pmu_partition *part, const char *device,

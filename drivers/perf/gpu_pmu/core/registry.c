@@ -65,6 +65,21 @@ static bool has_only_fallbacks(const char *device)
 	return true;
 }
 
+/*
+ * perf refuses gpu_pmu/EVENT/ as a whole if one PMU lists it and cannot open it, so a PMU without
+ * a source lists nothing. But if gpu_pmu_1 lacks an event, perf takes that name for a prefix, and
+ * silently counts gpu_pmu_10. Such a PMU therefore keeps its events, which open and never run.
+ */
+static int list_events(struct gpu_pmu_partition *part, u64 events)
+{
+	if (events)
+		part->events = events;
+	else if (part->shadowed)
+		events = part->events;
+	WRITE_ONCE(part->totals.kept, part->shadowed ? part->events : 0);
+	return gpu_pmu_sysfs_list(&part->perf, events);
+}
+
 /* Attaches either the partition's fallbacks or its other sources, and detaches the rest. */
 static int attach_sources(struct gpu_pmu_partition *part, bool fallbacks)
 {
@@ -79,8 +94,7 @@ static int attach_sources(struct gpu_pmu_partition *part, bool fallbacks)
 			gpu_pmu_partition_set_attached(source, false);
 	}
 
-	/* perf refuses gpu_pmu/EVENT/ as a whole if one PMU lists it and cannot open it. */
-	err = gpu_pmu_sysfs_list(&part->perf, events);
+	err = list_events(part, events);
 	if (err)
 		return err;
 
@@ -113,9 +127,7 @@ static void withdraw(struct gpu_pmu_source *source)
 	struct gpu_pmu_partition *part = source->part;
 
 	gpu_pmu_partition_set_attached(source, false);
-	mutex_lock(&part->enable_lock);
-	list_del(&source->node);
-	mutex_unlock(&part->enable_lock);
+	gpu_pmu_partition_unlist(source);
 	if (choose_sources(part->perf.device))
 		dev_err(part->perf.pmu.dev, "no memory for another source to take over\n");
 }
@@ -163,6 +175,10 @@ static int enrol(struct device *dev, unsigned int number, struct gpu_pmu_source 
 		withdraw(source);
 		if (remove)
 			gpu_pmu_partition_destroy(partitions[--nr_partitions]);
+	} else if (is_new && nr_partitions > 10) {
+		part = partitions[(nr_partitions - 1) / 10];
+		part->shadowed = true;
+		list_events(part, part->perf.listed);
 	}
 	return err;
 }

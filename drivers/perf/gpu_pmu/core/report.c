@@ -65,28 +65,61 @@ void gpu_pmu_set_clock(struct gpu_pmu_source *source, u32 hz)
 	if (hz)
 		gpu_pmu_input_set_clock(&source->input, hz);
 	else
-		gpu_pmu_raise(&source->input, GPU_PMU_LOST_SAMPLES);
+		gpu_pmu_lose(&source->input, source->input.counted);
 	end_report(source, flags);
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_set_clock);
 
 /**
- * gpu_pmu_set_blind() - report that work may be going uncounted, or no longer is
+ * gpu_pmu_set_blind() - report that work is going uncounted, or no longer is
  * @source: the source
  * @blind: whether it is
  *
- * Any two reads of lost-samples that enclose some of that time differ, unless a source that shares
- * the partition takes over the events that are open.
+ * That time is left out of the events' time_running, and any two reads of lost-samples that enclose
+ * some of it differ, unless a source that shares the partition takes over.
  */
 void gpu_pmu_set_blind(struct gpu_pmu_source *source, bool blind)
 {
 	unsigned long flags = begin_report(source);
 
 	source->input.blind = blind;
-	gpu_pmu_choose_inputs(&source->part->totals, false);
+	gpu_pmu_choose_inputs(&source->part->totals, 0);
 	end_report(source, flags);
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_set_blind);
+
+/* Like gpu_pmu_set_blind(), for only those events that have their BIT_ULL() in @events. */
+void gpu_pmu_set_uncounted(struct gpu_pmu_source *source, u64 events)
+{
+	unsigned long flags = begin_report(source);
+
+	if (source->input.uncounted != events) {
+		source->input.uncounted = events;
+		gpu_pmu_choose_inputs(&source->part->totals, 0);
+	}
+	end_report(source, flags);
+}
+EXPORT_SYMBOL_GPL(gpu_pmu_set_uncounted);
+
+/**
+ * gpu_pmu_set_doubtful() - report which events go on counting, but may be wrong
+ * @source: the source
+ * @events: BIT_ULL() of each, from its latest counts until the next call
+ *
+ * Their time_running loses a thousandth, and lost-samples rises while one of them is open.
+ */
+void gpu_pmu_set_doubtful(struct gpu_pmu_source *source, u64 events)
+{
+	unsigned long flags = begin_report(source);
+
+	gpu_pmu_input_doubt(&source->input, events);
+	if (source->input.doubtful != events) {
+		source->input.doubtful = events;
+		gpu_pmu_choose_inputs(&source->part->totals, 0);
+	}
+	end_report(source, flags);
+}
+EXPORT_SYMBOL_GPL(gpu_pmu_set_doubtful);
 
 /**
  * gpu_pmu_report_reset() - report that the counters have restarted
@@ -104,12 +137,12 @@ void gpu_pmu_report_reset(struct gpu_pmu_source *source)
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_report_reset);
 
-/* Raises lost-samples, since the source may have missed counts. */
+/* Marks the source's events and raises lost-samples, since it may have missed counts. */
 void gpu_pmu_report_loss(struct gpu_pmu_source *source)
 {
 	unsigned long flags = begin_report(source);
 
-	gpu_pmu_raise(&source->input, GPU_PMU_LOST_SAMPLES);
+	gpu_pmu_lose(&source->input, source->input.counted);
 	end_report(source, flags);
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_report_loss);
@@ -119,15 +152,28 @@ EXPORT_SYMBOL_GPL(gpu_pmu_report_loss);
  * @source: a source without a snapshot callback
  * @delta: what each counter has advanced by, in counts, indexed by event
  *
- * Readers see all of @delta or none. It may be late, and may come while the GPU is suspended. A
- * delta is dropped, and raises lost-samples, if it is too wide for its counter, has saturated, or
- * exceeds the counter's highest rate by more than the source's delay explains.
+ * It covers the time since the push before, and may come while the GPU is suspended. Readers get
+ * all of @delta at once, or evenly if the source has a delay. A delta is dropped, and raises
+ * lost-samples, if it is too wide for its counter, has saturated, or exceeds the counter's highest
+ * rate by more than the source's delay explains.
  */
 void gpu_pmu_push(struct gpu_pmu_source *source, const u64 delta[GPU_PMU_NR_VALUES])
 {
 	unsigned long flags = begin_report(source);
 
-	gpu_pmu_count_push(&source->input, delta);
+	gpu_pmu_count_push(&source->input, delta, source->part->totals.clock());
 	end_report(source, flags);
 }
 EXPORT_SYMBOL_GPL(gpu_pmu_push);
+
+/* Like gpu_pmu_push(), for counts that are complete only up to the monotonic time @until. */
+void gpu_pmu_push_until(struct gpu_pmu_source *source, const u64 delta[GPU_PMU_NR_VALUES],
+			u64 until)
+{
+	unsigned long flags = begin_report(source);
+
+	source->input.backlog.dated = true;
+	gpu_pmu_count_push(&source->input, delta, until);
+	end_report(source, flags);
+}
+EXPORT_SYMBOL_GPL(gpu_pmu_push_until);

@@ -4,8 +4,8 @@
  *
  * A ring buffer may be written by one CPU only, and perf record directs all the events of a CPU
  * into one buffer. An event keeps its buffer when it moves, and if two CPUs then write that, the
- * recording stops for good. So events that share a buffer move only when their CPU goes offline,
- * which ends its other events, and take no sample until it has.
+ * recording stops for good. So events that share a buffer leave their CPU only while it is offline,
+ * and elsewhere take no sample at any other time.
  */
 
 #include <linux/cpu.h>
@@ -38,13 +38,10 @@ static int choose_cpu(int leaving)
 			     cpumask_any_but(cpu_online_mask, leaving);
 }
 
-/* Until the CPU that the events have left is offline, it may write their buffers too. */
-bool gpu_pmu_owner_is_moving(const struct gpu_pmu_perf *perf)
+/* The event is away from its CPU, whose other events may be writing samples. */
+static bool home_is_busy(const struct perf_event *event)
 {
-	int former_cpu = READ_ONCE(perf->former_cpu);
-
-	return READ_ONCE(perf->returning) ||
-	       (former_cpu >= 0 && cpu_online(former_cpu) && cpu_dying(former_cpu));
+	return gpu_pmu_home(event) != smp_processor_id() && cpu_online(gpu_pmu_home(event));
 }
 
 /* A buffer lists the events that write it. On a list of one, both links lead to the head. */
@@ -54,19 +51,36 @@ static bool shares_buffer(const struct perf_event *event)
 	       READ_ONCE(event->rb_entry.next) != READ_ONCE(event->rb_entry.prev);
 }
 
-/* This also finds the software events that are grouped with ours, since they move too. */
-static bool any_shares_buffer(struct gpu_pmu_perf *perf, int cpu)
+bool gpu_pmu_owner_bars_buffer(const struct perf_event *event)
 {
-	struct perf_event_context *context = gpu_pmu_cpu_context(&perf->pmu, cpu);
+	return home_is_busy(event) && shares_buffer(event);
+}
+
+/*
+ * Of the PMU's events on @cpu, does one that was opened on @home share a buffer, or have a leader
+ * that does? A software event moves with ours, and only its group can say where it was opened.
+ */
+static bool has_buffer_of(struct gpu_pmu_perf *perf, int cpu, int home)
+{
+	struct perf_event_context *context;
 	struct perf_event *event;
 	bool found = false;
 
+	/* Without users, the PMU may not even be registered yet. */
+	if (!gpu_pmu_totals_in_use(perf->totals))
+		return false;
+	context = gpu_pmu_cpu_context(&perf->pmu, cpu);
 	if (!context)
 		return false;
 
 	rcu_read_lock();
-	list_for_each_entry_rcu(event, &context->event_list, event_entry)
-		found |= gpu_pmu_context_pmu(event) == &perf->pmu && shares_buffer(event);
+	list_for_each_entry_rcu(event, &context->event_list, event_entry) {
+		struct perf_event *leader = gpu_pmu_leader_of(event);
+		struct perf_event *ours = event->pmu == &perf->pmu ? event : leader;
+
+		if (ours->pmu == &perf->pmu && gpu_pmu_home(ours) == home)
+			found |= shares_buffer(event) || shares_buffer(leader);
+	}
 	rcu_read_unlock();
 	return found;
 }
@@ -81,7 +95,7 @@ bool gpu_pmu_owner_delays_group(struct perf_event *event)
 	struct perf_event *leader = event->group_leader, *member;
 	bool found;
 
-	if (!gpu_pmu_owner_is_moving(to_gpu_pmu_perf(event->pmu)) || leader->attr.pinned)
+	if (!home_is_busy(event) || leader->attr.pinned)
 		return false;
 
 	found = leader->pmu != event->pmu && is_sampling_event(leader) && shares_buffer(leader);
@@ -107,19 +121,17 @@ static void move_events(struct gpu_pmu_perf *perf, int from, int to)
 static int cpu_came(unsigned int cpu, struct hlist_node *node)
 {
 	struct gpu_pmu_perf *perf = hlist_entry(node, struct gpu_pmu_perf, hotplug_node);
-	bool used = gpu_pmu_totals_in_use(perf->totals);
 	int owner = perf->cpu;
 
-	WRITE_ONCE(perf->former_cpu, -1);
-	if (cpu != preferred_cpu || cpu == owner || (used && any_shares_buffer(perf, owner)))
+	if (cpu == owner || has_buffer_of(perf, owner, owner))
+		return 0;
+	if (cpu != preferred_cpu && !has_buffer_of(perf, owner, cpu))
 		return 0;
 
-	WRITE_ONCE(perf->returning, true);
 	move_events(perf, owner, cpu);
 	/* If an event began to share a buffer after the check, it must rejoin the other writers. */
-	if (used && any_shares_buffer(perf, cpu))
+	if (has_buffer_of(perf, cpu, owner))
 		move_events(perf, cpu, owner);
-	WRITE_ONCE(perf->returning, false);
 	return 0;
 }
 
@@ -131,10 +143,8 @@ static int cpu_leaves(unsigned int cpu, struct hlist_node *node)
 	bool has_events = gpu_pmu_totals_in_use(perf->totals) &&
 			  gpu_pmu_context_events(&perf->pmu, cpu);
 
-	if ((cpu == perf->cpu || has_events) && successor < nr_cpu_ids) {
-		WRITE_ONCE(perf->former_cpu, cpu);
+	if ((cpu == perf->cpu || has_events) && successor < nr_cpu_ids)
 		move_events(perf, cpu, successor);
-	}
 	return 0;
 }
 
@@ -156,10 +166,7 @@ void gpu_pmu_owner_reconsider(struct gpu_pmu_perf *perf)
 
 int gpu_pmu_owner_add(struct gpu_pmu_perf *perf)
 {
-	int err;
-
-	perf->former_cpu = -1;
-	err = cpuhp_state_add_instance_nocalls(hotplug_state, &perf->hotplug_node);
+	int err = cpuhp_state_add_instance_nocalls(hotplug_state, &perf->hotplug_node);
 
 	/* Chosen second, so that the callbacks see every change after the choice. */
 	cpus_read_lock();

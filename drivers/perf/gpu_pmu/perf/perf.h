@@ -5,6 +5,7 @@
 
 #include <linux/bitfield.h>
 #include <linux/perf_event.h>
+#include <linux/rcuwait.h>
 #include <linux/slab.h>
 
 #include "totals/totals.h"
@@ -12,11 +13,35 @@
 #define GPU_PMU_CONFIG_EVENT	GENMASK_ULL(7, 0)
 #define GPU_PMU_CONFIG_RAW	BIT_ULL(8)
 
-/* One snapshot, shared by the callbacks of one operation of perf's on one CPU. */
+/* What the callbacks of one operation of perf's share. Only their CPU uses it. */
 struct gpu_pmu_batch {
-	unsigned int depth;	/* how many operations are nested */
+	struct hlist_head switching;	/* the readers to start or stop when the operation ends */
+	unsigned int depth;	/* how many reads of a group are nested */
 	bool taken;
 	u64 values[GPU_PMU_NR_EVENTS][2];	/* once taken, a copy of the totals in use */
+};
+
+/* What decides one event's time_running: its own counts, and those of a group that it leads. */
+struct gpu_pmu_marks {
+	refcount_t users;
+	u64 running;		/* perf's own time_running at the last read; under the totals' lock */
+	struct gpu_pmu_coverage coverage;
+};
+
+/* An open event. The totals' lock protects the first three members. */
+struct gpu_pmu_reader {
+	u64 baseline;		/* the total that has been handed to it */
+	u64 earlier;		/* late counts from before it began, which are yet to be released */
+	bool counting;
+	bool raw;
+	u8 number;
+	const u64 *total;
+	struct perf_event *event;
+	struct gpu_pmu_marks *marks;
+	struct gpu_pmu_marks *group_marks;	/* those of its leader's times, or NULL */
+	struct gpu_pmu_sampler *sampler;	/* NULL unless it samples */
+	struct hlist_node switch_node;		/* in its CPU's batch */
+	int cpu;		/* where it was opened, or last counted */
 };
 
 struct gpu_pmu_perf {
@@ -32,50 +57,55 @@ struct gpu_pmu_perf {
 	const char *device;	/* the name of the GPU's device; changed under the totals' lock */
 	unsigned int partition;	/* the partition's number within the device; likewise */
 
-	/* These are written under the CPU hotplug lock. */
+	/* These two are written under the CPU hotplug lock. */
 	struct hlist_node hotplug_node;
 	int cpu;		/* the CPU that owns the events */
-	int former_cpu;		/* the CPU that they last left as it went offline, or -1 */
-	bool returning;		/* they are being moved back to the preferred CPU */
 
 	raw_spinlock_t samplers_lock;	/* protects samplers; any context but NMI and perf's read */
 	struct list_head samplers;	/* the sampling events that perf has added */
 	call_single_data_t wake_call;	/* restarts their timers on the owner CPU */
 	unsigned long wake_pending;	/* bit 0 is set while wake_call is on its way */
+	struct rcuwait wake_done;	/* where unregistering waits for that */
 
 	struct delayed_work leftover_work;
 	unsigned int leftover_delay;	/* the jiffies for which that was last queued */
 };
 
 #define to_gpu_pmu_perf(p)	container_of(p, struct gpu_pmu_perf, pmu)
-#define gpu_pmu_number(event)	((unsigned int)FIELD_GET(GPU_PMU_CONFIG_EVENT, (event)->hw.config))
-#define gpu_pmu_is_raw(event)	FIELD_GET(GPU_PMU_CONFIG_RAW, (event)->hw.config)
+/* The CPU on which an event was opened, and whose buffer it may share. */
+#define gpu_pmu_home(event)	((event)->hw.idx)
+
+static inline struct gpu_pmu_reader *gpu_pmu_reader_of(const struct perf_event *event)
+{
+	return event->pmu_private;
+}
 
 int gpu_pmu_perf_register(struct gpu_pmu_perf *perf, unsigned int id);
 void gpu_pmu_perf_unregister(struct gpu_pmu_perf *perf);
 
-/* All but the first also add the delta to the event's count, unless it is PERF_HES_UPTODATE. */
-enum gpu_pmu_advance { GPU_PMU_BASELINE_ONLY, GPU_PMU_COUNT, GPU_PMU_COUNT_AND_STOP };
-
-u64 gpu_pmu_advance(struct perf_event *event, enum gpu_pmu_advance how);
+int gpu_pmu_count_init(struct perf_event *event);
+void gpu_pmu_count_destroy(struct perf_event *event);
+void gpu_pmu_count_switch(struct gpu_pmu_totals *totals, struct hlist_head *readers);
+void gpu_pmu_count_read(struct perf_event *event);
+u64 gpu_pmu_count_take(struct gpu_pmu_reader *reader);
 void gpu_pmu_batch_begin(struct pmu *pmu);
 void gpu_pmu_batch_end(struct pmu *pmu);
 
 void gpu_pmu_sampling_setup(struct gpu_pmu_perf *perf);
+void gpu_pmu_sampling_teardown(struct gpu_pmu_perf *perf);
 void gpu_pmu_sampling_wake(struct gpu_pmu_perf *perf);
-void gpu_pmu_sampling_settle(struct gpu_pmu_perf *perf);
 int gpu_pmu_sampling_init(struct perf_event *event);
-void gpu_pmu_sampling_destroy(struct perf_event *event);
-void gpu_pmu_sampling_add(struct perf_event *event);
-void gpu_pmu_sampling_del(struct perf_event *event);
-void gpu_pmu_sampling_start(struct perf_event *event);
+void gpu_pmu_sampling_destroy(struct gpu_pmu_sampler *sampler);
+void gpu_pmu_sampling_start(struct gpu_pmu_sampler *sampler);
+void gpu_pmu_sampling_begin(struct gpu_pmu_perf *perf, struct gpu_pmu_sampler *sampler);
+void gpu_pmu_sampling_end(struct gpu_pmu_perf *perf, struct gpu_pmu_sampler *sampler);
 
 int gpu_pmu_owner_init(void);
 void gpu_pmu_owner_exit(void);
 int gpu_pmu_owner_add(struct gpu_pmu_perf *perf);
 void gpu_pmu_owner_remove(struct gpu_pmu_perf *perf);
 void gpu_pmu_owner_reconsider(struct gpu_pmu_perf *perf);
-bool gpu_pmu_owner_is_moving(const struct gpu_pmu_perf *perf);
+bool gpu_pmu_owner_bars_buffer(const struct perf_event *event);
 bool gpu_pmu_owner_delays_group(struct perf_event *event);
 
 void gpu_pmu_leftovers_work(struct work_struct *work);

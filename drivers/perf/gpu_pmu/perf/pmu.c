@@ -6,62 +6,52 @@
 #include "compat/compat.h"
 #include "perf/perf.h"
 
-static void gpu_pmu_read(struct perf_event *event)
-{
-	gpu_pmu_advance(event, GPU_PMU_COUNT);
-}
-
 /*
- * perf stops an event that stays added only to throttle it or change its period. The baseline
- * stays, so that the count misses nothing meanwhile.
+ * perf stops an event that stays added only to throttle it or change its period. It counts on
+ * meanwhile, and only its samples stop.
  */
 static void gpu_pmu_start(struct perf_event *event, int flags)
 {
-	/* A sampling event's count moves with its samples, so a read has nothing to add. */
-	WRITE_ONCE(event->hw.state, is_sampling_event(event) ? PERF_HES_UPTODATE : 0);
+	event->hw.state = 0;
 	if (is_sampling_event(event))
-		gpu_pmu_sampling_start(event);
+		gpu_pmu_sampling_start(gpu_pmu_reader_of(event)->sampler);
 }
 
 static void gpu_pmu_stop(struct perf_event *event, int flags)
 {
-	WRITE_ONCE(event->hw.state, event->hw.state | PERF_HES_STOPPED);
-	if (flags & PERF_EF_UPDATE)
-		gpu_pmu_advance(event, GPU_PMU_COUNT_AND_STOP);
+	event->hw.state = PERF_HES_STOPPED;
 }
 
-/* Deals with the first time that @event is added after perf has moved it to this CPU. */
-static void follow_move(struct perf_event *event)
+/*
+ * perf removes and adds back every running event whenever one is opened or enabled. If each
+ * removal stopped the event, it would lose the work in between, and get the marks of a late end.
+ * So events only start and stop once perf has finished, and a removal and an addition cancel out.
+ */
+static void switch_later(struct perf_event *event)
 {
-	struct perf_event *sibling;
+	struct gpu_pmu_batch *batch = this_cpu_ptr(to_gpu_pmu_perf(event->pmu)->batches);
+	struct hlist_node *node = &gpu_pmu_reader_of(event)->switch_node;
 
-	/* The work done during the move is missing. The event's next delta will say so. */
-	if (gpu_pmu_number(event) == GPU_PMU_LOST_SAMPLES)
-		local64_dec(&event->hw.prev_count);
-
-	/* perf has forgotten whether the group has members that only their own CPU can read. */
-	if (event->group_leader == event) {
-		for_each_sibling_event(sibling, event)
-			event->group_caps &= sibling->event_caps;
-	}
+	if (hlist_unhashed(node))
+		hlist_add_head(node, &batch->switching);
+	else
+		hlist_del_init(node);
 }
 
 static int gpu_pmu_event_add(struct perf_event *event, int flags)
 {
+	struct perf_event *sibling;
+
 	if (gpu_pmu_owner_delays_group(event))
 		return -EAGAIN;
 
-	/* What was counted until now is not this event's, so its first delta is dropped. */
-	if (is_sampling_event(event))
-		gpu_pmu_sampling_add(event);
-	else
-		gpu_pmu_advance(event, GPU_PMU_BASELINE_ONLY);
+	/* A move makes perf forget whether a group has members that only their own CPU can read. */
+	if (gpu_pmu_reader_of(event)->cpu != smp_processor_id() && event->group_leader == event) {
+		for_each_sibling_event(sibling, event)
+			event->group_caps &= sibling->event_caps;
+	}
 
-	/* hw.idx is the CPU on which the event was opened, or last added. */
-	if (event->hw.idx != smp_processor_id())
-		follow_move(event);
-	event->hw.idx = smp_processor_id();
-
+	switch_later(event);
 	if (flags & PERF_EF_START)
 		gpu_pmu_start(event, PERF_EF_RELOAD);
 	return 0;
@@ -70,14 +60,33 @@ static int gpu_pmu_event_add(struct perf_event *event, int flags)
 static void gpu_pmu_event_del(struct perf_event *event, int flags)
 {
 	gpu_pmu_stop(event, PERF_EF_UPDATE);
-	if (is_sampling_event(event))
-		gpu_pmu_sampling_del(event);
+	switch_later(event);
 }
 
+static void gpu_pmu_disable(struct pmu *pmu)
+{
+}
+
+/* perf has finished adding and removing events, and has brought their times up to date. */
 static void gpu_pmu_enable(struct pmu *pmu)
 {
-	gpu_pmu_sampling_settle(to_gpu_pmu_perf(pmu));
-	gpu_pmu_batch_end(pmu);
+	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(pmu);
+	struct hlist_head *readers = &this_cpu_ptr(perf->batches)->switching;
+	struct gpu_pmu_reader *reader;
+	struct hlist_node *next;
+
+	if (hlist_empty(readers))
+		return;
+
+	gpu_pmu_count_switch(perf->totals, readers);
+	hlist_for_each_entry_safe(reader, next, readers, switch_node) {
+		hlist_del_init(&reader->switch_node);
+		reader->cpu = smp_processor_id();
+		if (reader->sampler && reader->counting)
+			gpu_pmu_sampling_begin(perf, reader->sampler);
+		else if (reader->sampler)
+			gpu_pmu_sampling_end(perf, reader->sampler);
+	}
 }
 
 static void gpu_pmu_start_txn(struct pmu *pmu, unsigned int flags)
@@ -92,12 +101,26 @@ static int gpu_pmu_commit_txn(struct pmu *pmu)
 	return 0;
 }
 
+static void free_reader(struct perf_event *event)
+{
+	struct gpu_pmu_reader *reader = gpu_pmu_reader_of(event);
+
+	if (reader && reader->sampler)
+		gpu_pmu_sampling_destroy(reader->sampler);
+	gpu_pmu_count_destroy(event);
+}
+
+static unsigned int number_of(const struct perf_event *event)
+{
+	return FIELD_GET(GPU_PMU_CONFIG_EVENT, event->attr.config);
+}
+
 static void gpu_pmu_destroy(struct perf_event *event)
 {
 	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
 
-	gpu_pmu_sampling_destroy(event);
-	perf->close(perf, gpu_pmu_number(event));
+	free_reader(event);
+	perf->close(perf, number_of(event));
 	gpu_pmu_leftovers_check(event);
 	gpu_pmu_owner_reconsider(perf);
 }
@@ -132,13 +155,11 @@ static bool may_open(struct perf_event *event)
 static const char *check_event(struct perf_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
-	/* Newer kernels have more fields here, such as config3. */
-	const void *newer = &attr->sig_data + 1;
 
 	if ((attr->config & ~(GPU_PMU_CONFIG_EVENT | GPU_PMU_CONFIG_RAW)) ||
-	    attr->config1 || attr->config2 || memchr_inv(newer, 0, (void *)(attr + 1) - newer))
+	    gpu_pmu_has_more_config(attr))
 		return "unknown config bits";
-	if (gpu_pmu_number(event) == GPU_PMU_NO_EVENT)
+	if (number_of(event) == GPU_PMU_NO_EVENT)
 		return "0 is no event";
 	if (event->cpu < 0 ||
 	    ((event->attach_state | event->group_leader->attach_state) & PERF_ATTACH_TASK))
@@ -158,7 +179,7 @@ static const char *check_event(struct perf_event *event)
 		return "sampling needs CONFIG_EVENT_TRACING";
 	if (attr->freq && !(attr->sample_type & PERF_SAMPLE_PERIOD))
 		return "samples at a frequency mean nothing without PERF_SAMPLE_PERIOD";
-	if (gpu_pmu_number(event) == GPU_PMU_SUSPENDED_TIME)
+	if (number_of(event) == GPU_PMU_SUSPENDED_TIME)
 		return "no timer runs to sample suspended-time";
 	return NULL;
 }
@@ -173,14 +194,14 @@ static int gpu_pmu_event_init(struct perf_event *event)
 {
 	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
 	struct perf_event *leader = event->group_leader;
+	struct gpu_pmu_reader *reader;
 	const char *fault;
 	int err;
 
 	if (event->attr.type != event->pmu->type)
 		return -ENOENT;
 
-	event->hw.config = event->attr.config;
-	event->hw.state = PERF_HES_STOPPED | PERF_HES_UPTODATE;
+	event->hw.state = PERF_HES_STOPPED;
 	/* First, or the perf tool would retry without kernel mode, and report that EINVAL. */
 	if (!may_open(event))
 		return refuse(event, -EACCES, "the caller may not count on a whole CPU");
@@ -188,14 +209,18 @@ static int gpu_pmu_event_init(struct perf_event *event)
 	if (fault)
 		return refuse(event, -EINVAL, fault);
 
-	err = gpu_pmu_sampling_init(event);
-	if (err)
-		return refuse(event, err, "no memory to sample");
+	err = gpu_pmu_count_init(event);
+	if (!err && is_sampling_event(event))
+		err = gpu_pmu_sampling_init(event);
+	if (err) {
+		free_reader(event);
+		return refuse(event, err, "there is no memory");
+	}
 
 	/* perf holds its context mutex for a sibling, but not for a leader. */
-	err = perf->open(perf, gpu_pmu_number(event), leader == event);
+	err = perf->open(perf, number_of(event), leader == event);
 	if (err) {
-		gpu_pmu_sampling_destroy(event);
+		free_reader(event);
 		/*
 		 * While its source tried to start, the failed leader counted as a user of the PMU.
 		 * An event that was closed meanwhile therefore did not look for leftovers.
@@ -208,12 +233,13 @@ static int gpu_pmu_event_init(struct perf_event *event)
 					  "the source did not start");
 	}
 
-	event->hw.event_base = (unsigned long)
-		&perf->totals->values[gpu_pmu_number(event)][gpu_pmu_is_raw(event)];
 	/* A group stays together, also if the owner has changed since its leader was opened. */
 	event->cpu = leader != event && leader->pmu == event->pmu ? leader->cpu :
 								    READ_ONCE(perf->cpu);
-	event->hw.idx = event->cpu;
+	reader = gpu_pmu_reader_of(event);
+	reader->total = &perf->totals->values[reader->number][reader->raw];
+	gpu_pmu_home(event) = event->cpu;
+	reader->cpu = event->cpu;
 	/* Any CPU can read the totals, so a read need not interrupt the owner. */
 	event->event_caps |= PERF_EV_CAP_READ_ACTIVE_PKG;
 	event->group_caps = event->event_caps;
@@ -244,8 +270,8 @@ int gpu_pmu_perf_register(struct gpu_pmu_perf *perf, unsigned int id)
 		.del		= gpu_pmu_event_del,
 		.start		= gpu_pmu_start,
 		.stop		= gpu_pmu_stop,
-		.read		= gpu_pmu_read,
-		.pmu_disable	= gpu_pmu_batch_begin,
+		.read		= gpu_pmu_count_read,
+		.pmu_disable	= gpu_pmu_disable,
 		.pmu_enable	= gpu_pmu_enable,
 		.start_txn	= gpu_pmu_start_txn,
 		.commit_txn	= gpu_pmu_commit_txn,
@@ -268,9 +294,7 @@ void gpu_pmu_perf_unregister(struct gpu_pmu_perf *perf)
 {
 	gpu_pmu_owner_remove(perf);
 	cancel_delayed_work_sync(&perf->leftover_work);
-	/* A wake call may still be queued. perf waits for one that is running. */
-	while (test_bit(0, &perf->wake_pending))
-		cond_resched();
+	gpu_pmu_sampling_teardown(perf);
 	perf_pmu_unregister(&perf->pmu);
 	free_percpu(perf->batches);
 }

@@ -19,10 +19,10 @@
 #define MAX_SAMPLES_PER_TICK	100
 
 /* The timer of one sampling event. */
-struct sampler {
+struct gpu_pmu_sampler {
 	struct perf_event *event;
 	struct hrtimer timer;
-	struct list_head node;	/* in the PMU's list, from add until the event has left for good */
+	struct list_head node;	/* in the PMU's list, while the event counts */
 	struct hlist_head list;	/* the event alone, as perf_tp_event() takes it */
 	/* perf_tp_event() insists on raw data, which with its 32-bit size fills 64-bit words. */
 	u32 record[sizeof(struct trace_entry) / sizeof(u32) + 1];
@@ -30,7 +30,6 @@ struct sampler {
 	u64 tick_ns;	/* the period of the timer */
 	int cpu;	/* where perf added the event, and the timer is pinned */
 	bool timed;	/* the user gave a frequency, and the event's period is the timer's */
-	bool leaving;	/* perf has removed the event, but may add it back at once */
 };
 
 static bool is_stopped(const struct perf_event *event)
@@ -43,7 +42,7 @@ static bool is_stopped(const struct perf_event *event)
  * is given. A fixed period then has to be handed over whole, and the remainder waits. Returns that
  * period, or 0 if any amount will do.
  */
-static u64 whole_period(const struct sampler *sampler)
+static u64 whole_period(const struct gpu_pmu_sampler *sampler)
 {
 	const struct perf_event *event = sampler->event;
 
@@ -52,14 +51,20 @@ static u64 whole_period(const struct sampler *sampler)
 }
 
 /* Holds no lock, since perf_tp_event() may call back into read and stop. */
-static void deliver(struct gpu_pmu_perf *perf, struct sampler *sampler)
+static void deliver(struct gpu_pmu_sampler *sampler)
 {
 	u64 period, periods, amount;
 	int context;
 
-	sampler->pending += gpu_pmu_advance(sampler->event, GPU_PMU_BASELINE_ONLY);
-	if (!IS_ENABLED(CONFIG_EVENT_TRACING) || !sampler->pending || gpu_pmu_owner_is_moving(perf))
+	sampler->pending += gpu_pmu_count_take(gpu_pmu_reader_of(sampler->event));
+	if (!IS_ENABLED(CONFIG_EVENT_TRACING) || !sampler->pending)
 		return;
+	if (gpu_pmu_owner_bars_buffer(sampler->event)) {
+		/* Unless the CPU is only on its way, the samples may never get their turn. */
+		if (cpu_active(gpu_pmu_home(sampler->event)))
+			atomic64_inc(&sampler->event->lost_samples);
+		return;
+	}
 
 	/* perf does not throttle samples that it is given one by one, so join a flood of them. */
 	period = whole_period(sampler) ?: sampler->pending;
@@ -78,13 +83,13 @@ static void deliver(struct gpu_pmu_perf *perf, struct sampler *sampler)
 
 static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 {
-	struct sampler *sampler = container_of(timer, struct sampler, timer);
+	struct gpu_pmu_sampler *sampler = container_of(timer, struct gpu_pmu_sampler, timer);
 	struct perf_event *event = sampler->event;
 	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
 	/* Read before the totals, so that the last counts before a suspend are delivered. */
-	bool may_move = smp_load_acquire(&perf->totals->awake) ||
-			(gpu_pmu_number(event) == GPU_PMU_LOST_SAMPLES &&
-			 READ_ONCE(perf->totals->blind));
+	bool may_move = smp_load_acquire(&perf->totals->moving) ||
+			(gpu_pmu_reader_of(event)->number == GPU_PMU_LOST_SAMPLES &&
+			 READ_ONCE(perf->totals->flagging));
 	ktime_t now, rest;
 
 	if (is_stopped(event))
@@ -92,7 +97,7 @@ static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 
 	/* A sample that reads the event's whole group gets one snapshot for all of it. */
 	gpu_pmu_batch_begin(event->pmu);
-	deliver(perf, sampler);
+	deliver(sampler);
 	gpu_pmu_batch_end(event->pmu);
 
 	if (is_stopped(event) || hrtimer_is_queued(timer))
@@ -115,16 +120,15 @@ static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 	return HRTIMER_RESTART;
 }
 
-static void arm(struct sampler *sampler)
+static void arm(struct gpu_pmu_sampler *sampler)
 {
 	if (!hrtimer_is_queued(&sampler->timer))
 		hrtimer_start(&sampler->timer, sampler->tick_ns, HRTIMER_MODE_REL_PINNED_HARD);
 }
 
-void gpu_pmu_sampling_start(struct perf_event *event)
+void gpu_pmu_sampling_start(struct gpu_pmu_sampler *sampler)
 {
-	struct sampler *sampler = event->pmu_private;
-	struct hw_perf_event *hw = &event->hw;
+	struct hw_perf_event *hw = &sampler->event->hw;
 
 	/* perf changes the period only of an event that it has stopped. */
 	sampler->tick_ns = sampler->timed ? max_t(u64, hw->sample_period, MIN_TICK_NS) :
@@ -140,65 +144,36 @@ void gpu_pmu_sampling_start(struct perf_event *event)
 	arm(sampler);
 }
 
-void gpu_pmu_sampling_add(struct perf_event *event)
+void gpu_pmu_sampling_begin(struct gpu_pmu_perf *perf, struct gpu_pmu_sampler *sampler)
 {
-	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
-	struct sampler *sampler = event->pmu_private;
-
-	if (sampler->leaving) {
-		sampler->leaving = false;
-		return;
-	}
-
-	/* What was counted until now is not this event's. */
-	gpu_pmu_advance(event, GPU_PMU_BASELINE_ONLY);
 	raw_spin_lock(&perf->samplers_lock);
 	sampler->cpu = smp_processor_id();
 	list_add(&sampler->node, &perf->samplers);
 	raw_spin_unlock(&perf->samplers_lock);
 }
 
-/*
- * perf mostly removes an event only to add it back at once. If each removal ended the sampler, the
- * counts since its last tick would be in no sample. So that is left to gpu_pmu_sampling_settle(),
- * which runs when perf has finished and enables the PMU again.
- */
-void gpu_pmu_sampling_del(struct perf_event *event)
+void gpu_pmu_sampling_end(struct gpu_pmu_perf *perf, struct gpu_pmu_sampler *sampler)
 {
-	struct sampler *sampler = event->pmu_private;
+	raw_spin_lock(&perf->samplers_lock);
+	hrtimer_try_to_cancel(&sampler->timer);
+	list_del(&sampler->node);
+	raw_spin_unlock(&perf->samplers_lock);
 
-	sampler->leaving = true;
-}
-
-void gpu_pmu_sampling_settle(struct gpu_pmu_perf *perf)
-{
-	struct sampler *sampler, *next;
-	unsigned long flags;
-
-	if (list_empty(&perf->samplers))
-		return;
-
-	raw_spin_lock_irqsave(&perf->samplers_lock, flags);
-	list_for_each_entry_safe(sampler, next, &perf->samplers, node) {
-		if (sampler->cpu != smp_processor_id() || !sampler->leaving)
-			continue;
-		sampler->pending += gpu_pmu_advance(sampler->event, GPU_PMU_BASELINE_ONLY);
+	/* An event that is moving to a new owner takes its samples along. */
+	if (sampler->cpu == READ_ONCE(perf->cpu)) {
 		local64_add(sampler->pending, &sampler->event->count);
 		sampler->pending = 0;
-		hrtimer_try_to_cancel(&sampler->timer);
-		sampler->leaving = false;
-		list_del(&sampler->node);
 	}
-	raw_spin_unlock_irqrestore(&perf->samplers_lock, flags);
 }
 
 static void wake_samplers(void *info)
 {
 	struct gpu_pmu_perf *perf = info;
-	struct sampler *sampler;
+	struct gpu_pmu_sampler *sampler;
 
 	/* A waker that found the bit set made no call. This orders its change before the ticks. */
 	test_and_clear_bit(0, &perf->wake_pending);
+	rcuwait_wake_up(&perf->wake_done);
 
 	raw_spin_lock(&perf->samplers_lock);
 	list_for_each_entry(sampler, &perf->samplers, node) {
@@ -234,10 +209,7 @@ void gpu_pmu_sampling_wake(struct gpu_pmu_perf *perf)
 int gpu_pmu_sampling_init(struct perf_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
-	struct sampler *sampler;
-
-	if (!is_sampling_event(event))
-		return 0;
+	struct gpu_pmu_sampler *sampler;
 
 	sampler = kzalloc(sizeof(*sampler), GFP_KERNEL);
 	if (!sampler)
@@ -246,7 +218,7 @@ int gpu_pmu_sampling_init(struct perf_event *event)
 	sampler->event = event;
 	sampler->list.first = &event->hlist_entry;
 	hrtimer_setup(&sampler->timer, sample_tick, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
-	event->pmu_private = sampler;
+	gpu_pmu_reader_of(event)->sampler = sampler;
 
 	/* As for cpu-clock, a frequency is the timer's, and perf must not adjust it. */
 	if (attr->freq) {
@@ -259,15 +231,10 @@ int gpu_pmu_sampling_init(struct perf_event *event)
 	return 0;
 }
 
-void gpu_pmu_sampling_destroy(struct perf_event *event)
+void gpu_pmu_sampling_destroy(struct gpu_pmu_sampler *sampler)
 {
-	struct sampler *sampler = event->pmu_private;
-
-	if (!sampler)
-		return;
 	hrtimer_cancel(&sampler->timer);
 	kfree(sampler);
-	event->pmu_private = NULL;
 }
 
 void gpu_pmu_sampling_setup(struct gpu_pmu_perf *perf)
@@ -275,4 +242,12 @@ void gpu_pmu_sampling_setup(struct gpu_pmu_perf *perf)
 	raw_spin_lock_init(&perf->samplers_lock);
 	INIT_LIST_HEAD(&perf->samplers);
 	INIT_CSD(&perf->wake_call, wake_samplers, perf);
+	rcuwait_init(&perf->wake_done);
+}
+
+/* A wake call may still be queued. Unregistering the PMU then waits for one that is running. */
+void gpu_pmu_sampling_teardown(struct gpu_pmu_perf *perf)
+{
+	rcuwait_wait_event(&perf->wake_done, !test_bit(0, &perf->wake_pending),
+			   TASK_UNINTERRUPTIBLE);
 }

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Checks and copies a source's description, and hands out its counter slots. */
 
-#include <linux/math64.h>
-
 #include "totals/totals.h"
 
 #define MIN_POLL_NS	(100 * NSEC_PER_USEC)
+#define MAX_RELEASE_NS	NSEC_PER_SEC
 /* Keeps a meter's fixed-point rate, and its product with a time, within 64 bits. */
 #define MAX_RATE	BIT_ULL(48)
 
@@ -93,6 +92,9 @@ const char *gpu_pmu_input_init(struct gpu_pmu_input *input, const struct gpu_pmu
 	input->desc.idle = desc->idle ?: &never;
 	input->label.method = desc->method;
 	input->label.delay_ns = desc->delay_ns;
+	/* Readers also wait for the even release of what has arrived. */
+	if (gpu_pmu_pushes_late(input))
+		input->label.delay_ns += min_t(u64, desc->delay_ns, MAX_RELEASE_NS);
 	strscpy(input->label.name, desc->name, sizeof(input->label.name));
 	strscpy(input->label.unseen, desc->unseen ?: "", sizeof(input->label.unseen));
 	input->priv = priv;

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Judges what an input reports, and adds what can be believed to the totals. */
 
-#include <linux/math64.h>
-
 #include "totals/totals.h"
 
 /* The most that a counter can count in @elapsed_ns. Two counts allow for rounding. */
@@ -26,8 +24,16 @@ static u64 to_units(struct gpu_pmu_meter *meter, u64 counts)
 
 static void add_counts(struct gpu_pmu_input *input, unsigned int event, u64 counts)
 {
-	if (input->supplies & BIT_ULL(event))
-		gpu_pmu_add(input->totals, event, to_units(&input->meters[event], counts), counts);
+	u64 units;
+
+	if (!(input->supplies & BIT_ULL(event)))
+		return;
+
+	units = to_units(&input->meters[event], counts);
+	if (gpu_pmu_pushes_late(input))
+		gpu_pmu_hold(input, event, units, counts);
+	else
+		gpu_pmu_add(input->totals, event, units, counts);
 }
 
 /* One line in the log is enough: if the stated rate is wrong, this happens at every read. */
@@ -43,7 +49,7 @@ static void note_too_fast(struct gpu_pmu_input *input, unsigned int event)
 void gpu_pmu_drop_baselines(struct gpu_pmu_input *input)
 {
 	if (input->snapshot.wanted)
-		gpu_pmu_raise(input, GPU_PMU_LOST_SAMPLES);
+		gpu_pmu_lose(input, input->snapshot.wanted);
 	input->snapshot.baselined = 0;
 }
 
@@ -57,6 +63,7 @@ static void judge_snapshot(struct gpu_pmu_input *input, struct gpu_pmu_snapshot 
 {
 	/* Up to after this snapshot, since its CPU may have stalled amid the reads. */
 	u64 elapsed_ns = gpu_pmu_time_since(input->totals, input->read_at);
+	u64 lost = input->loss_pending ? input->counted : 0;
 	unsigned int event;
 
 	/*
@@ -84,24 +91,25 @@ static void judge_snapshot(struct gpu_pmu_input *input, struct gpu_pmu_snapshot 
 			continue;
 		/* It has had the time to wrap unseen, or has filled up. */
 		if (elapsed_ns >= meter->wrap_ns && (!meter->saturates || delta == meter->mask))
-			input->doubtful = true;
+			lost |= BIT_ULL(event);
 		else
 			add_counts(input, event, delta);
 	}
 
-	if (input->doubtful)
-		gpu_pmu_raise(input, GPU_PMU_LOST_SAMPLES);
+	if (lost)
+		gpu_pmu_lose(input, lost);
 	snapshot->baselined = snapshot->wanted;
 	input->told = snapshot->wanted;
 	input->read_at = snapshot->now;
 	input->behind = false;
-	input->doubtful = false;
+	input->loss_pending = false;
 	input->fresh = false;
 }
 
 void gpu_pmu_take_snapshot(struct gpu_pmu_input *input)
 {
 	struct gpu_pmu_snapshot *snapshot = &input->snapshot;
+	u64 was_doubtful = snapshot->doubtful;
 	bool was_blind = snapshot->blind;
 	int err;
 
@@ -109,13 +117,14 @@ void gpu_pmu_take_snapshot(struct gpu_pmu_input *input)
 	snapshot->restarted = false;
 	snapshot->lost = false;
 	snapshot->blind = false;
+	snapshot->doubtful = 0;
 	err = input->desc.ops.snapshot(input->priv, snapshot);
 
 	/* Before any delta is added, so that no two inputs add theirs for the same time. */
-	if (snapshot->blind != was_blind)
-		gpu_pmu_choose_inputs(input->totals, false);
+	if (snapshot->blind != was_blind || snapshot->doubtful != was_doubtful)
+		gpu_pmu_choose_inputs(input->totals, 0);
 	if (snapshot->lost)
-		gpu_pmu_raise(input, GPU_PMU_LOST_SAMPLES);
+		gpu_pmu_lose(input, input->counted);
 	if (snapshot->restarted && !input->fresh)
 		gpu_pmu_count_reset(input);
 	if (!err)
@@ -126,8 +135,8 @@ void gpu_pmu_take_snapshot(struct gpu_pmu_input *input)
 	 * next good snapshot, whose delta is too large for readers that began since.
 	 */
 	if (err != -EAGAIN)
-		gpu_pmu_raise(input, GPU_PMU_LOST_SAMPLES);
-	input->doubtful |= err != -EAGAIN || snapshot->baselined != snapshot->wanted;
+		gpu_pmu_lose(input, input->counted);
+	input->loss_pending |= err != -EAGAIN || snapshot->baselined != snapshot->wanted;
 	input->behind = true;
 	/* The source may have programmed a counter before it failed. */
 	input->told |= snapshot->wanted;
@@ -141,7 +150,7 @@ void gpu_pmu_count_irqs(struct gpu_pmu_input *input)
 	input->irq_count += delta;
 	/* The count falls when the driver frees an interrupt. */
 	if (delta < 0)
-		gpu_pmu_raise(input, GPU_PMU_LOST_SAMPLES);
+		gpu_pmu_lose(input, BIT_ULL(GPU_PMU_INTERRUPTS));
 	else if (input->supplies & BIT_ULL(GPU_PMU_INTERRUPTS))
 		gpu_pmu_add(input->totals, GPU_PMU_INTERRUPTS, delta, delta);
 }
@@ -152,12 +161,12 @@ EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_count_irqs);
  * way then. So a counter earns an allowance as time passes, and spends it on its counts. It keeps
  * no more from one push to the next than its delay's worth, or a minute's if it states no delay.
  */
-void gpu_pmu_count_push(struct gpu_pmu_input *input, const u64 *delta)
+void gpu_pmu_count_push(struct gpu_pmu_input *input, const u64 *delta, u64 until)
 {
 	u64 elapsed_ns = gpu_pmu_time_since(input->totals, input->read_at);
 	u64 delay_ns = input->desc.delay_ns ?: 60ULL * NSEC_PER_SEC;
 	unsigned int event;
-	bool lost = false;
+	u64 lost = 0;
 
 	input->read_at += elapsed_ns;
 	gpu_pmu_for_each_event(event, input->counted) {
@@ -168,15 +177,18 @@ void gpu_pmu_count_push(struct gpu_pmu_input *input, const u64 *delta)
 				   most_counts(meter, elapsed_ns);
 		if (meter->rate && counts > meter->allowance) {
 			note_too_fast(input, event);
-			lost = true;
+			lost |= BIT_ULL(event);
 			continue;
 		}
 		meter->allowance -= counts;
 		if (counts > meter->mask || (meter->saturates && counts == meter->mask))
-			lost = true;
+			lost |= BIT_ULL(event);
 		else
 			add_counts(input, event, counts);
 	}
+	if (gpu_pmu_pushes_late(input))
+		gpu_pmu_end_push(input, until);
 	if (lost)
-		gpu_pmu_raise(input, GPU_PMU_LOST_SAMPLES);
+		gpu_pmu_lose(input, lost);
 }
+EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_count_push);

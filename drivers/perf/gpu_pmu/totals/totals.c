@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Keeps a partition's totals right as inputs, users and power come and go. */
 
-#include <linux/math64.h>
-
 #include "totals/totals.h"
 
 /* An unannounced reset costs the counts since the last snapshot, so at most this. */
@@ -15,7 +13,7 @@ EXPORT_PER_CPU_SYMBOL_GPL(gpu_pmu_locks_held);
 
 void gpu_pmu_totals_init(struct gpu_pmu_totals *totals, u64 (*clock)(void))
 {
-	*totals = (struct gpu_pmu_totals) { .clock = clock, .blind = true };
+	*totals = (struct gpu_pmu_totals) { .clock = clock, .flagging = true };
 	raw_spin_lock_init(&totals->lock);
 	INIT_LIST_HEAD(&totals->inputs);
 }
@@ -86,8 +84,8 @@ static void catch_up(struct gpu_pmu_input *input, u64 in_use)
 	input->counting_irqs = count_irqs;
 }
 
-/* Follows a change of inputs, users or power. With @lost, lost-samples rises. */
-static void follow_change(struct gpu_pmu_totals *totals, bool lost)
+/* Follows a change of inputs, users or power. Counts of the events in @lost may be missing. */
+static void follow_change(struct gpu_pmu_totals *totals, u64 lost)
 {
 	struct gpu_pmu_input *input;
 
@@ -121,12 +119,12 @@ void gpu_pmu_input_attach(struct gpu_pmu_input *input)
 
 	input->fresh = true;
 	input->behind = false;
-	input->doubtful = false;
+	input->loss_pending = false;
 	input->read_at = totals->clock();
 	/* The first push may reach back as far as any other. */
 	gpu_pmu_for_each_event(event, input->counted)
 		input->meters[event].allowance = U64_MAX;
-	follow_change(totals, false);
+	follow_change(totals, 0);
 	gpu_pmu_unlock(&totals->lock, flags);
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_input_attach);
@@ -137,10 +135,12 @@ void gpu_pmu_input_detach(struct gpu_pmu_input *input)
 	unsigned long flags = gpu_pmu_lock(&totals->lock);
 
 	gpu_pmu_totals_refresh(totals);
+	gpu_pmu_release_all(input);
 	gpu_pmu_input_want(input, 0);
 	list_del_init(&input->node);
 	follow_change(totals, input->supplies & totals->watched);
 	input->supplies = 0;
+	input->seeing = false;
 	input->reading = false;
 	input->counting_irqs = false;
 	gpu_pmu_unlock(&totals->lock, flags);
@@ -149,7 +149,10 @@ void gpu_pmu_input_detach(struct gpu_pmu_input *input)
 static int check_use(struct gpu_pmu_totals *totals, unsigned int event)
 {
 	struct gpu_pmu_input *input;
-	int err = totals->lead ? -ENOENT : -ENODEV;
+	int err = -ENOENT;
+
+	if (!totals->lead)
+		return READ_ONCE(totals->kept) & BIT_ULL(event) ? 0 : -ENODEV;
 
 	list_for_each_entry(input, &totals->inputs, node) {
 		u64 without_slot = input->free_slots ? 0 : input->slotted & ~input->snapshot.wanted;
@@ -174,9 +177,9 @@ int gpu_pmu_totals_use(struct gpu_pmu_totals *totals, unsigned int event)
 		/* A paused GPU may be working, and the event's baseline has to wait. */
 		list_for_each_entry(input, &totals->inputs, node) {
 			if (input->power == GPU_PMU_POWER_PAUSED && has_registers(input))
-				input->doubtful |= !!(input->counted & BIT_ULL(event));
+				input->loss_pending |= !!(input->counted & BIT_ULL(event));
 		}
-		follow_change(totals, false);
+		follow_change(totals, 0);
 	}
 	gpu_pmu_unlock(&totals->lock, flags);
 	return err;
@@ -192,8 +195,8 @@ void gpu_pmu_totals_unuse(struct gpu_pmu_totals *totals, unsigned int event)
 		totals->in_use &= ~BIT_ULL(event);
 		/* With the last event gone, a pending doubt must not flag events opened later. */
 		list_for_each_entry(input, &totals->inputs, node)
-			input->doubtful &= !!totals->in_use;
-		follow_change(totals, false);
+			input->loss_pending &= !!totals->in_use;
+		follow_change(totals, 0);
 	}
 	gpu_pmu_unlock(&totals->lock, flags);
 }
@@ -222,8 +225,9 @@ static void follow_power_of_registers(struct gpu_pmu_input *input, enum gpu_pmu_
 		gpu_pmu_drop_baselines(input);
 	input->snapshot.baselined = 0;
 	input->snapshot.blind = false;
+	input->snapshot.doubtful = 0;
 	input->behind = false;
-	input->doubtful = false;
+	input->loss_pending = false;
 	input->fresh = true;
 }
 
@@ -235,7 +239,7 @@ void gpu_pmu_input_set_power(struct gpu_pmu_input *input, enum gpu_pmu_power pow
 		follow_power_of_registers(input, power);
 	input->power = power;
 	if (changes)
-		follow_change(input->totals, false);
+		follow_change(input->totals, 0);
 }
 EXPORT_SYMBOL_IF_KUNIT(gpu_pmu_input_set_power);
 
@@ -248,7 +252,8 @@ void gpu_pmu_input_set_clock(struct gpu_pmu_input *input, u32 hz)
 		/* Cycles left in the hardware would be converted at the wrong rate. */
 		if (input->behind || !input->reading) {
 			input->snapshot.baselined &= ~input->clocked;
-			input->doubtful = true;
+			input->loss_pending = true;
+			input->totals->timed = true;
 		}
 	}
 	gpu_pmu_for_each_event(event, input->clocked) {

@@ -9,6 +9,7 @@
 #include <kunit/visibility.h>
 #include <linux/gpu_pmu.h>
 #include <linux/irq_work.h>
+#include <linux/math64.h>
 
 #define GPU_PMU_NR_EVENTS	(GPU_PMU_LOST_SAMPLES + 1)
 
@@ -27,6 +28,8 @@ struct gpu_pmu_meter {
 	u64 wrap_ns;	/* the least time in which it can pass through all its values */
 	u64 last;	/* if pulled, its value at the last good snapshot; 0 if reading clears it */
 	u64 allowance;	/* if pushed, the counts that may have happened and not yet arrived */
+	u64 busy_until;	/* if pushed, the end of the last push that had counts for it */
+	u64 idle_until;	/* and of the last that had none */
 	u32 mul, div;	/* one count is mul / div units */
 	u32 carry;	/* the part of a unit not yet reported, in 1 / div */
 	bool saturates;
@@ -39,6 +42,28 @@ struct gpu_pmu_label {
 	char unseen[2 * GPU_PMU_UNSEEN_SIZE];
 	enum gpu_pmu_method method;
 	u64 delay_ns;
+};
+
+/* What is left to release of one push, or of several that have been joined. */
+struct gpu_pmu_held {
+	u64 until;	/* the end of the time that it covers */
+	u64 length;	/* how much of that time is left */
+	u64 due;	/* when the last of it is to be released */
+	u64 events;	/* those with values */
+	u64 values[GPU_PMU_NR_VALUES][2];
+};
+
+/* The pushes of an input whose counts come late, on their way into the totals. */
+struct gpu_pmu_backlog {
+	u64 covered_until;	/* the end of the time that the pushes so far cover */
+	u64 resumed_at;		/* what that was when the input last began to see */
+	bool dated;		/* the source gives those times; otherwise they are of its calls */
+	u64 released_at;	/* when counts were last released */
+	u64 last_due;		/* when the last push is all released, or would be if not empty */
+	u64 doubtful;		/* the events that may be wrong until doubtful_until */
+	u64 doubtful_until;
+	unsigned int first, nr_held;
+	struct gpu_pmu_held held[4];	/* a ring, whose first free place gathers the next push */
 };
 
 /* The lock of an input's totals protects all of it that changes. */
@@ -59,18 +84,28 @@ struct gpu_pmu_input {
 	u64 supplies;		/* those whose totals now come from it */
 	u64 told;		/* those that it was asked for, and may still have programmed */
 	u64 read_at;		/* just before the last good snapshot, or at the last push */
+	u64 uncounted;		/* see gpu_pmu_set_uncounted() */
+	u64 doubtful;		/* see gpu_pmu_set_doubtful() */
 	u32 irq_count;		/* the last result of count_irqs */
 	u32 free_slots;
 	enum gpu_pmu_power power;
 	bool blind;		/* see gpu_pmu_set_blind() */
+	bool seeing;		/* events are open, and it is not blind for any reason */
 	bool enabled;		/* its enable callback is in effect; set without the lock */
 	bool reading;		/* events are open and it can be read */
 	bool counting_irqs;	/* "interrupts" is open, and irq_count is its baseline */
 	bool behind;		/* the hardware may hold counts that no snapshot has collected */
-	bool doubtful;		/* raise lost-samples at the next good snapshot */
+	bool loss_pending;	/* raise lost-samples at the next good snapshot */
 	bool fresh;		/* no good snapshot since power came, so a restart lost nothing */
 	struct gpu_pmu_snapshot snapshot;
 	struct gpu_pmu_meter meters[GPU_PMU_NR_VALUES];
+	struct gpu_pmu_backlog backlog;
+};
+
+/* What has gone wrong with one event's total. Both members only rise. */
+struct gpu_pmu_trouble {
+	u64 blind_ns;	/* the time in which nothing counted it */
+	u64 doubts;	/* rises whenever it may be wrong by an unknown amount */
 };
 
 struct gpu_pmu_totals {
@@ -84,13 +119,33 @@ struct gpu_pmu_totals {
 	struct gpu_pmu_input *lead;	/* that of render-group-busy, or else the first, or NULL */
 	struct gpu_pmu_label label;	/* the latest lead's, and what other inputs add to it */
 	u64 in_use;		/* the events that have users */
+	u64 kept;		/* those that may get users even with no input; set locklessly */
 	u64 watched;		/* the inputs' events among those, or all of theirs if none is */
-	bool blind;		/* one of watched has no input that can see; read locklessly */
-	bool awake;		/* an input has power, so the totals may move; likewise */
+	u64 blind;		/* the events in use that no input can count now */
+	u64 doubtful;		/* those that an input counts, but doubts */
+	bool flagging;		/* one of watched is in either set; read locklessly */
+	bool moving;		/* an input has power, or counts to release; likewise */
 	bool suspended;		/* suspended-time is in use, and running */
-	u64 suspended_at;	/* up to when it has been counted */
+	bool timed;		/* gpu_pmu_pass_time() may have something to do */
+	u64 timed_at;		/* when it last ran */
+	u64 nr_troubles;	/* rises with any member of troubles */
 	unsigned int users[GPU_PMU_NR_EVENTS];
 	u64 values[GPU_PMU_NR_EVENTS][2];	/* in the event's unit, and in the hardware's */
+	struct gpu_pmu_trouble troubles[GPU_PMU_NR_EVENTS];
+};
+
+/* How much of a reader's time the totals of its events cover. The totals' lock protects it. */
+struct gpu_pmu_coverage {
+	u64 nr_troubles;	/* while the totals have the same, they cover all new time */
+	unsigned int nr_running;
+	u64 events;		/* those that have begun since nr_running was 0 */
+	u64 began_at;
+	u64 counted_from;	/* the start of the first late push that the reader gets */
+	u64 settled_at;		/* the totals' timed_at when seen was last copied */
+	u64 lent_ns;		/* time left out for late counts, which have come since */
+	bool leading_in;	/* no late counts have been released to the reader yet */
+	bool doubted;		/* the reader has a doubt of its own */
+	struct gpu_pmu_trouble seen[GPU_PMU_NR_EVENTS];
 };
 
 extern const struct gpu_pmu_event_info gpu_pmu_events[GPU_PMU_NR_EVENTS];
@@ -118,9 +173,33 @@ void gpu_pmu_take_snapshot(struct gpu_pmu_input *input);
 void gpu_pmu_drop_baselines(struct gpu_pmu_input *input);
 void gpu_pmu_count_reset(struct gpu_pmu_input *input);
 void gpu_pmu_count_irqs(struct gpu_pmu_input *input);
-void gpu_pmu_count_push(struct gpu_pmu_input *input, const u64 *delta);
-void gpu_pmu_count_suspended_time(struct gpu_pmu_totals *totals);
-void gpu_pmu_choose_inputs(struct gpu_pmu_totals *totals, bool lost);
+void gpu_pmu_count_push(struct gpu_pmu_input *input, const u64 *delta, u64 until);
+void gpu_pmu_pass_time(struct gpu_pmu_totals *totals);
+void gpu_pmu_choose_inputs(struct gpu_pmu_totals *totals, u64 lost);
+
+void gpu_pmu_hold(struct gpu_pmu_input *input, unsigned int event, u64 units, u64 counts);
+void gpu_pmu_end_push(struct gpu_pmu_input *input, u64 until);
+bool gpu_pmu_release(struct gpu_pmu_input *input, u64 now);
+void gpu_pmu_release_all(struct gpu_pmu_input *input);
+u64 gpu_pmu_released_until(const struct gpu_pmu_input *input);
+u64 gpu_pmu_held(const struct gpu_pmu_totals *totals, unsigned int event, bool raw);
+
+/* Refresh the totals before these. */
+void gpu_pmu_coverage_begin(struct gpu_pmu_coverage *coverage, struct gpu_pmu_totals *totals,
+			    unsigned int event);
+s64 gpu_pmu_coverage_settle(struct gpu_pmu_coverage *coverage, struct gpu_pmu_totals *totals,
+			    u64 span_ns, bool stopping);
+
+/* What a doubt of unknown size leaves out of @ns: enough to show, and too little to scale by. */
+static inline u64 gpu_pmu_thousandth(u64 ns)
+{
+	return DIV_ROUND_UP_ULL(ns, 1000);
+}
+
+static inline bool gpu_pmu_pushes_late(const struct gpu_pmu_input *input)
+{
+	return input->desc.delay_ns && !input->desc.ops.snapshot;
+}
 
 static inline void gpu_pmu_add(struct gpu_pmu_totals *totals, unsigned int event, u64 units,
 			       u64 counts)
@@ -129,11 +208,39 @@ static inline void gpu_pmu_add(struct gpu_pmu_totals *totals, unsigned int event
 	totals->values[event][true] += counts;
 }
 
+static inline void gpu_pmu_doubt(struct gpu_pmu_totals *totals, u64 events)
+{
+	unsigned int event;
+
+	gpu_pmu_for_each_event(event, events & totals->in_use) {
+		totals->troubles[event].doubts++;
+		totals->nr_troubles++;
+	}
+}
+
+/* The input's latest counts of @events may be wrong. If late, they have yet to reach readers. */
+static inline void gpu_pmu_input_doubt(struct gpu_pmu_input *input, u64 events)
+{
+	gpu_pmu_doubt(input->totals, events & input->supplies);
+	if (events && gpu_pmu_pushes_late(input)) {
+		input->backlog.doubtful |= events;
+		input->backlog.doubtful_until = input->backlog.last_due;
+		input->totals->timed = true;
+	}
+}
+
 /* Raises resets or lost-samples, unless the input only stands by and so spoils no figure. */
 static inline void gpu_pmu_raise(struct gpu_pmu_input *input, unsigned int event)
 {
 	if (input->supplies & input->totals->watched)
 		gpu_pmu_add(input->totals, event, 1, 1);
+}
+
+/* Counts of @events may have been missed, or were thrown away. */
+static inline void gpu_pmu_lose(struct gpu_pmu_input *input, u64 events)
+{
+	gpu_pmu_raise(input, GPU_PMU_LOST_SAMPLES);
+	gpu_pmu_input_doubt(input, events);
 }
 
 /* The clock may step back by a few nanoseconds when it is adjusted. */
@@ -156,18 +263,18 @@ static inline void gpu_pmu_totals_refresh(struct gpu_pmu_totals *totals)
 
 	list_for_each_entry(input, &totals->inputs, node)
 		gpu_pmu_input_refresh(input);
-	if (totals->suspended)
-		gpu_pmu_count_suspended_time(totals);
+	if (totals->timed)
+		gpu_pmu_pass_time(totals);
 }
 
 /*
- * Call this after handing an event's total to a reader. While the partition is blind, the next read
- * of lost-samples must differ, whoever makes it and even if the blindness has ended by then.
+ * Call this after handing an event's total to a reader. While an event is blind or doubtful, the
+ * next read of lost-samples must differ, whoever makes it and even if that has ended by then.
  * Raising the total after each read does that without a timer.
  */
 static inline void gpu_pmu_totals_were_read(struct gpu_pmu_totals *totals, unsigned int event)
 {
-	if (event == GPU_PMU_LOST_SAMPLES && totals->blind)
+	if (event == GPU_PMU_LOST_SAMPLES && totals->flagging)
 		gpu_pmu_add(totals, event, 1, 1);
 }
 

@@ -33,8 +33,6 @@ struct feed_demand {
  * @described: the events that it has a counter for; set before @source
  * @delay_ns: how old its last reading may become; set before @source
  * @preferred: it has GPU_PMU_FEED_PREFERRED; set before @source
- * @may_wait: the open that enables the source can wait. Only the source's callbacks use
- *	it, and the core makes them one at a time.
  * @read_lock: keeps two readers from getting the same request. Process context.
  * @requests: where the feeder waits for a request
  * @readings: where an open waits for a reading
@@ -45,11 +43,11 @@ struct feed_demand {
  * @sleeping: the system is on its way into or out of sleep
  * @demand: what the feeder should do
  * @told: what it has read of that
- * @required: the open events, less one whose open is still waiting for the feeder
+ * @required: the open events, less those whose open is still waiting for the feeder
  * @answered: the session has had its first reading
  * @stalled: an open has waited in vain since the session's start and its last reading
  * @seeing: the last reading is not overdue, and did not say that the feeder is blind
- * @counting: the events that the last reading said are being counted
+ * @counting: the events that the last reading said are being counted, or estimated
  * @known: the events that the feeder knew to be open when it wrote that reading
  */
 struct feed {
@@ -60,7 +58,6 @@ struct feed {
 	u64 described;
 	u64 delay_ns;
 	bool preferred;
-	bool may_wait;
 	struct mutex read_lock;		/* one request at a time */
 	wait_queue_head_t requests;
 	wait_queue_head_t readings;

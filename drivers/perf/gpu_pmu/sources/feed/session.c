@@ -31,15 +31,21 @@ static bool is_started(const struct feed_demand *demand)
 
 static void report_blindness(struct feed *feed)
 {
-	bool sees = feed->seeing && !feed->sleeping && !(feed->required & ~feed->counting);
+	bool started = is_started(&feed->demand);
+	bool sees = feed->seeing && !feed->sleeping;
 
 	lockdep_assert_held(&feed->lock);
 
+	if (!feed->source)
+		return;
 	/* While nobody watches, sysfs is to describe the source that usually counts. */
-	if (!is_started(&feed->demand))
+	if (!started)
 		sees = !feed->preferred;
-	if (feed->source)
-		gpu_pmu_set_blind(feed->source, !sees);
+	if (!sees)
+		gpu_pmu_set_blind(feed->source, true);
+	gpu_pmu_set_uncounted(feed->source, started ? feed->required & ~feed->counting : 0);
+	if (sees)
+		gpu_pmu_set_blind(feed->source, false);
 }
 
 static enum hrtimer_restart on_silence(struct hrtimer *timer)
@@ -57,36 +63,34 @@ static enum hrtimer_restart on_silence(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* Has the feeder answered for every open event? One that is blind or silent may never. */
-static bool has_caught_up(struct feed *feed)
+/* Has the feeder answered for @events? One that is blind or silent may never. */
+static bool has_answered(struct feed *feed, u64 events)
 {
-	bool caught_up;
+	bool answered;
 	u64 pending;
 
 	raw_spin_lock_irq(&feed->lock);
-	pending = feed->demand.events & ~feed->counting & ~feed->known;
-	caught_up = !feed->source || feed->stalled ||
-		    (feed->answered && (!pending || !feed->seeing));
+	pending = events & ~feed->counting & ~feed->known;
+	answered = !feed->source || feed->stalled || !is_started(&feed->demand) ||
+		   (feed->answered && (!pending || !feed->seeing));
 	raw_spin_unlock_irq(&feed->lock);
-	return caught_up;
+	return answered;
 }
 
 /*
- * Tells the feeder of a change. A new event is required of it only after the wait, so
- * that an open which the feeder answers in time flags no other reader. If it is slow,
- * the open goes on all the same, and the source is blind until the answer comes.
+ * A new event is required of the feeder only after this wait, so that an open which it answers
+ * in time raises nobody's lost-samples. If it is slow, the open goes on, and the event is blind.
  */
-static void ask_feeder(struct feed *feed, bool wait)
+static void feed_await(void *priv, enum gpu_pmu_event event)
 {
-	bool timed_out;
-
-	wake_up_interruptible(&feed->requests);
-	timed_out = wait && !wait_event_killable_timeout(feed->readings, has_caught_up(feed),
-							 OPEN_WAIT_JIFFIES);
+	struct feed *feed = priv;
+	u64 events = BIT_ULL(event) & feed->described;
+	bool timed_out = !wait_event_killable_timeout(feed->readings, has_answered(feed, events),
+						      OPEN_WAIT_JIFFIES);
 
 	raw_spin_lock_irq(&feed->lock);
 	feed->stalled |= timed_out;
-	feed->required = feed->demand.events;
+	feed->required |= events & feed->demand.events;
 	report_blindness(feed);
 	raw_spin_unlock_irq(&feed->lock);
 }
@@ -94,21 +98,16 @@ static void ask_feeder(struct feed *feed, bool wait)
 static void feed_want(void *priv, u64 events, bool late)
 {
 	struct feed *feed = priv;
-	bool started;
 
 	raw_spin_lock_irq(&feed->lock);
-	feed->demand.events = events;
 	/* Flag a late event before the feeder can hear of it. A quick answer would hide the gap. */
-	if (late) {
-		feed->required = events;
-		report_blindness(feed);
-	}
-	started = is_started(&feed->demand);
+	if (late)
+		feed->required |= ~feed->demand.events;
+	feed->required &= events;
+	feed->demand.events = events;
+	report_blindness(feed);
 	raw_spin_unlock_irq(&feed->lock);
-
-	feed->may_wait = !late;
-	if (started)
-		ask_feeder(feed, !late);
+	wake_up_interruptible(&feed->requests);
 }
 
 static int feed_enable(void *priv)
@@ -120,9 +119,10 @@ static int feed_enable(void *priv)
 	feed->answered = false;
 	feed->stalled = false;
 	feed->seeing = false;
+	feed->required = feed->demand.events;
+	report_blindness(feed);
 	raw_spin_unlock_irq(&feed->lock);
-
-	ask_feeder(feed, feed->may_wait);
+	wake_up_interruptible(&feed->requests);
 	return 0;
 }
 
@@ -132,19 +132,24 @@ static void feed_disable(void *priv)
 
 	raw_spin_lock_irq(&feed->lock);
 	feed->demand.session++;
-	/* No reading will say when a suspended GPU wakes. */
-	if (feed->source)
+	/* No reading will say when a suspended GPU wakes, or a doubt ends. */
+	if (feed->source) {
 		gpu_pmu_resume(feed->source);
+		gpu_pmu_set_doubtful(feed->source, 0);
+	}
+	report_blindness(feed);
 	raw_spin_unlock_irq(&feed->lock);
 
 	hrtimer_cancel(&feed->silence);
-	ask_feeder(feed, false);
+	wake_up_interruptible(&feed->requests);
+	wake_up(&feed->readings);
 }
 
 const struct gpu_pmu_ops feed_ops = {
 	.enable = feed_enable,
 	.disable = feed_disable,
 	.want = feed_want,
+	.await = feed_await,
 };
 
 /*
@@ -188,21 +193,27 @@ static ktime_t clock_offset(void)
 	return timespec64_to_ktime(offset);
 }
 
+static u64 events_with_counts(const struct gpu_pmu_feed_reading *reading)
+{
+	u64 events = 0;
+
+	for (unsigned int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++)
+		events |= reading->counts[event] ? BIT_ULL(event) : 0;
+	return events;
+}
+
 /* Returns NULL, or what is wrong with @reading. */
 static const char *check_reading(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
 {
-	u64 events = reading->counting;
-
 	if (!feed->source)
 		return "a reading came before the description";
 	if (reading->flags & ~READING_FLAGS)
 		return "the reading has unknown flags";
 	if (reading->time_ns > (u64)ktime_add(ktime_get(), clock_offset()))
 		return "the reading's time is ahead of CLOCK_MONOTONIC";
-
-	for (unsigned int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++)
-		events |= reading->counts[event] ? BIT_ULL(event) : 0;
-	return events & ~feed->described ? "the reading has an event that was not described" : NULL;
+	if ((reading->counting | events_with_counts(reading)) & ~feed->described)
+		return "the reading has an event that was not described";
+	return NULL;
 }
 
 static void apply_reading(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
@@ -210,6 +221,7 @@ static void apply_reading(struct feed *feed, const struct gpu_pmu_feed_reading *
 	static const u64 nothing[GPU_PMU_NR_VALUES];
 	ktime_t taken = reading->time_ns ? reading->time_ns - clock_offset() : ktime_get();
 	ktime_t overdue = ktime_add_ns(taken, feed->delay_ns);
+	u64 estimated = feed->answered ? events_with_counts(reading) & ~reading->counting : 0;
 
 	/*
 	 * The counts go in before blindness ends. Another source may have stood in for that
@@ -218,7 +230,9 @@ static void apply_reading(struct feed *feed, const struct gpu_pmu_feed_reading *
 	 * The core believes as much as fits into the time since the last push. So a session
 	 * begins with an empty one, or its first counts could be as large as the pause before it.
 	 */
-	gpu_pmu_push(feed->source, feed->answered ? reading->counts : nothing);
+	gpu_pmu_push_until(feed->source, feed->answered ? reading->counts : nothing,
+			   max_t(ktime_t, taken, 0));
+	gpu_pmu_set_doubtful(feed->source, estimated);
 	if (reading->flags & GPU_PMU_FEED_RESET)
 		gpu_pmu_report_reset(feed->source);
 	if (reading->flags & GPU_PMU_FEED_LOST)
@@ -229,7 +243,7 @@ static void apply_reading(struct feed *feed, const struct gpu_pmu_feed_reading *
 	feed->answered = true;
 	feed->stalled = false;
 	feed->seeing = !(reading->flags & GPU_PMU_FEED_BLIND) && ktime_before(ktime_get(), overdue);
-	feed->counting = reading->counting;
+	feed->counting = reading->counting | estimated;
 	feed->known = feed->told.events;
 	report_blindness(feed);
 	if (feed->seeing)
