@@ -10,7 +10,8 @@ from harness import i915, perf
 from harness.case import (ALL_KERNELS, KERNEL, MS, GuestCase, modprobe, rmmod, run, since,
                           wait_until, write)
 from harness.i915 import DG2, HASWELL, I865, IRONLAKE, METEOR_LAKE, SKYLAKE, TIGER_LAKE
-from harness.pmu import attached_pmus
+from harness.marks import RightOrMarked
+from harness.pmu import TIMES, attached_pmus
 from harness.sleep import system_sleep
 
 BUSY = RENDER, COPY, MEDIA, ANY, COMPUTE = ("render-group-busy", "copy-group-busy",
@@ -57,6 +58,18 @@ def unflagged(attempt):
     raise AssertionError(f"every attempt was flagged: {counts}")
 
 
+@contextlib.contextmanager
+def hogging(cpu):
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {cpu})
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+        os.sched_setaffinity(0, allowed)
+
+
 def load_back_end():
     modprobe("gpu_pmu_i915", preempt_rt=int(KERNEL == "6.12-rt"))
 
@@ -89,6 +102,18 @@ class I915Case(GuestCase):
         meter.settled()
         self.assertExact(*meter.clean(lambda: meter.gpu.run("rcs0", 7 * MS)))
 
+    def marks_of(self, meter, work):
+        """Returns the counts and the truth for some work, and the events that were marked."""
+        with contextlib.ExitStack() as stack:
+            events = {name: stack.enter_context(contextlib.closing(
+                meter.pmu.open(name, read_format=TIMES))) for name in BUSY
+                if name in meter.events.names}
+            meter.settled()
+            before = {name: event.times() for name, event in events.items()}
+            counts, truth = meter.once(work)
+            return counts, truth, {name for name, event in events.items()
+                                   if (event.times() - before[name]).marked}
+
     def refusals(self):
         return [line for line in self.log.lines() if "gpu_pmu_i915: no PMU" in line]
 
@@ -106,7 +131,8 @@ class Headline(I915Case):
                  f"sleep {int(pmu['delay_ns']) / 1e9}")
 
         def attempt():
-            return {row[2].split("/")[1]: int(row[0]) for row in perf.stat_rows(events, shell)}, {}
+            rows = perf.stat_rows(events, shell, "--no-scale")
+            return {row[2].split("/")[1]: int(row[0]) for row in rows}, {}
 
         self.assertEqual(unflagged(attempt)[0],
                          {RENDER: 13_345_678, "rcs0-busy": 13_345_678, COPY: 12_345_678,
@@ -190,20 +216,6 @@ class Products(I915Case):
             with self.subTest(engine=engine):
                 self.assertExact(*meter.clean(lambda: gpu.run(engine, 3 * MS)))
 
-    def test_sampled_engines_equal_i915s_figure(self):
-        gpu, meter = self.watch(HASWELL)
-        own = self.keep(gpu.own_pmu().open("rcs0-busy"))
-
-        def attempt():
-            before = own.read()
-            counts, _ = meter.once(lambda: gpu.run("rcs0,vcs0", 200 * MS))
-            return counts, own.read() - before
-
-        counts, figure = unflagged(attempt)
-        self.assertGreater(figure, 0)
-        self.assertEqual((counts[RENDER], counts[MEDIA], counts[COPY]), (figure, figure, 0))
-        self.assertBetween(figure, counts[ANY], figure * 1.15)
-
     def test_integrated_and_discrete_are_kept_apart(self):
         meters = [self.watch(TIGER_LAKE)[1], self.watch(DG2, 1)[1]]
         for busy, measured in (meters, reversed(meters)):
@@ -228,79 +240,193 @@ class Products(I915Case):
         self.assertEqual([pmu["gpu_device"] for pmu in attached_pmus()], [integrated.name])
 
 
-class Unions(I915Case):
-    """Loads are (engines, busy, period, delay) in ms. An error is a share of wall time."""
+class Unstalled(I915Case):
+    """A stall rightly marks a figure. On a clock that counts instructions there is none."""
 
-    def assertError(self, limit, *loads):
-        """A stall too short for a flag still lengthens a poll, so the best attempt counts."""
-        meter = self.watch(TIGER_LAKE)[1]
-        self.assertTrue(any(self.error(meter, loads) < limit for _ in range(5)))
+    kernels = ("6.12",)
+    vm_options = ("--icount",)
 
-    def error(self, meter, loads):
-        gpu, wall = meter.gpu, 0
-
+    def run_loads(self, meter, *loads):
+        """Loads are (engines, busy, period, delay) in ms. They run for a second."""
         def work():
-            nonlocal wall
-            start = time.monotonic_ns()
             for engines, *times in loads:
-                gpu.load(engines, *(int(ms * MS) for ms in times))
+                meter.gpu.load(engines, *(int(ms * MS) for ms in times))
             time.sleep(1)
-            gpu.stop()
-            wall = time.monotonic_ns() - start
+            meter.gpu.stop()
 
-        counts, truth = meter.clean(work)
+        return self.marks_of(meter, work)
+
+
+class Unions(Unstalled):
+    def estimate(self, *loads):
+        """Returns the error of "any" in points, and the events that were marked."""
+        gpu, meter = self.watch(TIGER_LAKE)
+        counts, truth, marked = self.run_loads(meter, *loads)
         engines = [truth[f"{engine}-busy"] for engine in gpu.engines]
         self.assertEqual((counts[RENDER], counts[COPY]), (truth[RENDER], truth[COPY]))
         self.assertBetween(max(counts[RENDER], counts[COPY], counts[MEDIA], *engines), counts[ANY],
                            sum(engines))
-        error = (counts[ANY] - truth[ANY]) / wall
-        print(f"{loads}: {truth[ANY] / wall:.1%} busy, error {error:+.1%}")
-        return abs(error)
+        self.assertEqual(counts[LOST] > 0, bool(marked))
+        error = (counts[ANY] - truth[ANY]) / (10 * MS)
+        print(f"# {loads}: {truth[ANY] / (10 * MS):.1f} % busy, error {error:+.1f}")
+        return error, marked
+
+    def assertClose(self, points, *loads):
+        error, marked = self.estimate(*loads)
+        self.assertEqual(marked, set())
+        self.assertLess(abs(error), points)
 
     def test_saturated(self):
-        self.assertError(0.02, ("rcs0,bcs0,vcs0,vcs1", 99, 100, 0))
+        self.assertClose(2, ("rcs0,bcs0,vcs0,vcs1", 99, 100, 0))
 
     def test_overlapping(self):
-        self.assertError(0.03, ("rcs0,vcs0", 50, 100, 0))
+        self.assertClose(3, ("rcs0,vcs0", 50, 100, 0))
 
     def test_alternating(self):
-        self.assertError(0.03, ("rcs0", 50, 100, 0), ("vcs0", 50, 100, 50))
+        self.assertClose(3, ("rcs0", 50, 100, 0), ("vcs0", 50, 100, 50))
 
     def test_frames(self):
-        self.assertError(0.03, ("rcs0", 8, 16.7, 0), ("vcs0", 5, 33.3, 3))
+        self.assertClose(3, ("rcs0", 8, 16.7, 0), ("vcs0", 5, 33.3, 3))
+
+    def test_short_jobs_beside_a_saturated_engine(self):
+        self.assertClose(0.5, ("rcs0", 1, 1, 0), ("vcs0", 0.5, 1, 0))
 
     def test_unrelated_periods_shorter_than_a_poll(self):
-        self.assertError(0.03, ("rcs0", 0.5, 1, 0), ("vcs0", 0.65, 1.3, 0))
+        """The estimate is good, but the readings are just those of engines in lockstep."""
+        error, marked = self.estimate(("rcs0", 0.5, 1, 0), ("vcs0", 0.65, 1.3, 0))
+        self.assertEqual(marked, {ANY})
+        self.assertLess(abs(error), 3)
 
-    def test_worst_case_of_two_engines(self):
-        """No poll is short enough to tell these from two engines that take turns."""
-        self.assertError(0.27, ("rcs0,vcs0", 0.5, 1, 0))
+    def test_lockstep_marks_the_union_alone(self):
+        error, marked = self.estimate(("rcs0,vcs0", 0.5, 1, 0))
+        self.assertEqual(marked, {ANY})
+        self.assertLess(abs(error), 27)
+
+    def test_light_lockstep_is_marked_too(self):
+        """The estimate is under two points off, but nearly twice the truth."""
+        self.assertEqual(self.estimate(("vcs0,vcs1", 0.02, 1, 0))[1], {MEDIA, ANY})
+
+    def test_the_mark_ends_with_the_load(self):
+        gpu, meter = self.watch(DG2)
+        self.assertEqual(self.run_loads(meter, ("rcs0,ccs0", 0.5, 1, 0))[2], {RENDER, ANY})
+        self.assertEqual(self.run_loads(meter, ("rcs0", 0.5, 1, 0))[2], set())
+
+
+class Steps(Unstalled):
+    def step(self, *steps):
+        gpu, meter = self.watch(TIGER_LAKE)
+
+        def work():
+            gpu.start("rcs0")
+            for step in steps:
+                time.sleep(0.05)
+                gpu.skew("rcs0", step * MS)
+            time.sleep(0.05)
+            gpu.stop()
+
+        return self.marks_of(meter, work)
+
+    def test_small_ones_either_way_are_neither_marked_nor_lost(self):
+        counts, truth, marked = self.step(8, -8, -4, 4)
+        self.assertExact(counts, truth)
+        self.assertEqual(marked, set())
+
+    def test_larger_ones_that_cancel_out_are_marked_and_not_lost(self):
+        counts, truth, marked = self.step(25, -25)
+        self.assertExact(counts, truth)
+        self.assertEqual(marked, {RENDER, ANY})
+
+    def test_a_figure_ahead_of_wall_time_is_passed_on_and_marked(self):
+        counts, truth, marked = self.step(30)
+        self.assertEqual((counts[RENDER], marked), (truth[RENDER] + 30 * MS, {RENDER, ANY}))
+
+
+class Sampled(Unstalled):
+    def test_sampled_engines_equal_i915s_figure(self):
+        gpu, meter = self.watch(HASWELL)
+        own = self.keep(gpu.own_pmu().open("rcs0-busy"))
+
+        counts, _ = meter.once(lambda: gpu.run("rcs0,vcs0", 200 * MS))
+        figure = own.read()
+        self.assertGreater(figure, 0)
+        self.assertEqual((counts[RENDER], counts[MEDIA], counts[COPY]), (figure, figure, 0))
+        self.assertBetween(figure, counts[ANY], figure * 1.15)
+
+    def test_a_sampled_engine_is_marked_if_its_jobs_are_short(self):
+        meter = self.watch(HASWELL)[1]
+        self.assertEqual(self.run_loads(meter, ("rcs0", 400, 1000, 100))[2], set())
+        self.assertEqual(self.run_loads(meter, ("rcs0", 8, 16.7, 0))[2], {RENDER, ANY})
+
+
+class Intervals(Unstalled):
+    def rows(self, gpu):
+        command = perf.stat_command([f"{gpu.pmu().name}/{RENDER}/"], "-I", 100, scale=True)
+        rows = perf.rows(run(*command, "sleep", 1.25).stderr)
+        self.assertGreaterEqual(len(rows), 12)
+        return rows
+
+    def test_steady_load_reads_evenly(self):
+        gpu = self.plug(TIGER_LAKE)
+        for percent in (100, 30):
+            gpu.load("rcs0", percent * MS // 100, MS)
+            rows = self.rows(gpu)
+            for before, row in zip(rows, rows[1:-1]):
+                self.assertFalse(row.marked, rows)
+                self.assertAlmostEqual(row.count / (row.time - before.time) / (10 * MS), percent,
+                                       delta=5, msg=rows)
+
+    def test_a_suspended_gpu_reads_zero(self):
+        gpu = self.plug(TIGER_LAKE, autosuspend_ms=0)
+        gpu.suspend()
+        self.assertEqual({(row.count, row.marked) for row in self.rows(gpu)[:-1]}, {(0, False)})
+
+
+class PlainPerf(RightOrMarked, Unstalled):
+    kernels = ("6.1", "6.12", "newest")
+
+    def setUp(self):
+        super().setUp()
+        self.gpu = self.plug(DG2)
+        self.gpu.load("rcs0", MS * 6 // 10, MS)
+        name = self.gpu.pmu().name
+        self.rates = {f"{name}/{RENDER}/": 0.6, f"{name}/{ANY}/": 0.6, f"{name}/{COPY}/": 0}
+
+    def test_a_clean_run_is_marked_only_at_its_ends(self):
+        self.check_clean_run(self.rates, delay_ns=int(self.gpu.pmu()["delay_ns"]), slack=5 * MS)
+
+    def test_random_faults(self):
+        gpu = self.gpu
+
+        def overshoot(dice):
+            step = dice.randrange(30, 300) * MS
+            gpu.skew("rcs0", step)
+            time.sleep(dice.uniform(0.02, 0.2))
+            gpu.skew("rcs0", -step)
+
+        def lockstep(dice):
+            """The second engine works only while the first does, so the truth stays the same."""
+            gpu.load("rcs0,ccs0", MS * 6 // 10, MS)
+            time.sleep(dice.uniform(0.1, 0.4))
+            gpu.stop("ccs0")
+
+        def starve(dice):
+            with hogging(int(gpu.own_pmu()["cpumask"])):
+                end = time.monotonic() + dice.uniform(0.1, 0.3)
+                while time.monotonic() < end:
+                    pass
+
+        def reload(dice):
+            rmmod("gpu_pmu_i915")
+            gpu.set(failing_open=dice.randrange(3))
+            time.sleep(dice.uniform(0, 0.3))
+            load_back_end()
+
+        # The estimate of a union has a margin of 10 ms.
+        self.check_random_faults(self.rates, (overshoot, lockstep, starve, reload), rounds=8,
+                                 calm=0.6, tolerance=0.05, slack=10 * MS)
 
 
 class Readings(I915Case):
-    def test_small_steps_either_way_are_neither_flagged_nor_lost(self):
-        gpu, meter = self.watch(TIGER_LAKE)
-
-        def work():
-            gpu.start("rcs0")
-            for step in (15, -15, -4, 4, 25, -25):
-                gpu.skew("rcs0", step * MS)
-                time.sleep(0.03)
-            gpu.stop()
-
-        self.assertExact(*meter.clean(work))
-
-    def test_figure_ahead_of_wall_time_is_passed_on(self):
-        gpu, meter = self.watch(TIGER_LAKE)
-
-        def work():
-            gpu.start("rcs0")
-            gpu.skew("rcs0", 30 * MS)
-            gpu.stop()
-
-        counts, truth = meter.clean(work)
-        self.assertEqual(counts[RENDER], truth[RENDER] + 30 * MS)
-
     def test_wild_steps_are_flagged(self):
         gpu, meter = self.watch(TIGER_LAKE)
         gpu.resume()
@@ -314,7 +440,7 @@ class Readings(I915Case):
     def test_starved_worker_is_flagged_meanwhile_and_loses_nothing(self):
         gpu, meter = self.watch(TIGER_LAKE)
         gpu.start("rcs0")
-        with self.hogging(int(gpu.own_pmu()["cpumask"])):
+        with hogging(int(gpu.own_pmu()["cpumask"])):
             def stalled_for_the_delay():
                 reads, end = gpu.truth()["reads"], time.monotonic_ns() + meter.delay
                 while time.monotonic_ns() < end:
@@ -327,18 +453,6 @@ class Readings(I915Case):
         self.assertEqual({blind for blind, stalled in rounds if stalled}, {True})
         wait_until(lambda: meter.read()[RENDER] == gpu.truth()[RENDER], "the late counts")
         self.assertCountsOn(meter)
-
-    @staticmethod
-    @contextlib.contextmanager
-    def hogging(cpu):
-        allowed = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, {cpu})
-        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
-        try:
-            yield
-        finally:
-            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
-            os.sched_setaffinity(0, allowed)
 
 
 class Power(I915Case):
@@ -410,26 +524,27 @@ class Lifetime(I915Case):
                                              disabled=True))
         meter = self.keep(Meter(gpu))
         rival.enable()
-        for _ in range(3):
-            self.assertRightOrFlagged(meter)
+        render = self.keep(meter.pmu.open(RENDER, read_format=TIMES))
+        wait_until(lambda: any("blind until" in line for line in self.log.lines()), "the log")
+        before = render.times()
+        counts, _ = meter.once(lambda: gpu.run("rcs0", 5 * MS))
+        times = render.times() - before
+        self.assertEqual((times.count, times.running, counts[LOST] > 0), (0, 0, True))
         rival.close()
         self.assertCountsOn(meter)
 
     def test_cpus_go_and_return(self):
         gpu, meter = self.watch(DG2)
         # Few kernels let CPU 0 go, where the counters are.
-        for online in sorted(CPUS.glob("cpu[0-9]*/online")):
+        others = sorted(CPUS.glob("cpu[1-9]*/online"))
+        self.assertTrue(others)
+        for online in others:
             write(online, 0)
             try:
-                self.assertRightOrFlagged(meter)
+                self.assertCountsOn(meter)
             finally:
                 write(online, 1)
             self.assertCountsOn(meter)
-
-    def assertRightOrFlagged(self, meter):
-        counts, truth = meter.once(lambda: meter.gpu.run("rcs0", 5 * MS))
-        if not counts[LOST]:
-            self.assertExact(counts, truth)
 
     def test_registers_take_over_and_hand_back(self):
         gpu, meter = self.watch(TIGER_LAKE)

@@ -118,6 +118,23 @@ static int find_engines(struct gpu_pmu_gpu *watched, struct device *pmu_dev,
 	return count ? 0 : gpu_pmu_gpu_refuse(watched, "i915's PMU lists no engine");
 }
 
+/*
+ * Before Gen8, i915 samples each engine's status 200 times a second. Its PMU does not
+ * say so, but no later product has a PCI ID in these ranges.
+ */
+static bool is_sampled(struct device *dev)
+{
+	switch (dev_is_pci(dev) ? to_pci_dev(dev)->device : 0) {
+	case 0x0042 ... 0x0a2e:	/* Ironlake, Sandy Bridge, Ivy Bridge, Haswell */
+	case 0x0c02 ... 0x0f33:	/* Haswell, Valleyview */
+	case 0x2582 ... 0x2e92:	/* Gen3, Gen4 */
+	case 0xa001 ... 0xa011:	/* Pineview */
+		return true;
+	default:
+		return false;
+	}
+}
+
 /* i915 registers its PMU as it probes, and keeps it for as long as it is bound. */
 int gpu_pmu_i915_discover(struct gpu_pmu_gpu *watched, struct i915_engines *engines)
 {
@@ -129,24 +146,8 @@ int gpu_pmu_i915_discover(struct gpu_pmu_gpu *watched, struct i915_engines *engi
 	if (!pmu_dev)
 		return gpu_pmu_gpu_refuse(watched, "i915 has none of its own for this GPU");
 
+	engines->sampled = is_sampled(watched->dev);
 	err = find_engines(watched, pmu_dev, engines);
 	put_device(pmu_dev);
 	return err;
-}
-
-/*
- * Before Gen8, i915 samples each engine's status 200 times a second. Its PMU does not
- * say so, but no later product has a PCI ID in these ranges.
- */
-enum gpu_pmu_method gpu_pmu_i915_method(struct device *dev)
-{
-	switch (dev_is_pci(dev) ? to_pci_dev(dev)->device : 0) {
-	case 0x0042 ... 0x0a2e:	/* Ironlake, Sandy Bridge, Ivy Bridge, Haswell */
-	case 0x0c02 ... 0x0f33:	/* Haswell, Valleyview */
-	case 0x2582 ... 0x2e92:	/* Gen3, Gen4 */
-	case 0xa001 ... 0xa011:	/* Pineview */
-		return GPU_PMU_METHOD_SAMPLED;
-	default:
-		return GPU_PMU_METHOD_COUNTER;
-	}
 }

@@ -11,11 +11,17 @@
 #include <linux/perf_event.h>
 #include <linux/timekeeping.h>
 
+#include "sources/margin.h"
 #include "i915.h"
 
 /* How far apart in time the readings of one pass over the engines may be. */
 #define MAX_SKEW_NS	(500 * NSEC_PER_USEC)
 #define MAX_PASSES	3
+/* An estimate is in doubt if its bounds are over 10 ms plus a twentieth of the lower apart. */
+#define MARGIN_NS	(10 * NSEC_PER_MSEC)
+#define TOLERATED_PART	20
+/* How often i915 looks at a sampled engine. */
+#define SAMPLE_NS	(5 * NSEC_PER_MSEC)
 
 /*
  * The engines are compared over the same stretch of time, so a pass that was held up
@@ -72,6 +78,7 @@ static int open_on(struct i915_engines *engines, int cpu)
 	read_counters(engines);
 	for (struct i915_engine *engine = engines->list; engine->events; engine++)
 		engine->taken = engine->reading;
+	memset(engines->margins, 0, sizeof(engines->margins));
 	engines->open = true;
 	return 0;
 }
@@ -108,35 +115,25 @@ bool gpu_pmu_i915_alive(struct i915_engines *engines)
 }
 
 /*
- * With GuC submission, i915 never lets its figure step back. After an overshoot it stands
+ * Moves what an engine's counter has gained into its backlog. Returns false while the
+ * counter is further from the truth than its usual steps explain.
+ *
+ * The firmware's figure can overshoot and step back, and then counts again once it has
+ * passed its highest value. With GuC submission, i915 hides the step back: its figure stands
  * still until the true time has caught up, which looks just like an idle engine.
- */
-bool gpu_pmu_i915_can_see(struct i915_engines *engines)
-{
-	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
-		if (engine->overshot)
-			return false;
-	}
-	return engines->open;
-}
-
-/*
- * Moves what an engine's counter has gained into its backlog. The firmware's figure can
- * overshoot and step back, and then counts again once it has passed its highest value.
- * Returns false if it has moved further, either way, than such an error explains.
  */
 static bool take_reading(struct i915_engine *engine, u64 elapsed)
 {
 	s64 gain = engine->reading - engine->taken;
-	bool plausible = gain >= -DELAY_NS && gain <= (s64)elapsed + DELAY_NS;
 
 	if (gain > 0) {
 		engine->backlog += gain;
-		engine->overshot = !plausible;
+		engine->overshot = gain > elapsed + MAX_BACKLOG_NS;
 	}
-	if (gain > 0 || !plausible)
+	/* A figure that has fallen this far has restarted, and would not catch up. */
+	if (gain > 0 || gain < -DELAY_NS)
 		engine->taken = engine->reading;
-	return plausible;
+	return !engine->overshot && gain >= -MAX_BACKLOG_NS;
 }
 
 /*
@@ -151,7 +148,41 @@ static u64 estimate_union(u64 a, u64 b, u64 window)
 }
 
 /*
- * Reads the counters and pushes the groups' busy time. Returns true if the estimate of
+ * Takes each engine's time in @window from its backlog, and adds up the groups' in @delta.
+ * Returns the events whose estimate is in doubt.
+ */
+static u64 estimate_groups(struct i915_engines *engines, u64 window, u64 *delta)
+{
+	u64 least[NR_GROUPS] = {}, most[NR_GROUPS] = {}, edges[NR_GROUPS] = {};
+	unsigned int event;
+	u64 doubtful = 0;
+
+	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
+		u64 busy = min(engine->backlog, window);
+
+		engine->backlog -= busy;
+		gpu_pmu_for_each_event(event, engine->events) {
+			delta[event] = estimate_union(delta[event], busy, window);
+			least[event] = max(least[event], busy);
+			most[event] = min(most[event] + busy, window);
+			edges[event] += engines->sampled && busy && busy < window;
+		}
+	}
+
+	/* A sampled engine that started or stopped did so anywhere between two of i915's looks. */
+	gpu_pmu_for_each_event(event, engines->events) {
+		u64 spread = most[event] - least[event] + edges[event] * SAMPLE_NS / 2;
+
+		if (margin_exceeded(&engines->margins[event], MARGIN_NS, spread,
+				    div_u64(least[event], TOLERATED_PART)))
+			doubtful |= BIT_ULL(event);
+	}
+	return doubtful;
+}
+
+/*
+ * Reads the counters and pushes the groups' busy time. It pushes zeros too, since the core
+ * spreads each push over the time since the one before. Returns true if the estimate of
  * a union mattered, so that shorter windows would give a better figure.
  *
  * i915's figures come in steps, and from another clock, so an engine can gain more than
@@ -164,32 +195,32 @@ bool gpu_pmu_i915_collect(struct i915_engines *engines, struct gpu_pmu_source *s
 	u64 delta[GPU_PMU_NR_VALUES] = {};
 	u64 may_wait = last ? 0 : MAX_BACKLOG_NS;
 	u64 previous = engines->read_at;
-	u64 window, longest = 0;
-	bool plausible = true;
-	unsigned int event;
+	u64 window, longest = 0, doubtful = 0;
 
 	read_counters(engines);
 	window = engines->read_at - previous;
 	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
-		plausible &= take_reading(engine, window);
+		if (!take_reading(engine, window))
+			doubtful |= engine->events;
 		longest = max(longest, engine->backlog);
 	}
-	if (!plausible)
-		gpu_pmu_report_loss(source);
-	if (!longest)
-		return false;
-
 	if (longest > window + may_wait)
 		window = longest - may_wait;
+	doubtful |= estimate_groups(engines, window, delta);
 
-	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
-		u64 busy = min(engine->backlog, window);
-
-		engine->backlog -= busy;
-		gpu_pmu_for_each_event(event, engine->events)
-			delta[event] = estimate_union(delta[event], busy, window);
-	}
+	/* The doubt comes first, so that no reader gets the counts without it. */
+	gpu_pmu_set_doubtful(source, doubtful);
 	gpu_pmu_push(source, delta);
 
 	return delta[GPU_PMU_ANY_BUSY] > longest + window / 64;
+}
+
+/* The GPU has been suspended from the last reading @until now, so there is nothing to read. */
+void gpu_pmu_i915_rest(struct i915_engines *engines, struct gpu_pmu_source *source, u64 until)
+{
+	static const u64 none[GPU_PMU_NR_VALUES];
+
+	engines->read_at = max(engines->read_at, until);
+	gpu_pmu_set_doubtful(source, 0);
+	gpu_pmu_push(source, none);
 }

@@ -2,6 +2,7 @@
 #ifndef GPU_PMU_I915_H
 #define GPU_PMU_I915_H
 
+#include "sources/busy_union.h"
 #include "watch/watch.h"
 
 /* i915 can drive 26 engines on one GPU. */
@@ -36,29 +37,32 @@ struct i915_engine {
  * struct i915_engines - a GPU's engines, as i915's PMU shows them
  * @type: that PMU's number, which is its own until i915 unbinds
  * @events: BIT_ULL() of each of our events that has an engine
+ * @sampled: i915 estimates their busy time from looks at their status
  * @open: every engine has its counter; otherwise none has
  * @cpu: the CPU on which the counters were last opened
  * @read_at: the monotonic time of the last reading
+ * @margins: for each event, the part of its margin of error that is used up
  * @list: the engines, ended by one without events
  */
 struct i915_engines {
 	u32 type;
 	u64 events;
+	bool sampled;
 	bool open;
 	int cpu;
 	u64 read_at;
+	u64 margins[NR_GROUPS];
 	struct i915_engine list[MAX_ENGINES + 1];
 };
 
 /* discover.c */
 int gpu_pmu_i915_discover(struct gpu_pmu_gpu *watched, struct i915_engines *engines);
-enum gpu_pmu_method gpu_pmu_i915_method(struct device *dev);
 
 /* engines.c */
 int gpu_pmu_i915_open(struct i915_engines *engines);
 void gpu_pmu_i915_close(struct i915_engines *engines);
 bool gpu_pmu_i915_alive(struct i915_engines *engines);
-bool gpu_pmu_i915_can_see(struct i915_engines *engines);
 bool gpu_pmu_i915_collect(struct i915_engines *engines, struct gpu_pmu_source *source, bool last);
+void gpu_pmu_i915_rest(struct i915_engines *engines, struct gpu_pmu_source *source, u64 until);
 
 #endif

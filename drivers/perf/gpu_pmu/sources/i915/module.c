@@ -3,7 +3,7 @@
  * Busy time from i915's own PMU, on every generation that has one.
  *
  * Reading a kernel counter sleeps, so a worker polls and pushes. It holds i915's counters
- * only while one of our events is open, and rests while the GPU is runtime-suspended.
+ * only while one of our events is open, and reads none of a runtime-suspended GPU.
  * The watcher unregisters the source, and so closes the counters, before i915 unbinds.
  * Before Linux 6.16, a counter that outlived i915's PMU would use freed memory.
  */
@@ -21,6 +21,8 @@
 #define SLOW_POLL_NS	(10 * NSEC_PER_MSEC)
 #define FAST_POLL_NS	(2 * NSEC_PER_MSEC)
 #define STAY_FAST_NS	NSEC_PER_SEC
+/* Pushes go on while the GPU is suspended, or its idle time would pass for late counts. */
+#define RESTING_NS	(50 * NSEC_PER_MSEC)
 #define REOPEN_NS	(100 * NSEC_PER_MSEC)
 /* The longest time between two polls that keeps the promise of DELAY_NS. */
 #define OVERDUE_NS	(DELAY_NS - MAX_BACKLOG_NS)
@@ -45,7 +47,8 @@ MODULE_PARM_DESC(preempt_rt, "Attach on PREEMPT_RT too, where reading i915's PMU
  *	Any context but NMI, inside the gate's lock.
  * @running: @work may be queued
  * @suspended: the GPU is runtime-suspended
- * @deadline: when the next poll is overdue, or 0 if none is expected
+ * @drained: a reading has begun since it suspended, and so holds all its work
+ * @deadline: when the next poll is overdue
  */
 struct i915_gpu {
 	struct device *dev;
@@ -60,6 +63,7 @@ struct i915_gpu {
 	raw_spinlock_t lock;
 	bool running;
 	bool suspended;
+	bool drained;
 	u64 deadline;
 };
 
@@ -83,11 +87,11 @@ static enum hrtimer_restart on_timer(struct hrtimer *timer)
 	unsigned long flags;
 
 	raw_spin_lock_irqsave(&gpu->lock, flags);
-	if (gpu->deadline) {
+	if (gpu->running) {
 		queue_poll(gpu);
 		if (ktime_get_ns() < gpu->deadline)
 			set_timer(gpu, gpu->deadline);
-		else
+		else if (!gpu->drained)
 			gpu_pmu_set_blind(gpu->source, true);
 	}
 	raw_spin_unlock_irqrestore(&gpu->lock, flags);
@@ -101,36 +105,38 @@ static u32 next_interval(struct i915_gpu *gpu, u64 now)
 
 	if (!gpu->engines.open)
 		return REOPEN_NS;
+	if (READ_ONCE(gpu->drained))
+		return RESTING_NS;
 	return mean - mean / 4 + get_random_u32() % (mean / 2);
 }
 
-static void plan_next_poll(struct i915_gpu *gpu, bool was_suspended)
+static void plan_next_poll(struct i915_gpu *gpu, bool rested)
 {
 	u64 now = ktime_get_ns();
 	u64 next = now + next_interval(gpu, now);
 
 	raw_spin_lock_irq(&gpu->lock);
 	/* If the whole machine stalled, the timer may not have had its turn yet. */
-	if (gpu->deadline && now >= gpu->deadline)
+	if (now >= gpu->deadline && !rested)
 		gpu_pmu_set_blind(gpu->source, true);
-	gpu_pmu_set_blind(gpu->source, !gpu_pmu_i915_can_see(&gpu->engines));
+	gpu_pmu_set_blind(gpu->source, !gpu->engines.open);
 
-	if (gpu->running && !(was_suspended && gpu->suspended)) {
-		gpu->deadline = gpu->engines.read_at + OVERDUE_NS;
+	gpu->deadline = gpu->engines.read_at + OVERDUE_NS;
+	if (gpu->running)
 		set_timer(gpu, gpu->engines.open ? min(next, gpu->deadline) : next);
-	} else {
-		gpu->deadline = 0;
-		hrtimer_try_to_cancel(&gpu->timer);
-	}
 	raw_spin_unlock_irq(&gpu->lock);
 }
 
 static void collect_and_close(struct i915_gpu *gpu)
 {
 	gpu_pmu_i915_collect(&gpu->engines, gpu->source, true);
-	if (!gpu_pmu_i915_alive(&gpu->engines))
+	if (!gpu_pmu_i915_alive(&gpu->engines)) {
+		/* They stopped at some time since the last poll. */
+		gpu_pmu_report_loss(gpu->source);
 		gpu_pmu_set_blind(gpu->source, true);
+	}
 	gpu_pmu_i915_close(&gpu->engines);
+	gpu_pmu_set_doubtful(gpu->source, 0);
 }
 
 /* When i915's CPU goes offline, it may accept no other until one comes online. */
@@ -148,16 +154,24 @@ static void poll_engines(struct work_struct *work)
 {
 	struct i915_gpu *gpu = container_of(work, struct i915_gpu, work);
 	struct i915_engines *engines = &gpu->engines;
-	/* Only a reading that begins after the suspend is sure to hold all the work before it. */
-	bool suspended = READ_ONCE(gpu->suspended);
+	u64 now = ktime_get_ns();
+	bool suspended, resting;
 
-	if (engines->open && gpu_pmu_i915_collect(engines, gpu->source, suspended))
+	raw_spin_lock_irq(&gpu->lock);
+	suspended = gpu->suspended;
+	resting = gpu->drained;
+	WRITE_ONCE(gpu->drained, suspended);
+	raw_spin_unlock_irq(&gpu->lock);
+
+	if (engines->open && resting)
+		gpu_pmu_i915_rest(engines, gpu->source, now);
+	else if (engines->open && gpu_pmu_i915_collect(engines, gpu->source, suspended))
 		gpu->fast_until = engines->read_at + STAY_FAST_NS;
 	if (engines->open && !gpu_pmu_i915_alive(engines))
 		collect_and_close(gpu);
 	if (!engines->open)
 		try_to_open(gpu);
-	plan_next_poll(gpu, suspended);
+	plan_next_poll(gpu, resting);
 }
 
 /* The counters are safe to read in any state, so polls go on around a system sleep. */
@@ -165,18 +179,13 @@ static void i915_power_changed(struct gpu_pmu_gpu *watched)
 {
 	struct i915_gpu *gpu = gpu_pmu_gpu_priv(watched);
 	bool suspended = watched->gate.power == GPU_PMU_POWER_SUSPENDED;
-	bool changed;
 
 	raw_spin_lock(&gpu->lock);
-	changed = suspended != gpu->suspended;
-	WRITE_ONCE(gpu->suspended, suspended);
-	if (changed && gpu->running) {
+	if (suspended != gpu->suspended && gpu->running)
 		queue_poll(gpu);
-		if (!gpu->deadline) {
-			gpu->deadline = ktime_get_ns() + OVERDUE_NS;
-			set_timer(gpu, gpu->deadline);
-		}
-	}
+	gpu->suspended = suspended;
+	if (!suspended)
+		WRITE_ONCE(gpu->drained, false);
 	raw_spin_unlock(&gpu->lock);
 }
 
@@ -185,6 +194,7 @@ static void start_polling(struct i915_gpu *gpu)
 {
 	raw_spin_lock_irq(&gpu->lock);
 	gpu->running = true;
+	gpu->deadline = U64_MAX;
 	raw_spin_unlock_irq(&gpu->lock);
 
 	queue_work(system_highpri_wq, &gpu->work);
@@ -195,7 +205,6 @@ static void stop_polling(struct i915_gpu *gpu)
 {
 	raw_spin_lock_irq(&gpu->lock);
 	gpu->running = false;
-	gpu->deadline = 0;
 	raw_spin_unlock_irq(&gpu->lock);
 
 	hrtimer_cancel(&gpu->timer);
@@ -249,7 +258,7 @@ static int i915_attach(struct gpu_pmu_gpu *watched)
 	struct gpu_pmu_counter counters[GPU_PMU_COMPUTE_BUSY];
 	struct gpu_pmu_desc desc = {
 		.name = "i915",
-		.method = gpu_pmu_i915_method(watched->dev),
+		.method = gpu->engines.sampled ? GPU_PMU_METHOD_SAMPLED : GPU_PMU_METHOD_COUNTER,
 		.counters = counters,
 		.fallback = true,
 		.shared = true,
