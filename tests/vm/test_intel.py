@@ -15,7 +15,8 @@ from harness.case import (ALL_KERNELS, MS, GuestCase, loaded_modules, modprobe, 
                           since, wait_until)
 from harness.intel import (BATTLEMAGE, DG2, JUNK, KEPT, LUNAR_LAKE, METEOR_LAKE, PONTE_VECCHIO,
                            TIGER_LAKE, ZEROED, product)
-from harness.pmu import all_pmus, attached_pmus
+from harness.marks import RightOrMarked
+from harness.pmu import TIMES, all_pmus, attached_pmus
 from harness.sleep import system_sleep
 
 BUSY = RENDER, COPY, MEDIA, ANY = ("render-group-busy", "copy-group-busy", "media-group-busy",
@@ -67,6 +68,9 @@ class IntelCase(GuestCase):
     def assertBusy(self, counts, truth, tick=TICK):
         """Each time is short of the truth by less than a count, and idle is exactly 0."""
         self.assertTrue(truth[ANY] or truth[MEDIA], "the model did no work")
+        # Xe2 has one counter, and gives all work as render.
+        if ANY not in counts and COPY not in counts:
+            truth = {**truth, RENDER: truth[ANY]}
         for event in set(BUSY) & set(counts):
             self.assertTrue(truth[event] - tick - 1 < counts[event] <= truth[event]
                             and counts[event] >= 0, f"{event}: {counts} against {truth}")
@@ -91,13 +95,28 @@ class IntelCase(GuestCase):
         self.assertClean(since(events.read(), counts), since(gpu.truth(), truth))
 
     def assertCountsFromZero(self, gpu, events):
-        """Counters that start at 0 count exactly, and are flagged only until they move."""
-        first, truth = events.read(), gpu.truth()
-        self.work(gpu)
-        counts = since(events.read(), first)
-        self.assertBusy(counts, since(gpu.truth(), truth))
-        self.assertEqual((counts["resets"], counts["lost-samples"] > 0), (0, True))
-        self.assertCountsOn(gpu, events)
+        """Small counters count exactly, and are flagged only until they outgrow a poll."""
+        def is_clean():
+            first, truth = events.read(), gpu.truth()
+            gpu.run(render=4000 * TICK, copy=TICK, media=2 * TICK)
+            counts = since(events.read(), first)
+            self.assertBusy(counts, since(gpu.truth(), truth))
+            self.assertEqual(counts["resets"], 0)
+            return not counts["lost-samples"]
+
+        # The back end allows for a second between two reads, however long the guest stalls.
+        self.assertTrue(any(is_clean() for _ in range(200)))
+
+    def watch(self, gpu, *names):
+        """Opens events by themselves. Returns a function that gives their times since its last."""
+        events = {name: self.keep(gpu.pmu().open(name, read_format=TIMES)) for name in names}
+        last = {name: event.times() for name, event in events.items()}
+
+        def interval():
+            before = dict(last)
+            last.update({name: event.times() for name, event in events.items()})
+            return since(last, before)
+        return interval
 
 
 class Headline(IntelCase):
@@ -115,7 +134,7 @@ class Headline(IntelCase):
                                   "lost-samples": 0})
 
     def test_shipped_module_maps_two_tiles_as_two_pmus(self):
-        gpu = self.plug(PONTE_VECCHIO, in_ram=1, first_count=2**32 - 500)
+        gpu = self.plug(PONTE_VECCHIO, in_ram=1, after_d3=KEPT, first_count=2**32 - 500)
         modprobe("gpu_pmu_intel")
         pmus = [gpu.pmu(tile) for tile in (0, 1)]
         self.assertEqual(len(all_pmus()), 2)
@@ -131,14 +150,17 @@ class Headline(IntelCase):
         names = ["gpu_pmu", *(pmu.name for pmu in pmus)]
         rows = perf.stat_rows([f"{name}/{RENDER}/" for name in names],
                               gpu.shell(render=1000 * TICK, copy=700 * TICK) + ";"
-                              + gpu.shell(render=600 * TICK, media=900 * TICK, tile=1))
+                              + gpu.shell(render=600 * TICK, media=900 * TICK, tile=1),
+                              "--no-scale")
         self.assertEqual({row[2].split("/")[0]: int(row[0]) for row in rows},
                          dict(zip(names, (1600 * TICK, 1000 * TICK, 600 * TICK))))
 
         gpu.suspend()
         for tile, events in enumerate(groups):
             self.work(gpu, tile=tile)
-            self.assertClean(events.read(), since(gpu.truth(tile), before[tile]))
+            counts = events.read()
+            self.assertBusy(counts, since(gpu.truth(tile), before[tile]))
+            self.assertEqual(counts["resets"], 0)
 
     def test_each_crystal_has_no_drift_over_a_wrap(self):
         self.load()
@@ -149,7 +171,8 @@ class Headline(IntelCase):
                     gpu.run(render=50_021, copy=30_011, media=70_001)
                     events.read()
                 self.assertLess(gpu.truth()["render-register"], 2**31)
-                self.assertClean(events.read(), gpu.truth(), tick)
+                self.assertBusy(events.read(), gpu.truth(), tick)
+                self.assertEqual(events.read()["resets"], 0)
 
     def test_rc6_delays_work_and_loses_none(self):
         self.load()
@@ -165,11 +188,14 @@ class Headline(IntelCase):
                 settled = gpu.truth()
                 self.work(gpu, verb="burst")
                 wait_until(lambda: gpu.truth()["reads"] > settled["reads"] + 2, "polls")
-                self.assertEqual(events.read(), before)
+                counts = events.read()
+                self.assertEqual({**counts, "lost-samples": 0}, before)
+                self.assertGreater(counts["lost-samples"], 0)
                 for name in ("wakes", "counter-reads-in-rc6"):
                     self.assertEqual(gpu.truth()[name], settled[name], name)
                 gpu.command("wake", 0)
-                self.assertClean(events.read(), gpu.truth())
+                self.assertBusy(events.read(), gpu.truth())
+                self.assertCountsOn(gpu, events)
 
     def test_d3_gives_no_spike(self):
         self.load()
@@ -182,7 +208,10 @@ class Headline(IntelCase):
                 self.work(gpu)
                 gpu.resume()
                 self.work(gpu)
-                self.assertClean(events.read(), gpu.truth())
+                # Counters that have only just left 0 could hide a reset.
+                check = self.assertBusy if after_d3 == ZEROED else self.assertClean
+                check(events.read(), gpu.truth())
+                self.assertCountsFromZero(gpu, events)
 
     def test_reset_gives_no_spike(self):
         self.load()
@@ -202,7 +231,7 @@ class Headline(IntelCase):
                 # Only the one count that shows the reset may be lost.
                 self.assertBusy(counts, gpu.truth(), 2 * TICK)
                 self.assertEqual(counts["resets"], int(after_reset == ZEROED))
-                self.assertCountsOn(gpu, events)
+                self.assertCountsFromZero(gpu, events)
 
 
 class Matching(IntelCase):
@@ -251,8 +280,8 @@ class Matching(IntelCase):
                 driver = "xe" if graphics > 2000 else next(drivers)
                 with self.variant(product(int(device, 16), graphics, media, driver)) as gpu, \
                         self.counting(gpu) as events:
-                    self.assertEqual(set(events.names),
-                                     ALWAYS | {"interrupts"} | (set() if media else {MEDIA}))
+                    absent = {COPY, MEDIA, ANY} if graphics > 2000 else {MEDIA} if media else set()
+                    self.assertEqual(set(events.names), {*ALWAYS, MEDIA, "interrupts"} - absent)
                     self.assertEqual(gpu.pmu()["unseen"], "media-engines" if media else "")
                     self.assertEqual(len(attached_pmus()), 1)
                     self.assertCountsOn(gpu, events)
@@ -285,7 +314,8 @@ class Matching(IntelCase):
         self.assertEqual(other.truth()["reads"], 0)
 
     def test_two_gpus_count_apart(self):
-        gpus = self.plug(METEOR_LAKE, rpm_config0=0x14), self.plug(DG2, 1, driver="xe")
+        gpus = (self.plug(METEOR_LAKE, rpm_config0=0x14),
+                self.plug(DG2, 1, driver="xe", after_d3=KEPT))
         self.load()
         groups = [self.keep(gpu.pmu().group()) for gpu in gpus]
         self.assertErrno(errno.ENOENT, gpus[0].pmu().open, gpus[1].pmu().config(MEDIA))
@@ -336,7 +366,7 @@ class Counting(IntelCase):
                 self.assertEqual(counts["resets"], 0)
                 # Until it moves on, a 0 cannot be told from a reset or a dead counter.
                 self.assertGreater(counts["lost-samples"], 0)
-                self.assertCountsOn(gpu, events)
+                self.assertCountsFromZero(gpu, events)
 
     def test_rc6_between_any_two_reads(self):
         self.load()
@@ -348,7 +378,8 @@ class Counting(IntelCase):
                     while gpu.truth()["nap-reads"]:
                         events.read()
                 self.assertGreater(gpu.truth()["counter-reads-in-rc6"], 0)
-                self.assertClean(events.read(), gpu.truth())
+                self.assertBusy(events.read(), gpu.truth())
+                self.assertEqual(events.read()["resets"], 0)
 
     def test_an_unknown_sleep_state_is_not_awake(self):
         self.load()
@@ -358,7 +389,7 @@ class Counting(IntelCase):
                 self.work(gpu, verb="burst")
                 self.assertEqual(events.read()[ANY], 0)
                 gpu.command("wake", 0)
-                self.assertClean(events.read(), gpu.truth())
+                self.assertBusy(events.read(), gpu.truth())
 
     def test_rc6_that_clears_the_counters_is_flagged(self):
         self.load()
@@ -373,8 +404,8 @@ class Counting(IntelCase):
                 self.assertNoSpike(counts, gpu.truth())
                 # Only the work up to the first read after RC6 may be lost.
                 gpu.run(render=TICK)
-                self.assertEqual(events.read(), {**counts, RENDER: counts[RENDER] + TICK,
-                                                 ANY: counts[ANY] + TICK})
+                more = since(events.read(), counts)
+                self.assertEqual([more[name] for name in (*BUSY, "resets")], [TICK, 0, 0, TICK, 0])
                 gpu.command("idle", 0)
                 gpu.command("wake", 0)
             self.assertGreater(events.read()["resets"], 0)
@@ -392,7 +423,7 @@ class Counting(IntelCase):
             counts = events.read()
             self.assertNoSpike(counts, gpu.truth())
             self.assertEqual(counts["resets"], 1)
-            self.assertCountsOn(gpu, events)
+            self.assertCountsFromZero(gpu, events)
 
     def test_a_reset_shows_in_counters_that_nobody_opened(self):
         gpu = self.plug(DG2, first_count=0)
@@ -406,19 +437,49 @@ class Counting(IntelCase):
         counts = events.read()
         self.assertEqual((counts["resets"], counts["lost-samples"] > 0), (1, True))
 
-    def test_an_event_opened_in_rc6_is_flagged(self):
+    def test_a_reset_that_the_counters_outran_is_marked(self):
+        gpu = self.plug(DG2, first_count=100)
+        self.load()
+        interval = self.watch(gpu, RENDER)
+        gpu.command("idle", 0)
+        gpu.run(render=200 * TICK, verb="burst")
+        gpu.command("reset", 0)
+        gpu.run(render=300 * TICK, verb="burst")
+        gpu.command("wake", 0)
+        times = interval()[RENDER]
+        self.assertEqual((times.count, times.marked), (200 * TICK, True))
+
+    def test_an_event_opened_in_rc6_is_marked_once_the_gt_has_worked(self):
         gpu = self.plug(TIGER_LAKE)
         self.load()
-        pmu = gpu.pmu()
         gpu.command("idle", 0)
-        events = self.keep(pmu.group())
-        self.work(gpu, verb="burst")
-        self.assertBlind(events)
-        gpu.command("wake", 0)
-        counts = events.read()
-        self.assertNoSpike(counts, gpu.truth())
-        self.assertGreater(counts["lost-samples"], 0)
-        self.assertCountsOn(gpu, events)
+        interval = self.watch(gpu, RENDER, COPY)
+        for work, count, marked in (
+                (lambda: time.sleep(0.05), 0, False),
+                (lambda: gpu.run(render=50 * MS, verb="burst"), 0, True),
+                (lambda: time.sleep(0.05), 0, False),
+                (lambda: gpu.command("wake", 0), 0, True),
+                (lambda: gpu.run(render=100 * TICK), 100 * TICK, False)):
+            work()
+            times = interval()[RENDER]
+            self.assertEqual((times.count, times.marked), (count, marked))
+            self.assertGreater(times.running, 0.99 * times.enabled)
+
+    def test_late_work_marks_the_row_that_lacks_it_and_the_one_that_gets_it(self):
+        gpu = self.plug(TIGER_LAKE)
+        self.load()
+        interval = self.watch(gpu, RENDER)
+        burst = 4000 * TICK
+        for work, count, marked in (
+                (lambda: gpu.run(render=burst, verb="burst"), 0, True),
+                (lambda: time.sleep(0.05), 0, False),
+                (lambda: gpu.command("wake", 0), burst, True),
+                # It is late for no reader if none comes in between.
+                (lambda: (gpu.run(render=burst, verb="burst"), time.sleep(0.05),
+                          gpu.command("wake", 0)), burst, False)):
+            work()
+            times = interval()[RENDER]
+            self.assertEqual((times.count, times.marked), (count, marked))
 
     def test_polls_catch_work_that_no_reader_saw(self):
         self.load()
@@ -427,7 +488,7 @@ class Counting(IntelCase):
             reads = gpu.truth()["reads"]
             wait_until(lambda: gpu.truth()["reads"] > reads + 30, "a whole poll")
             gpu.command("idle", 0)
-            self.assertClean(events.read(), gpu.truth())
+            self.assertBusy(events.read(), gpu.truth())
 
     def test_nothing_is_read_while_no_event_is_open(self):
         gpu = self.plug(TIGER_LAKE)
@@ -445,6 +506,7 @@ class Counting(IntelCase):
                 events.read()
                 gpu.set(all_ones=1)
                 counts = events.read()
+                self.assertEqual(self.watch(gpu, RENDER)()[RENDER].running, 0)
                 self.assertBusy(counts, gpu.truth())
                 self.assertGreater(counts["lost-samples"], 0)
                 gpu.set(all_ones=0)
@@ -484,10 +546,31 @@ class Counting(IntelCase):
                 self.work(gpu)
                 gpu.command("idle", 0)
                 counts = events.read()
-                self.assertEqual(counts[ANY], 0)
-                self.assertBlind(events)
+                self.assertEqual((counts[RENDER], counts["lost-samples"] > 0), (0, True))
                 gpu.command("wake", 0)
                 self.assertBlind(events)
+
+    def test_counters_that_die_in_a_suspend_are_marked(self):
+        gpu = self.plug(DG2)
+        self.load()
+        interval = self.watch(gpu, RENDER)
+        gpu.suspend()
+        gpu.set(awake_read=intel.AWAKE_READ_DEAD)
+        gpu.resume()
+        for _ in range(3):
+            self.work(gpu)
+            times = interval()[RENDER]
+            self.assertEqual((times.count, times.marked), (0, True))
+
+    def test_xe2_gives_all_its_work_as_render(self):
+        self.load(xe2=1)
+        for settings in (LUNAR_LAKE, BATTLEMAGE):
+            with self.variant(settings) as gpu:
+                gpu.bind()
+                self.assertEqual(gpu.pmu().events() & set(BUSY), {RENDER})
+                shell = f"{gpu.shell(render=100 * TICK)}; {gpu.shell(copy=20 * TICK)}"
+                self.assertEqual(perf.stat([RENDER, "lost-samples"], shell),
+                                 {RENDER: 120 * TICK, "lost-samples": 0})
 
     def test_counters_that_stop_working_between_two_readers_are_flagged(self):
         self.load()
@@ -537,6 +620,43 @@ class AmidWork(IntelCase):
             self.assertBetween(min(inner_end, end) - max(inner_start, start) - TICK - 1,
                                last[RENDER] - first[RENDER], outer_end - outer_start + TICK + 1)
             self.assertEqual(last["lost-samples"], 0)
+
+
+class PlainPerf(RightOrMarked, IntelCase):
+    kernels = ("6.1", "6.12", "newest")
+    # perf takes a row's time a moment before its count, and a stall could come in between.
+    vm_options = ("--icount",)
+
+    def setUp(self):
+        super().setUp()
+        self.gpu = self.plug(DG2)
+        self.load()
+        self.gpu.command("saturate", 0)
+        name = self.gpu.pmu().name
+        self.rates = {f"{name}/{RENDER}/": 1, f"{name}/{ANY}/": 1, f"{name}/{COPY}/": 0}
+
+    def test_a_clean_run_is_not_marked(self):
+        self.check_clean_run(self.rates, slack=MS)
+
+    def test_random_faults(self):
+        gpu = self.gpu
+
+        def lasting(begin, end):
+            def fault(dice):
+                begin()
+                time.sleep(dice.uniform(0.02, 0.3))
+                end()
+            return fault
+
+        self.check_random_faults(self.rates, (
+            lambda dice: gpu.command("reset", 0),
+            lasting(lambda: gpu.command("idle", 0), lambda: gpu.command("wake", 0)),
+            lasting(lambda: gpu.set(all_ones=1), lambda: gpu.set(all_ones=0)),
+            lasting(lambda: gpu.set(awake_read=intel.AWAKE_READ_DEAD),
+                    lambda: gpu.set(awake_read=intel.AWAKE_READ_LIVE)),
+            lasting(gpu.unbind, gpu.bind),
+            lasting(lambda: rmmod("trapped_intel"), self.load),
+        ), rounds=10, slack=MS)
 
 
 class PeriodicLoad(IntelCase):
@@ -710,7 +830,7 @@ class Lifetime(IntelCase):
         self.assertBusy(counts, seen)
         self.assertNoSpike(counts, gpu.truth())
         self.assertGreater(counts["lost-samples"], 0)
-        self.assertCountsOn(gpu, events)
+        self.assertCountsFromZero(gpu, events)
 
     def test_unbind_with_events_open(self):
         gpu, events = self.start(PONTE_VECCHIO)
@@ -755,7 +875,7 @@ class Lifetime(IntelCase):
                 system_sleep()
                 gpu.resume()
                 self.assertGreater(gpu.truth()["power-ups"], power_ups)
-                self.assertCountsOn(gpu, events)
+                self.assertCountsFromZero(gpu, events)
                 counts = events.read()
                 self.assertBusy(counts, gpu.truth())
                 self.assertEqual(counts["resets"], 0)

@@ -7,6 +7,7 @@
  *   interrupt COUNT               raise the device's interrupt
  *   run TILE RENDER COPY MEDIA    wake up and keep each group busy for so many ns
  *   burst TILE RENDER COPY MEDIA  the same, but every read finds the GT in RC6
+ *   saturate TILE                 keep render busy for good, and return at once
  *   idle TILE, wake TILE          allow RC6, or leave it
  *   nap TILE AFTER FOR            be in RC6 after so many reads, for so many
  *   reset TILE                    reset the GT, and tell nobody
@@ -49,6 +50,8 @@ static int command_tile(struct tile *tile, const char *verb, int count, const u3
 		hardware_set_idle(tile, !strcmp(verb, "idle"));
 	} else if (!strcmp(verb, "nap") && count == 2) {
 		hardware_nap(tile, number[0], number[1]);
+	} else if (!strcmp(verb, "saturate") && !count) {
+		hardware_saturate(tile);
 	} else if (!strcmp(verb, "reset") && !count) {
 		hardware_reset(tile);
 	} else {

@@ -29,6 +29,7 @@
 
 #define PONTE_VECCHIO		1260
 #define METEOR_LAKE		1270
+#define XE2			2000
 #define LUNAR_LAKE		2004
 
 #define CYCLES_PER_COUNT	16
@@ -83,8 +84,9 @@ static void catch_up(struct tile *tile)
 
 	take_engine_work(tile, engine_ns);
 	tile->now += elapsed;
+	/* A burst takes the GT out of RC6, although no read finds it so. */
 	if (tile->in_rc6)
-		tile->rc6_ns += elapsed;
+		tile->rc6_ns += elapsed - min(elapsed, tile->work_ns[ANY]);
 
 	for (int group = 0; group < NR_GROUPS; group++) {
 		u64 done = min(elapsed, tile->work_ns[group]);
@@ -130,6 +132,9 @@ static u32 counter_value(const struct tile *tile, enum group group)
 {
 	const struct settings *set = &tile->gpu->set;
 
+	/* As on an Arc B580. */
+	if (set->graphics >= XE2 && group != ANY)
+		return 0;
 	if (set->awake_read == AWAKE_READ_DEAD ||
 	    (set->awake_read == AWAKE_READ_NEEDS_FORCEWAKE && !forcewake_held(tile)) ||
 	    (tile->in_rc6 && set->rc6_read == RC6_READ_ZERO))
@@ -367,6 +372,16 @@ void hardware_reset(struct tile *tile)
 	unsigned long flags = begin_change(tile);
 
 	disturb_counters(tile, tile->gpu->set.after_reset);
+	end_change(tile, flags);
+}
+
+/* Keeps the render group busy for good. */
+void hardware_saturate(struct tile *tile)
+{
+	unsigned long flags = begin_change(tile);
+
+	tile->work_ns[RENDER] = U64_MAX;
+	tile->work_ns[ANY] = U64_MAX;
 	end_change(tile, flags);
 }
 

@@ -135,6 +135,7 @@ void hardware_set_engines(struct gpu *gpu, struct model_intel_engines *engines);
 void hardware_set_idle(struct tile *tile, bool idle);
 void hardware_nap(struct tile *tile, u32 after_reads, u32 for_reads);
 void hardware_reset(struct tile *tile);
+void hardware_saturate(struct tile *tile);
 void hardware_work(struct tile *tile, const u32 ns[ANY]);
 
 #endif

@@ -4,8 +4,8 @@
  * i915 or xe.
  *
  * They are in the GT's power domain. By default no forcewake is taken, so they
- * are read only while the GT is awake anyway, and work that ends just before it
- * enters RC6 shows up when it next wakes.
+ * are read only while the GT is awake anyway. Work that ends just before it enters
+ * RC6 shows up when it next wakes, and a reader that comes in between is told so.
  */
 
 #include <linux/bitfield.h>
@@ -43,6 +43,10 @@
 #define REGISTERS_SIZE		SZ_2M
 #define MAX_TILES		2
 #define CYCLES_PER_COUNT	16
+#define RESIDENCY_UNIT_NS	1280
+/* The residency and our clock may differ by rounding, and drift apart by a thousandth. */
+#define ROUNDING_NS		(4 * RESIDENCY_UNIT_NS)
+#define DRIFT_SHIFT		10
 #define POLL_NS			(5 * NSEC_PER_MSEC)
 /*
  * The most busy time that we allow for between two good reads. Polls read an awake
@@ -67,7 +71,7 @@ static const u32 busy_registers[] = {
 
 static bool xe2;
 module_param(xe2, bool, 0444);
-MODULE_PARM_DESC(xe2, "Also attach to Xe2 GPUs, whose counters are not known to work");
+MODULE_PARM_DESC(xe2, "Also attach to Xe2 GPUs, which offer only render-group-busy");
 
 static int forcewake_bit = -1;
 
@@ -88,6 +92,7 @@ MODULE_PARM_DESC(forcewake_bit, "Wake the GT for each read with bit 2-11, 13 or 
 #define HAS_GMD		BIT(0)
 #define HAS_SRIOV	BIT(1)
 #define HAS_TILES	BIT(2)
+/* Only the any-engine counter moves, as a capture of an Arc B580 shows. It serves as render. */
 #define IS_XE2		BIT(3)
 /* Wa_15015404425: four writes must come before each read. */
 #define DUMMY_WRITES	BIT(4)
@@ -149,21 +154,30 @@ static const struct intel_platform {
  * @flags: those of its platform
  * @clock_config: RPM_CONFIG0
  * @counts_per_sec: the rate of a busy counter
- * @proven: the any-engine counter has held something other than 0 since the first
- *	event was opened
  * @waking: our forcewake bit is set
- * @read_at: the time just before the last good snapshot
+ * @primed: the counters have been read since the core last had no baseline
+ * @origin: the counters at the first such read, from which the core's values count
+ * @read_at: the time just before the last such read
  * @last: the counters then
+ * @residency: RC6_RESIDENCY, as it was last read
+ * @settled_at: up to when all work has been counted, or readers have been told otherwise
+ * @settled_residency: RC6_RESIDENCY then
+ * @owed: a reader has come while work may have been waiting in the counters
  */
 struct intel_tile {
 	void __iomem *regs;
 	unsigned int flags;
 	u32 clock_config;
 	u32 counts_per_sec;
-	bool proven;
 	bool waking;
+	bool primed;
+	u32 origin[ARRAY_SIZE(busy_registers)];
 	u64 read_at;
 	u32 last[ARRAY_SIZE(busy_registers)];
+	u32 residency;
+	u64 settled_at;
+	u32 settled_residency;
+	bool owed;
 };
 
 /**
@@ -189,14 +203,14 @@ static u32 tile_read(struct intel_tile *tile, u32 reg)
 	return readl(tile->regs + reg);
 }
 
-/* Returns 0 if the GT is awake, -EAGAIN if not, and -EIO if the device is unreachable. */
+/* Returns 0 if the GT is awake, -EAGAIN if not, and -ENODEV if the device is unreachable. */
 static int check_awake(struct intel_tile *tile)
 {
 	bool gmd = tile->flags & HAS_GMD;
 	u32 status = tile_read(tile, gmd ? MIRROR_TARGET_WP1 : GT_CORE_STATUS);
 
 	if (status == U32_MAX)
-		return -EIO;
+		return -ENODEV;
 	return status & (gmd ? MIRROR_SLEEP_STATE : CORE_SLEEP_STATE) ? -EAGAIN : 0;
 }
 
@@ -224,15 +238,17 @@ static int read_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snaps
 {
 	int err = check_awake(tile);
 	unsigned int event;
-	u32 residency;
 
+	tile->residency = tile_read(tile, RC6_RESIDENCY);
 	if (err)
 		return err;
 
-	residency = tile_read(tile, RC6_RESIDENCY);
-	gpu_pmu_for_each_event(event, snapshot->wanted | BIT_ULL(WITNESS))
-		snapshot->value[event] = tile_read(tile, busy_registers[event]);
-	return tile_read(tile, RC6_RESIDENCY) != residency ? -EAGAIN : check_awake(tile);
+	gpu_pmu_for_each_event(event, snapshot->wanted | BIT_ULL(WITNESS)) {
+		unsigned int counter = tile->flags & IS_XE2 ? WITNESS : event;
+
+		snapshot->value[event] = tile_read(tile, busy_registers[counter]);
+	}
+	return tile_read(tile, RC6_RESIDENCY) != tile->residency ? -EAGAIN : check_awake(tile);
 }
 
 /*
@@ -262,42 +278,105 @@ static int wake_and_read_counters(struct intel_tile *tile, struct gpu_pmu_snapsh
 	return err;
 }
 
+/* The most that a counter can have gained since the last good snapshot. */
+static u64 possible_counts(struct intel_tile *tile)
+{
+	u64 elapsed_ns = min_t(u64, ktime_get_mono_fast_ns() - tile->read_at, MAX_UNSEEN_NS);
+
+	return mul_u64_u32_div(elapsed_ns, tile->counts_per_sec, NSEC_PER_SEC) + 1;
+}
+
 /*
  * No status bit tells of a reset. But these counters take 29 minutes or more to
  * wrap, so one that fell has restarted, unless it was about to wrap.
  */
 static bool has_restarted(struct intel_tile *tile, const struct gpu_pmu_snapshot *snapshot)
 {
-	u64 elapsed_ns = min_t(u64, ktime_get_mono_fast_ns() - tile->read_at, MAX_UNSEEN_NS);
-	u64 possible = mul_u64_u32_div(elapsed_ns, tile->counts_per_sec, NSEC_PER_SEC);
+	u64 possible = possible_counts(tile);
 	unsigned int event;
 
 	gpu_pmu_for_each_event(event, snapshot->baselined | BIT_ULL(WITNESS)) {
 		u32 value = snapshot->value[event], last = tile->last[event];
 
-		if (value < last && value - last > 2 * possible + 2)
+		if (value < last && value - last > 2 * possible)
 			return true;
 	}
 	return false;
 }
 
+/* A counter that has risen, but is still small, may have restarted and overtaken itself. */
+static bool may_have_restarted(struct intel_tile *tile, u32 witness)
+{
+	u32 last = tile->last[WITNESS];
+
+	return last && witness > last && witness <= possible_counts(tile);
+}
+
 /* Checks the counters that were just read against the last ones, and keeps them. */
 static int accept_counters(struct intel_tile *tile, struct gpu_pmu_snapshot *snapshot)
 {
+	u32 witness = snapshot->value[WITNESS];
 	unsigned int event;
 
-	if (snapshot->baselined) {
+	if (tile->primed) {
 		/* The counters were reset or are unreadable. Only a later value tells which. */
-		if (!snapshot->value[WITNESS] && tile->last[WITNESS])
+		if (!witness && tile->last[WITNESS])
 			return -EIO;
 		snapshot->restarted = has_restarted(tile, snapshot);
+		snapshot->lost = may_have_restarted(tile, witness);
+		/* Work that one reader missed goes to the next, whose figure is then too high. */
+		snapshot->lost |= tile->owed && witness != tile->last[WITNESS];
+	} else {
+		/* The GT has woken since the events were opened, and its first work is missed. */
+		snapshot->lost = snapshot->baselined;
 	}
 
-	gpu_pmu_for_each_event(event, snapshot->wanted | BIT_ULL(WITNESS))
+	gpu_pmu_for_each_event(event, snapshot->wanted | BIT_ULL(WITNESS)) {
 		tile->last[event] = snapshot->value[event];
-	tile->proven |= tile->last[WITNESS];
+		if (!tile->primed)
+			tile->origin[event] = tile->last[event];
+		snapshot->value[event] = tile->last[event] - tile->origin[event];
+	}
+	tile->primed = true;
 	tile->read_at = snapshot->now;
+	tile->owed = false;
 	return 0;
+}
+
+/* Whether the GT has been out of RC6 since @settled_at, and so may have worked. */
+static bool was_awake(struct intel_tile *tile, u64 now)
+{
+	u64 asleep_ns = (u64)(tile->residency - tile->settled_residency) * RESIDENCY_UNIT_NS;
+	u64 elapsed_ns = max_t(s64, now - tile->settled_at, 0);
+
+	/* A residency that is far ahead of the time has restarted, and says nothing. */
+	if (asleep_ns > elapsed_ns + NSEC_PER_SEC)
+		return true;
+	return asleep_ns + ROUNDING_NS + (elapsed_ns >> DRIFT_SHIFT) < elapsed_ns;
+}
+
+/* The time is taken after the residency, so that a slow read does not pass for waking. */
+static void settle(struct intel_tile *tile)
+{
+	tile->settled_at = ktime_get_mono_fast_ns();
+	tile->settled_residency = tile->residency;
+}
+
+/*
+ * Counters cannot be read in RC6, and ones that read 0 may be dead. Either matters only if
+ * the GT has been awake meanwhile, and only to a reader that comes before they are next
+ * seen to work. So polls raise no doubt.
+ */
+static void check_for_unseen_work(struct intel_tile *tile, struct gpu_pmu_snapshot *snapshot,
+				  bool asleep)
+{
+	if (!snapshot->baselined || (!asleep && tile->last[WITNESS])) {
+		settle(tile);
+	} else if (!snapshot->polled && was_awake(tile, snapshot->now)) {
+		snapshot->lost = true;
+		tile->owed = asleep;
+		settle(tile);
+	}
 }
 
 static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
@@ -308,24 +387,33 @@ static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 	if (!snapshot->wanted) {
 		if (tile->waking)
 			set_forcewake(tile, false);
-		/* The counters may stop working before the next event is opened. */
-		tile->proven = false;
+		/* A reset shows only in the busy counters. */
+		snapshot->doubtful = BIT_ULL(GPU_PMU_RESETS);
 		return 0;
 	}
 
+	if (!snapshot->baselined)
+		tile->primed = false;
 	if (forcewake_bit < 0)
 		err = read_counters(tile, snapshot);
 	else
 		err = wake_and_read_counters(tile, snapshot);
-	err = err ?: accept_counters(tile, snapshot);
+	if (!err)
+		err = accept_counters(tile, snapshot);
 
-	/*
-	 * Counters that do not work read 0, like those of a GPU that has done nothing.
-	 * And until a read finds the GT awake, there is no baseline, so any bursts of
-	 * work between two reads are lost.
-	 */
-	snapshot->blind = !tile->proven || (err && snapshot->baselined != snapshot->wanted);
-	return err;
+	if (err && err != -EAGAIN) {
+		/* In any other case, the next good snapshot makes up the counts. */
+		snapshot->blind = err == -ENODEV || !tile->primed;
+		return -EIO;
+	}
+
+	check_for_unseen_work(tile, snapshot, err);
+	if (tile->primed)
+		return err;
+
+	/* The GT has been in RC6 at every read so far. If it stays there, 0 is exact. */
+	memset(snapshot->value, 0, sizeof(snapshot->value));
+	return 0;
 }
 
 static const struct intel_platform *find_platform(const struct pci_dev *pdev)
@@ -445,6 +533,8 @@ static int add_tile(struct gpu_pmu_gpu *watched, struct intel_tile *tile, unsign
 	tile->counts_per_sec = DIV_ROUND_UP(khz * 1000, CYCLES_PER_COUNT);
 	for (int event = GPU_PMU_RENDER_BUSY; event <= GPU_PMU_ANY_BUSY; event++) {
 		if (event == GPU_PMU_MEDIA_BUSY && (tile->flags & HAS_GMD))
+			continue;
+		if (event != GPU_PMU_RENDER_BUSY && (tile->flags & IS_XE2))
 			continue;
 		counters[desc.nr_counters++] = (struct gpu_pmu_counter) {
 			.event = event,
