@@ -15,10 +15,11 @@ from harness.case import FULL, KERNEL, MS, modprobe, read, rmmod, wait_until, wr
 from harness.mali import (DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE, DEVICE, HARSH, JOB, MHZ, MILD,
                           POWER, RK3568, SUSPEND_FAILS, SUSPEND_HANGS, TIMES, Mali, MaliCase,
                           product)
+from harness.marks import RightOrMarked
 from harness.pmu import BUSES, all_pmus, attached_pmus, wait_for_pmu
 from harness.sleep import system_sleep
 
-RENDER = "render-group-busy"
+RENDER, BYTES = "render-group-busy", "memory-read-bytes"
 COMMON_EVENTS = {"interrupts", "suspended-time", "resets", "lost-samples"}
 BUS_EVENTS = {f"{bus}-{unit}" for bus in BUSES for unit in ("beats", "bytes")}
 SLOT_EVENTS = (RENDER, "any-engine-group-busy", "fragment-busy")
@@ -327,7 +328,49 @@ class CsfClock(CsfCase):
                     self.gpu.do("clock", hz)
                     doubt += (time.monotonic_ns() - began) * (max(hz / old, old / hz) - 1)
                     old = hz
-            self.assertCounts(counts, {**expected, "lost-samples": 0}, ns=doubt)
+            self.assertCounts(counts, expected, ns=doubt)
+
+    def test_a_slow_change_amid_work_marks_the_times_alone(self):
+        self.load()
+        for halts, events in ((1, set()), (0, {RENDER})):
+            with self.subTest(halts=halts), \
+                    self.plugged(relock_halts=halts, relock_us=30_000) as pmu, self.gpu.working():
+                with self.marks(pmu, RENDER, BYTES) as marked:
+                    self.gpu.do("clock", 400 * MHZ)
+                self.assertEqual(marked, events)
+
+    def test_a_change_that_nobody_announces_is_found_and_marked(self):
+        self.load()
+        with self.watched(clock_uncached=1) as pmu:
+            with self.marks(pmu, RENDER, BYTES) as marked, self.gpu.working():
+                self.gpu.wait_for_more("rate-reads", 2)
+                self.gpu.do("silent-clock", 200 * MHZ)
+                self.gpu.wait_for_more("rate-reads", 2)
+                self.gpu.do("silent-clock", 1000 * MHZ)
+                self.gpu.wait_for_more("rate-reads", 2)
+            self.assertEqual(marked, {RENDER})
+            self.run_exactly()
+
+            self.gpu.do("silent-clock", 300 * MHZ)
+            self.gpu.wait_for_more("rate-reads", 2)
+            self.run_exactly()
+
+    def test_the_rate_is_polled_only_while_cycles_are_counted(self):
+        def is_left_alone():
+            before = self.gpu.truth()["rate-reads"]
+            time.sleep(0.1)
+            return self.gpu.truth()["rate-reads"] == before
+
+        self.load()
+        with self.plugged(clock_uncached=1) as pmu, contextlib.closing(pmu.open(BYTES)):
+            wait_until(is_left_alone, "no polls for bytes")
+            with contextlib.closing(pmu.open(RENDER)):
+                self.gpu.wait_for_more("rate-reads", 3)
+                self.gpu.suspend()
+                wait_until(is_left_alone, "no polls while suspended")
+                self.gpu.keep_awake()
+                self.gpu.wait_for_more("rate-reads", 3)
+            wait_until(is_left_alone, "no polls after the close")
 
     def test_changes_while_suspended_unwatched_or_vetoed(self):
         self.load()
@@ -341,12 +384,12 @@ class CsfClock(CsfCase):
                 self.gpu.do("clock", 900 * MHZ)
                 self.gpu.run()
 
-    def test_a_clock_that_is_faster_than_it_says_stretches_time(self):
+    def test_a_clock_that_is_faster_than_it_says_is_marked(self):
         self.load()
-        with self.watched(clock_percent=125), self.measured() as (counts, expected):
-            self.gpu.run(10)
-        expected.update({event: expected[event] * 1.25 for event in TIMES})
-        self.assertCounts(counts, {**expected, "lost-samples": 0}, ns=3)
+        with self.plugged(clock_percent=150) as pmu, self.gpu.working():
+            with self.marks(pmu, "fragment-busy", BYTES) as marked:
+                self.gpu.wait_for_more("samples", 40)
+            self.assertEqual(marked, {"fragment-busy"})
 
 
 class CsfDevfreq(CsfCase):
@@ -419,7 +462,44 @@ class JobManager(JobManagerCase):
         self.assertEqual(self.gpu.truth()["writes"], 0)
 
 
-class JobManagerEstimate(JobManagerCase):
+class JobManagerUnstalled(JobManagerCase):
+    """A stall delays polls, and is marked. On a clock that counts instructions there is none."""
+
+    kernels = ("6.12",)
+    vm_options = ("--icount",)
+
+    def test_only_jobs_as_short_as_the_polls_are_marked(self):
+        self.load()
+        for period, events in ((16_666_667, set()), (MS, {RENDER})):
+            with self.subTest(period=period), \
+                    self.plugged("panfrost", **RK3568, slot_period_ns=period,
+                                 slot_busy_ns=period // 2) as pmu:
+                self.gpu.do("occupy", 0b010)
+                with self.marks(pmu, RENDER, "fragment-busy") as marked:
+                    time.sleep(0.5)
+                self.assertEqual(marked, events)
+
+    def test_watching_starts_amid_work(self):
+        self.load()
+        with self.plugged("panfrost", **RK3568) as pmu:
+            self.gpu.do("occupy", 0b010)
+            self.check_amid_work(pmu)
+            rmmod("trapped_mali")
+            modprobe("trapped_mali")
+            self.check_amid_work(wait_for_pmu(DEVICE, source="mali"))
+
+    def check_amid_work(self, pmu):
+        self.assertEqual(pmu["unseen"], "")
+        with contextlib.closing(pmu.group()) as events:
+            # The first interval may well end before the first poll.
+            for seconds in (0, 0, 0.01, 0.01):
+                outer, first, inner = time.monotonic_ns(), events.read(), time.monotonic_ns()
+                time.sleep(seconds)
+                inner, counts = time.monotonic_ns() - inner, events.read()
+                self.assertBetween(inner, counts[RENDER] - first[RENDER],
+                                   time.monotonic_ns() - outer)
+                self.assertEqual(counts["lost-samples"], 0)
+
     def test_always_busy_is_the_time_that_passed(self):
         self.load()
         with self.plugged("panfrost", **RK3568) as pmu:
@@ -445,6 +525,8 @@ class JobManagerEstimate(JobManagerCase):
             counts = self.count_while(0b010)
             self.assertEqual((counts[RENDER] > 0, counts["lost-samples"]), (True, 0))
 
+
+class JobManagerEstimate(JobManagerCase):
     def test_no_status_but_active_is_busy(self):
         self.load()
         with self.watched("panfrost", **RK3568):
@@ -506,18 +588,6 @@ class AmidWork(CsfCase):
         self.assertBetween(at_least - 2, counts[RENDER], self.gpu.expected(outer)[RENDER] + 2)
         self.assertEqual(counts["lost-samples"], 0)
 
-    def check_job_manager(self, pmu):
-        self.assertEqual(pmu["unseen"], "")
-        with contextlib.closing(pmu.group()) as events:
-            # The first interval may well end before the first poll.
-            for seconds in (0, 0, 0.01, 0.01):
-                outer, first, inner = time.monotonic_ns(), events.read(), time.monotonic_ns()
-                time.sleep(seconds)
-                inner, counts = time.monotonic_ns() - inner, events.read()
-                self.assertBetween(inner, counts[RENDER] - first[RENDER],
-                                   time.monotonic_ns() - outer)
-                self.assertEqual(counts["lost-samples"], 0)
-
     def test_csf(self):
         self.load()
         with self.plugged() as pmu, self.gpu.working():
@@ -526,14 +596,63 @@ class AmidWork(CsfCase):
             modprobe("trapped_mali")
             self.check_csf(wait_for_pmu(DEVICE, source="mali"))
 
-    def test_job_manager(self):
+
+class PlainPerf(RightOrMarked, MaliCase):
+    kernels = ("6.1", "6.12", "newest")
+    # A stall delays the polls of a Job Manager, which is rightly marked.
+    vm_options = ("--icount",)
+
+    def setUp(self):
+        super().setUp()
         self.load()
+
+    @staticmethod
+    def lasting(begin, end):
+        def fault(dice):
+            begin()
+            time.sleep(dice.uniform(0.02, 0.3))
+            end()
+        return fault
+
+    def outages(self):
+        return (self.lasting(lambda: self.gpu.set(unreachable=1),
+                             lambda: self.gpu.set(unreachable=0)),
+                self.lasting(lambda: rmmod("trapped_mali"), lambda: modprobe("trapped_mali")))
+
+    def test_csf(self):
+        gpu = self.gpu
+
+        def held(action):
+            return self.lasting(lambda: gpu.do(action, 1), lambda: gpu.do(action, 0))
+
+        def change_rate(action):
+            return lambda dice: gpu.do(action, dice.randrange(200, 1000) * MHZ)
+
+        with self.plugged(clock_uncached=1, relock_halts=0, relock_us=5000) as pmu, gpu.working():
+            rates = {f"{pmu.name}/{RENDER}/": 1,
+                     f"{pmu.name}/fragment-busy/": JOB["fragment"] / JOB["active"]}
+            self.check_clean_run(rates, slack=MS)
+            # A row may end up to 10 ms and a tick before the poll that finds a silent change.
+            self.check_random_faults(rates, (
+                lambda dice: gpu.do("reset"), lambda dice: gpu.do("lose-power"),
+                lambda dice: gpu.do("steal", dice.choice((0, 1, 3))),
+                held("stick"), held("protect"), change_rate("clock"), change_rate("silent-clock"),
+                self.lasting(lambda: gpu.set(command_reads=150), lambda: gpu.set(command_reads=3)),
+                *self.outages(),
+            ), rounds=12, slack=15 * MS)
+
+    def test_job_manager(self):
+        def pace(period):
+            self.gpu.set(slot_period_ns=period, slot_busy_ns=period // 2)
+
         with self.plugged("panfrost", **RK3568) as pmu:
+            pace(20 * MS)
             self.gpu.do("occupy", 0b010)
-            self.check_job_manager(pmu)
-            rmmod("trapped_mali")
-            modprobe("trapped_mali")
-            self.check_job_manager(wait_for_pmu(DEVICE, source="mali"))
+            rates = {f"{pmu.name}/{RENDER}/": 0.5, f"{pmu.name}/fragment-busy/": 0}
+            self.check_clean_run(rates, tolerance=0.1, slack=10 * MS)
+            self.check_random_faults(rates, (
+                *self.outages(), self.lasting(lambda: pace(MS // 4), lambda: pace(20 * MS)),
+            ), tolerance=0.1, slack=10 * MS)
 
 
 class ShippedModule(CsfCase):

@@ -4,6 +4,7 @@
 #include <linux/clk-provider.h>
 #include <linux/clk.h>
 #include <linux/clkdev.h>
+#include <linux/delay.h>
 #include <linux/device.h>
 
 #include "model.h"
@@ -20,7 +21,12 @@ static int irqs[NR_GPU_IRQS];
 
 static unsigned long clock_recalc_rate(struct clk_hw *hw, unsigned long parent_rate)
 {
-	return READ_ONCE(gpu.hz);
+	unsigned long flags = gpu_lock();
+	u32 hz = gpu.hz;
+
+	gpu.truth.rate_reads++;
+	gpu_unlock(flags);
+	return hz;
 }
 
 static int clock_determine_rate(struct clk_hw *hw, struct clk_rate_request *request)
@@ -31,6 +37,7 @@ static int clock_determine_rate(struct clk_hw *hw, struct clk_rate_request *requ
 static int clock_set_rate(struct clk_hw *hw, unsigned long rate, unsigned long parent_rate)
 {
 	gpu_set_rate(rate);
+	fsleep(gpu.traits.relock_us);
 	return 0;
 }
 
@@ -56,10 +63,11 @@ static void remove_veto(void *unused)
 static int add_clock(void)
 {
 	struct clk_hw *hw = devm_kzalloc(board, sizeof(*hw), GFP_KERNEL);
+	bool uncached = gpu.traits.clock_uncached || gpu.traits.devfreq == DEVFREQ_BY_FIRMWARE;
 	const struct clk_init_data init = {
 		.name = "model_mali_core",
 		.ops = &clock_ops,
-		.flags = gpu.traits.devfreq == DEVFREQ_BY_FIRMWARE ? CLK_GET_RATE_NOCACHE : 0,
+		.flags = uncached ? CLK_GET_RATE_NOCACHE : 0,
 	};
 	int err;
 

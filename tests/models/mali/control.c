@@ -128,6 +128,13 @@ static int set_clock_vetoed(u64 hz)
 	return board_set_clock(hz, true);
 }
 
+/* Firmware changes the rate, and tells nobody. */
+static int set_clock_silently(u64 hz)
+{
+	gpu_set_rate(hz);
+	return 0;
+}
+
 static int remove_devfreq(u64 unused)
 {
 	stand_in_remove_devfreq();
@@ -203,6 +210,7 @@ static struct action {
 	{ "occupy", occupy_slots },
 	{ "clock", set_clock },
 	{ "vetoed-clock", set_clock_vetoed },
+	{ "silent-clock", set_clock_silently },
 	{ "remove-devfreq", remove_devfreq },
 	{ "halt", .locked = halt_work },
 	{ "interrupt", raise_irq },
@@ -266,6 +274,7 @@ static int truth_show(struct seq_file *file, void *unused)
 		   truth.samples, truth.tears, truth.wraps, truth.forgotten);
 	seq_printf(file, "devfreqs %llu\nrecoverable-ps %llu\n", truth.devfreqs,
 		   truth.recoverable_ps);
+	seq_printf(file, "slots-ns %llu\nrate-reads %llu\n", truth.slots_ns, truth.rate_reads);
 	seq_printf(file, "selected %u\nreset-due %u\npm-references %d\n", selected, reset_due,
 		   references);
 	return 0;
@@ -300,6 +309,10 @@ static void add_traits(struct dentry *traits)
 	ADD_TRAIT(tear_after_reads);
 	ADD_TRAIT(clock_percent);
 	ADD_TRAIT(relock_halts);
+	ADD_TRAIT(relock_us);
+	ADD_TRAIT(clock_uncached);
+	ADD_TRAIT(slot_period_ns);
+	ADD_TRAIT(slot_busy_ns);
 }
 
 static int __init model_mali_init(void)

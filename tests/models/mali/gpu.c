@@ -46,12 +46,40 @@ static void work_for(u64 ns)
 	ipa_count(step);
 }
 
+/* How long a slot that had always been occupied would have run jobs by @time. */
+static u64 slot_time(u64 time)
+{
+	u64 periods, rest;
+
+	if (!gpu.traits.slot_period_ns)
+		return time;
+	periods = div64_u64_rem(time, gpu.traits.slot_period_ns, &rest);
+	return periods * gpu.traits.slot_busy_ns + min(rest, gpu.traits.slot_busy_ns);
+}
+
+bool gpu_slot_is_active(int slot)
+{
+	return (gpu.busy_slots & BIT(slot)) &&
+	       slot_time(gpu.slots_at + 1) > slot_time(gpu.slots_at);
+}
+
+static void run_slots(void)
+{
+	u64 now = max(ktime_get_mono_fast_ns(), gpu.slots_at);
+
+	if (gpu.busy_slots)
+		gpu.truth.slots_ns += slot_time(now) - slot_time(gpu.slots_at);
+	gpu.slots_at = now;
+}
+
 unsigned long gpu_lock(void)
 {
 	unsigned long flags;
 	u64 now;
 
 	raw_spin_lock_irqsave(&gpu.lock, flags);
+	if (!gpu_is_csf())
+		run_slots();
 	if (!gpu_has_job() && !gpu.traits.cores_forget)
 		return flags;
 

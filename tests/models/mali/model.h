@@ -67,6 +67,13 @@ struct traits {
 	u64 suspend;
 	/* Every register reads as all ones. */
 	u64 unreachable;
+	/* The clock framework asks for the rate each time, as it does where firmware sets it. */
+	u64 clock_uncached;
+	/* How long the clock runs at a new rate before the framework announces that. */
+	u64 relock_us;
+	/* Unless the period is 0, occupied slots run a job only at the start of each one. */
+	u64 slot_period_ns;
+	u64 slot_busy_ns;
 
 	/* Nothing public says how silicon behaves in the rest. */
 
@@ -111,6 +118,10 @@ struct truth {
 	u64 devfreqs;
 	/* Active time between two SAMPLE commands, with no upset then or before the next. */
 	u64 recoverable_ps;
+	/* The time for which any job slot ran a job. */
+	u64 slots_ns;
+	/* Times that the clock was asked for its rate. */
+	u64 rate_reads;
 };
 
 struct ipa_slot {
@@ -152,6 +163,7 @@ struct gpu {
 	bool upset;
 	u32 hz;
 	u32 busy_slots;
+	u64 slots_at;
 	unsigned int accesses_until_reset;
 	bool powered;
 	bool halted;
@@ -171,12 +183,13 @@ static inline bool gpu_is_csf(void)
 	return gpu_arch() >= 10;
 }
 
-/* gpu.c. gpu_lock() brings the work up to date, and the last two need the lock. */
+/* gpu.c. gpu_lock() brings the work up to date, and the last three need the lock. */
 void gpu_set_rate(u32 hz);
 unsigned long gpu_lock(void);
 void gpu_unlock(unsigned long flags);
 void gpu_start_job(void);
 bool gpu_has_job(void);
+bool gpu_slot_is_active(int slot);
 
 /* ipa.c, all under the lock. */
 void ipa_count(const u64 work[NR_WORK]);

@@ -56,7 +56,7 @@ static bool read_plain(u32 offset, u32 *value)
 
 	for (int slot = 0; slot < NR_JOB_SLOTS; slot++) {
 		if (offset == JS_STATUS(slot)) {
-			bool busy = gpu.busy_slots & BIT(slot);
+			bool busy = gpu_slot_is_active(slot);
 
 			*value = busy ? JS_STATUS_ACTIVE : traits->idle_status;
 			return !gpu_is_csf() && traits->js_present & BIT(slot);

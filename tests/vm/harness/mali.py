@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .case import GuestCase, modprobe, read, read_counts, since, wait_until, write
 from .perf import echo
-from .pmu import BUSES, wait_for_pmu
+from .pmu import BUSES, TIMES as READ_TIMES, wait_for_pmu
 
 FILES = Path("/sys/kernel/debug/model_mali")
 DEVICE = "model-mali"
@@ -35,7 +35,8 @@ MILD = {"command_reads": 0, "reset_blocks": 0, "loses_power": 1, "apply_scramble
         "unused_bits_set": 0, "auto_sample_reads": 0}
 # Those that have a test of their own for the other way.
 USUAL = {"unit_limit": 0, "cores_forget": 0, "tear_after_reads": 0, "clock_percent": 100,
-         "relock_halts": 1, "devfreq": NO_DEVFREQ, "suspend": SUSPEND_WORKS, "unreachable": 0}
+         "relock_halts": 1, "devfreq": NO_DEVFREQ, "suspend": SUSPEND_WORKS, "unreachable": 0,
+         "clock_uncached": 0, "relock_us": 0, "slot_period_ns": 0, "slot_busy_ns": 0}
 
 # 5 ms of work at 800 MHz, in cycles and beats. No two amounts are alike.
 JOB = {"active": 4_000_037, "geometry": 1_100_009, "fragment": 2_900_017, "compute": 700_001,
@@ -154,6 +155,18 @@ class MaliCase(GuestCase):
         yield counts, expected
         counts.update(since(self.events.read(), first))
         expected.update(self.gpu.expected(before))
+
+    @contextlib.contextmanager
+    def marks(self, pmu, *names):
+        """Opens events by themselves. Gives a set, and at the end adds those that were marked."""
+        marked = set()
+        with contextlib.ExitStack() as stack:
+            events = {name: stack.enter_context(contextlib.closing(
+                pmu.open(name, read_format=READ_TIMES))) for name in names}
+            before = {name: event.times() for name, event in events.items()}
+            yield marked
+            marked.update(name for name, event in events.items()
+                          if (event.times() - before[name]).marked)
 
     def assertCounts(self, counts, expected, ns=2):
         """All is exact, but for the rounding of cycles to nanoseconds."""

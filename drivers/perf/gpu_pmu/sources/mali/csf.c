@@ -9,6 +9,7 @@
 
 #include <linux/bitfield.h>
 #include <linux/clk.h>
+#include <linux/timekeeping.h>
 #include <linux/units.h>
 
 #include "sources/spin_until.h"
@@ -208,8 +209,10 @@ static int recover(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 	u32 status = readl(gpu->regs + IPA_STATUS);
 	int err;
 
-	if (status == U32_MAX)
+	if (status == U32_MAX) {
+		snapshot->blind = true;
 		return -EIO;
+	}
 
 	if (status & STATUS_COMMAND_ACTIVE) {
 		err = wait_until_clear(gpu, STATUS_COMMAND_ACTIVE);
@@ -248,8 +251,8 @@ static int read_events(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 	unsigned int event;
 	int err = 0;
 
-	/* A Mali has nothing but its render group, so one reading serves both. */
-	if (wanted & BIT_ULL(GPU_PMU_ANY_BUSY))
+	/* A Mali has nothing but its render group, which is also "any", and checks the clock. */
+	if (wanted & MALI_CLOCKED)
 		wanted |= BIT_ULL(GPU_PMU_RENDER_BUSY);
 	gpu_pmu_for_each_event(event, wanted & ~BIT_ULL(GPU_PMU_ANY_BUSY))
 		snapshot->value[event] = read_event(gpu, event, &err);
@@ -289,7 +292,8 @@ static int sample(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 	else
 		return err;
 
-	snapshot->blind |= gpu->csf.unfinished;
+	if (gpu->csf.unfinished)
+		snapshot->doubtful = snapshot->wanted;
 	return has_restarted(gpu, readl(gpu->regs + IPA_STATUS)) ? -EAGAIN : err;
 }
 
@@ -313,6 +317,19 @@ static void csf_release(struct mali_gpu *gpu)
 	deselect(gpu);
 }
 
+static void count_cycles(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
+{
+	u64 active = snapshot->value[GPU_PMU_RENDER_BUSY];
+	u64 cycles = (active - gpu->csf.active) & GENMASK_ULL(COUNTER_BITS - 1, 0);
+	u64 elapsed_ns = ktime_get_mono_fast_ns() - gpu->csf.read_at;
+
+	if ((snapshot->baselined & MALI_CLOCKED) && !snapshot->restarted &&
+	    !mali_clock_count(&gpu->csf.clock, cycles, elapsed_ns))
+		snapshot->doubtful |= MALI_CLOCKED;
+	gpu->csf.active = active;
+	gpu->csf.read_at = snapshot->now;
+}
+
 static int csf_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
 	struct mali_gpu *gpu = priv;
@@ -329,10 +346,29 @@ static int csf_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 	/* A reset during the first pass spoils its values, so there may be a second. */
 	for (int pass = 0; pass < 2; pass++) {
 		err = recover(gpu, snapshot) ?: sample(gpu, snapshot);
+		if (!err)
+			count_cycles(gpu, snapshot);
 		if (err != -EAGAIN)
 			return err;
 	}
 	return -EIO;
+}
+
+static void csf_want(void *priv, u64 events, bool late)
+{
+	struct mali_gpu *gpu = priv;
+
+	mali_clock_want(&gpu->csf.clock, events & MALI_CLOCKED);
+}
+
+static void csf_disable(void *priv)
+{
+	csf_want(priv, 0, false);
+}
+
+static void csf_power_changed(struct mali_gpu *gpu)
+{
+	mali_clock_plan_check(&gpu->csf.clock);
 }
 
 static const struct csf_layout *find_layout(u16 product)
@@ -383,11 +419,14 @@ static int add_source(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu, u32 bus
 		.clock_hz = clk_get_rate(clock->clk),
 		.poll_ns = POLL_NS,
 		.ops.snapshot = csf_snapshot,
+		.ops.want = csf_want,
+		.ops.disable = csf_disable,
 	};
 
 	if (!desc.clock_hz)
 		return gpu_pmu_gpu_refuse(watched, "its clock has no rate");
 
+	clock->gate = &watched->gate;
 	clock->hz = desc.clock_hz;
 	clock->source = gpu_pmu_gpu_add_source(watched, &desc, gpu);
 	return PTR_ERR_OR_ZERO(clock->source) ?: mali_clock_follow(clock, watched->dev);
@@ -425,4 +464,5 @@ const struct mali_front_end mali_csf = {
 	.attach = csf_attach,
 	.detach = csf_detach,
 	.release = csf_release,
+	.power_changed = csf_power_changed,
 };

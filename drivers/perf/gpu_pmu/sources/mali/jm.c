@@ -39,7 +39,8 @@ static bool jm_identify(struct mali_gpu *gpu)
 	return true;
 }
 
-static void look_at_slots(struct mali_gpu *gpu)
+/* Returns the groups that are busy. */
+static u8 look_at_slots(struct mali_gpu *gpu)
 {
 	unsigned int slot;
 	u8 groups = 0;
@@ -52,28 +53,34 @@ static void look_at_slots(struct mali_gpu *gpu)
 		if (status == JS_STATUS_ACTIVE)
 			groups |= slot == FRAGMENT_SLOT ? WORK_FRAGMENT : WORK_RENDER;
 	}
-	mali_estimate_found(&gpu->jm.estimate, groups, gpu->jm.now);
+	return groups;
 }
 
 static int jm_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
 	struct mali_gpu *gpu = priv;
+	struct mali_estimate *estimate = &gpu->jm.estimate;
 	unsigned int group;
 
 	/* The clock may step back when it is adjusted, and the busy time must not. */
 	gpu->jm.now = max(gpu->jm.now, snapshot->now);
+	if (!snapshot->wanted)
+		return 0;
 
 	/*
 	 * A reader may read in step with its own jobs, which would bias the estimate. So
 	 * only polls look at the slots, and the first snapshot, before which nothing is known.
 	 */
-	if (snapshot->wanted && (snapshot->polled || !snapshot->baselined))
-		look_at_slots(gpu);
-	snapshot->blind = snapshot->wanted && gpu->jm.unreachable;
+	if (!snapshot->baselined)
+		mali_estimate_set(estimate, look_at_slots(gpu), gpu->jm.now);
+	else if (snapshot->polled)
+		snapshot->doubtful = mali_estimate_found(estimate, look_at_slots(gpu), gpu->jm.now);
+	else if (mali_estimate_unwatched_ns(estimate, gpu->jm.now) > MALI_ESTIMATE_MARGIN_NS)
+		snapshot->doubtful = snapshot->wanted;
+	snapshot->blind = gpu->jm.unreachable;
 
 	gpu_pmu_for_each_event(group, snapshot->wanted)
-		snapshot->value[group] = busy_union_read(&gpu->jm.estimate.busy, group,
-							 gpu->jm.now);
+		snapshot->value[group] = busy_union_read(&estimate->busy, group, gpu->jm.now);
 	return 0;
 }
 

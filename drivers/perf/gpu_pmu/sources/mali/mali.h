@@ -14,6 +14,9 @@
 /* The architecture's major number, and the product's within it. */
 #define MALI_PRODUCT(gpu_id)	(((gpu_id) >> 16) & 0xf00f)
 
+/* The events that count cycles. */
+#define MALI_CLOCKED		(WORK_GEOMETRY | WORK_FRAGMENT | WORK_COMPUTE)
+
 /**
  * struct mali_clock - the clock whose cycles a GPU counts
  * @clk: the clock
@@ -21,9 +24,18 @@
  * @clk_notifier: hears of changes made through the clock framework
  * @devfreq: the GPU's devfreq, with a reference held, or NULL
  * @devfreq_notifier: hears of changes made through that
- * @lock: protects @hz, and keeps reports to @source in order. Process context,
+ * @gate: the GPU's power. Its lock protects the next two, and the queueing of @check.
+ * @following: @check may be queued
+ * @wanted: an event that counts cycles is open
+ * @check: looks for changes that nobody announces
+ * @cycles: the busy cycles that snapshots have seen
+ * @overrun_ns: the margin that is used up by more cycles than @hz allows; the core
+ *	serializes its use
+ * @lock: protects the rest, and keeps reports to @source in order. Process context,
  *	inside the locks of devfreq and of the clock framework.
- * @hz: the rate that @source was last given
+ * @hz: the rate that @source was last given; snapshots read it without the lock
+ * @sure_cycles: how many of @cycles are known to have run at the rate used for them
+ * @changes_ns: the margin that is used up by the cycles amid changes
  */
 struct mali_clock {
 	struct clk *clk;
@@ -31,12 +43,23 @@ struct mali_clock {
 	struct notifier_block clk_notifier;
 	struct devfreq *devfreq;
 	struct notifier_block devfreq_notifier;
-	struct mutex lock;	/* hz */
+	struct gpu_pmu_gate *gate;
+	bool following;
+	bool wanted;
+	struct delayed_work check;
+	atomic64_t cycles;
+	u64 overrun_ns;
+	struct mutex lock;	/* hz, sure_cycles, changes_ns */
 	unsigned long hz;
+	u64 sure_cycles;
+	u64 changes_ns;
 };
 
 int mali_clock_follow(struct mali_clock *clock, struct device *dev);
 void mali_clock_unfollow(struct mali_clock *clock);
+void mali_clock_want(struct mali_clock *clock, bool wanted);
+void mali_clock_plan_check(struct mali_clock *clock);
+bool mali_clock_count(struct mali_clock *clock, u64 cycles, u64 elapsed_ns);
 
 /**
  * struct mali_gpu - one GPU
@@ -47,11 +70,13 @@ void mali_clock_unfollow(struct mali_clock *clock);
  * @csf.layout: its counter indices
  * @csf.l2_features: L2_FEATURES
  * @csf.selected: our counters are written in the select registers. The core
- *	serializes the use of this and the next three.
+ *	serializes the use of this and the next five.
  * @csf.programmed: APPLY was issued for them, and the block has not restarted since
  * @csf.unfinished: the command that was last issued, if we gave up waiting for it,
  *	or else 0
  * @csf.budget_us: how much longer the current snapshot may wait
+ * @csf.active: the busy cycles at the last good snapshot
+ * @csf.read_at: the time just before that snapshot
  * @csf.clock: the clock that its front end counts
  * @jm: what a GPU with a Job Manager needs
  * @jm.slots: a bit for each job slot
@@ -70,6 +95,8 @@ struct mali_gpu {
 		bool programmed;
 		u32 unfinished;
 		unsigned int budget_us;
+		u64 active;
+		u64 read_at;
 		struct mali_clock clock;
 	} csf;
 	struct {
@@ -88,6 +115,7 @@ struct mali_gpu {
  * @attach: see &struct gpu_pmu_backend; called only for a known product
  * @detach: optional: see &struct gpu_pmu_backend
  * @release: likewise
+ * @power_changed: likewise
  */
 struct mali_front_end {
 	size_t size;
@@ -95,6 +123,7 @@ struct mali_front_end {
 	int (*attach)(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu);
 	void (*detach)(struct mali_gpu *gpu);
 	void (*release)(struct mali_gpu *gpu);
+	void (*power_changed)(struct mali_gpu *gpu);
 };
 
 extern const struct mali_front_end mali_csf, mali_jm;

@@ -56,6 +56,12 @@ static void mali_release(struct gpu_pmu_gpu *watched)
 		front_end_of(watched)->release(gpu_pmu_gpu_priv(watched));
 }
 
+static void mali_power_changed(struct gpu_pmu_gpu *watched)
+{
+	if (front_end_of(watched)->power_changed)
+		front_end_of(watched)->power_changed(gpu_pmu_gpu_priv(watched));
+}
+
 static void mali_remove(struct gpu_pmu_gpu *watched)
 {
 	struct mali_gpu *gpu = gpu_pmu_gpu_priv(watched);
@@ -77,6 +83,7 @@ static const struct gpu_pmu_backend mali_backend = {
 	.prepare = mali_prepare,
 	.identify = mali_identify,
 	.attach = mali_attach,
+	.power_changed = mali_power_changed,
 	.detach = mali_detach,
 	.release = mali_release,
 	.remove = mali_remove,
