@@ -82,7 +82,7 @@ class NewEvents(EventsCase):
                          "far_link_bytes_per_second,ray_tracing_percent,texels_per_second,"
                          "driver,model,clock_hertz,temperature_celsius,power_watts,"
                          "memory_used_bytes,memory_total_bytes,processes_from,processes_doubtful,"
-                         "processes")
+                         "processes,processes_unseen,doubtful_events")
         self.assertRegex(tool("top", "--frame", *ONCE).stdout,
                          r"\n  suspended .*\n  far-link +0 B/s .*\n  ray-tracing +0.0 % .*\n"
                          r"  texels +0 /s .*\n\Z")

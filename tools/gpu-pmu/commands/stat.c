@@ -19,6 +19,8 @@
 
 /* Time suspended comes from no counter. It is never late, and goes on after a command. */
 #define LATE_EVENTS	(~EVENT_BIT(EVENT_SUSPENDED))
+/* The kernel marks the wait for a source that pushes its counts. No other is later than this. */
+#define QUIET_NS	(NSEC_PER_SEC / 4)
 
 /* Gives each partition a result. One that appears during the run has missed its start. */
 static void add_results(struct run *run, const struct monitor *monitor, uint64_t missed)
@@ -132,23 +134,31 @@ static bool read_after(struct monitor *monitor, uint64_t ns)
 	return whole;
 }
 
-/*
- * A late source that was already counting for someone else may still hold counts of earlier
- * work. One that has started for us holds none, and the kernel says so by a mark with no loss.
- */
+static bool late_counts_may_come(const struct monitor *monitor)
+{
+	struct partition *part;
+	enum event event;
+
+	for_each_partition(part, monitor) {
+		for_each_event(event, is_late(part) ? part->last.counted & LATE_EVENTS : 0) {
+			if (part->last.count[event] || (part->last.doubtful & EVENT_BIT(event)))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* A late source that was already counting for someone else may yet deliver earlier work. */
 static void wait_for_earlier_counts(struct monitor *monitor)
 {
-	uint64_t delay_ns = 0;
-	struct partition *part;
+	uint64_t left_ns = longest_delay(monitor);
 
-	if (!longest_delay(monitor))
-		return;
-	monitor_read(monitor);
-	for_each_partition(part, monitor) {
-		if (is_late(part) && (!part->last.doubtful || lasting_doubts(part)))
-			delay_ns = MAX(delay_ns, part->pmu.delay_ns);
+	while (left_ns) {
+		uint64_t ns = MIN(left_ns, QUIET_NS);
+
+		read_after(monitor, ns);
+		left_ns = late_counts_may_come(monitor) ? left_ns - ns : 0;
 	}
-	read_after(monitor, delay_ns);
 }
 
 /*
