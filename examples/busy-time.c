@@ -8,12 +8,11 @@
 
 #include "common.h"
 
-/* What read() gives for the read_format below, with the events in the order of opening. */
+/* What read() gives for the read_format below. */
 struct reading {
-	__u64 nr_events;
-	__u64 elapsed_ns;
 	__u64 busy_ns;
-	__u64 lost_samples;
+	__u64 enabled_ns;
+	__u64 running_ns;
 };
 
 int main(int argc, char **argv)
@@ -21,25 +20,22 @@ int main(int argc, char **argv)
 	const char *pmu = argv[1];
 	struct perf_event_attr busy;
 	struct reading reading;
-	int leader, status;
+	int fd, status;
 
 	if (argc < 3)
 		errx(2, "usage: busy-time PMU COMMAND...");
 
-	/* The events of a group start together, and one read() gives them all. */
-	busy = find_event(pmu, "render-group-busy");
-	busy.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED;
-	busy.disabled = 1;
-	leader = open_event(busy, owner_cpu(pmu), -1);
-	open_event(find_event(pmu, "lost-samples"), owner_cpu(pmu), leader);
+	busy = find_event(pmu, load_event(pmu));
+	busy.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	fd = open_event(busy, owner_cpu(pmu));
 
-	if (ioctl(leader, PERF_EVENT_IOC_ENABLE, 0))
-		err(1, "cannot start counting");
 	status = run_command(argv + 2);
-	if (read(leader, &reading, sizeof(reading)) != sizeof(reading))
-		err(1, "cannot read the counts");
+	/* Only an event that has stopped has all of a late source's counts, or a mark. */
+	if (ioctl(fd, PERF_EVENT_IOC_DISABLE, 0) ||
+	    read(fd, &reading, sizeof(reading)) != sizeof(reading))
+		err(1, "cannot read the count");
 
-	printf("busy for %llu of %llu ns%s\n", reading.busy_ns, reading.elapsed_ns,
-	       reading.lost_samples ? ", but samples were lost" : "");
+	printf("busy for %llu of %llu ns%s\n", reading.busy_ns, reading.enabled_ns,
+	       reading.running_ns < reading.enabled_ns ? ", but that is doubtful" : "");
 	return status;
 }

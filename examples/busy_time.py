@@ -12,21 +12,21 @@ from pathlib import Path
 
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[os.uname().machine]
 # From linux/perf_event.h.
-FORMAT_TOTAL_TIME_ENABLED, FORMAT_GROUP = 1, 8
-DISABLED, FLAG_FD_CLOEXEC, IOC_ENABLE = 1, 8, 0x2400
-# type, size, config, read_format and the flag bits of struct perf_event_attr.
-ATTR = struct.Struct("=IIQ16xQQ16x")
+FORMAT_TOTAL_TIME_ENABLED, FORMAT_TOTAL_TIME_RUNNING = 1, 2
+FLAG_FD_CLOEXEC, IOC_DISABLE = 8, 0x2401
+# type, size, config and read_format of struct perf_event_attr.
+ATTR = struct.Struct("=IIQ16xQ24x")
 
 libc = ctypes.CDLL(None, use_errno=True)
 
 
-def open_event(pmu: Path, name: str, leader: int) -> int:
-    """Returns a descriptor. A leader of -1 begins a group, which waits to be enabled."""
+def open_event(pmu: Path, name: str) -> int:
+    """Returns the descriptor of an event that is counting."""
     config = int((pmu / "events" / name).read_text().removeprefix("event="), 16)
     attr = ATTR.pack(int((pmu / "type").read_text()), ATTR.size, config,
-                     FORMAT_GROUP | FORMAT_TOTAL_TIME_ENABLED, DISABLED if leader < 0 else 0)
+                     FORMAT_TOTAL_TIME_ENABLED | FORMAT_TOTAL_TIME_RUNNING)
     # The pid is -1 because the counts belong to no process.
-    arguments = (-1, int((pmu / "cpumask").read_text()), leader, FLAG_FD_CLOEXEC)
+    arguments = (-1, int((pmu / "cpumask").read_text()), -1, FLAG_FD_CLOEXEC)
     descriptor: int = libc.syscall(PERF_EVENT_OPEN, attr, *map(ctypes.c_long, arguments))
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), "perf_event_open")
@@ -35,16 +35,17 @@ def open_event(pmu: Path, name: str, leader: int) -> int:
 
 def measure(pmu: Path, command: list[str]) -> int:
     """Returns the command's exit status, as a shell would give it."""
-    # The events of a group start together, and one read() gives them all.
-    leader = open_event(pmu, "render-group-busy", -1)
-    open_event(pmu, "lost-samples", leader)
+    # An NPU renders nothing, and has compute time instead.
+    renders = (pmu / "events/render-group-busy").exists()
+    event = open_event(pmu, "render-group-busy" if renders else "compute-busy")
 
-    fcntl.ioctl(leader, IOC_ENABLE)
     status = subprocess.call(command)
-    _, elapsed_ns, busy_ns, lost_samples = struct.unpack("4Q", os.read(leader, 32))
+    # Only an event that has stopped has all of a late source's counts, or a mark.
+    fcntl.ioctl(event, IOC_DISABLE)
+    busy_ns, enabled_ns, running_ns = struct.unpack("3Q", os.read(event, 24))
 
-    doubt = ", but samples were lost" if lost_samples else ""
-    print(f"busy for {busy_ns} of {elapsed_ns} ns{doubt}")
+    doubt = ", but that is doubtful" if running_ns < enabled_ns else ""
+    print(f"busy for {busy_ns} of {enabled_ns} ns{doubt}")
     return status if status >= 0 else 128 - status
 
 

@@ -10,24 +10,26 @@
 
 #include "common.h"
 
+#define DEVICES	"/sys/bus/event_source/devices"
+
 static FILE *open_attribute(const char *pmu, const char *directory, const char *name)
 {
 	char path[PATH_MAX];
 	FILE *file;
 
-	snprintf(path, sizeof(path), "/sys/bus/event_source/devices/%s/%s%s", pmu, directory, name);
+	snprintf(path, sizeof(path), DEVICES "/%s/%s%s", pmu, directory, name);
 	file = fopen(path, "re");
 	if (!file)
 		err(1, "%s", path);
 	return file;
 }
 
-static int read_number(const char *pmu, const char *name)
+long long read_number(const char *pmu, const char *name)
 {
 	FILE *file = open_attribute(pmu, "", name);
-	int number;
+	long long number;
 
-	if (fscanf(file, "%d", &number) != 1)
+	if (fscanf(file, "%lld", &number) != 1)
 		errx(1, "the %s of %s is no number", name, pmu);
 	fclose(file);
 	return number;
@@ -36,6 +38,15 @@ static int read_number(const char *pmu, const char *name)
 int owner_cpu(const char *pmu)
 {
 	return read_number(pmu, "cpumask");
+}
+
+/* An NPU renders nothing, and has compute time instead. */
+const char *load_event(const char *pmu)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), DEVICES "/%s/events/render-group-busy", pmu);
+	return access(path, F_OK) ? "compute-busy" : "render-group-busy";
 }
 
 /* Events whose names end in -beats have a second term, which this refuses. */
@@ -50,13 +61,13 @@ struct perf_event_attr find_event(const char *pmu, const char *name)
 	return attr;
 }
 
-/* The pid is -1 because the counts belong to no process. @leader is a descriptor, or -1. */
-int open_event(struct perf_event_attr attr, int cpu, int leader)
+/* The pid is -1 because the counts belong to no process. */
+int open_event(struct perf_event_attr attr, int cpu)
 {
 	int fd;
 
 	attr.size = sizeof(attr);
-	fd = syscall(SYS_perf_event_open, &attr, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+	fd = syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	if (fd < 0)
 		err(1, "perf_event_open");
 	return fd;

@@ -5,9 +5,11 @@
 
 #include <linux/perf_event.h>
 
+long long read_number(const char *pmu, const char *name);
 int owner_cpu(const char *pmu);
+const char *load_event(const char *pmu);
 struct perf_event_attr find_event(const char *pmu, const char *name);
-int open_event(struct perf_event_attr attr, int cpu, int leader);
+int open_event(struct perf_event_attr attr, int cpu);
 int run_command(char **command);
 
 #endif

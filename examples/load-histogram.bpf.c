@@ -18,7 +18,8 @@ struct {
 /* The timer ticks on one CPU, so these need no lock. */
 __u64 bucket_ns[NR_BUCKETS];
 __u64 doubtful_ns;
-static __u64 last_time, last_busy, last_lost;
+__u64 delay_ns;
+static __u64 first_time, last_time, last_busy, last_lost;
 
 SEC("perf_event")
 int tick(void *context)
@@ -36,9 +37,12 @@ int tick(void *context)
 	if (bucket >= NR_BUCKETS)
 		bucket = NR_BUCKETS - 1;
 
-	if (last_time && lost != last_lost)
+	/* A late source has nothing to give until its delay has passed. */
+	if (!first_time)
+		first_time = now;
+	else if (lost != last_lost || last_time < first_time + delay_ns)
 		doubtful_ns += elapsed_ns;
-	else if (last_time)
+	else
 		bucket_ns[bucket] += elapsed_ns;
 	last_time = now;
 	last_busy = busy;

@@ -12,7 +12,7 @@
 
 static void add_event(struct histogram *bpf, int index, const char *pmu, const char *name)
 {
-	int fd = open_event(find_event(pmu, name), owner_cpu(pmu), -1);
+	int fd = open_event(find_event(pmu, name), owner_cpu(pmu));
 
 	if (bpf_map_update_elem(bpf_map__fd(bpf->maps.events), &index, &fd, BPF_ANY))
 		err(1, "cannot hand %s to BPF", name);
@@ -36,12 +36,12 @@ int main(int argc, char **argv)
 	bpf = histogram__open_and_load();
 	if (!bpf)
 		err(1, "cannot load the BPF program");
-	add_event(bpf, 0, pmu, "render-group-busy");
+	add_event(bpf, 0, pmu, load_event(pmu));
 	add_event(bpf, 1, pmu, "lost-samples");
+	bpf->bss->delay_ns = read_number(pmu, "delay_ns");
 
 	/* On every version of Linux, BPF can read an event on the CPU that owns it. */
-	link = bpf_program__attach_perf_event(bpf->progs.tick,
-					      open_event(timer, owner_cpu(pmu), -1));
+	link = bpf_program__attach_perf_event(bpf->progs.tick, open_event(timer, owner_cpu(pmu)));
 	if (!link)
 		err(1, "cannot attach the BPF program");
 	status = run_command(argv + 2);

@@ -16,5 +16,5 @@ class Examples(Case):
         result = run(TOP / "scripts/vm", "--kernel", "6.12", "--", "/usr/bin/python3", "-B",
                      TOP / "tests/vm/run_cases.py", "test_built_examples.Examples",
                      timeout=None)
-        self.assertEqual(re.findall(r"^(?:not )?ok", result.stdout, re.M), ["ok"] * 4,
+        self.assertEqual(re.findall(r"^(?:not )?ok", result.stdout, re.M), ["ok"] * 5,
                          result.stdout)

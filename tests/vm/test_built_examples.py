@@ -52,7 +52,14 @@ class Examples(SimCase):
     def test_lost_samples_are_flagged(self):
         modprobe("model_named", percent=50, blind=1)
         for program in BUSY_TIME:
-            self.assertIn("samples were lost", run(*program, "gpu_pmu_0", "true").stdout)
+            self.assertIn("doubtful", run(*program, "gpu_pmu_0", "true").stdout)
+        lines, _ = self.histogram("gpu_pmu_0")
+        self.assertEqual([label for label in lines if lines[label]], ["doubtful"])
+
+    def test_a_run_within_a_late_sources_delay_is_flagged(self):
+        modprobe("model_named", percent=50, delay_ns=3_600_000 * MS)
+        for program in BUSY_TIME:
+            self.assertIn("doubtful", run(*program, "gpu_pmu_0", "true").stdout)
         lines, _ = self.histogram("gpu_pmu_0")
         self.assertEqual([label for label in lines if lines[label]], ["doubtful"])
 
