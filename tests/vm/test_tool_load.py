@@ -7,12 +7,13 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from harness import nvidia
 from harness.case import TOP, loaded_modules, modprobe, read, run, wait_until, write
 from harness.feeder import Feeder, fed_pmu
 from harness.kbase import G610, Kbase
-from harness.pmu import attached_pmus, wait_for_pmu
+from harness.pmu import Pmu, attached_pmus, wait_for_pmu
 from harness.rocm import Rocm
 from harness.sched import Gpu, rings
 from harness.tool import NOBODY, ToolCase, tool
@@ -94,6 +95,15 @@ class Thorough(LoadCase):
         information.write_bytes(b"other.alias=x\0gpu_pmu_inside.alias=gpu_pmu-default:inside\0")
         self.cover(MODULES / "modules.builtin.modinfo", information)
         self.assertRegex(tool("load").stdout, r"\Agpu_pmu_inside is built in\n")
+
+    def test_pmus_are_numbered_by_address_whichever_gpu_came_first(self):
+        modprobe("model_sched")
+        with mock.patch.object(Gpu, "_serial", iter((10, 2, 9))):
+            for _ in range(3):
+                Gpu("lima")
+        tool("load")
+        self.assertEqual([Pmu(f"gpu_pmu_{number}")["gpu_device"] for number in range(3)],
+                         ["lima.2", "lima.9", "lima.10"])
 
     def test_a_blacklist_is_obeyed(self):
         self.gpu("lima")

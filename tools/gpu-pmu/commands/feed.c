@@ -54,6 +54,14 @@ static bool is_chosen(const struct options *options, const struct vendor *vendor
 	return !vendor->warning || (options->driver && !strcmp(options->driver, vendor->driver));
 }
 
+/* Addresses are hexadecimal, which a sort by versions would put out of order. */
+static int compare_addresses(const void *first, const void *second)
+{
+	const char *a = basename(*(char * const *)first), *b = basename(*(char * const *)second);
+
+	return (int)strlen(a) - (int)strlen(b) ?: strcmp(a, b);
+}
+
 static void find_gpus(struct feeder *feeder)
 {
 	for (const struct vendor *const *vendor = vendors; *vendor; vendor++) {
@@ -62,6 +70,8 @@ static void find_gpus(struct feeder *feeder)
 		if (!is_chosen(feeder->options, *vendor))
 			continue;
 		find_paths(&links, "/sys/bus/*/drivers/%s/*", (*vendor)->driver);
+		if (links.gl_pathc)
+			qsort(links.gl_pathv, links.gl_pathc, sizeof(char *), compare_addresses);
 		for (size_t i = 0; i < links.gl_pathc; i++) {
 			char *path = realpath(links.gl_pathv[i], NULL);
 

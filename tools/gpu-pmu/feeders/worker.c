@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "feeders/turn.h"
 #include "feeders/worker.h"
 #include "ticker.h"
 
@@ -19,6 +20,8 @@ struct worker {
 	char *path;
 	bool print;
 	int socket;
+	/* Until the first description has been registered. */
+	struct turn *turn;
 	struct feed *feeds;
 	size_t nr_feeds;
 	uint64_t describe_at;
@@ -104,6 +107,8 @@ static void describe_gpu(struct worker *worker)
 	worker->describe_at = found.again_ns ? monotonic_ns() + found.again_ns : NEVER;
 	log_failure(worker->path, &worker->last_failure, failure);
 	if (!failure) {
+		if (worker->turn)
+			turn_wait(worker->turn);
 		for (size_t i = 0; i < found.count; i++)
 			name_partition(worker, &found.list[i]);
 		for (size_t i = worker->nr_feeds; i--;) {
@@ -167,6 +172,8 @@ static void *run_worker(void *argument)
 	bool feeding;
 
 	describe_gpu(worker);
+	turn_end(worker->turn);
+	worker->turn = NULL;
 	feeding = worker->nr_feeds;
 	send(worker->socket, &feeding, sizeof(feeding), MSG_NOSIGNAL);
 	while (work(worker))
@@ -195,6 +202,7 @@ int worker_start(const struct vendor *vendor, const char *path, bool print)
 		.path = must(strdup(path)),
 		.print = print,
 		.socket = ends[1],
+		.turn = turn_take(),
 	};
 
 	error = pthread_create(&thread, NULL, run_worker, worker);

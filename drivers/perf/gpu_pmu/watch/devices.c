@@ -36,7 +36,7 @@ struct known_device {
  * @backend: the back end
  * @lock: protects @devices and @running, and serializes the back end's callbacks
  *	that may sleep. Process context, inside a device's lock.
- * @devices: the known devices
+ * @devices: the known devices by bus address, which is the order in which they get their PMUs
  * @running: all buses have been searched, and the watcher is not being stopped
  * @identified_work: attaches GPUs that have woken for the first time
  * @nr_buses: the used length of @buses
@@ -141,10 +141,21 @@ static struct known_device *find_device(struct gpu_pmu_watcher *watcher, struct 
 	return NULL;
 }
 
+/* A name is a hexadecimal address or ends in a number, so a shorter one is a lower one. */
+static bool comes_before(const struct device *dev, const struct device *other)
+{
+	size_t length = strlen(dev_name(dev)), other_length = strlen(dev_name(other));
+
+	if (length != other_length)
+		return length < other_length;
+	return strcmp(dev_name(dev), dev_name(other)) < 0;
+}
+
 static struct known_device *add_device(struct gpu_pmu_watcher *watcher, struct device *dev)
 {
 	const struct gpu_pmu_match * const *match = watcher->backend->matches;
 	struct known_device *known;
+	struct list_head *next;
 
 	while (*match && strcmp((*match)->driver, dev->driver->name))
 		match++;
@@ -155,7 +166,11 @@ static struct known_device *add_device(struct gpu_pmu_watcher *watcher, struct d
 	known = kzalloc(sizeof(*known), GFP_KERNEL | __GFP_NOFAIL);
 	known->dev = dev;
 	known->match = *match;
-	list_add_tail(&known->node, &watcher->devices);
+	list_for_each(next, &watcher->devices) {
+		if (comes_before(dev, list_entry(next, struct known_device, node)->dev))
+			break;
+	}
+	list_add_tail(&known->node, next);
 	return known;
 }
 
