@@ -12,8 +12,10 @@ from pathlib import Path
 
 from harness import i915, panfrost, perf
 from harness.case import MS, modprobe, read, rmmod, run, wait_until, write
+from harness.feeder import Feeder
+from harness.kbase import Kbase
+from harness.pmu import Pmu, wait_for_pmu
 from harness.sched import Gpu, rings
-from harness.sim import DRIVER, RENDER
 from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, PARANOID, ToolCase, tool
 
 
@@ -381,22 +383,33 @@ class StockPanfrost(DoctorCase):
 
 
 class Prefixes(DoctorCase):
-    def test_a_detached_name_that_perf_would_take_for_another(self):
-        sims = self.load_sim(gpus=11)
-        write(DRIVER / "unbind", sims[2]["gpu_device"])
+    def test_an_event_that_perf_would_look_for_on_another_pmu(self):
+        self.load_sim()
+        modprobe("model_named")
+        rmmod("gpu_pmu_sim")
+        sims = self.load_sim(gpus=10)
+        self.assertEqual(Pmu("gpu_pmu_1")["source"], "named")
+        event, = re.findall(r"warning: gpu_pmu_1 lacks (\S+), .* gpu_pmu_10\n",
+                            tool("doctor").stdout)
+        tenth, = (sim for sim in sims if sim.name == "gpu_pmu_10")
+        work = tenth.command(event, 7 * MS, 10)
+        self.assertTicks(perf.stat([event], work, "gpu_pmu_1")[event], 7 * MS)
+
+        rmmod("model_named")
         self.assertNotIn("warning", tool("doctor").stdout)
 
-        write(DRIVER / "unbind", sims[1]["gpu_device"])
-        advice, = re.findall(r"warning: gpu_pmu_1 is detached.* gpu_pmu_10 .*\n"
-                             r"  to do: .* (gpu_pmu_1/\S+/)", tool("doctor").stdout)
-        work = sims[10].command(RENDER, 7 * MS, 10)
-        self.assertTicks(perf.stat([RENDER], work, "gpu_pmu_1")[RENDER], 7 * MS)
-        self.assertNotEqual(run("perf", "stat", "-e", advice, "true", check=False).returncode, 0)
 
-        write(DRIVER / "bind", sims[1]["gpu_device"])
-        row, = perf.stat_rows([advice], f"{work}; {sims[1].command(RENDER, 3 * MS, 10)}")
-        self.assertTicks(int(row[0]), 3 * MS)
-        self.assertNotIn("warning", tool("doctor").stdout)
+class MissingFeeder(DoctorCase):
+    def test_it_is_named_although_the_gpu_has_a_pmu(self):
+        gpu = self.keep(Kbase()).plug()
+        modprobe("gpu_pmu_kbase")
+        wait_for_pmu(gpu.name)
+        cause = f"{gpu.name} is not fed: 'gpu-pmu feed' is not running"
+        self.assertProblem(cause, "gpu-pmu load", "--duration", 0.05)
+        modprobe("gpu_pmu_feed")
+        self.assertProblem(cause, "keep 'gpu-pmu feed' running", "--duration", 0.05)
+        self.keep(Feeder())
+        self.assertIn("No problem found", tool("doctor", "--duration", 0.05).stdout)
 
 
 class BesideI915(DoctorCase):

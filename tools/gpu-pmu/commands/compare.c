@@ -272,6 +272,8 @@ static enum verdict judge_by_vendor(const struct gpu *gpu, struct vendor_load *l
 		printf("  %-11s %-18s %.1f %%\n", "gpu_pmu", events[EVENT_RENDER].label,
 		       load->ours);
 		printf("  %-11s %-18s %.1f %%\n", load->vendor, "load", load->theirs);
+		if (load->is_our_origin)
+			comparison.excuse = "ours is made from that figure, and there is no other";
 	}
 	verdict = judge(&comparison, true);
 	free(load->excuse);

@@ -2,8 +2,8 @@
 /*
  * A fed GPU's busy time beside the load that the vendor's own tools would show.
  *
- * A feeder's counts come in steps up to a second apart. So the comparison runs from the first
- * step to the last, and the vendor is asked only while steps keep coming.
+ * A feeder's counts come late, and can pause for a second. So the comparison runs from the first
+ * step that they take to the last, and the vendor is asked only while steps keep coming.
  */
 
 #include <stdlib.h>
@@ -30,7 +30,8 @@ struct tally {
 };
 
 /* amdgpu's source depends on whether events are open, so the last scan's will not do. */
-static bool has_source(const struct monitor *monitor, const struct gpu *gpu, const char *source)
+static bool has_label(const struct monitor *monitor, const struct gpu *gpu, const char *attribute,
+		      const char *text)
 {
 	struct partition *part;
 	bool found = false;
@@ -39,7 +40,7 @@ static bool has_source(const struct monitor *monitor, const struct gpu *gpu, con
 		char *directory = format_text(PMU_DIRECTORY "/%s", part->pmu.name);
 
 		found |= !strcmp(part->pmu.device, gpu->name) &&
-			 file_contains(directory, "source", source);
+			 file_contains(directory, attribute, text);
 		free(directory);
 	}
 	return found;
@@ -55,7 +56,8 @@ static uint64_t read_ours(struct monitor *monitor, const struct gpu *gpu, bool *
 		if (!counts_for(&part->pmu, gpu))
 			continue;
 		busy_ns += part->last.count[EVENT_RENDER];
-		*lost |= part->last.count[EVENT_LOST] || !part->last.counted;
+		*lost |= !part->last.counted || (part->last.count[EVENT_LOST] &&
+						 (part->last.doubtful & EVENT_BIT(EVENT_RENDER)));
 	}
 	return busy_ns;
 }
@@ -116,15 +118,16 @@ static struct tally follow(struct vendor_load *load, struct monitor *monitor, co
 bool vendor_load_measure(struct vendor_load *load, struct monitor *monitor, const struct gpu *gpu,
 			 uint64_t duration_ns)
 {
-	bool nvidia = has_source(monitor, gpu, NVML_SOURCE);
+	bool nvidia = has_label(monitor, gpu, "source", NVML_SOURCE);
 	struct nvml nvml = {};
 	struct tally tally;
 
-	if (!nvidia && !has_source(monitor, gpu, AMDGPU_SOURCE))
+	if (!nvidia && !has_label(monitor, gpu, "source", AMDGPU_SOURCE))
 		return false;
 
 	*load = (struct vendor_load) {
 		.vendor = nvidia ? "NVML" : "firmware",
+		.is_our_origin = has_label(monitor, gpu, "method", "sampled"),
 		.seconds = (double)MAX(duration_ns, MIN_DURATION_NS) / NSEC_PER_SEC,
 	};
 	monitor_read(monitor);

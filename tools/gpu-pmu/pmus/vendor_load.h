@@ -9,6 +9,7 @@
 /**
  * struct vendor_load - both sides, over the same time
  * @vendor: where their figure comes from
+ * @is_our_origin: our figure is made from theirs, so that neither can confirm the other
  * @seconds: how long the measurement took
  * @ours: render-group-busy, in percent
  * @theirs: the mean of their figure
@@ -18,6 +19,7 @@
  */
 struct vendor_load {
 	const char *vendor;
+	bool is_our_origin;
 	double seconds;
 	double ours;
 	double theirs;
