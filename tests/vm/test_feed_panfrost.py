@@ -6,7 +6,7 @@ import errno
 import re
 import time
 
-from harness import stock
+from harness import perf, stock
 from harness.case import MS, GuestCase, KernelLog, modprobe, read, since, wait_until, write
 from harness.feeder import DELAY, LOST, Feeder, Printer, fed_pmu, is_flagged, wait_for_trust
 from harness.panfrost import DEVICE, FRAGMENT_SLOT, VERTEX_SLOT, Client, Dumper, Panfrost
@@ -45,9 +45,12 @@ class Dumps(GuestCase):
         return since(self.gpu.truth(), before)
 
     def assertExact(self):
-        with stock.perf_stat(RENDER, "memory-read-bytes", *BEATS) as counts:
-            self.settle()
-            done = self.run_jobs()
+        events = (RENDER, "memory-read-bytes", *BEATS)
+        session = self.keep(perf.Session(perf.stat_command([f"gpu_pmu/{event}/"
+                                                            for event in events])))
+        self.settle()
+        done = self.run_jobs()
+        counts = dict(zip(events, session.counts()))
         self.assertTrue(all(done[event] for event in BEATS))
         self.assertEqual({event: counts[event] for event in BEATS},
                          {event: done[event] for event in BEATS})

@@ -10,7 +10,7 @@ import json
 import signal
 import time
 
-from harness import kbase, perf, stock
+from harness import kbase, perf
 from harness.case import (MS, TOOL_KERNELS, GuestCase, loaded_modules, modprobe, rmmod, since,
                           wait_until, write)
 from harness.feeder import (DELAY, LOST, Feeder, Printer, clean_intervals, fed_pmu, is_flagged,
@@ -102,10 +102,11 @@ class Partitions(PartitionsCase):
                 three.shell(1, 40 * MS, beats=dict.fromkeys(BUSES, 2**32 + 5)))
         events = [f"{pmu.name}/{event}/" for pmu in self.pmus for event in (RENDER, *TRAFFIC)]
         profiler = self.keep(Profiler(two, counters={MEMORY_SYSTEM: [32]}))
-        with stock.perf_stat(RENDER, READ) as total:
-            for gpu in self.gpus:
-                settle(gpu)
-            rows = perf.stat_rows(events, ";".join((*work, *map(settle_in_shell, self.gpus[:3]))))
+        total = self.keep(perf.Session(perf.stat_command([f"gpu_pmu/{RENDER}/,gpu_pmu/{READ}/"])))
+        for gpu in self.gpus:
+            settle(gpu)
+        rows = perf.stat_rows(events, ";".join((*work, *map(settle_in_shell, self.gpus[:3]))),
+                              "--no-scale")
         counts = {row[2]: int(row[0]) for row in rows}
 
         truths = [gpu.truth() for gpu in self.gpus]
@@ -116,8 +117,9 @@ class Partitions(PartitionsCase):
             self.assertBetween(truth["busy-least-ns"], counts[f"{pmu.name}/{RENDER}/"],
                                truth["busy-most-ns"])
             self.assertEqual((truth["misuses"], truth["contexts"]), (0, 0))
-        self.assertEqual(total, {event: sum(counts[f"{pmu.name}/{event}/"] for pmu in self.pmus)
-                                 for event in (RENDER, READ)})
+        self.assertEqual(total.counts(),
+                         [sum(counts[f"{pmu.name}/{event}/"] for pmu in self.pmus)
+                          for event in (RENDER, READ)])
         self.assertEqual(profiler.sample().sum(MEMORY_SYSTEM, 32), truths[1]["memory-read-beats"])
         self.assertEqual(self.feeder.messages(), [])
 
@@ -221,7 +223,7 @@ class Lifetime(KbaseCase):
         gpu = self.kbase.plug(**kbase.G610)
         feeder = self.feed()
         read, lost = self.watch(gpu, READ, LOST)
-        with feeder.held_up(DELAY) as writes:
+        with feeder.held_up(DELAY // 2) as writes:
             self.assertEqual(clean_intervals(lost.read, writes), 0)
             self.assertExact(gpu, read)
         wait_for_trust(lost)
@@ -312,6 +314,21 @@ class Arbiter(KbaseCase):
         gpu.do("seize")
         self.assertEqual(printer.take(gpu.name)[1], {"lost"})
 
+    def test_so_is_one_that_powered_up_during_the_last_sample(self):
+        gpu = self.kbase.plug()
+        printer = self.printer()
+        self.assertIn("work-cut-off-by-arbiter", printer.description(gpu.name)["unseen"])
+        with printer.held_up(1000 * MS):
+            def next_reading_is_held():
+                gpu.wait_for_more("samples", 1)
+                time.sleep(0.1)
+
+            next_reading_is_held()
+            gpu.hold()
+            next_reading_is_held()
+            gpu.do("seize")
+        self.assertEqual(printer.take(gpu.name)[1], {"lost"})
+
 
 class Faults(KbaseCase):
     def test_failed_samples_are_dropped_and_flagged_while_they_last(self):
@@ -367,7 +384,7 @@ class Faults(KbaseCase):
         description, *readings = map(json.loads, output.splitlines())
         self.assertNotIn("gpu_pmu", loaded_modules())
         self.assertEqual((description["device"], description["delay_ns"], description["steps"]),
-                         (gpu.name, DELAY, dict.fromkeys(BYTES, 16)))
+                         (gpu.name, DELAY // 2, dict.fromkeys(BYTES, 16)))
         self.assertEqual(readings[-1]["counts"], dict.fromkeys(BYTES, 0))
         modprobe("gpu_pmu_feed")
         self.assertFails(tool("feed", check=False, **NOBODY), "only root")
@@ -432,7 +449,7 @@ class Clock(KbaseCase):
             if not flags:
                 self.assertAlmostEqual(busy, 50 * MS, delta=1000)
                 return False
-            self.assertEqual(flags, {"lost"})
+            self.assertEqual(flags, {RENDER, "geometry-busy"})
             self.assertLess(busy, 50 * MS)
             return True
 
@@ -456,4 +473,4 @@ class Clock(KbaseCase):
         self.gpu.hold()
         self.assertEqual(self.output.take(self.gpu.name)[1], set())
         self.gpu.set_clock(700)
-        self.assertEqual(self.output.take(self.gpu.name)[1], {"lost"})
+        self.assertEqual(self.output.take(self.gpu.name)[1], {RENDER, "geometry-busy"})

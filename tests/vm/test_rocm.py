@@ -3,16 +3,19 @@
 
 import errno
 import os
+import tempfile
 import time
+from pathlib import Path
 
 from harness import perf
-from harness.case import MS, TOOL_KERNELS, loaded_modules, modprobe, read, since, wait_until, write
+from harness.case import MS, TOOL_KERNELS, loaded_modules, modprobe, read, wait_until, write
 from harness.feeder import Feeder, is_flagged
 from harness.pmu import wait_for_pmu
 from harness.rocm import SENSORS, Rocm
 from harness.sched import ANY, COPY, LOST, RENDER, Gpu, SchedCase
-from harness.tool import Records, tool
+from harness.tool import Records, ToolCase, tool
 
+# What the feeder states. The even release of its counts adds as much again.
 DELAY = 250 * MS
 STANDING_BY = ("sched", "outstanding", "rocm-queues user-mode-queues direct-ring-submissions")
 FED = ("amdgpu-firmware", "sampled", "copy-engines video-engines rocm-in-compute-busy")
@@ -25,15 +28,15 @@ def label(pmu):
 class RocmCase(SchedCase):
     kernels = TOOL_KERNELS
 
-    def plug(self, followed=True):
+    def plug(self, followed=True, reads_wake=True, **traits):
         """Returns the scheduler's view of a new GPU, and the firmware's."""
         modprobe("model_sched")
         if followed:
             self.load_sched()
         if "model_rocm" not in loaded_modules():
-            self.rocm = Rocm()
+            self.rocm = Rocm(reads_wake)
         device = Gpu("amdgpu")
-        return device, self.rocm.add(device.name)
+        return device, self.rocm.add(device.name, **traits)
 
     def feed(self, gpu):
         modprobe("gpu_pmu_feed")
@@ -56,10 +59,12 @@ class RocmCase(SchedCase):
         events = [f"{pmu.name}/{event}/" for event in (RENDER, ANY, LOST)]
 
         def attempt():
-            rows = perf.stat_rows(events, "sleep 1.5")
+            rows = perf.stat_rows(events, "sleep 1.5", "--no-scale")
             return not int(rows[2][0]) and rows
-        for count, _, _, enabled, *_ in wait_until(attempt, "perf stat without a flag")[:2]:
-            self.assertAlmostEqual(int(count), int(enabled) * percent / 100,
+        rows = wait_until(attempt, "perf stat without a flag")
+        # lost-samples is never marked, so its time is the whole run's.
+        for count, *_ in rows[:2]:
+            self.assertAlmostEqual(int(count), int(rows[2][3]) * percent / 100,
                                    delta=DELAY * percent / 100)
 
 
@@ -78,7 +83,7 @@ class Quick(RocmCase):
         process.add_queue(gpu)
         gpu.load(60)
         self.wait_for_label(pmu, FED)
-        self.assertEqual(pmu["delay_ns"], str(DELAY))
+        self.assertEqual(pmu["delay_ns"], str(2 * DELAY))
         self.assertTrue(lost.read(), "the work before the takeover is not counted")
         self.assertStatReads(pmu, 60)
         self.assertEqual((label(other_pmu), other_lost.read(), other.truth()["reads"]),
@@ -183,9 +188,8 @@ class Alone(RocmCase):
         gpu.load(0)
 
         def rests():
-            before = gpu.truth()
-            flagged = all(is_flagged(lost, 0.1) for _ in range(20))
-            return flagged and not since(gpu.truth(), before)["reads"]
+            truth = gpu.truth()
+            return truth["time"] - truth["last-read"] > 2000 * MS and is_flagged(lost)
         wait_until(rests, "a rest that outlasts the idle timer")
 
         gpu.hold(False)
@@ -202,6 +206,98 @@ class Alone(RocmCase):
         pmu.wait_for_state("suspended")
 
 
+class Precise(RocmCase, ToolCase):
+    """On a clock that counts instructions, no stall can mark a row."""
+
+    kernels = ("6.12",)
+    vm_options = ("--icount",)
+
+    def perf_stat(self, work, *options):
+        session = self.keep(perf.Session(["perf", "stat", "-x,", *options, "-e",
+                                          f"gpu_pmu/{RENDER}/", "--"]))
+        work()
+        return perf.rows(session.stop())
+
+    def sleepy_gpu(self, **traits):
+        _, gpu = self.plug(followed=False, **traits)
+        self.feed(gpu)
+        write(gpu.sysfs / "power/autosuspend_delay_ms", 5000)
+        return gpu
+
+    def assertCountsBursts(self, gpu, pause):
+        """Returns perf's row for three bursts of 3 s."""
+        def work():
+            for _ in range(3):
+                time.sleep(pause)
+                gpu.hold()
+                gpu.load(100)
+                time.sleep(3)
+                gpu.load(0)
+                gpu.hold(False)
+            time.sleep(1)
+
+        row, = self.perf_stat(work, "--no-scale")
+        self.assertAlmostEqual(row.count, 9000 * MS, delta=90 * MS)
+        return row
+
+    def test_a_read_is_not_tried_while_the_gpu_resumes(self):
+        gpu = self.sleepy_gpu(reads_wake=False)
+        gpu.set_transitions(resume_ms=300, suspend_ms=100)
+        self.assertCountsBursts(gpu, pause=10)
+        self.assertEqual(self.feeder.messages(), [])
+
+    def test_rests_become_rare_if_the_gpu_does_not_suspend_and_return_if_it_does(self):
+        gpu = self.sleepy_gpu()
+        gpu.connect_monitor()
+        row, = self.perf_stat(lambda: time.sleep(10))
+        self.assertLess(row.share, 50)
+        self.assertGreater(self.assertCountsBursts(gpu, pause=3).share, 99.8)
+
+        gpu.connect_monitor(False)
+        self.perf_stat(lambda: wait_for_pmu(gpu.name).wait_for_state("suspended"))
+        self.assertCountsBursts(gpu, pause=10)
+
+    def test_a_gpu_with_a_display_that_is_on_gets_no_rest_at_all(self):
+        gpu = self.sleepy_gpu()
+        gpu.connect_monitor()
+        connector = Path(tempfile.mkdtemp()) / "card0/card0-DP-1"
+        connector.mkdir(parents=True)
+        (connector / "enabled").write_text("enabled\n")
+        (connector / "dpms").write_text("On\n")
+        self.cover(gpu.sysfs / "drm", connector.parents[1])
+        self.assertGreater(self.assertCountsBursts(gpu, pause=3).share, 99.8)
+
+        (connector / "dpms").write_text("Off\n")
+        gpu.connect_monitor(False)
+        self.perf_stat(lambda: wait_for_pmu(gpu.name).wait_for_state("suspended"))
+
+    def test_a_load_that_idle_queues_may_have_pinned_is_marked(self):
+        _, gpu = self.plug(queues_pin_load=True)
+        self.feed(gpu)
+        self.rocm.start(1234, queues=[gpu])
+        for load, memory, marked in ((10, 0, True), (100, 30, False)):
+            gpu.load(load, memory)
+            rows = self.perf_stat(lambda: time.sleep(2.2), "-I", "500")[1:4]
+            self.assertEqual([row.marked for row in rows], [marked] * 3)
+            for row in rows:
+                self.assertAlmostEqual(row.count, 500 * MS, delta=10 * MS)
+
+    def test_a_new_queue_is_noticed_within_a_period(self):
+        _, gpu = self.plug()
+        self.feed(gpu)
+        processes = []
+        for phase in range(5):
+            def work():
+                time.sleep(0.5 + phase * 0.04)
+                processes.append(self.rocm.start(1234, queues=[gpu]))
+                gpu.load(100)
+                time.sleep(0.025)
+
+            row, = self.perf_stat(work)
+            processes.pop().close()
+            self.assertTrue(row.marked, row)
+
+
 class Tools(RocmCase):
     kernels = ("6.12",)
 
@@ -214,7 +310,7 @@ class Tools(RocmCase):
         self.assertRegex(tool("load").stdout, "not fed +'gpu-pmu feed' is not running")
         self.assertIn("gpu_pmu_feed", loaded_modules())
 
-    def test_top_shows_sensors_and_rocms_processes_and_doctor_agrees(self):
+    def test_top_shows_sensors_and_rocms_processes_and_doctor_gives_no_verdict(self):
         _, gpu = self.plug()
         self.rocm.start(1)
         self.rocm.start(os.getpid(), queues=[gpu, gpu])
@@ -227,9 +323,5 @@ class Tools(RocmCase):
                          [(os.getpid(), None)])
         self.assertEqual((row["clock_hertz"], row["memory_used_bytes"]),
                          (SENSORS["hwmon/hwmon0/freq1_input"], SENSORS["mem_info_vram_used"]))
-
-        def verdict():
-            report = tool("doctor", "--duration", 6).stdout
-            return "verdict: none" not in report and report
-        self.assertRegex(wait_until(verdict, "a verdict"),
-                         r"firmware +load +60.0 %\n  verdict: agree")
+        self.assertRegex(tool("doctor").stdout,
+                         r"firmware +load +60.0 %\n  verdict: none: ours is made from that figure")

@@ -17,7 +17,8 @@ from .pmu import wait_for_pmu
 from .tool import Running
 
 LOST = "lost-samples"
-DELAY = 20 * MS
+# A Mali's feeder states half of this, and the even release of its counts takes the other half.
+DELAY = 40 * MS
 
 
 class Feeder(Running):
@@ -96,21 +97,24 @@ class Printer(Feeder):
     def catch_up(self, device):
         """Reads on until the device's counts hold all that happened before this call."""
         now = time.monotonic()
-        for _ in range(2):
-            self.until(lambda line: line["device"] == device and line["time"] > now)
+        self.until(lambda line: line["device"] == device and line["until"] > now)
 
     def description(self, device):
         self.catch_up(device)
         return next(line for line in self.lines if line["device"] == device)
 
     def take(self, device):
-        """Returns the device's counts and flags of doubt since the last call."""
+        """Returns the device's counts and flags of doubt since the last call.
+
+        The name of an event that was doubtful by itself is such a flag.
+        """
         self.catch_up(device)
         counts, flags = {}, set()
         for line in self.lines:
             if line["device"] == device and line["type"] == "reading" and "taken" not in line:
                 line["taken"] = True
                 flags |= {name for name in ("blind", "lost", "reset") if line[name]}
+                flags |= set(line["doubtful"])
                 for event, count in line["counts"].items():
                     counts[event] = counts.get(event, 0) + count
         return counts, flags
@@ -132,7 +136,7 @@ def is_flagged(lost, seconds=0.01):
 
 def wait_for_trust(lost):
     """Any stall flags an interval, so all that can be asked is that some interval is clean."""
-    wait_until(lambda: not is_flagged(lost, 2 * DELAY / 1e9), "an interval without a flag")
+    wait_until(lambda: not is_flagged(lost, DELAY / 1e9), "an interval without a flag")
 
 
 def clean_intervals(read_lost, writes):

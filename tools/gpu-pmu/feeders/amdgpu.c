@@ -11,8 +11,8 @@
 #include "feeders/rest.h"
 #include "feeders/vendor.h"
 #include "machine/amdgpu.h"
+#include "machine/gpus.h"
 #include "pmus/pmu.h"
-#include "ticker.h"
 
 #define PERIOD_NS	(20 * NSEC_PER_MSEC)
 #define SURVEY_NS	(200 * NSEC_PER_MSEC)
@@ -21,21 +21,24 @@
 /**
  * struct amdgpu - one GPU
  * @rocm: finds ROCm's queues
- * @rest: its rests
- * @needed: the last survey found work that only we can see
+ * @has_queue: the last survey found one on this GPU
+ * @needed: it found work that only we can see
  * @surveyed_at: the monotonic clock at that survey
- * @read_at: the same at the last reading, or 0 if that was blind
+ * @nr_queues: how many queues all GPUs had when last counted
+ * @read_at: the monotonic clock at the last reading, or 0 if that was blind
  */
 struct amdgpu {
 	struct rocm rocm;
-	struct rest rest;
+	bool has_queue;
 	bool needed;
 	uint64_t surveyed_at;
+	size_t nr_queues;
 	uint64_t read_at;
 };
 
-/* The end of the rest that follows a failure, or retries would keep this thread's GPU awake. */
-static __thread uint64_t retry_at;
+/* Each GPU has a thread. Its rests outlast a failure, or retries would keep the GPU awake. */
+static __thread struct rest rest = { .is_blind = true };
+static __thread bool failed;
 
 static bool amdgpu_is_needed(void)
 {
@@ -63,9 +66,9 @@ static char *amdgpu_describe(const char *path, struct fed_partitions *found)
 
 static char *amdgpu_start(struct fed_partition *partition)
 {
-	struct amdgpu *amdgpu = partition->state;
-
-	amdgpu->rest.until = retry_at;
+	(void)partition;
+	if (!failed)
+		rest_end(&rest);
 	return NULL;
 }
 
@@ -94,55 +97,82 @@ static bool scheduler_is_followed(const char *path)
 	return followed;
 }
 
-static void survey(struct amdgpu *amdgpu, const char *path)
+/* Nothing announces a queue. While we stand by, a cheap count shows a new one at once. */
+static bool survey_is_due(struct amdgpu *amdgpu, uint64_t now)
 {
-	bool rocm = rocm_uses(&amdgpu->rocm, path);
+	size_t nr_queues_before = amdgpu->nr_queues;
 
-	amdgpu->needed = rocm || !scheduler_is_followed(path);
-	/* The driver keeps the GPU awake for as long as a ROCm process lives. */
-	if (rocm)
-		amdgpu->rest = (struct rest){};
-	else if (amdgpu->needed)
-		amdgpu->rest.length_ns = rest_length(path, 0);
+	if (!amdgpu->needed)
+		amdgpu->nr_queues = rocm_count_queues();
+	return amdgpu->nr_queues != nr_queues_before || now - amdgpu->surveyed_at >= SURVEY_NS;
 }
 
-static char *add_load(struct amdgpu *amdgpu, const char *path, uint64_t elapsed_ns,
+static void survey(struct amdgpu *amdgpu, const char *path)
+{
+	amdgpu->has_queue = rocm_uses(&amdgpu->rocm, path);
+	amdgpu->needed = amdgpu->has_queue || !scheduler_is_followed(path);
+	if (!amdgpu->needed)
+		return;
+
+	/* The driver keeps the GPU awake while a ROCm process lives, or a display is on. */
+	if (amdgpu->has_queue || amdgpu_drives_display(path)) {
+		rest_end(&rest);
+		rest.length_ns = 0;
+	} else {
+		rest.length_ns = rest_length(path, 0);
+	}
+}
+
+static char *add_load(const struct amdgpu *amdgpu, const char *path, uint64_t elapsed_ns,
 		      struct gpu_pmu_feed_reading *reading)
 {
 	unsigned int percent;
 	char *failure = amdgpu_read_load(path, &percent);
 
+	/* Newer drivers refuse the read if the GPU has begun to suspend since we looked. */
+	if (failure && gpu_is_suspended(path)) {
+		free(failure);
+		reading->flags |= GPU_PMU_FEED_SUSPENDED;
+		return NULL;
+	}
+	failed = failure;
 	if (failure) {
-		retry_at = monotonic_ns() + amdgpu->rest.length_ns;
+		rest_begin(&rest);
 		return failure;
 	}
-	rest_note_reading(&amdgpu->rest, percent);
+
+	rest_note_reading(&rest, percent);
 	reading->counts[GPU_PMU_RENDER_BUSY] = elapsed_ns * percent / 100;
 	reading->counts[GPU_PMU_ANY_BUSY] = elapsed_ns * percent / 100;
 	/* The firmware's figure speaks only for the last moments. */
 	if (elapsed_ns > DELAY_NS)
 		reading->flags |= GPU_PMU_FEED_LOST;
+	/* On RDNA 3 and 4, idle queues can pin the load at 100 %. They leave the memory idle. */
+	if (elapsed_ns && percent == 100 && amdgpu->has_queue && !amdgpu_memory_is_busy(path)) {
+		doubt_event(reading, GPU_PMU_RENDER_BUSY);
+		doubt_event(reading, GPU_PMU_ANY_BUSY);
+	}
 	return NULL;
 }
 
 static char *amdgpu_read(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
 {
 	struct amdgpu *amdgpu = partition->state;
-	uint64_t now = monotonic_ns(), elapsed_ns = amdgpu->read_at ? now - amdgpu->read_at : 0;
+	uint64_t now = reading->time_ns, elapsed_ns = amdgpu->read_at ? now - amdgpu->read_at : 0;
 	enum rest_state state;
 
-	if (!amdgpu->needed || now - amdgpu->surveyed_at >= SURVEY_NS) {
+	if (survey_is_due(amdgpu, now)) {
 		survey(amdgpu, partition->path);
 		amdgpu->surveyed_at = now;
 	}
-	state = rest_state(&amdgpu->rest, partition->path);
+	state = rest_state(&rest, partition->path);
 
 	if (state == SUSPENDED)
 		reading->flags |= GPU_PMU_FEED_SUSPENDED;
 	if (!amdgpu->needed || state == RESTING)
 		reading->flags |= GPU_PMU_FEED_BLIND;
 	amdgpu->read_at = reading->flags & GPU_PMU_FEED_BLIND ? 0 : now;
-	partition->period_ns = amdgpu->read_at ? PERIOD_NS : SURVEY_NS;
+	partition->period_ns = PERIOD_NS;
 	return reading->flags ? NULL : add_load(amdgpu, partition->path, elapsed_ns, reading);
 }
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "feeders/feed.h"
@@ -128,6 +129,9 @@ void feed_tick(struct feed *feed)
 		reading.flags |= GPU_PMU_FEED_BLIND;
 		feed->due = feed->started_at + RETRY_NS;
 	}
+	/* A driver's figures can be older than the last reading of a GPU that was suspended. */
+	reading.time_ns = MAX(reading.time_ns, feed->counted_until);
+	feed->counted_until = reading.time_ns;
 	send_reading(feed, &reading);
 }
 

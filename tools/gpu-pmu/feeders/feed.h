@@ -14,6 +14,7 @@
  * @device: the feed device, or -1 to print
  * @needed: the vendor should be counting. It is doing so while @partition has a state.
  * @started_at: when the vendor was last asked to start
+ * @counted_until: the time_ns of the last reading
  * @due: when feed_tick() is next to be called, or NEVER
  * @last_failure: what was last logged, or NULL
  */
@@ -23,6 +24,7 @@ struct feed {
 	int device;
 	bool needed;
 	uint64_t started_at;
+	uint64_t counted_until;
 	uint64_t due;
 	char *last_failure;
 };

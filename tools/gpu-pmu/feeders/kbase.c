@@ -178,6 +178,22 @@ static int open_kbase(const char *path, char **failure)
 	return open_node(path, "misc/mali*", "/dev", failure);
 }
 
+/*
+ * An arbiter that takes the GPU by force discards the counts since the last sample. That leaves
+ * no trace if the counters were off at that sample, nor before r45p0. A GPU that has devfreq
+ * has no arbiter.
+ */
+static void describe_unseen(const char *path, const struct kbase *kbase,
+			    struct gpu_pmu_feed_description *description)
+{
+	bool may_have_arbiter = !file_exists(path, "devfreq");
+
+	snprintf(description->unseen, sizeof(description->unseen), "%s%s%s",
+		 kbase->shows_protected ? "" : "protected-content",
+		 !kbase->shows_protected && may_have_arbiter ? " " : "",
+		 may_have_arbiter ? "work-cut-off-by-arbiter" : "");
+}
+
 static char *kbase_describe(const char *path, struct fed_partitions *found)
 {
 	struct gpu_pmu_feed_description *description = &add_partition(found)->description;
@@ -201,8 +217,7 @@ static char *kbase_describe(const char *path, struct fed_partitions *found)
 	if (kbase.is_csf && !kbase.counters.terms[MALI_FRONT_END])
 		notice("%s: no busy time, as neither kbase nor devfreq gives its clock's rate",
 		       basename(path));
-	if (!kbase.shows_protected)
-		snprintf(description->unseen, sizeof(description->unseen), "protected-content");
+	describe_unseen(path, &kbase, description);
 	return NULL;
 }
 
@@ -366,12 +381,12 @@ static void convert_cycles(struct kbase *kbase, const struct sample *sample,
 		if (term->subtract || !*count)
 			continue;
 		if (doubtful || !possible)
-			reading->flags |= GPU_PMU_FEED_LOST;
+			doubt_event(reading, term->event);
 		*count = possible ? llround(ns) : 0;
 	}
 }
 
-static char *kbase_read(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
+static char *take_sample(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
 {
 	struct kbase *kbase = partition->state;
 	struct kbase_sample handle;
@@ -408,6 +423,28 @@ static char *kbase_read(struct fed_partition *partition, struct gpu_pmu_feed_rea
 	if (kbase->counters.terms[MALI_FRONT_END])
 		convert_cycles(kbase, &sample, reading);
 	return NULL;
+}
+
+/*
+ * A sample that has the counters both on and off does not say how it ended. Another at once
+ * does, so that we know whether the arbiter can take any counts before the next.
+ */
+static char *kbase_read(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
+{
+	struct gpu_pmu_feed_reading second = *reading;
+	struct kbase *kbase = partition->state;
+	char *failure = take_sample(partition, reading);
+
+	if (failure || kbase->failed_samples ||
+	    kbase->last_power != (KBASE_BLOCK_ON | KBASE_BLOCK_OFF))
+		return failure;
+
+	failure = take_sample(partition, &second);
+	reading->flags |= second.flags;
+	reading->counting &= second.counting;
+	for (int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++)
+		reading->counts[event] += second.counts[event];
+	return failure;
 }
 
 const struct vendor kbase_vendor = {

@@ -70,7 +70,8 @@ static char *describe_buffer(const struct nvml *nvml, uint64_t rest_ns,
 
 	if (rest_ns && description->delay_ns + rest_ns + RESTART_NS <= GPU_PMU_FEED_MAX_DELAY_NS)
 		description->delay_ns += rest_ns + RESTART_NS;
-	snprintf(description->unseen, sizeof(description->unseen), "copy-engines video-engines%s",
+	snprintf(description->unseen, sizeof(description->unseen),
+		 "copy-engines video-engines load-below-1-percent%s",
 		 rest_ns ? " last-work-before-suspend" : "");
 	return failure;
 }
@@ -118,9 +119,10 @@ static char *nvidia_describe(const char *path, struct fed_partitions *found)
 /* A new reader ends a rest. A retry does not, or a fault would keep the GPU awake. */
 static char *nvidia_start(struct fed_partition *partition)
 {
-	(void)partition;
 	if (!gpu.failed)
-		gpu.rest = (struct rest){ .length_ns = gpu.rest.length_ns };
+		rest_end(&gpu.rest);
+	/* Only a buffer with a delay that allows for a rest can make up for it afterwards. */
+	gpu.rest.is_blind = partition->description.delay_ns <= BUFFER_DELAY_NS;
 	gpu.checked_at = 0;
 	return NULL;
 }
@@ -146,6 +148,7 @@ static char *check_description(struct fed_partition *partition)
 	failure = nvml_find_instances(&nvidia->nvml, &mig, NULL, NULL);
 	partition->outdated = mig.enabled != gpu.mig.enabled ||
 			      mig.instances != gpu.mig.instances ||
+			      mig.divided != gpu.mig.divided ||
 			      find_rest_length(partition->path) != gpu.rest.length_ns;
 	return failure;
 }
@@ -155,8 +158,10 @@ static char *read_gpm(struct fed_partition *partition, struct gpu_pmu_feed_readi
 	struct nvidia *nvidia = partition->state;
 	int instance = partition->identity ? (int)partition->description.partition : WHOLE_GPU;
 
-	if (nvidia->gpm.nvml)
+	if (nvidia->gpm.nvml) {
+		nvidia->gpm.divided = instance != WHOLE_GPU && (gpu.mig.divided >> instance & 1);
 		return gpm_read(&nvidia->gpm, reading);
+	}
 	/* Nothing has counted what the GPU did since it woke. */
 	if (gpu.rest.suspended_at)
 		reading->flags |= GPU_PMU_FEED_LOST;
@@ -166,7 +171,6 @@ static char *read_gpm(struct fed_partition *partition, struct gpu_pmu_feed_readi
 static char *query(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
 {
 	struct nvidia *nvidia = partition->state;
-	uint64_t began = monotonic_ns();
 	char *failure = nvml_open(&nvidia->nvml, basename(partition->path));
 
 	if (failure)
@@ -177,7 +181,7 @@ static char *query(struct fed_partition *partition, struct gpu_pmu_feed_reading 
 	} else {
 		failure = read_gpm(partition, reading);
 		if (!failure)
-			partition->period_ns = gpm_next_sample(&nvidia->gpm) - began;
+			partition->period_ns = gpm_next_sample(&nvidia->gpm) - reading->time_ns;
 	}
 	return failure ?: check_description(partition);
 }
@@ -195,7 +199,7 @@ static char *nvidia_read(struct fed_partition *partition, struct gpu_pmu_feed_re
 	case RESTING:
 		/* In the driver's coarse-grained mode, an open connection keeps the GPU awake. */
 		nvidia_stop(partition);
-		if (!nvidia->buffer.read_at || partition->description.delay_ns == BUFFER_DELAY_NS)
+		if (!nvidia->buffer.read_at || gpu.rest.is_blind)
 			reading->flags |= GPU_PMU_FEED_BLIND;
 		break;
 	case MAY_QUERY:
@@ -210,8 +214,8 @@ static char *nvidia_read(struct fed_partition *partition, struct gpu_pmu_feed_re
 	}
 
 	if (nvidia->buffer.read_at)
-		reading->time_ns = buffer_counted_until(&nvidia->buffer);
-	else if (nvidia->gpm.last_at)
+		reading->time_ns = nvidia->buffer.counted_until;
+	else if (nvidia->gpm.sampled_at)
 		reading->time_ns = gpm_counted_until(&nvidia->gpm);
 	return failure;
 }

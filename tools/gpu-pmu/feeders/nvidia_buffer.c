@@ -14,8 +14,17 @@
 #define SAME_TIME_US		1000
 /* Room for samples that arrive between counting and fetching them. */
 #define SPARE_SAMPLES		8
+/* How much later than a period after the last one a sample may come. */
+#define SLACK_NS		(100 * NSEC_PER_MSEC)
 
-/* The caller frees *@samples, also after a failure. */
+static int compare_times(const void *first, const void *second)
+{
+	const struct nvml_sample *a = first, *b = second;
+
+	return (a->time_us > b->time_us) - (a->time_us < b->time_us);
+}
+
+/* Gives the samples oldest first, which NVML does not promise. The caller always frees them. */
 static char *fetch(const struct nvml *nvml, uint64_t since_us, struct nvml_sample **samples,
 		   unsigned int *count)
 {
@@ -32,6 +41,7 @@ static char *fetch(const struct nvml *nvml, uint64_t since_us, struct nvml_sampl
 		status = NVML_ERROR_NOT_SUPPORTED;
 	if (status)
 		*count = 0;
+	qsort(*samples, *count, sizeof(**samples), compare_times);
 	if (status == NVML_ERROR_NOT_FOUND)
 		return NULL;
 	return nvml_failure(nvml, status, "give utilization samples");
@@ -51,6 +61,14 @@ char *buffer_describe(const struct nvml *nvml, struct gpu_pmu_feed_description *
 	return failure;
 }
 
+/* The driver rounds down, so the middle of a percent is nearest to the truth. */
+static uint64_t busy_ns(uint64_t period_us, unsigned int percent)
+{
+	double share = (percent && percent < 100 ? percent + 0.5 : percent) / 100;
+
+	return period_us * NSEC_PER_USEC * share;
+}
+
 static void add_sample(struct buffer *buffer, const struct nvml_sample *sample, bool counts,
 		       struct gpu_pmu_feed_reading *reading)
 {
@@ -67,32 +85,18 @@ static void add_sample(struct buffer *buffer, const struct nvml_sample *sample, 
 	buffer->after_short_hole = short_hole;
 	buffer->newest_us = sample->time_us;
 
-	if (counts && (doubtful || sample->percent > 100))
+	if (!counts || !sample->percent)
+		return;
+	if (doubtful || sample->percent > 100 || !buffer->period_us)
 		reading->flags |= GPU_PMU_FEED_LOST;
-	if (counts && sample->percent <= 100)
-		reading->counts[GPU_PMU_RENDER_BUSY] += (buffer->period_us ?: SHORTEST_PERIOD_US) *
-							NSEC_PER_USEC * sample->percent / 100;
+	if (sample->percent <= 100)
+		reading->counts[GPU_PMU_RENDER_BUSY] +=
+			busy_ns(buffer->period_us ?: SHORTEST_PERIOD_US, sample->percent);
 }
 
-/* Some drivers take no samples of an idle GPU. Of a busy one they must. */
-static char *check_silence(struct buffer *buffer, const struct nvml *nvml, uint64_t now,
-			   struct gpu_pmu_feed_reading *reading)
-{
-	struct nvml_utilization utilization = {};
-	int status = nvml->call.utilization(nvml->device, &utilization);
-
-	if (!utilization.gpu)
-		buffer->alive_at = now;
-	else if (!buffer->newest_us)
-		reading->flags |= GPU_PMU_FEED_BLIND;
-	if (now - buffer->alive_at > BUFFER_DELAY_NS)
-		return format_text("NVML gives no new utilization samples");
-	return nvml_failure(nvml, status, "give the utilization");
-}
-
-/* @suspended_at is when the GPU was last seen suspended, or 0. */
-char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspended_at,
-		  struct gpu_pmu_feed_reading *reading)
+/* Counts the samples that are new. */
+static char *add_samples(struct buffer *buffer, const struct nvml *nvml, uint64_t suspended_at,
+			 struct gpu_pmu_feed_reading *reading)
 {
 	uint64_t now = monotonic_ns(), known_us = buffer->newest_us;
 	uint64_t awake_us = suspended_at ? (now - suspended_at) / NSEC_PER_USEC : 0;
@@ -121,18 +125,54 @@ char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspe
 	/* Unless the driver samples an idle GPU, what we counted may precede the suspend. */
 	if (!complete || (first && reading->counts[GPU_PMU_RENDER_BUSY] && !has_idle))
 		reading->flags |= GPU_PMU_FEED_LOST;
-	buffer->read_at = now;
-	if (first || paused || buffer->newest_us != known_us)
-		buffer->alive_at = now;
-	if (!failure && buffer->newest_us == known_us)
-		failure = check_silence(buffer, nvml, now, reading);
 	return failure;
 }
 
-/* Returns the monotonic time up to which all work is counted. A period shows only as it ends. */
-uint64_t buffer_counted_until(const struct buffer *buffer)
+static uint64_t period_ns(const struct buffer *buffer)
 {
-	uint64_t period_ns = buffer->period_us * NSEC_PER_USEC;
+	return (buffer->period_us ?: LONGEST_PERIOD_US) * NSEC_PER_USEC;
+}
 
-	return earlier_by(buffer->read_at, MIN(period_ns ?: NSEC_PER_SEC, NSEC_PER_SEC));
+/* Returns the monotonic time of the newest sample, which is @advance_us after the one before. */
+static uint64_t date_newest(const struct buffer *buffer, uint64_t advance_us, uint64_t now)
+{
+	uint64_t age_ns = clock_ns(CLOCK_REALTIME) - buffer->newest_us * NSEC_PER_USEC;
+
+	/* Most drivers stamp a sample with the wall clock. */
+	if (age_ns <= period_ns(buffer))
+		return earlier_by(now, age_ns);
+	/* Any other sample was taken since the last look. */
+	return MAX(buffer->read_at, MIN(buffer->counted_until + advance_us * NSEC_PER_USEC, now));
+}
+
+/* @suspended_at is when the GPU was last seen suspended, or 0. */
+char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspended_at,
+		  struct gpu_pmu_feed_reading *reading)
+{
+	uint64_t now = monotonic_ns(), known_us = buffer->newest_us;
+	uint64_t due = MAX(buffer->news_at, suspended_at) + period_ns(buffer) + SLACK_NS;
+	struct nvml_utilization utilization = {};
+	bool overdue = !known_us || now > due;
+	int status = NVML_SUCCESS;
+	char *failure;
+
+	/* Ask first, so that a working buffer is sure to hold any load that this shows. */
+	if (overdue)
+		status = nvml->call.utilization(nvml->device, &utilization);
+	failure = add_samples(buffer, nvml, suspended_at, reading);
+
+	now = monotonic_ns();
+	if (buffer->newest_us != known_us) {
+		buffer->counted_until = date_newest(buffer, buffer->newest_us - known_us, now);
+		buffer->news_at = now;
+	} else if (overdue) {
+		/* Some drivers take no samples of an idle GPU. Of a busy one they must. */
+		if (utilization.gpu)
+			reading->flags |= GPU_PMU_FEED_BLIND;
+		buffer->counted_until = earlier_by(now, period_ns(buffer));
+		failure = failure ?: nvml_failure(nvml, status, "give the utilization");
+	}
+	buffer->counted_until = MAX(buffer->counted_until, suspended_at);
+	buffer->read_at = now;
+	return failure;
 }

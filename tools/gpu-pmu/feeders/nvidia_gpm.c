@@ -2,15 +2,13 @@
 /*
  * Busy time and bytes from GPM, the counters of NVIDIA's GPUs from Hopper on.
  *
- * GPM gives percentages between two opaque samples. The driver refreshes its counters on a
- * clock of its own, so we never know exactly what time two samples enclose. Adding up short
- * intervals would add up those errors. So each total comes from the very first sample and
- * the newest, and the intervals only serve as a check.
+ * GPM gives percentages between two opaque samples. Those of busy time are shares of a clock
+ * that slows with the GPU's, so they hold only for a short span. But the driver refreshes its
+ * counters just ten times a second. On an H100, sums of two refreshes at a time were the best.
  */
 
 #include <math.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "feeders/nvidia_gpm.h"
@@ -19,24 +17,23 @@
 #define REFRESH_NS		(100 * NSEC_PER_MSEC)
 /* Samples that are not more than a refresh apart give wrong figures, and no error. */
 #define MIN_DISTANCE_NS		(REFRESH_NS + 10 * NSEC_PER_MSEC)
-/* At a whole number of refreshes from the first sample, each is as stale as that was. */
 #define PERIOD_NS		(2 * REFRESH_NS)
+/* A sample that is later than this has more likely three refreshes behind it than two. */
+#define MAX_LATENESS_NS		(REFRESH_NS / 2)
+/* A period, the age of a sample's figures, and a call that waits for a new CUDA context. */
 #define DELAY_NS		(5 * REFRESH_NS)
-/* The most that staleness explains, where a total and the last interval disagree. */
-#define TOLERANCE_NS		(3.0 * REFRESH_NS)
-/* The share of their sum by which the intervals' errors may add up. */
-#define MAX_DRIFT		0.1
+#define RETRY_NS		(10 * NSEC_PER_MSEC)
 #define MAX_PERCENT		110
 /* The overlap of engines, in points, that is too small to put their union in doubt. */
 #define OVERLAP_POINTS		0.5
-#define MAX_MISSED		10
+#define MAX_COMPUTE_INSTANCES	8
 #define SAMPLE_ATTEMPTS		20
 /* Only HBM is this wide. GDDR changes its clock with the load, and its peak with that. */
 #define MIN_BUS_BITS		1024
 
 #define BIT(event)		(1ULL << (event))
 
-enum { RENDER, MEMORY, FIRST_VIDEO, NR_OLD_METERS = 19 };
+enum { RENDER, MEMORY, FIRST_VIDEO, NR_OLD_METERS = 19, NR_METERS = 24 };
 
 /* The first and last metric of each run of meters. The first libraries lack the last two. */
 static const unsigned int metric_ranges[][2] = {
@@ -52,14 +49,22 @@ static const unsigned int metric_ranges[][2] = {
 
 /**
  * struct group - what engines did in one interval
- * @ns: the busiest one's time, which is the least that their union can be
- * @highest: the busiest one's percentage
+ * @highest: the busiest one's percentage, which is the least that their union can be
  * @sum: all percentages together; NAN if one is missing
  */
 struct group {
-	double ns;
 	double highest;
 	double sum;
+};
+
+/**
+ * struct span - the time between two samples
+ * @ns: its length
+ * @regular: it was one period, so its percentages can be trusted
+ */
+struct span {
+	uint64_t ns;
+	bool regular;
 };
 
 bool gpm_is_supported(const struct nvml *nvml)
@@ -70,26 +75,44 @@ bool gpm_is_supported(const struct nvml *nvml)
 }
 
 /* NVML refuses a sample while another thread takes one. A lock would let one GPU hang all. */
-static int take_sample(struct gpm *gpm, int index)
+static int take_sample(struct gpm *gpm)
 {
-	struct nvml_gpm_sample *sample = gpm->samples[index];
+	struct nvml_gpm_sample *sample = gpm->older;
 	const struct nvml *nvml = gpm->nvml;
 	int status = NVML_ERROR_IN_USE;
-	uint64_t before = 0;
 
 	for (int attempt = 0; attempt < SAMPLE_ATTEMPTS && status == NVML_ERROR_IN_USE; attempt++) {
-		usleep(attempt * 100);
-		before = monotonic_ns();
-		status = gpm->instance == WHOLE_GPU ?
-			 nvml->call.gpm_sample(nvml->device, sample) :
-			 nvml->call.gpm_mig_sample(nvml->device, gpm->instance, sample);
+		if (attempt)
+			usleep(attempt * 100);
+		if (gpm->instance == WHOLE_GPU)
+			status = nvml->call.gpm_sample(nvml->device, sample);
+		else
+			status = nvml->call.gpm_mig_sample(nvml->device, gpm->instance, sample);
 	}
 	if (!status) {
-		gpm->last = index;
-		gpm->asked_at = before;
-		gpm->last_at = (before + monotonic_ns()) / 2;
+		gpm->older = gpm->newer;
+		gpm->newer = sample;
 	}
 	return status;
+}
+
+/* Returns the span that the sample just taken has ended, and begins the next. */
+static struct span end_span(struct gpm *gpm)
+{
+	uint64_t now = monotonic_ns(), boot_time = clock_ns(CLOCK_BOOTTIME);
+	struct span span = { .ns = now - gpm->sampled_at };
+
+	/* Only the boot time shows system sleep, through which GPM's clock may run. */
+	span.regular = boot_time - gpm->sampled_at_boot_time <= PERIOD_NS + MAX_LATENESS_NS;
+	/* A sample that is a little late has the figures that a punctual one would have had. */
+	if (span.regular) {
+		span.ns = PERIOD_NS;
+		gpm->sampled_at += PERIOD_NS;
+	} else {
+		gpm->sampled_at = now;
+	}
+	gpm->sampled_at_boot_time = boot_time - (now - gpm->sampled_at);
+	return span;
 }
 
 /* NVIDIA does not say what share of the bus a MIG instance's percentage refers to. */
@@ -107,112 +130,126 @@ static void find_peak_rate(struct gpm *gpm)
 /* Call gpm_stop() after a failure too. */
 char *gpm_start(struct gpm *gpm, const struct nvml *nvml, int instance)
 {
-	int status = NVML_SUCCESS;
+	int status;
 
-	*gpm = (struct gpm){ .nvml = nvml, .instance = instance };
+	*gpm = (struct gpm){ .nvml = nvml, .instance = instance, .nr_meters = NR_METERS };
 	find_peak_rate(gpm);
-	for (int i = 0; i < 3; i++)
-		status = status ?: nvml->call.gpm_allocate(&gpm->samples[i]);
-	status = status ?: take_sample(gpm, 0);
-	gpm->first_at = gpm->last_at;
+	status = nvml->call.gpm_allocate(&gpm->older) ?: nvml->call.gpm_allocate(&gpm->newer) ?:
+		 take_sample(gpm);
+	gpm->sampled_at = monotonic_ns();
+	gpm->sampled_at_boot_time = clock_ns(CLOCK_BOOTTIME);
 	return nvml_failure(nvml, status, "take a GPM sample");
 }
 
 void gpm_stop(struct gpm *gpm)
 {
-	for (int i = 0; i < 3 && gpm->samples[i]; i++)
-		gpm->nvml->call.gpm_free(gpm->samples[i]);
+	if (gpm->older)
+		gpm->nvml->call.gpm_free(gpm->older);
+	if (gpm->newer)
+		gpm->nvml->call.gpm_free(gpm->newer);
 	*gpm = (struct gpm){};
 }
 
 /* Returns the monotonic time up to which the last sample is sure to hold all work. */
 uint64_t gpm_counted_until(const struct gpm *gpm)
 {
-	return earlier_by(gpm->asked_at, REFRESH_NS);
+	return earlier_by(gpm->sampled_at, REFRESH_NS);
 }
 
-/* Returns the monotonic time that is best for gpm_read(). */
+/* Returns the monotonic time for the next gpm_read(). */
 uint64_t gpm_next_sample(const struct gpm *gpm)
 {
-	uint64_t earliest = MAX(gpm->last_at + MIN_DISTANCE_NS, monotonic_ns());
+	uint64_t due = gpm->sampled_at + PERIOD_NS, now = monotonic_ns();
 
-	return earliest + PERIOD_NS - (earliest - gpm->first_at) % PERIOD_NS;
+	return due > now ? due : now + RETRY_NS;
 }
 
-/* Fills in each meter's percentage from the sample @from to the last one, or NAN. */
-static char *get_percentages(struct gpm *gpm, int from, double *percent)
+/* Fills in each meter's percentage between the two samples, or NAN. */
+static char *get_percentages(struct gpm *gpm, double *percent)
 {
 	struct nvml_gpm_query query = {
 		.version = NVML_GPM_METRICS_GET_VERSION,
-		.from = gpm->samples[from],
-		.to = gpm->samples[gpm->last],
+		.count = gpm->nr_meters,
+		.from = gpm->older,
+		.to = gpm->newer,
 	};
+	struct nvml_gpm_metric *metric = query.metrics;
 	int status;
 
 	for (int range = 0; metric_ranges[range][0]; range++) {
 		for (unsigned int id = metric_ranges[range][0]; id <= metric_ranges[range][1]; id++)
-			query.metrics[query.count++].id = id;
+			(metric++)->id = id;
 	}
 	status = gpm->nvml->call.gpm_metrics(&query);
-	if (status) {
+	if (status && !gpm->supported) {
+		gpm->nr_meters = NR_OLD_METERS;
 		query.count = NR_OLD_METERS;
 		status = gpm->nvml->call.gpm_metrics(&query);
 	}
 
-	for (unsigned int i = 0; i < NR_GPM_METERS; i++) {
-		bool valid = !status && i < query.count && !query.metrics[i].status;
-
-		gpm->meters[i].supported |= valid;
-		percent[i] = valid ? query.metrics[i].value : NAN;
+	for (unsigned int i = 0; i < NR_METERS; i++) {
+		percent[i] = NAN;
+		if (status || i >= query.count || query.metrics[i].status)
+			continue;
+		gpm->supported |= BIT(i);
+		if (!isnan(query.metrics[i].value))
+			gpm->present |= BIT(i);
+		if (query.metrics[i].value >= 0 && query.metrics[i].value <= MAX_PERCENT)
+			percent[i] = query.metrics[i].value;
 	}
 	return nvml_failure(gpm->nvml, status, "give GPM's metrics");
 }
 
-/*
- * Adds a meter's news to @group. @overall is its percentage of @span_ns since the first sample,
- * and @recent that of the last @interval_ns. Returns false if the two cannot both be right.
- */
-static bool advance(struct gpm_meter *meter, double overall, double span_ns, double recent,
-		    double interval_ns, struct group *group)
+static void add_engine(struct group *group, double percent)
 {
-	double total_ns = overall / 100 * span_ns, recent_ns = recent / 100 * interval_ns;
-	double owed_ns = total_ns - meter->fed_ns;
-	bool behind = meter->missed;
-
-	meter->present |= !isnan(overall);
-	meter->missed = isnan(overall) ? meter->missed + 1 : 0;
-	if (!meter->present)
-		return true;
-	meter->summed_ns = behind || isnan(recent) ? total_ns : meter->summed_ns + recent_ns;
-	if (overall < 0 || overall > MAX_PERCENT || recent < 0 || recent > MAX_PERCENT ||
-	    owed_ns < -TOLERANCE_NS || (!behind && fabs(owed_ns - recent_ns) > TOLERANCE_NS) ||
-	    fabs(total_ns - meter->summed_ns) > TOLERANCE_NS + MAX_DRIFT * meter->summed_ns)
-		return false;
-
-	group->highest = fmax(group->highest, recent);
-	group->sum += meter->missed ? NAN : recent;
-	/* A total wavers with the samples' staleness, but an idle engine must stay at 0. */
-	if (owed_ns > 0 && (recent || behind)) {
-		meter->fed_ns += owed_ns;
-		group->ns = fmax(group->ns, owed_ns);
-	}
-	return true;
-}
-
-/* Leaving an event out of "counting" flags its readers alone. */
-static void report(struct gpu_pmu_feed_reading *reading, int event, double count, bool sure)
-{
-	if (reading->counting & BIT(event))
-		reading->counts[event] = count;
-	if (!sure)
-		reading->counting &= ~BIT(event);
+	group->highest = fmax(group->highest, percent);
+	group->sum += percent;
 }
 
 /* Percentages give a union only if one engine worked alone, or all of the time. */
-static void report_union(struct gpu_pmu_feed_reading *reading, int event, struct group group)
+static bool union_is_known(struct group group)
 {
-	report(reading, event, group.ns,
-	       !isnan(group.sum) && fmin(group.sum, 100) - group.highest <= OVERLAP_POINTS);
+	return !isnan(group.sum) && fmin(group.sum, 100) - group.highest <= OVERLAP_POINTS;
+}
+
+/* @count is NAN if there is none. No work at all is right for a span of any length. */
+static void report(struct gpu_pmu_feed_reading *reading, int event, struct span span,
+		   double count, bool sure)
+{
+	if ((reading->counting & BIT(event)) && !isnan(count))
+		reading->counts[event] = llround(count);
+	if (!sure || isnan(count) || (count && !span.regular))
+		doubt_event(reading, event);
+}
+
+static void report_group(struct gpu_pmu_feed_reading *reading, int event, struct span span,
+			 struct group group)
+{
+	report(reading, event, span, group.highest / 100 * span.ns, union_is_known(group));
+}
+
+static void report_busy_time(const struct gpm *gpm, struct span span, const double *percent,
+			     struct gpu_pmu_feed_reading *reading)
+{
+	struct group render = {}, video = {}, any;
+
+	add_engine(&render, percent[RENDER]);
+	/* GPM gives the mean of an instance's compute instances, which need not work together. */
+	if (gpm->divided)
+		render.sum *= MAX_COMPUTE_INSTANCES;
+
+	/* Every GPU renders, so without that figure even a video engine's presence is unknown. */
+	if (isnan(percent[RENDER]))
+		video.sum = NAN;
+	for (int i = FIRST_VIDEO; i < NR_METERS; i++) {
+		if (gpm->present & BIT(i))
+			add_engine(&video, percent[i]);
+	}
+
+	any = (struct group){ fmax(render.highest, video.highest), render.sum + video.sum };
+	report_group(reading, GPU_PMU_RENDER_BUSY, span, render);
+	report_group(reading, GPU_PMU_MEDIA_BUSY, span, video);
+	report_group(reading, GPU_PMU_ANY_BUSY, span, any);
 }
 
 static bool memory_is_at_peak(const struct gpm *gpm)
@@ -223,57 +260,36 @@ static bool memory_is_at_peak(const struct gpm *gpm)
 	       mhz >= 0.99 * gpm->memory_mhz;
 }
 
-static void report_groups(const struct gpm *gpm, const struct group *groups,
-			  struct gpu_pmu_feed_reading *reading)
+static void report_bytes(const struct gpm *gpm, struct span span, double percent,
+			 struct gpu_pmu_feed_reading *reading)
 {
-	struct group render = groups[RENDER], memory = groups[MEMORY], video = groups[FIRST_VIDEO];
+	double bytes = percent / 100 * span.ns / NSEC_PER_SEC * gpm->peak_rate;
 
-	/* Every GPU has this meter, so the first sample is bad for the others too. */
-	if (!gpm->meters[RENDER].present) {
-		render.sum = NAN;
-		video.sum = NAN;
-	}
-	report_union(reading, GPU_PMU_RENDER_BUSY, render);
-	report_union(reading, GPU_PMU_MEDIA_BUSY, video);
-	report_union(reading, GPU_PMU_ANY_BUSY, (struct group) {
-		.ns = fmax(render.ns, video.ns),
-		.highest = fmax(render.highest, video.highest),
-		.sum = render.sum + video.sum,
-	});
-	report(reading, GPU_PMU_MEMORY, memory.ns / NSEC_PER_SEC * gpm->peak_rate,
-	       gpm->peak_rate && gpm->meters[MEMORY].present && !isnan(memory.sum) &&
-	       (!memory.ns || memory_is_at_peak(gpm)));
+	report(reading, GPU_PMU_MEMORY, span, bytes,
+	       gpm->peak_rate && (!bytes || memory_is_at_peak(gpm)));
 }
 
+/* Leaves @reading without news if it is too early, or if another thread is sampling. */
 char *gpm_read(struct gpm *gpm, struct gpu_pmu_feed_reading *reading)
 {
-	double overall[NR_GPM_METERS], recent[NR_GPM_METERS];
-	struct group groups[FIRST_VIDEO + 1] = {};
-	uint64_t before_at = gpm->last_at;
-	int before = gpm->last, status;
+	double percent[NR_METERS];
+	struct span span;
 	char *failure;
+	int status;
 
-	if (monotonic_ns() - before_at < MIN_DISTANCE_NS)
+	if (monotonic_ns() < gpm->sampled_at + PERIOD_NS)
 		return NULL;
-	status = take_sample(gpm, before == 1 ? 2 : 1);
-	if (status == NVML_ERROR_IN_USE) {
-		reading->flags |= GPU_PMU_FEED_BLIND;
+	status = take_sample(gpm);
+	if (status == NVML_ERROR_IN_USE)
 		return NULL;
-	}
+	span = end_span(gpm);
 	failure = nvml_failure(gpm->nvml, status, "take a GPM sample") ?:
-		  get_percentages(gpm, 0, overall) ?: get_percentages(gpm, before, recent);
+		  get_percentages(gpm, percent);
 	if (failure)
 		return failure;
 
-	for (int i = 0; i < NR_GPM_METERS; i++) {
-		if (!advance(&gpm->meters[i], overall[i], gpm->last_at - gpm->first_at, recent[i],
-			     gpm->last_at - before_at, &groups[MIN(i, FIRST_VIDEO)]))
-			return format_text("GPM's figures contradict each other; starting afresh");
-	}
-	/* The first sample itself may be the bad one. */
-	if (gpm->meters[RENDER].missed > MAX_MISSED)
-		return format_text("GPM gives no busy time; starting afresh");
-	report_groups(gpm, groups, reading);
+	report_busy_time(gpm, span, percent, reading);
+	report_bytes(gpm, span, percent[MEMORY], reading);
 	return NULL;
 }
 
@@ -281,13 +297,10 @@ char *gpm_read(struct gpm *gpm, struct gpu_pmu_feed_reading *reading)
 static char *describe_partition(struct gpm *gpm, struct gpu_pmu_feed_description *description)
 {
 	struct gpu_pmu_feed_counter *counters = description->counters;
-	double percent[NR_GPM_METERS];
-	char *failure = nvml_failure(gpm->nvml, take_sample(gpm, 1), "take a GPM sample") ?:
-			get_percentages(gpm, 0, percent);
-	bool video = false;
-
-	for (int i = FIRST_VIDEO; i < NR_GPM_METERS; i++)
-		video |= gpm->meters[i].supported;
+	double percent[NR_METERS];
+	char *failure = nvml_failure(gpm->nvml, take_sample(gpm), "take a GPM sample") ?:
+			get_percentages(gpm, percent);
+	bool video = gpm->supported >> FIRST_VIDEO;
 
 	description->partition = gpm->instance == WHOLE_GPU ? 0 : gpm->instance;
 	description->method = GPU_PMU_FEED_COUNTER;
@@ -298,7 +311,7 @@ static char *describe_partition(struct gpm *gpm, struct gpu_pmu_feed_description
 	counters[GPU_PMU_ANY_BUSY] = BUSY_NS_COUNTER;
 	if (video)
 		counters[GPU_PMU_MEDIA_BUSY] = BUSY_NS_COUNTER;
-	if (gpm->peak_rate && gpm->meters[MEMORY].supported)
+	if (gpm->peak_rate && (gpm->supported & BIT(MEMORY)))
 		counters[GPU_PMU_MEMORY] = (struct gpu_pmu_feed_counter) {
 			.mul = 1, .div = 1, .max_rate = 2 * gpm->peak_rate,
 		};

@@ -7,49 +7,35 @@
 #include "machine/nvml.h"
 
 #define WHOLE_GPU	(-1)
-/* Render, memory, and 22 video engines. */
-#define NR_GPM_METERS	24
-
-/**
- * struct gpm_meter - one of GPM's percentages, turned into time at 100 %
- * @supported: the library knows it for this partition
- * @present: it has been a number, so it counts some engine
- * @missed: for how many readings it has been none since
- * @fed_ns: how much has been passed on
- * @summed_ns: what the intervals add up to
- */
-struct gpm_meter {
-	bool supported;
-	bool present;
-	unsigned int missed;
-	double fed_ns;
-	double summed_ns;
-};
 
 /**
  * struct gpm - one partition's counters, from gpm_start() to gpm_stop()
  * @nvml: its GPU
  * @instance: its MIG instance, or WHOLE_GPU
- * @samples: the first sample, and room for the last two
- * @last: the index of the last one
- * @first_at: the monotonic clock at the first
- * @last_at: the same at the last
- * @asked_at: the same just before the call for the last, which may have taken long
+ * @divided: that instance has several compute instances. The caller keeps this up to date.
+ * @older: the sample before the last
+ * @newer: the last sample
+ * @sampled_at: when that was due by the monotonic clock, or when it was taken if much later
+ * @sampled_at_boot_time: the same by a clock that goes on in system sleep
  * @memory_mhz: the memory's highest clock
  * @peak_rate: the bytes a second at that clock, or 0 if that is not known
- * @meters: render, memory, and the video engines
+ * @nr_meters: how many meters the library knows. They are render, memory, and the video engines.
+ * @supported: a bit for each meter that the library accepts for this partition
+ * @present: a bit for each that has been a number, and so counts some engine
  */
 struct gpm {
 	const struct nvml *nvml;
 	int instance;
-	struct nvml_gpm_sample *samples[3];
-	int last;
-	uint64_t first_at;
-	uint64_t last_at;
-	uint64_t asked_at;
+	bool divided;
+	struct nvml_gpm_sample *older;
+	struct nvml_gpm_sample *newer;
+	uint64_t sampled_at;
+	uint64_t sampled_at_boot_time;
 	unsigned int memory_mhz;
 	double peak_rate;
-	struct gpm_meter meters[NR_GPM_METERS];
+	unsigned int nr_meters;
+	uint32_t supported;
+	uint32_t present;
 };
 
 bool gpm_is_supported(const struct nvml *nvml);

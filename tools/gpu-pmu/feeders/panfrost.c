@@ -5,7 +5,6 @@
 #include <linux/types.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "feeders/mali.h"
@@ -132,14 +131,6 @@ static char *panfrost_describe(const char *path, struct fed_partitions *found)
 	return failure;
 }
 
-static uint64_t boot_time_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
-}
-
 static char *enable_counters(const struct panfrost *panfrost)
 {
 	struct counter_switch request = { .on = 1 };
@@ -160,7 +151,7 @@ static char *panfrost_start(struct fed_partition *partition)
 	if (panfrost->node < 0)
 		return failure;
 
-	panfrost->dumped_at = boot_time_ns();
+	panfrost->dumped_at = clock_ns(CLOCK_BOOTTIME);
 	failure = identify(panfrost) ?: check_allowed(panfrost) ?: enable_counters(panfrost);
 	if (failure)
 		close(panfrost->node);
@@ -211,13 +202,13 @@ static char *panfrost_read(struct fed_partition *partition, struct gpu_pmu_feed_
 	bool active = false;
 
 	memcpy(before, panfrost->dump, size);
-	panfrost->dumped_at = boot_time_ns();
+	panfrost->dumped_at = clock_ns(CLOCK_BOOTTIME);
 	for (int dumps = 0; dumps < 2; dumps++) {
 		if (request_dump(panfrost))
 			return errno_failure("dump the counters");
 		active = add_dump(panfrost, reading);
 		if (memcmp(before, panfrost->dump, size) ||
-		    (!active && boot_time_ns() - last_dumped_at < JOB_TIMEOUT_NS))
+		    (!active && clock_ns(CLOCK_BOOTTIME) - last_dumped_at < JOB_TIMEOUT_NS))
 			return NULL;
 	}
 

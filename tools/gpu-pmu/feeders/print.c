@@ -91,8 +91,10 @@ void print_reading(const struct gpu_pmu_feed_description *description,
 {
 	struct json_object *line = begin_line("reading", description);
 	struct json_object *counts = must(json_object_new_object());
+	struct json_object *doubtful = must(json_object_new_array());
 	uint64_t counted = reading->flags & GPU_PMU_FEED_BLIND ? 0 : reading->counting;
 
+	add_number(line, "until", 6, (double)reading->time_ns / NSEC_PER_SEC);
 	add_flag(line, "blind", reading->flags & GPU_PMU_FEED_BLIND);
 	add_flag(line, "lost", reading->flags & GPU_PMU_FEED_LOST);
 	add_flag(line, "reset", reading->flags & GPU_PMU_FEED_RESET);
@@ -100,7 +102,11 @@ void print_reading(const struct gpu_pmu_feed_description *description,
 	for (int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++) {
 		if (reading->counts[event] || (counted >> event & 1))
 			add_amount(counts, description, event, reading->counts[event]);
+		if (description->counters[event].mul && !(reading->counting >> event & 1))
+			json_object_array_add(doubtful,
+					      must(json_object_new_string(event_names[event])));
 	}
+	add_member(line, "doubtful", doubtful);
 	add_member(line, "counts", counts);
 	end_line(line);
 }

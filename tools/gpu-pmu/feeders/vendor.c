@@ -53,3 +53,11 @@ char *errno_failure(const char *action)
 {
 	return format_text("cannot %s: %s", action, strerror(errno));
 }
+
+uint64_t clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}

@@ -4,6 +4,7 @@
 #define VENDOR_H
 
 #include <linux/gpu_pmu.h>
+#include <time.h>
 
 #include "util.h"
 
@@ -54,8 +55,9 @@ struct fed_partitions {
  * @start: begins to count. If it fails, it must hold nothing.
  * @read: fills in the counts since the last call, and any flags. The reading arrives as
  *	zeros, but for a "counting" that has all described events, and a "time_ns" of now,
- *	which it moves back if the driver's figures are older. The first call follows @start
- *	at once, and its counts may be dropped. A failure is followed by @stop.
+ *	which it moves back if the driver's figures are older. The kernel spreads the counts
+ *	over the time since the last "time_ns", so that must advance with them. The first call
+ *	follows @start at once, and its counts may be dropped. A failure is followed by @stop.
  * @stop: lets go of all that would keep the GPU awake or its driver loaded
  *
  * A failure is an allocated sentence that names the cause; success is NULL. It is logged
@@ -87,6 +89,13 @@ extern const struct vendor *const vendors[];
 struct fed_partition *add_partition(struct fed_partitions *partitions);
 int open_node(const char *path, const char *pattern, const char *directory, char **failure);
 char *errno_failure(const char *action);
+uint64_t clock_ns(clockid_t clock);
+
+/* Marks one event's readers alone. Its count is used if it has one, and else it is blind. */
+static inline void doubt_event(struct gpu_pmu_feed_reading *reading, int event)
+{
+	reading->counting &= ~(1ULL << event);
+}
 
 /* Moves a reading's time back. A clock can be younger than @ns, and a time of 0 means now. */
 static inline uint64_t earlier_by(uint64_t time_ns, uint64_t ns)

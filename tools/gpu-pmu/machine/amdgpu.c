@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "machine/amdgpu.h"
 
@@ -34,6 +35,26 @@ static unsigned long read_number(const char *directory, const char *name, const 
 
 	free(text);
 	return number;
+}
+
+/* Whether the firmware reports memory traffic. Most APUs cannot. This wakes the GPU too. */
+bool amdgpu_memory_is_busy(const char *path)
+{
+	return read_number(path, "mem_busy_percent", "");
+}
+
+/* A display that is on keeps its GPU from suspending. This touches no GPU. */
+bool amdgpu_drives_display(const char *path)
+{
+	bool found = false;
+	glob_t connectors;
+
+	find_paths(&connectors, "%s/drm/card*/card*-*", path);
+	for (size_t i = 0; i < connectors.gl_pathc && !found; i++)
+		found = file_contains(connectors.gl_pathv[i], "enabled", "enabled") &&
+			file_contains(connectors.gl_pathv[i], "dpms", "On");
+	globfree(&connectors);
+	return found;
 }
 
 static bool has_render_node_of(const char *node, const char *path)
@@ -128,6 +149,22 @@ bool rocm_uses(struct rocm *rocm, const char *path)
 	if (!rocm->queue || !is_ours(rocm, rocm->queue))
 		rocm_find_processes(rocm, path, NULL, NULL);
 	return rocm->queue;
+}
+
+/* Counts the queues of all GPUs cheaply: a directory has 2 links, and 1 for each below it. */
+size_t rocm_count_queues(void)
+{
+	glob_t directories;
+	struct stat status;
+	size_t count = 0;
+
+	find_paths(&directories, KFD_DIRECTORY "/proc/*/queues");
+	for (size_t i = 0; i < directories.gl_pathc; i++) {
+		if (!stat(directories.gl_pathv[i], &status))
+			count += status.st_nlink - 2;
+	}
+	globfree(&directories);
+	return count;
 }
 
 void rocm_free(struct rocm *rocm)

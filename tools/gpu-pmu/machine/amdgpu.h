@@ -25,6 +25,9 @@ struct rocm {
 };
 
 char *amdgpu_read_load(const char *path, unsigned int *percent);
+bool amdgpu_memory_is_busy(const char *path);
+bool amdgpu_drives_display(const char *path);
+size_t rocm_count_queues(void);
 bool rocm_uses(struct rocm *rocm, const char *path);
 void rocm_find_processes(struct rocm *rocm, const char *path,
 			 void (*visit)(void *context, unsigned int pid), void *context);

@@ -48,10 +48,17 @@ static char *resolve(const char *directory, const char *name)
 	return path;
 }
 
-/* One that is on its way there counts too. Asking does not touch the GPU. */
+/*
+ * Also true while runtime_status is "suspending" or "resuming", in which the GPU does no work
+ * and its driver may refuse queries. Asking does not touch the GPU.
+ */
 bool gpu_is_suspended(const char *path)
 {
-	return file_contains(path, "power/runtime_status", "suspend");
+	char *status = read_text(path, "power/runtime_status");
+	bool suspended = status && (strstr(status, "suspend") || !strcmp(status, "resuming"));
+
+	free(status);
+	return suspended;
 }
 
 /* Matches the driver of the device that has a node, or the device's name if it has none. */

@@ -139,6 +139,7 @@ char *nvml_find_instances(const struct nvml *nvml, struct mig *mig,
 			return format_text("a MIG instance's number is above %d",
 					   MAX_MIG_INSTANCES - 1);
 		} else if (!status) {
+			mig->divided |= mig->instances & 1ULL << instance;
 			mig->instances |= 1ULL << instance;
 			if (visit)
 				visit(context, device, instance);

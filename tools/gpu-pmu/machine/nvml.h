@@ -26,10 +26,12 @@ struct nvml {
  * struct mig - how a GPU is split
  * @enabled: it is in MIG mode, though it may have no instance
  * @instances: a bit for the number of each GPU instance that can run work
+ * @divided: those among them that have several compute instances
  */
 struct mig {
 	bool enabled;
 	uint64_t instances;
+	uint64_t divided;
 };
 
 /* All of these wake the GPU. A failure is an allocated sentence, and success is NULL. */
