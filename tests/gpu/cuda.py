@@ -1,7 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Work of known length and size on an NVIDIA GPU. It needs the driver's libcuda and no toolkit."""
+"""Work of known length and size on an NVIDIA GPU. It needs the driver's libcuda and no toolkit.
+
+As a program, it runs one kernel of as many seconds as its argument says, and prints its busy time.
+"""
 
 import ctypes
+import subprocess
+import sys
 from ctypes import POINTER, byref, c_char_p, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
 # The driver compiles this for whichever GPU it has, from Maxwell on.
@@ -47,6 +52,70 @@ again:
     ret;
 }
 """
+# A copy that keeps the arithmetic units busy too, with operands whose bits keep changing.
+BURN = """
+.version {version}
+.target {target}
+.address_size 64
+
+.visible .entry burn(.param .u64 source, .param .u64 destination)
+{{
+    .reg .u32 block, threads, thread, index, rounds;
+    .reg .u64 offset, from, to;
+    .reg .b32 a, b, c, d;
+    .reg .f32 sum<8>;
+    .reg .pred more;
+
+    mov.u32 block, %ctaid.x;
+    mov.u32 threads, %ntid.x;
+    mov.u32 thread, %tid.x;
+    mad.lo.u32 index, block, threads, thread;
+    mul.wide.u32 offset, index, 16;
+    ld.param.u64 from, [source];
+    ld.param.u64 to, [destination];
+    cvta.to.global.u64 from, from;
+    cvta.to.global.u64 to, to;
+    add.u64 from, from, offset;
+    add.u64 to, to, offset;
+    ld.global.v4.b32 {{a, b, c, d}}, [from];
+    mad.lo.u32 a, a, index, b;
+    mad.lo.u32 b, a, a, c;
+    mad.lo.u32 c, b, b, d;
+    // Without the exponents' top bits, these are small numbers as one float or as two halves.
+    and.b32 a, a, 0xbfffbfff;
+    and.b32 b, b, 0xbfffbfff;
+    and.b32 c, c, 0xbfffbfff;
+    {clear}
+    mov.u32 rounds, 16;
+again:
+    {arithmetic}
+    sub.u32 rounds, rounds, 1;
+    setp.ne.u32 more, rounds, 0;
+    @more bra again;
+    {gather}
+    st.global.v4.f32 [to], {{sum0, sum1, sum2, sum3}};
+    ret;
+}}
+"""
+MATRIX_PRODUCT = "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {0}, {1}, {0};"
+
+
+def burn_kernel(has_matrix_units):
+    if has_matrix_units:
+        version, target = "6.5", "sm_75"
+        arithmetic = [MATRIX_PRODUCT.format("{sum0, sum1, sum2, sum3}", "{a, b}, {c}"),
+                      MATRIX_PRODUCT.format("{sum4, sum5, sum6, sum7}", "{c, a}, {b}")]
+    else:
+        version, target = "6.0", "sm_50"
+        arithmetic = [f"fma.rn.f32 sum{n}, sum{(n + 1) % 8}, {'ab'[n % 2]}, c;" for n in range(8)]
+    return BURN.format(
+        version=version, target=target, arithmetic=" ".join(arithmetic),
+        clear=" ".join(f"mov.f32 sum{n}, 0f00000000;" for n in range(8)),
+        gather=" ".join(f"add.f32 sum{n}, sum{n}, sum{n + 4};" for n in range(4))).encode()
+
+
+WARM_UP_SECONDS = 0.001
+CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76
 THREADS = 256
 BLOCK_BYTES = 16 * THREADS
 # Far more than any cache holds, so that all of it crosses the memory bus.
@@ -58,6 +127,7 @@ ARGUMENTS = {
     "cuGetErrorString": [c_int, POINTER(c_char_p)],
     "cuDriverGetVersion": [POINTER(c_int)],
     "cuDeviceGet": [POINTER(c_int), c_int],
+    "cuDeviceGetAttribute": [POINTER(c_int), c_int, c_int],
     "cuDeviceGetName": [c_char_p, c_int, c_int],
     "cuDeviceGetPCIBusId": [c_char_p, c_int, c_int],
     "cuDevicePrimaryCtxRetain": [POINTER(HANDLE), c_int],
@@ -84,7 +154,10 @@ class NoGpu(CudaError):
 
 
 class Gpu:
-    """The first GPU in CUDA_VISIBLE_DEVICES. Work returns its seconds and bytes when it is done."""
+    """The first GPU in CUDA_VISIBLE_DEVICES. Work returns its seconds and bytes when it is done.
+
+    Until start(), this process has no context, so the GPU can come to rest between commands.
+    """
 
     def __init__(self):
         try:
@@ -99,21 +172,33 @@ class Gpu:
         self.address = f"{int(domain, 16):04x}:{rest}"
         version = self._get(c_int, "cuDriverGetVersion")
         self.version = f"{version // 1000}.{version % 1000 // 10}"
+        self._device = device
 
-        self._call("cuCtxSetCurrent", self._get(HANDLE, "cuDevicePrimaryCtxRetain", device))
-        module = self._get(HANDLE, "cuModuleLoadData", KERNELS)
-        self._spin, self._copy = (self._get(HANDLE, "cuModuleGetFunction", module, name)
-                                  for name in (b"spin", b"copy"))
+    def _load(self, source, name):
+        module = self._get(HANDLE, "cuModuleLoadData", source)
+        return self._get(HANDLE, "cuModuleGetFunction", module, name)
+
+    def start_spinning(self):
+        """Prepares for spin() alone. A kernel's first launch loads it, and must not be timed."""
+        self._call("cuCtxSetCurrent", self._get(HANDLE, "cuDevicePrimaryCtxRetain", self._device))
         self._begin, self._end = (self._get(HANDLE, "cuEventCreate", 0) for _ in range(2))
+        self._spin = self._load(KERNELS, b"spin")
+        self.spin(WARM_UP_SECONDS)
+
+    def start(self):
+        self.start_spinning()
+        capability = [self._get(c_int, "cuDeviceGetAttribute", attribute, self._device)
+                      for attribute in (CAPABILITY_MAJOR, CAPABILITY_MINOR)]
+        self._copy = self._load(KERNELS, b"copy")
+        self._burn = self._load(burn_kernel(capability >= [7, 5]), b"burn")
 
         free = self._get(c_size_t, "cuMemGetInfo_v2", byref(c_size_t()))
         self._blocks = min(free // 4, LARGEST_BUFFER) // BLOCK_BYTES
         self._size = self._blocks * BLOCK_BYTES
         self._buffers = [self._get(ADDRESS, "cuMemAlloc_v2", self._size) for _ in range(2)]
         self._call("cuMemsetD32_v2", self._buffers[0], 0x9e3779b9, self._size // 4)
-        # A kernel's first launch loads it, and that must not be timed.
-        self.spin(0.001)
         self.copy(1)
+        self.burn(1)
 
     def _call(self, name, *arguments):
         function = getattr(self._library, name)
@@ -153,3 +238,22 @@ class Gpu:
     def copy(self, times):
         seconds = self._run(self._copy, self._blocks, THREADS, self._buffers, times)
         return seconds, 2 * self._size * times
+
+    def burn(self, times):
+        """Draws as much power as it can. Its bytes are not meant for checking."""
+        return self._run(self._burn, self._blocks, THREADS, self._buffers, times), 0
+
+    @staticmethod
+    def command(seconds):
+        """Spins in a process of its own."""
+        result = subprocess.run([sys.executable, "-B", __file__, str(seconds)], text=True,
+                                capture_output=True)
+        if result.returncode:
+            raise CudaError(result.stderr.strip().rpartition("\n")[2] or "a command failed")
+        return float(result.stdout), 0
+
+
+if __name__ == "__main__":
+    gpu = Gpu()
+    gpu.start_spinning()
+    print(WARM_UP_SECONDS + gpu.spin(float(sys.argv[1]))[0])

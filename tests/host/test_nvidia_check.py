@@ -2,6 +2,7 @@
 """How tests/gpu/check_nvidia.py judges. test_nvidia runs it beside the real feeder."""
 
 import os
+import subprocess
 import sys
 
 from harness.case import TOP, Case, run
@@ -15,7 +16,7 @@ WORK = check_nvidia.Work(elapsed=20, busy=10, bytes=1000e9)
 def readings(busy=10, size=1000e9, **flags):
     """Two readings that share the seconds and bytes. The second has the flags."""
     counts = {"render-group-busy": busy * 1e9 / 2, "memory-bytes": size / 2}
-    line = {"blind": False, "lost": False, "reset": False, "counts": counts}
+    line = {"blind": False, "lost": False, "reset": False, "doubtful": [], "counts": counts}
     return [line, {**line, **flags}]
 
 
@@ -36,8 +37,23 @@ class Judging(Case):
             self.assertEqual(verdicts(readings(size=size)), ["ok", verdict], size)
 
     def test_a_flagged_figure_does_not_pass(self):
-        for flags in ({"blind": True}, {"lost": True}, {"reset": True}, {"counts": {}}):
+        for flags in ({"blind": True}, {"lost": True}, {"reset": True}):
             self.assertEqual(verdicts(readings(**flags)), ["FLAGGED"] * 2, flags)
+        self.assertEqual(verdicts(readings(doubtful=["memory-bytes"])), ["ok", "FLAGGED"])
+
+    def test_each_of_three_commands_may_be_a_percent_or_10_ms_off(self):
+        for true, ours, verdict in ((0.3, 0.269, "WRONG"), (0.3, 0.271, "ok"), (0.3, 0.329, "ok"),
+                                    (0.3, 0.331, "WRONG"), (6, 6.059, "ok"), (6, 6.061, "WRONG")):
+            self.assertEqual(check_nvidia.judge_commands(true, readings(busy=ours))[-1], verdict)
+
+    def test_it_reads_the_cpu_time_of_another_process(self):
+        script = "import time\nwhile time.process_time() < 0.2: pass\nprint(flush=True)\ninput()"
+        with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE) as child:
+            child.stdout.readline()
+            seconds = check_nvidia.cpu_seconds(child.pid)
+            child.communicate(b"\n")
+        self.assertAlmostEqual(seconds, 0.22, delta=0.02)
 
     def test_bytes_are_judged_only_where_both_sides_have_them(self):
         self.assertEqual(verdicts(readings(), has_bytes=False), ["ok", "absent"])

@@ -16,6 +16,7 @@ from harness.case import MS, TOOL_KERNELS, TOP, loaded_modules, modprobe, rmmod,
 from harness.feeder import LOST, Feeder, Printer, clean_intervals, is_flagged
 from harness.nvidia import IN_USE, NAN, NOT_SUPPORTED, TURING, Nvidia
 from harness.pmu import attached_pmus, wait_for_pmu
+from harness.sleep import system_sleep
 from harness.tool import ToolCase, tool
 
 sys.path.append(str(TOP / "tests/gpu"))
@@ -25,8 +26,10 @@ RENDER, ANY, MEDIA = "render-group-busy", "any-engine-group-busy", "media-group-
 BYTES, SUSPENDED = "memory-bytes", "suspended-time"
 STATUS = {LOST, SUSPENDED, "resets"}
 SECOND = 1000 * MS
-# We cannot know when GPM last refreshed its counters, so a total can be off by this much work.
+# A stall that makes a sample miss a refresh of GPM's counters can cost this much work.
 REFRESH = 110 * MS
+# The buffer has whole percents, so 3 s of its periods can be off by this much either way.
+ROUNDING = 15 * MS
 PEAK_BYTES_PER_NS = 5120 / 8 * 2 * 2.619
 
 
@@ -79,7 +82,8 @@ class NvidiaCase(ToolCase):
 
         def attempt():
             truth = unit.truth()
-            rows = perf.stat_rows(names, f"{unit.shell(ns, **percents)}; sleep {delay(pmus[0])}")
+            rows = perf.stat_rows(names, f"{unit.shell(ns, **percents)}; sleep {delay(pmus[0])}",
+                                  "--no-scale")
             counts = [{row[2].split("/")[1]: int(row[0]) for row in rows
                        if row[2].startswith(f"{pmu.name}/")} for pmu in pmus]
             return not any(each[LOST] for each in counts) and (counts, since(unit.truth(), truth))
@@ -126,7 +130,7 @@ class Quick(TwoGpus):
     def test_the_whole_gpu_gives_busy_time_and_bytes(self):
         pmu = self.pmus[0]
         self.assertEqual([pmu[name] for name in ("source", "method", "unseen", "delay_ns")],
-                         ["nvml", "counter", "copy-engines", "500000000"])
+                         ["nvml", "counter", "copy-engines", "1000000000"])
         self.assertEqual([each.events() - STATUS for each in self.pmus],
                          [{RENDER, ANY, MEDIA, BYTES}, *[{RENDER, ANY, MEDIA}] * 3])
         (counts,), truth = self.stat([pmu], (RENDER, BYTES), self.whole, SECOND, graphics=50,
@@ -153,20 +157,13 @@ class Together(TwoGpus):
 
 
 class Gpm(NvidiaCase):
-    def test_errors_do_not_add_up_when_the_drivers_clock_is_not_ours(self):
-        gpu = self.nvidia.plug(refresh_ms=93)
+    def test_samples_keep_their_distance_and_an_idle_gpu_reads_nothing(self):
+        gpu = self.nvidia.plug()
         pmu = self.feed(gpu)
         group = self.watch(pmu, RENDER, BYTES)
-        first = group.read()
-        for step in range(60):
-            gpu.run((70 + step * 37 % 200) * MS, graphics=100, dram=90)
-            time.sleep(step * 53 % 200 / 1000)
-        # A stall may be flagged, but the counts catch up.
+        with self.feeder.held_up(170 * MS):
+            gpu.run(SECOND, graphics=100, dram=90)
         time.sleep(delay(pmu))
-        self.wait_for_trust(group)
-        counts, truth = since(group.read(), first), gpu.truth()
-        self.assertAlmostEqual(counts[RENDER], truth["graphics-ns"], delta=REFRESH)
-        self.assertAlmostEqual(counts[BYTES], truth["bytes"], delta=REFRESH * PEAK_BYTES_PER_NS)
         idle, _ = self.measure(pmu, group, gpu, lambda: time.sleep(1))
         self.assertEqual(idle, {LOST: 0, RENDER: 0, BYTES: 0})
 
@@ -226,48 +223,36 @@ class Gpm(NvidiaCase):
 
 
 class Faults(NvidiaCase):
-    def test_counts_catch_up_after_busy_and_nan_answers(self):
+    def test_busy_and_nan_answers_are_flagged_while_they_last(self):
         gpu = self.nvidia.plug()
         pmu = self.feed(gpu)
         group = self.watch(pmu, RENDER)
         for status in (IN_USE, NAN):
-            before = group.read()
-            gpu.fail("nvmlGpmSampleGet", status, 3 if status == NAN else nvidia.ALWAYS)
-            gpu.run(SECOND, graphics=100)
-            wait_until(lambda: since(group.read(), before)[LOST], "a flag")
+            gpu.fail("nvmlGpmSampleGet", status)
+            wait_until(lambda: all(self.flagged(group, 0.1) for _ in range(8)), "a lasting flag")
             gpu.fail("nvmlGpmSampleGet", status, 0)
-            wait_until(lambda: abs(since(group.read(), before)[RENDER] - SECOND) < 2 * REFRESH,
-                       "the counts")
-            self.wait_for_trust(group)
+            self.assertCounts(pmu, group, gpu)
 
-    def test_a_bad_first_sample_is_replaced(self):
+    def test_a_bad_sample_flags_every_engine_for_its_two_intervals(self):
         gpu = self.nvidia.plug()
-        pmu = self.feed(gpu)
-        gpu.fail("nvmlGpmSampleGet", NAN, 1)
-        group = self.keep(pmu.group(LOST, RENDER))
-        self.feeder.wait_for_message("GPM gives no busy time")
-        self.assertTrue(group.read()[LOST])
-        self.assertCounts(pmu, group, gpu)
-
-    def test_a_bad_first_sample_flags_the_video_engines_too(self):
-        gpu = self.nvidia.plug()
-        pmu = self.feed(gpu)
         gpu.load(decoder0=50)
+        printer = self.keep(Printer())
+        printer.catch_up(gpu.name)
         gpu.fail("nvmlGpmSampleGet", NAN, 1)
-        group = self.keep(pmu.group(LOST, MEDIA))
-        wait_until(lambda: not self.flagged(group, 1), "a second without a flag")
-        self.assertTrue(group.read()[MEDIA])
+        for _ in range(2):
+            line = printer.until(lambda line: RENDER in line["doubtful"])
+            self.assertEqual((set(line["doubtful"]), line["counts"]),
+                             ({RENDER, MEDIA, ANY, BYTES}, {}))
+        line = printer.until(lambda line: not line["doubtful"] and line["counts"][MEDIA])
+        self.assertAlmostEqual(line["counts"][MEDIA], 100 * MS, delta=MS)
 
-    def test_a_total_that_falls_behind_its_intervals_is_flagged_and_begun_again(self):
+    def test_the_interval_of_a_system_sleep_is_doubtful(self):
         gpu = self.nvidia.plug()
-        pmu = self.feed(gpu)
-        group = self.watch(pmu, RENDER)
-        gpu.set(slept_ms=3_600_000)
-        before = group.read()
-        gpu.run(2 * SECOND, graphics=80)
-        self.feeder.wait_for_message("contradict each other")
-        self.assertTrue(since(group.read(), before)[LOST])
-        self.assertCounts(pmu, group, gpu)
+        gpu.load(graphics=50)
+        printer = self.keep(Printer())
+        wait_until(lambda: not printer.take(gpu.name)[1], "a reading without a flag")
+        system_sleep(1)
+        self.assertEqual(printer.take(gpu.name)[1], {RENDER, ANY})
 
     def test_a_gpu_that_comes_while_another_is_watched_is_told_why_it_waits(self):
         group = self.watch(self.feed(self.nvidia.plug()), RENDER)
@@ -372,8 +357,25 @@ class Buffer(NvidiaCase):
             gpu.run(SECOND, graphics=100)
             time.sleep(2)
             (counts,), truth = self.stat([pmu], [RENDER], gpu, 2 * SECOND, graphics=40)
-            # The driver rounds each period down to a whole percent.
-            self.assertBetween(truth["graphics-ns"] - 30 * MS, counts[RENDER], truth["graphics-ns"])
+            self.assertAlmostEqual(counts[RENDER], truth["graphics-ns"], delta=ROUNDING)
+
+    def test_rounding_down_to_whole_percents_does_not_add_up(self):
+        gpu = self.nvidia.plug(**TURING)
+        printer = self.keep(Printer())
+        self.assertIn("load-below-1-percent", printer.description(gpu.name)["unseen"])
+        for tenths in range(21, 30, 2):
+            gpu.run(SECOND, graphics=tenths / 10)
+        time.sleep(0.5)
+        self.assertAlmostEqual(printer.take(gpu.name)[0][RENDER], gpu.truth()["graphics-ns"],
+                               delta=5 * MS)
+
+    def test_a_ring_that_is_handed_over_as_it_lies(self):
+        gpu = self.nvidia.plug(**TURING, ring_order=True, periods=10)
+        for _ in range(3):
+            gpu.run(1300 * MS, graphics=100)
+            time.sleep(0.5)
+            with contextlib.closing(Printer()) as printer:
+                self.assertEqual(printer.take(gpu.name), ({RENDER: 0}, set()))
 
     def test_an_overflow_is_flagged(self):
         gpu = self.nvidia.plug(**TURING, periods=3)
@@ -403,26 +405,60 @@ class Buffer(NvidiaCase):
         self.measure(pmu, group, gpu, lambda: time.sleep(0.5))
         before = group.read()
         gpu.load(graphics=50)
-        self.feeder.wait_for_message("no new utilization samples")
         wait_until(lambda: all(self.flagged(group, 0.1) for _ in range(20)), "a lasting flag")
         self.assertEqual(since(group.read(), before)[RENDER], 0)
 
+    def test_a_short_load_that_a_silent_buffer_misses_is_flagged(self):
+        gpu = self.nvidia.plug(**TURING)
+        printer = self.keep(Printer())
+        time.sleep(1)
+        gpu.fail("nvmlDeviceGetSamples", nvidia.NOT_FOUND)
+        time.sleep(1)
+        self.assertEqual(printer.take(gpu.name), ({RENDER: 0}, set()))
+        gpu.run(600 * MS, graphics=50)
+        self.assertEqual(printer.take(gpu.name), ({RENDER: 0}, {"blind"}))
+
+
+class Numbering(NvidiaCase):
+    def numbers(self):
+        return [(pmu["gpu_device"], int(pmu["partition"]))
+                for pmu in sorted(attached_pmus(), key=lambda pmu: pmu.name)]
+
+    def test_it_goes_by_address_and_partition_whichever_gpu_answers_first(self):
+        slow, _ = self.split_gpu(answer_ms=10)
+        others = [self.nvidia.plug(answer_ms=ms) for ms in (20, 5, 0)]
+        self.feed()
+        self.assertEqual(self.numbers(), [(slow.name, 2), (slow.name, 5), (slow.name, 13),
+                                          *((gpu.name, 0) for gpu in others)])
+
+    def test_a_gpu_that_hangs_holds_up_no_other_for_long(self):
+        hung, *others = (self.nvidia.plug(answer_ms=ms) for ms in (0, 20, 5, 0))
+        hung.block("nvmlDeviceGetMigMode", 1000 * SECOND)
+        self.feed(others[-1])
+        self.assertEqual(self.numbers(), [(gpu.name, 0) for gpu in others])
+
 
 class HeldUp(NvidiaCase):
-    """The driver's own figures are late too, so less than delay_ns makes a reading too old."""
+    """The driver's own figures are late too, so a reading is too old before its delay is up."""
 
-    def assertFlaggedThroughout(self, gpu, late_ns):
+    def assertFlaggedThroughout(self, gpu, held_ns):
         pmu = self.feed(gpu)
         group = self.watch(pmu, RENDER)
-        with self.feeder.held_up(int(pmu["delay_ns"]) - late_ns) as writes:
+        with self.feeder.held_up(held_ns) as writes:
             self.assertEqual(clean_intervals(lambda: group.read()[LOST], writes), 0)
         self.wait_for_trust(group)
 
     def test_gpm_is_late_by_a_refresh(self):
-        self.assertFlaggedThroughout(self.nvidia.plug(), 100 * MS)
+        self.assertFlaggedThroughout(self.nvidia.plug(), (500 - 100) * MS)
 
-    def test_the_buffer_is_late_by_a_period(self):
-        self.assertFlaggedThroughout(self.nvidia.plug(**TURING, period_ms=1000), 900 * MS)
+    def test_the_buffer_is_as_late_as_its_newest_sample(self):
+        self.nvidia.plug(**TURING, period_ms=1000)
+        time.sleep(2)
+        printer = self.keep(Printer())
+        times = [printer.until(lambda line: True)["until"] for _ in range(40)]
+        steps = [round(b - a, 2) for a, b in zip(times, times[1:])]
+        self.assertLessEqual({0, 1}, set(steps))
+        self.assertEqual(steps, list(map(round, steps)))
 
 
 class Laptop(NvidiaCase):
@@ -451,7 +487,7 @@ class Laptop(NvidiaCase):
                 time.sleep(0.5)
 
         counts, truth = self.measure(pmu, group, gpu, work)
-        self.assertBetween(truth["graphics-ns"] - 30 * MS, counts[RENDER], truth["graphics-ns"])
+        self.assertAlmostEqual(counts[RENDER], truth["graphics-ns"], delta=ROUNDING)
         group.close()
         self.feeder.look_again()
         self.feeder.stop()
@@ -481,7 +517,7 @@ class Laptop(NvidiaCase):
             gpu.run(2 * SECOND, graphics=50)
 
         counts, truth = self.measure(pmu, group, gpu, work)
-        self.assertBetween(truth["graphics-ns"] - 30 * MS, counts[RENDER], truth["graphics-ns"])
+        self.assertAlmostEqual(counts[RENDER], truth["graphics-ns"], delta=ROUNDING)
 
     def test_a_slow_start_of_nvml_after_a_rest_is_not_flagged(self):
         gpu = self.plug(period_ms=1000)
@@ -614,6 +650,13 @@ class Tools(NvidiaCase):
         gpu.load(graphics=70)
         self.assertFails(self.verdict(), "our busy time and its vendor's figure disagree")
 
+    def test_doctor_does_not_confirm_the_buffer_by_itself(self):
+        gpu = self.nvidia.plug(**TURING)
+        gpu.load(graphics=40)
+        self.feed(gpu)
+        self.assertRegex(tool("doctor").stdout,
+                         r"NVML +load +40.0 %\n  verdict: none: ours is made from that figure")
+
     def test_doctor_overlooks_the_pmu_of_an_instance_that_has_gone(self):
         gpu = self.nvidia.plug(mig=True)
         instance = gpu.create(1, 3, 4)
@@ -659,8 +702,25 @@ class ModelledCuda:
     def copy(self, times):
         return self._run(times / 20, dram=85)
 
+    def burn(self, times):
+        self.gpu.set(limited_mhz=1400)
+        return self._run(times / 20)
+
+    def command(self, seconds):
+        self.gpu.add_process(1)
+        time.sleep(0.3)
+        work = self._run(seconds)
+        self.gpu.remove_process(1)
+        return work
+
+    def start(self):
+        self.gpu.add_process(1)
+
 
 class CheckForRealGpus(NvidiaCase):
+    kernels = ("6.12",)
+    vm_options = ("--icount",)
+
     def check(self, gpu, seconds, claim=1):
         with contextlib.closing(check_nvidia.Feeder("gpu-pmu", gpu.name)) as feeder, \
              contextlib.redirect_stdout(io.StringIO()) as output:
@@ -668,11 +728,23 @@ class CheckForRealGpus(NvidiaCase):
 
     def test_it_passes_right_figures_and_fails_wrong_ones(self):
         gpu = self.nvidia.plug()
-        # The loads are too short to hide a stall, so there may be several attempts.
-        wait_until(lambda: self.check(gpu, 3)[0] == 0, "the check to pass")
+        status, output = self.check(gpu, 10)
+        self.assertEqual(status, 0, output)
+        self.assertRegex(output, r"(?s)3 x 0.1 s +busy +0.300 s.*power limit +busy.*"
+                                 r"is unknown without.*the feeder \d.\d\d %.* did not run\npassed")
+        gpu.set(limited_mhz=0)
         status, output = self.check(gpu, 1, claim=1.5)
         self.assertEqual(status, 1)
-        self.assertRegex(output, r"(?s)100 % load +busy [^\n]* (WRONG|FLAGGED)\n.*\nFAILED")
+        self.assertRegex(output, r"(?s)3 x 0.5 s [^\n]* WRONG\n.*100 % load [^\n]* WRONG\n.*FAILED")
+
+    def test_it_quotes_nvidia_smi(self):
+        gpu = self.nvidia.plug()
+        smi = Path(tempfile.mkdtemp()) / "nvidia-smi"
+        smi.write_text('#!/bin/sh\n[ "$1" = dmon ] && exec sleep 100\necho Not Active\n')
+        smi.chmod(0o755)
+        os.environ["PATH"] += f":{smi.parent}"
+        self.assertRegex(self.check(gpu, 1)[1],
+                         r"NOT reached.*\n.*nvidia-smi dmon --gpm-metrics 1,10 0\.\d\d %\n")
 
     def test_it_declines_a_gpu_that_is_in_use_or_not_fed(self):
         gpu = self.nvidia.plug()
