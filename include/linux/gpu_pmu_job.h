@@ -26,11 +26,13 @@ struct gpu_pmu_job {
 	struct list_head node;		/* in &gpu_pmu_jobs.outstanding */
 	unsigned long ring;
 	pid_t submitter;		/* the thread's global ID, or 0 if that is unknown */
+	pid_t process;			/* that thread's process */
 	int cpu;			/* on which it was submitted */
 	u8 user;			/* the submitter's gpu_pmu_quota_user(); may be read */
 	u8 groups;			/* 0 unless it is running */
-	bool stray;			/* an event that should count it may know nothing of it */
+	bool stray;			/* the events that should count it know nothing of it */
 	/* These belong to gpu_pmu_task. */
+	bool unclaimed;
 	struct hlist_head claims;
 	struct hlist_node ring_node;
 	struct list_head same_ring;
@@ -126,6 +128,7 @@ static inline void gpu_pmu_job_add_stray(struct gpu_pmu_jobs *jobs, struct gpu_p
 	job->submitter = 0;
 	job->groups = 0;
 	job->stray = true;
+	job->unclaimed = false;
 	INIT_HLIST_HEAD(&job->claims);
 }
 
@@ -134,6 +137,7 @@ static inline void gpu_pmu_job_submit(struct gpu_pmu_jobs *jobs, struct gpu_pmu_
 {
 	gpu_pmu_job_add_stray(jobs, job);
 	job->submitter = current->pid;
+	job->process = current->tgid;
 	job->cpu = smp_processor_id();
 	job->user = user;
 	job->stray = false;
@@ -185,7 +189,7 @@ static inline void gpu_pmu_job_end(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job
 	list_del(&job->node);
 }
 
-/* Raises task-lost-samples for every reader. With @blind, it rises until a call without. */
+/* Marks every reader's figures as doubtful. With @blind, that lasts until a call without. */
 static inline void gpu_pmu_jobs_doubt(struct gpu_pmu_jobs *jobs, bool blind)
 {
 	jobs->blind = blind;

@@ -3,7 +3,7 @@
 
 import concurrent.futures
 import contextlib
-import time
+import itertools
 
 from harness import perf
 from harness.bpf import EventReader
@@ -111,7 +111,7 @@ class Recordings(SimCase):
         self.assertEqual(recent, {"cpu-clock", f"{self.sim.name}/{RENDER}/"})
         wait_until(lambda: self.sim["cpumask"] == "1", "the owner to return after the recording")
 
-    def test_a_buffer_changes_hands_at_once_when_its_cpu_goes(self):
+    def test_a_buffer_changes_hands_at_once_when_its_cpu_goes_and_returns(self):
         # Each further partition with an event lengthens the time that the move takes.
         sims = self.load_sim(partitions=8)
         for sim in sims:
@@ -133,7 +133,6 @@ class Recordings(SimCase):
         write(CPU1_ONLINE, 0)
         wait_until(lambda: ring.samples().count(0) > 20, "samples from the new owner")
         write(CPU1_ONLINE, 1)
-        time.sleep(0.05)
-        cpus = ring.samples()
+        wait_until(lambda: set(ring.samples()[-20:]) == {1}, "samples from the first owner")
         self.assertGreater(lost.read(), 0)
-        self.assertEqual(set(cpus[cpus.index(0):]), {0})
+        self.assertEqual([cpu for cpu, _ in itertools.groupby(ring.samples())], [1, 0, 1])

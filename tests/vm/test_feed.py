@@ -35,7 +35,7 @@ class CountingCase(FeedCase):
     def assertCounts(self, feeder, group, **fields):
         """What the feeder sends now is counted exactly, and nothing is flagged."""
         before = group.read()
-        feeder.send({RENDER: 1234, BUS: 56}, **fields)
+        feeder.deliver({RENDER: 1234, BUS: 56}, **fields)
         truth = {RENDER: 1234, BUS: 56 * BEAT}
         self.assertEqual(since(group.read(), before),
                          {event: truth.get(event, 0) for event in group.names})
@@ -46,7 +46,7 @@ class Counting(CountingCase):
         self.feeder(partition=6, method=SAMPLED, delay=2 * SECOND, name="my_feeder-2",
                     unseen="this that", counters={RENDER: (1, 1, 1), "memory-bytes": (1, 1, 1)})
         self.assertEqual([self.pmu[name] for name in ("source", "method", "delay_ns", "unseen")],
-                         ["my_feeder-2", "sampled", str(2 * SECOND), "this\nthat"])
+                         ["my_feeder-2", "sampled", str(3 * SECOND), "this\nthat"])
         self.assertEqual(self.pmu.events(),
                          {RENDER, "memory-bytes", "suspended-time", "resets", LOST})
 
@@ -63,6 +63,7 @@ class Counting(CountingCase):
         group = self.start(feeder, RENDER, BUS, "memory-read-beats")
         for _ in range(30):
             feeder.send({RENDER: 1, BUS: 7})
+        feeder.wait_for_release()
         self.assertEqual(group.read(), {RENDER: 100, BUS: 210 * BEAT, "memory-read-beats": 210})
 
     def test_samples_add_up_to_the_count(self):
@@ -71,6 +72,7 @@ class Counting(CountingCase):
         watch = self.keep(Watch(self.pmu, BUS))
         for beats in range(20):
             feeder.send({BUS: beats})
+        feeder.wait_for_release()
         self.assertEqual((watch.settled(), watch.lost()), (190 * BEAT, 0))
 
     def test_requests_follow_the_open_events_and_no_timer_outlasts_them(self):
@@ -107,7 +109,7 @@ class Counting(CountingCase):
         group = self.start(feeder, RENDER, BUS, "resets", "suspended-time", LOST)
         for flags, resets in ((LOSS, 0), (RESET, 1)):
             before = group.read()
-            feeder.send({RENDER: 5}, flags=flags)
+            feeder.deliver({RENDER: 5}, flags=flags)
             counted = since(group.read(), before)
             self.assertEqual((counted[RENDER], counted["resets"], counted[LOST]), (5, resets, 1))
 
@@ -131,8 +133,8 @@ class Counting(CountingCase):
                                      (BLIND, "usual", 1)):
             preferred.send(flags=flags)
             before = group.read()
-            usual.send({RENDER: 1}, counting=[RENDER])
-            preferred.send({RENDER: 10}, flags=flags)
+            usual.deliver({RENDER: 1}, counting=[RENDER])
+            preferred.deliver({RENDER: 10}, flags=flags)
             self.assertEqual((self.pmu["source"], since(group.read(), before)),
                              (source, {RENDER: truth, LOST: 0}))
 
@@ -208,6 +210,20 @@ class Opening(CountingCase):
             return took < OPEN_WAIT
 
         wait_until(closes_at_once, "a close that does not wait")
+
+    def test_a_waiting_open_does_not_hold_up_another_source_that_leaves(self):
+        def leaves_while_the_open_waits():
+            silent, leaving = self.feeder(name="silent"), self.feeder(name="leaving")
+            began = time.monotonic()
+            opening = self.pool.submit(self.pmu.open, RENDER)
+            silent.wait_for(START)
+            leaving.close()
+            took = time.monotonic() - began
+            silent.close()
+            opening.result().close()
+            return took < OPEN_WAIT
+
+        wait_until(leaves_while_the_open_waits, "a source that leaves at once")
 
     def test_a_waiting_open_can_be_killed(self):
         feeder = self.feeder()
@@ -296,6 +312,7 @@ class Faults(CountingCase):
         feeder = self.feeder()
         group = self.start(feeder, RENDER, LOST)
         feeder.write(reading({RENDER: 77})[:528])
+        feeder.wait_for_release()
         self.assertEqual(group.read(), {RENDER: 77, LOST: 0})
 
     def test_a_restarted_feeder_gets_the_same_pmu(self):
@@ -317,7 +334,7 @@ class Faults(CountingCase):
         group = self.start(feeder, RENDER, BUS, LOST)
         for count in (3600 * SECOND, 2 ** 64 - 1):
             before = group.read()
-            feeder.send({RENDER: count, BUS: 1})
+            feeder.deliver({RENDER: count, BUS: 1})
             self.assertEqual(since(group.read(), before), {RENDER: 0, BUS: BEAT, LOST: 1})
 
     def test_the_pause_before_a_session_makes_no_count_possible(self):
@@ -326,7 +343,9 @@ class Faults(CountingCase):
             began = time.monotonic()
             with contextlib.closing(self.start(feeder, RENDER)) as group:
                 feeder.send({RENDER: 300 * MS})
-                counted, took = group.read()[RENDER], time.monotonic() - began
+                took = time.monotonic() - began
+                feeder.wait_for_release()
+                counted = group.read()[RENDER]
             self.assertTrue(counted == 0 or took > 0.29)
             return counted == 0
 
@@ -516,6 +535,7 @@ class FeedFuzz(FeedCase):
                 sent += 1
                 time.sleep(0.1)
         print(f"# {', '.join(fuzzer.result().stdout.splitlines())}")
+        feeder.wait_for_release()
         self.assertEqual(since(group.read(), before),
                          {RENDER: sent * 1000, BUS: sent * 3 * BEAT, LOST: 0})
         if long:

@@ -61,7 +61,7 @@ class Sharing(SharingCase):
         self.assertEqual(len(attached_pmus()), 1)
         self.assertEqual(pmu.events(), {*NUMBERS, *STATUS_EVENTS})
         self.assertEqual([pmu[name] for name in ("source", "method", "unseen", "delay_ns")],
-                         ["source2", "outstanding", "three\nfour-5\ntwo\none", "30"])
+                         ["source2", "outstanding", "three\nfour-5\ntwo\none", "60"])
 
         group = self.keep(pmu.group(*NUMBERS, LOST))
         self.assertEqual(self.counted(group, range(3)), {RENDER: 100, COPY: 1, MEMORY: 10, LOST: 0})
@@ -153,7 +153,8 @@ class Blindness(SharingCase):
     def test_a_reader_that_starts_later_sees_it(self):
         pmu = add(0, "counter", RENDER)
         blind(0)
-        self.assertGreater(perf.stat([RENDER, LOST], "true")[LOST], 0)
+        self.assertGreater(perf.stat([LOST], "true")[LOST], 0)
+        self.assertEqual(perf.stat_rows([f"gpu_pmu/{RENDER}/"], "true")[0][0], "<not counted>")
         # Nobody reads between its start and the end of the blindness.
         self.assertGreater(perf.stat([RENDER, LOST], perf.echo("blind 0 0", CONTROL))[LOST], 0)
         self.assertEqual(self.keep(pmu.group(RENDER, LOST)).read(), {RENDER: 0, LOST: 0})
@@ -179,7 +180,7 @@ class Rates(SharingCase):
     def test_a_push_may_be_as_late_as_the_delay_and_no_later(self):
         hour = 3600 * SECOND
         pmu = add(0, "counter", RENDER, max_rate=SECOND, delay=hour)
-        self.assertEqual(pmu["delay_ns"], str(hour))
+        self.assertEqual(pmu["delay_ns"], str(hour + SECOND))
         group = self.keep(pmu.group(RENDER, LOST))
         push(0, RENDER, 2 * hour)
         self.assertEqual(group.read(), {RENDER: 0, LOST: 1})
@@ -204,6 +205,7 @@ class Rates(SharingCase):
             busy = time.monotonic_ns() - began
             push(0, RENDER, busy)
             total += busy
+        group.members[0].disable()
         self.assertEqual(group.read(), {RENDER: total, LOST: 0})
 
     def test_a_source_that_states_no_delay_may_be_late(self):

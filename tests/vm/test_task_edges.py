@@ -16,7 +16,6 @@ from harness.task import (ALICE, BOB, BUSY, COPY, GFX, LOST, RENDER, TaskCase, T
 
 (SAMPLED,) = named(BUSY)
 JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
-CPU1_ONLINE = "/sys/devices/system/cpu/cpu1/online"
 
 
 class Doubts(TaskCase):
@@ -83,17 +82,6 @@ class Doubts(TaskCase):
         busy, lost = perf.count(named(BUSY, LOST), self.gpu.program(jobs(2, 10 * MS)))
         self.assertTime(busy)
         self.assertEqual(lost, 0)
-
-    def test_a_sample_that_is_due_on_an_offline_cpu_is_flagged(self):
-        self.addCleanup(write, CPU1_ONLINE, 1)
-        game = self.process(f"hold {GFX} pause")
-        os.sched_setaffinity(game.pid, {1})
-        self.keep(self.pmu.open(BUSY, game.pid, 1, period=1, sample_type=SAMPLE_PERIOD))
-        flag = self.flag(game.pid)
-        game.advance()
-        self.assertEqual(flag.read(), 0)
-        write(CPU1_ONLINE, 0)
-        self.assertRises(flag)
 
 
 class Periods(TaskCase):

@@ -5,6 +5,7 @@ import concurrent.futures
 import os
 import select
 import struct
+import time
 
 from .case import MS, PATIENCE, GuestCase, modprobe
 from .pmu import wait_for_pmu
@@ -53,13 +54,28 @@ class Feeder:
 
     def __init__(self):
         self.fd = os.open(PATH, os.O_RDWR | os.O_NONBLOCK)
+        self._wrote_at = self._released_by = time.monotonic()
 
     def write(self, record):
+        before = time.monotonic()
         if os.write(self.fd, record) != len(record):
             raise AssertionError("a record was written in part")
+        # A reading with counts waits for the one before, and takes as long as it covers.
+        if any(record[16:528]):
+            after = time.monotonic()
+            self._released_by = max(self._released_by, after) + after - self._wrote_at
+        self._wrote_at = before
 
     def send(self, *counts, **fields):
         self.write(reading(*counts, **fields))
+
+    def wait_for_release(self):
+        """Returns once readers have all counts that were written without a time."""
+        time.sleep(max(self._released_by - time.monotonic(), 0))
+
+    def deliver(self, *counts, **fields):
+        self.send(*counts, **fields)
+        self.wait_for_release()
 
     def poll(self, timeout=0):
         poller = select.poll()

@@ -10,3 +10,11 @@ def system_sleep(seconds=0):
     write("/sys/module/suspend/parameters/pm_test_delay", seconds)
     write("/sys/power/pm_test", "devices")
     write("/sys/power/state", "freeze")
+
+
+def suspend_to_ram():
+    """Goes as far as to take all CPUs but one offline, and brings it all back."""
+    write("/sys/module/suspend/parameters/pm_test_delay", 0)
+    write("/sys/power/mem_sleep", "deep")
+    write("/sys/power/pm_test", "processors")
+    write("/sys/power/state", "mem")

@@ -39,6 +39,12 @@ void feature(struct perf_event *event, struct perf_sample_data *data)
 int feature = sizeof(((struct perf_sample_data *)0)->dyn_size);
 #endif
 
+/* 7.0 */
+#ifdef TEST_PERF_TIME_CTX
+#include <linux/perf_event.h>
+int feature = sizeof(struct perf_time_ctx);
+#endif
+
 /* 6.17 */
 #ifdef TEST_WQ_PERCPU
 #include <linux/workqueue.h>

@@ -3,6 +3,7 @@
 #ifndef GPU_PMU_COMPAT_TASK_H
 #define GPU_PMU_COMPAT_TASK_H
 
+#include <linux/cgroup.h>
 #include <linux/module.h>
 #include <linux/workqueue.h>
 
@@ -19,6 +20,99 @@ static inline void gpu_pmu_add_to_count(struct perf_event *event, u64 amount)
 {
 	static_assert(sizeof(event->count) == sizeof(atomic64_t));
 	atomic64_add(amount, (atomic64_t *)&event->count);
+}
+
+/* read() adds the times of an event's exited children to its own, and these need no lock. */
+static inline void gpu_pmu_add_time(struct perf_event *event, u64 enabled_ns, u64 running_ns)
+{
+	atomic64_add(enabled_ns, &event->child_total_time_enabled);
+	atomic64_add(running_ns, &event->child_total_time_running);
+}
+
+static inline bool gpu_pmu_is_in_context(const struct perf_event *event)
+{
+	return READ_ONCE(event->attach_state) & PERF_ATTACH_CONTEXT;
+}
+
+/* perf names an event's owner once it has put the event into a context. */
+static inline bool gpu_pmu_was_installed(const struct perf_event *event)
+{
+	return gpu_pmu_is_in_context(event) || READ_ONCE(event->owner);
+}
+
+/* An event that waits for an exec is not off, since a child's copy may have seen one. */
+static inline bool gpu_pmu_is_off(const struct perf_event *event)
+{
+	enum perf_event_state state = READ_ONCE(event->state);
+
+	return (state == PERF_EVENT_STATE_OFF || state == PERF_EVENT_STATE_ERROR) &&
+	       gpu_pmu_is_in_context(event) && !event->attr.enable_on_exec;
+}
+
+static inline bool gpu_pmu_is_disabled(struct perf_event *event)
+{
+	return gpu_pmu_is_off(event) || gpu_pmu_is_off(gpu_pmu_leader_of(event));
+}
+
+#ifdef HAVE_PERF_TIME_CTX
+#define gpu_pmu_time_of(clock)	((clock)->time.time)
+#else
+#define gpu_pmu_time_of(clock)	((clock)->time)
+#endif
+
+#ifdef CONFIG_CGROUP_PERF
+
+/* A close on another CPU can clear the pointer at any time. RCU keeps its target. */
+#define gpu_pmu_cgroup_of(event)	READ_ONCE((event)->cgrp)
+
+/* Also true if @event follows no cgroup. */
+static inline bool gpu_pmu_cgroup_has(const struct perf_event *event, struct task_struct *task)
+{
+	struct perf_cgroup *cgroup;
+	bool has;
+
+	rcu_read_lock();
+	cgroup = gpu_pmu_cgroup_of(event);
+	has = !cgroup || cgroup_is_descendant(perf_cgroup_from_task(task, NULL)->css.cgroup,
+					      cgroup->css.cgroup);
+	rcu_read_unlock();
+	return has;
+}
+
+#else
+
+#define gpu_pmu_cgroup_of(event)	NULL
+#define gpu_pmu_cgroup_has(event, task)	true
+
+#endif
+
+/* In del(): the time that perf is about to add to both of @event's times. */
+static inline u64 gpu_pmu_time_to_come(const struct perf_event *event)
+{
+#ifdef CONFIG_CGROUP_PERF
+	if (event->cgrp)
+		return gpu_pmu_time_of(per_cpu_ptr(event->cgrp->info, event->cpu)) - event->tstamp;
+#endif
+	return gpu_pmu_time_of(event->ctx) - event->tstamp;
+}
+
+/* In del(): has perf add @ns of that to time_enabled alone. */
+static inline void gpu_pmu_leave_out_to_come(struct perf_event *event, u64 ns)
+{
+	event->total_time_enabled += ns;
+	event->tstamp += ns;
+}
+
+/*
+ * In read(): like gpu_pmu_leave_out(), also for an inherited event. perf has taken its parent's
+ * times already. BPF cannot read such an event, so perf's context lock is held.
+ */
+static inline void gpu_pmu_leave_out_inherited(struct perf_event *event, u64 ns)
+{
+	if (event->parent)
+		event->total_time_running -= ns;
+	else
+		gpu_pmu_leave_out(event, ns);
 }
 
 /*
@@ -50,8 +144,9 @@ static inline void gpu_pmu_prepare_replay(struct perf_event *event)
 }
 
 /*
- * Writes a sample whose task, time, call chain, raw data and cgroup are given in @data. The raw
- * data is one fragment that needs no padding. Call it on the event's CPU, with interrupts off.
+ * Writes a sample whose task, time, CPU, call chain, raw data and cgroup are given in @data. The raw
+ * data is one fragment that needs no padding. Call it with interrupts off, on the one CPU that
+ * writes the event's buffer.
  */
 static inline void gpu_pmu_replay_sample(struct perf_event *event, struct perf_sample_data *data,
 					 struct pt_regs *regs)
@@ -59,8 +154,9 @@ static inline void gpu_pmu_replay_sample(struct perf_event *event, struct perf_s
 	perf_overflow_handler_t handler;
 
 	data->sample_flags |= event->attr.sample_type &
-			      (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
-			       PERF_SAMPLE_RAW | PERF_SAMPLE_CGROUP | PERF_SAMPLE_TRANSACTION);
+			      (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
+			       PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_CGROUP |
+			       PERF_SAMPLE_TRANSACTION);
 #ifdef HAVE_SAMPLE_DYN_SIZE
 	data->raw->size = data->raw->frag.size;
 	if (data->sample_flags & PERF_SAMPLE_RAW)
@@ -95,6 +191,9 @@ static inline void gpu_pmu_sync_wakeup(struct perf_event *event) { }
 
 #ifdef HAVE_CPU_PMU_CONTEXT
 
+#define GPU_PMU_NR_TASK_CONTEXTS	1
+#define gpu_pmu_own_context(index)	rcu_dereference(current->perf_event_ctxp)
+
 static inline int gpu_pmu_prepare_task_context(struct perf_event *event) { return 0; }
 static inline void gpu_pmu_check_task_context(struct perf_event *event) { }
 
@@ -109,6 +208,9 @@ static inline void gpu_pmu_stop_multiplexing(struct pmu *pmu)
 }
 
 #else
+
+#define GPU_PMU_NR_TASK_CONTEXTS	perf_nr_task_contexts
+#define gpu_pmu_own_context(index)	rcu_dereference(current->perf_event_ctxp[index])
 
 /* All software PMUs share one context for each CPU, which outlives them. */
 static inline void gpu_pmu_stop_multiplexing(struct pmu *pmu) { }

@@ -177,7 +177,7 @@ static int enrol(struct device *dev, unsigned int number, struct gpu_pmu_source 
 			gpu_pmu_partition_destroy(partitions[--nr_partitions]);
 	} else if (is_new && nr_partitions > 10) {
 		part = partitions[(nr_partitions - 1) / 10];
-		part->shadowed = true;
+		WRITE_ONCE(part->shadowed, true);
 		list_events(part, part->perf.listed);
 	}
 	return err;

@@ -7,150 +7,135 @@
 #include "compat/task.h"
 #include "task.h"
 
-static bool is_in_context(const struct perf_event *event)
-{
-	return READ_ONCE(event->attach_state) & PERF_ATTACH_CONTEXT;
-}
-
-/* An event that waits for an exec is not off, since a child's copy may have seen one. */
-static bool is_off(const struct perf_event *event)
-{
-	enum perf_event_state state = READ_ONCE(event->state);
-
-	return (state == PERF_EVENT_STATE_OFF || state == PERF_EVENT_STATE_ERROR) &&
-	       is_in_context(event) && !event->attr.enable_on_exec;
-}
-
-/*
- * An event that has left its group may still point at a freed leader. Any other leader stays
- * while interrupts are off, since perf frees events through RCU.
- */
-static struct perf_event *leader_of(struct perf_event *event)
-{
-	if (READ_ONCE(event->attach_state) & PERF_ATTACH_GROUP)
-		return READ_ONCE(event->group_leader);
-	return event;
-}
-
-/*
- * perf tells no PMU when it disables the event of a task that sleeps, so look at its state.
- * When the task exits or the CPU goes offline, perf takes the event out of its context. It then
- * stays as it was, so that the jobs in flight and those of the task's children go on counting.
- */
-bool task_account_is_on(struct task_account *account)
-{
-	struct perf_event *event = account->event;
-
-	if (is_in_context(event)) {
-		struct perf_event *leader = leader_of(event);
-		bool on = !is_off(event) && (leader == event || !is_off(leader));
-
-		/* perf turns a departing CPU's events off just before it takes them out. */
-		if (on || event->hw.target || cpu_active(event->cpu))
-			WRITE_ONCE(account->on, on);
-	}
-	return READ_ONCE(account->on) && !account->closed;
-}
-
-/* perf stat drops the count of an interval in which an event, or its group, had no time. */
-static void add_nanosecond(struct perf_event *event)
-{
-	atomic64_inc(&event->child_total_time_enabled);
-	atomic64_inc(&event->child_total_time_running);
-}
-
 static void credit(struct task_account *account, u64 amount)
 {
-	struct perf_event *event = account->event, *leader;
-
 	if (!task_account_is_on(account))
 		return;
 
-	gpu_pmu_add_to_count(event, amount);
-	add_nanosecond(event);
-	leader = leader_of(event);
-	if (leader != event)
-		add_nanosecond(leader);
+	gpu_pmu_add_to_count(account->event, amount);
+	task_marks_credit(account);
 }
 
-/* perf gives an event its cgroup only after event_init(), so a flag claims every cgroup's jobs. */
-static bool may_follow(const struct perf_event *event, pid_t submitter)
+/* The account's count may be wrong since it was last settled. */
+void task_account_doubt(struct task_account *account)
 {
-	bool follows = true;
-#ifdef CONFIG_CGROUP_PERF
-	struct perf_cgroup *cgroup;
+	if (account->counts_losses)
+		credit(account, 1);
+	else if (!account->closed)
+		task_marks_doubt(account);
+}
+
+/* Has the tick look at @account for as long as jobs run and it has something to gain or doubt. */
+void task_account_wake(struct task_account *account)
+{
+	if (list_empty(&account->active_node))
+		list_add(&account->active_node, &account->gpu->active);
+}
+
+/* Interrupts must be off, which keeps the result alive. */
+struct task_struct *task_find_thread(pid_t id)
+{
 	struct task_struct *task;
 
 	rcu_read_lock();
-	/* A close on another CPU can clear the pointer at any time. RCU keeps its target. */
-	cgroup = is_in_context(event) ? READ_ONCE(event->cgrp) : NULL;
-	task = cgroup ? pid_task(find_pid_ns(submitter, &init_pid_ns), PIDTYPE_PID) : NULL;
-	if (task)
-		follows = cgroup_is_descendant(perf_cgroup_from_task(task, NULL)->css.cgroup,
-					       cgroup->css.cgroup);
+	task = pid_task(find_pid_ns(id, &init_pid_ns), PIDTYPE_PID);
 	rcu_read_unlock();
-#endif
-	return follows;
+	return task;
 }
 
-static bool misses_early_job(struct task_account *account)
+static void change_role(struct task_claim *claim, enum task_role role)
+{
+	claim->account->nr_running[claim->role] -= claim->running;
+	claim->role = role;
+	claim->account->nr_running[claim->role] += claim->running;
+}
+
+/* perf gives an event its cgroup only after event_init(), which claimed every cgroup's jobs. */
+static void sort_out_cgroups(struct task_account *account)
 {
 	struct task_claim *claim;
 
+	account->sorted = true;
+	if (!gpu_pmu_cgroup_of(account->event))
+		return;
+
 	list_for_each_entry(claim, &account->claims, account_node) {
-		if (!claim->running)
-			break;
-		if (may_follow(account->event, claim->submitter))
-			return true;
+		struct task_struct *submitter;
+
+		if (!claim->unsorted)
+			continue;
+		submitter = task_find_thread(claim->submitter);
+		if (!submitter)
+			change_role(claim, TASK_DOUBTED);
+		else if (!gpu_pmu_cgroup_has(account->event, submitter))
+			change_role(claim, TASK_IGNORED);
 	}
-	return false;
 }
 
-static void settle_flag(struct task_account *account)
+/* Is work going on that the account should count, and cannot? */
+static bool misses_work(struct task_account *account)
 {
-	struct task_gpu *gpu = account->gpu;
-	u64 losses = gpu->losses + (account->overrun ? gpu->stray_losses : 0);
+	const struct perf_event *event = account->event;
 
-	if (losses != account->mark || (!account->closed && misses_early_job(account)))
-		credit(account, 1);
-	account->mark = losses;
+	if (account->nr_running[TASK_DOUBTED] || task_account_has_escaped(account))
+		return true;
+	if (event->hw.target)
+		return false;
+	/* Nothing can enable an event whose CPU has gone, and a new CPU has no event at all. */
+	if (!gpu_pmu_is_in_context(event) && gpu_pmu_was_installed(event) && !READ_ONCE(account->on))
+		return account->nr_running[TASK_COUNTED];
+	return num_online_cpus() > account->nr_cpus;
+}
+
+static bool has_new_losses(struct task_account *account)
+{
+	u64 seen = account->losses;
+	unsigned int kind;
+
+	account->losses = 0;
+	gpu_pmu_for_each_event(kind, account->loss_kinds)
+		account->losses += account->gpu->losses[kind];
+	return account->losses != seen;
 }
 
 /* Credits @account with what it has earned, as far as the shares have been worked out. */
 void task_account_settle(struct task_account *account)
 {
-	u64 share = account->gpu->share[account->group], earned;
+	u64 elapsed = account->gpu->share[account->group] - account->mark, earned;
 
-	if (account->is_flag) {
-		settle_flag(account);
-		return;
-	}
+	if (unlikely(!account->sorted) && gpu_pmu_was_installed(account->event))
+		sort_out_cgroups(account);
 
-	earned = account->nr_running * (share - account->mark) + account->fraction;
-	account->mark = share;
+	account->mark += elapsed;
+	if (has_new_losses(account) || (elapsed && misses_work(account)))
+		task_account_doubt(account);
+
+	earned = account->nr_running[TASK_COUNTED] * elapsed + account->fraction;
 	account->fraction = earned & (BIT(TASK_SHARE_SHIFT) - 1);
 	if (earned >> TASK_SHARE_SHIFT)
 		credit(account, earned >> TASK_SHARE_SHIFT);
 }
 
-/* A task that the flag @account follows has submitted a stray. */
-void task_account_flag_overrun(struct task_account *account)
+/* From now on, losses of @kind may be those of a task that @account follows. */
+void task_account_share_losses(struct task_account *account, enum task_loss kind)
 {
-	if (!account->overrun)
-		account->mark += account->gpu->stray_losses;
-	account->overrun = true;
-	credit(account, 1);
+	if (!(account->loss_kinds & BIT(kind)))
+		account->losses += account->gpu->losses[kind];
+	account->loss_kinds |= BIT(kind);
 }
 
 /* Returns NULL if there is no room. */
-struct task_claim *task_claim_add(struct task_account *account, struct gpu_pmu_job *job)
+struct task_claim *task_claim_add(struct task_account *account, struct gpu_pmu_job *job,
+				  enum task_role role)
 {
 	struct task_claim *claim = task_pool_take(account->pool, job->user);
 
 	if (claim) {
 		claim->account = account;
 		claim->submitter = job->submitter;
+		claim->role = role;
 		claim->running = false;
+		claim->unsorted = false;
 		hlist_add_head(&claim->job_node, &job->claims);
 		list_add_tail(&claim->account_node, &account->claims);
 	}
@@ -164,15 +149,12 @@ void task_claim_start(struct task_claim *claim)
 
 	task_account_settle(account);
 	claim->running = true;
-	if (account->is_flag || account->sampler)
+	account->nr_running[claim->role]++;
+	task_account_wake(account);
+	if (account->sampler) {
 		list_move(&claim->account_node, &account->claims);
-	if (account->is_flag)
-		account->gpu->nr_early++;
-	else if (list_empty(&account->node))
-		list_add(&account->node, &account->gpu->earning);
-	account->nr_running++;
-	if (account->sampler)
 		task_sample_start(claim);
+	}
 }
 
 void task_claim_stop(struct task_claim *claim)
@@ -183,14 +165,12 @@ void task_claim_stop(struct task_claim *claim)
 		return;
 
 	task_account_settle(account);
-	if (account->sampler)
+	if (account->sampler) {
 		task_sample_settle(claim);
-	claim->running = false;
-	if (account->is_flag || account->sampler)
 		list_move_tail(&claim->account_node, &account->claims);
-	account->nr_running--;
-	if (account->is_flag)
-		account->gpu->nr_early--;
+	}
+	claim->running = false;
+	account->nr_running[claim->role]--;
 }
 
 /* The claim must not be running. Its job may have ended or not. */

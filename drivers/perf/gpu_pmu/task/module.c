@@ -29,8 +29,8 @@ static struct task_gpu *get_gpu(struct gpu_pmu_partition *part)
 
 	gpu->part = part;
 	snprintf(gpu->name, sizeof(gpu->name), "gpu_task%s", strrchr(part->perf.name, '_'));
-	INIT_LIST_HEAD(&gpu->earning);
-	INIT_LIST_HEAD(&gpu->flags);
+	INIT_LIST_HEAD(&gpu->accounts);
+	INIT_LIST_HEAD(&gpu->active);
 	task_tick_setup(gpu);
 	gpu->cpus = alloc_percpu(struct task_cpu);
 	err = gpu->cpus ? task_pmu_register(gpu) : -ENOMEM;
@@ -43,10 +43,24 @@ static struct task_gpu *get_gpu(struct gpu_pmu_partition *part)
 	return gpu;
 }
 
+/* If gpu_task_1 lacked an event, perf would silently count gpu_task_10 in its place. */
+static void list_shadowed(void)
+{
+	struct task_gpu *gpu;
+
+	list_for_each_entry(gpu, &gpus, node) {
+		if (gpu->jobs || !READ_ONCE(gpu->part->shadowed))
+			continue;
+		task_sysfs_unlist(gpu);
+		task_sysfs_list(gpu, task_events_of(gpu->groups));
+	}
+}
+
 static void task_detach(struct gpu_pmu_jobs *jobs)
 {
 	task_sysfs_unlist(jobs->subscriber);
 	task_set_source(jobs->subscriber, NULL);
+	list_shadowed();
 }
 
 static int task_attach(struct gpu_pmu_jobs *jobs)
@@ -59,6 +73,8 @@ static int task_attach(struct gpu_pmu_jobs *jobs)
 
 	jobs->subscriber = gpu;
 	task_set_source(gpu, jobs);
+	list_shadowed();
+	task_sysfs_unlist(gpu);
 	err = task_sysfs_list(gpu, task_events_of(jobs->groups));
 	if (err)
 		task_detach(jobs);

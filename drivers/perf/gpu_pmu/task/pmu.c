@@ -15,18 +15,51 @@ static bool unprivileged_sampling;
 module_param(unprivileged_sampling, bool, 0644);
 MODULE_PARM_DESC(unprivileged_sampling, "Allow sampling without CAP_PERFMON (default N)");
 
-/* A read can interrupt anything. Where the lock cannot be taken, it leaves the count as it is. */
-static void task_read(struct perf_event *event)
+/*
+ * Settles @event's account, and returns how much to leave out of the @span_ns for which it has
+ * just run. A read can interrupt anything. Where the lock cannot be taken, nothing changes.
+ */
+static u64 settle(struct perf_event *event, u64 span_ns, bool is_last)
 {
 	struct task_account *account = event->pmu_private;
 	unsigned long flags;
+	u64 missed_ns = 0;
 
 	if (in_nmi() || this_cpu_read(gpu_pmu_locks_held))
-		return;
+		return 0;
 
 	flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 	task_catch_up(account->gpu);
 	task_account_settle(account);
+	if (span_ns)
+		missed_ns = task_marks_settle(account, span_ns, is_last);
+	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
+	return missed_ns;
+}
+
+/* hw.prev_count is perf's time_running as of the last add or read. It stands still for BPF. */
+static void task_read(struct perf_event *event)
+{
+	u64 span_ns = gpu_pmu_time_running(event) - local64_read(&event->hw.prev_count);
+	u64 missed_ns = settle(event, span_ns, true);
+
+	if (missed_ns)
+		gpu_pmu_leave_out_inherited(event, missed_ns);
+	local64_set(&event->hw.prev_count, gpu_pmu_time_running(event));
+}
+
+/*
+ * perf removes a task's events for good when it becomes a set-ID program, or one with file
+ * capabilities. Its jobs may then be any that run, and nothing says that they are.
+ */
+static void watch_exec(struct task_account *account, bool *flag)
+{
+	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
+
+	task_catch_up(account->gpu);
+	task_account_settle(account);
+	WRITE_ONCE(*flag, true);
+	task_account_wake(account);
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 }
 
@@ -46,21 +79,28 @@ static int task_add(struct perf_event *event, int flags)
 	hlist_add_head(&event->hlist_entry, &cpu->events);
 	if (!READ_ONCE(account->on))
 		WRITE_ONCE(account->on, true);
-	/* A command can come and go between two ticks. */
-	if (account->is_flag && READ_ONCE(account->gpu->flagging))
-		task_read(event);
+	if (unlikely(READ_ONCE(account->in_exec)) && !event->parent)
+		WRITE_ONCE(account->in_exec, false);
+	local64_set(&event->hw.prev_count, gpu_pmu_time_running(event));
 	return 0;
 }
 
 static void task_del(struct perf_event *event, int flags)
 {
 	struct task_account *account = event->pmu_private;
+	bool exiting = event->hw.target && (current->flags & PF_EXITING);
 
 	hlist_del(&event->hlist_entry);
 	this_cpu_ptr(account->gpu->cpus)->nr_unprivileged -= !account->privileged;
-	/* perf stat reads as soon as its command has exited. */
-	if (current->flags & PF_EXITING)
-		task_read(event);
+	/* perf stat reads as soon as its command has exited, which can be between two ticks. */
+	if (exiting || READ_ONCE(account->gpu->flagging) ||
+	    (!event->hw.target && READ_ONCE(account->doubted))) {
+		u64 missed_ns = settle(event, gpu_pmu_time_to_come(event), exiting);
+
+		gpu_pmu_leave_out_to_come(event, missed_ns);
+	}
+	if (unlikely(current->in_execve) && event->hw.target && !event->parent)
+		watch_exec(account, &account->in_exec);
 }
 
 /* perf stops an added event only to throttle its group or to change its period. It counts on. */
@@ -83,6 +123,14 @@ static void task_destroy(struct perf_event *event)
 	gpu_pmu_check_task_context(event);
 }
 
+static void task_destroy_inherited(struct perf_event *event)
+{
+	struct task_account *account = event->pmu_private;
+
+	if (current->in_execve)
+		watch_exec(account, &account->escaped);
+}
+
 /* Returns NULL, or why @event is invalid. */
 static const char *check_event(struct perf_event *event)
 {
@@ -90,7 +138,7 @@ static const char *check_event(struct perf_event *event)
 
 	if (attr->config >= BITS_PER_LONG_LONG || !(task_events_of(U8_MAX) & BIT_ULL(attr->config)))
 		return "there is no such event";
-	if (attr->config1 || attr->config2)
+	if (gpu_pmu_has_more_config(attr))
 		return "unknown config bits";
 	/* perf sets exclude_kernel and exclude_hv for a plain user, and exclude_guest for all. */
 	if (attr->exclude_user || attr->exclude_idle || attr->exclude_host)
@@ -133,10 +181,10 @@ static int create_account(struct perf_event *event)
 
 	account->event = event;
 	account->gpu = to_task_gpu(event->pmu);
-	account->is_flag = event->attr.config == GPU_TASK_LOST_SAMPLES;
-	account->group = account->is_flag ? GPU_TASK_BUSY : event->attr.config;
+	account->counts_losses = event->attr.config == GPU_TASK_LOST_SAMPLES;
+	account->group = account->counts_losses ? GPU_TASK_BUSY : event->attr.config;
 	account->privileged = perfmon_capable();
-	INIT_LIST_HEAD(&account->node);
+	INIT_LIST_HEAD(&account->active_node);
 	INIT_LIST_HEAD(&account->claims);
 
 	err = sampling ? task_pool_join(account, task_sample_size(event), NR_SAMPLING_CLAIMS) :
@@ -165,9 +213,10 @@ static int task_event_init(struct perf_event *event)
 	if (event->attr.type != event->pmu->type)
 		return -ENOENT;
 
-	/* perf removes an inherited event before it frees the parent, and with that the account. */
+	/* perf frees an inherited event before its parent, and with that the account. */
 	if (event->parent) {
 		event->pmu_private = event->parent->pmu_private;
+		event->destroy = task_destroy_inherited;
 		return 0;
 	}
 

@@ -136,6 +136,11 @@ void task_pool_leave(struct task_account *account)
 	mutex_unlock(&pools_lock);
 }
 
+bool task_pools_have_one_owner(const struct task_pool *a, const struct task_pool *b)
+{
+	return uid_eq(a->owner, b->owner) && a->privileged == b->privileged;
+}
+
 /* Returns NULL if @user, whose job it is for, has had its share. */
 struct task_claim *task_pool_take(struct task_pool *pool, u8 user)
 {

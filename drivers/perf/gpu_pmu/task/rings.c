@@ -26,25 +26,18 @@ static void advance(struct task_gpu *gpu, u64 now)
 	}
 }
 
-void task_report_loss(struct task_gpu *gpu)
-{
-	gpu->losses++;
-	task_tick_tell_flags(gpu);
-}
-
 static void doubt(void *subscriber)
 {
-	task_report_loss(subscriber);
+	task_report_loss(subscriber, TASK_LOSS_ANYONE);
 }
 
 /* If every job has found room, a stray was queued before the source came, and may be anyone's. */
 static void report_stray(struct task_gpu *gpu)
 {
 	if (bitmap_empty(gpu->jobs->overrun, 1 << GPU_PMU_USER_BITS))
-		gpu->losses++;
+		task_report_loss(gpu, TASK_LOSS_ANYONE);
 	else
-		gpu->stray_losses++;
-	task_tick_tell_flags(gpu);
+		task_report_loss(gpu, TASK_LOSS_UNTRACKED);
 }
 
 /* Works out the shares up to now, and reports the doubts that last. */
@@ -54,16 +47,11 @@ void task_catch_up(struct task_gpu *gpu)
 		advance(gpu, gpu->jobs->clock(gpu->jobs));
 
 	if (!gpu->jobs || gpu->jobs->blind)
-		task_report_loss(gpu);
+		task_report_loss(gpu, TASK_LOSS_ANYONE);
 	if (gpu->nr_strays)
 		report_stray(gpu);
-	if (gpu->nr_early)
-		task_tick_tell_flags(gpu);
-}
-
-static bool is_head(const struct gpu_pmu_job *job)
-{
-	return job->groups && !hlist_unhashed(&job->ring_node);
+	if (gpu->nr_unclaimed)
+		task_report_loss(gpu, TASK_LOSS_UNCLAIMED);
 }
 
 static void begin_as_head(struct task_gpu *gpu, struct gpu_pmu_job *job)
@@ -72,6 +60,7 @@ static void begin_as_head(struct task_gpu *gpu, struct gpu_pmu_job *job)
 
 	hash_add(gpu->rings, &job->ring_node, job->ring);
 	gpu->nr_strays += job->stray;
+	gpu->nr_unclaimed += job->unclaimed;
 	hlist_for_each_entry(claim, &job->claims, job_node) {
 		if (job->groups & BIT(claim->account->group))
 			task_claim_start(claim);
@@ -86,6 +75,10 @@ static void end_as_head(struct task_gpu *gpu, struct gpu_pmu_job *job)
 	if (job->stray) {
 		gpu->nr_strays--;
 		report_stray(gpu);
+	}
+	if (job->unclaimed) {
+		gpu->nr_unclaimed--;
+		task_report_loss(gpu, TASK_LOSS_UNCLAIMED);
 	}
 	hlist_for_each_entry(claim, &job->claims, job_node)
 		task_claim_stop(claim);
@@ -125,7 +118,7 @@ static void stop_job(void *subscriber, struct gpu_pmu_job *job, u64 now)
 {
 	struct task_gpu *gpu = subscriber;
 
-	if (is_head(job)) {
+	if (task_job_is_head(job)) {
 		advance(gpu, now);
 		end_as_head(gpu, job);
 		if (list_empty(&job->same_ring)) {
@@ -146,47 +139,8 @@ static void end_job(struct gpu_pmu_job *job)
 		task_claim_end(claim);
 }
 
-/* An account has found no room to claim @job. Later flags on tasks of @user rise with strays. */
-static void make_stray(struct task_gpu *gpu, struct gpu_pmu_job *job, u8 user)
-{
-	__set_bit(user, gpu->jobs->overrun);
-	gpu->nr_strays += !job->stray && is_head(job);
-	job->stray = true;
-}
-
-static void submit_job(void *subscriber, struct gpu_pmu_job *job)
-{
-	struct task_gpu *gpu = subscriber;
-	struct hlist_head *events = &this_cpu_ptr(gpu->cpus)->events;
-	struct perf_event *event;
-
-	hlist_for_each_entry(event, events, hlist_entry) {
-		struct task_account *account = event->pmu_private;
-		struct task_claim *claim;
-
-		if (account->is_flag)
-			continue;
-		claim = job ? task_claim_add(account, job) : NULL;
-		if (claim && account->sampler)
-			task_sample_capture(claim);
-		else if (!claim && account->sampler)
-			atomic64_inc(&account->event->lost_samples);
-		if (job && !claim)
-			make_stray(gpu, job, job->user);
-	}
-	if (job && !job->stray)
-		return;
-
-	hlist_for_each_entry(event, events, hlist_entry) {
-		struct task_account *account = event->pmu_private;
-
-		if (account->is_flag)
-			task_account_flag_overrun(account);
-	}
-}
-
 static const struct gpu_pmu_job_ops job_ops = {
-	.submit = submit_job,
+	.submit = task_follow_new_job,
 	.start = start_job,
 	.stop = stop_job,
 	.end = end_job,
@@ -227,6 +181,12 @@ void task_set_source(struct task_gpu *gpu, struct gpu_pmu_jobs *jobs)
 
 	if (gpu->nr_accounts && gpu->jobs)
 		unwatch(gpu);
+	if (jobs) {
+		gpu->blind_ns += task_clock(gpu) - gpu->detached_at;
+		gpu->groups = jobs->groups;
+	} else {
+		gpu->detached_at = task_clock(gpu);
+	}
 	gpu->jobs = jobs;
 	if (gpu->nr_accounts && jobs) {
 		list_for_each_entry(job, &jobs->outstanding, node)
@@ -234,51 +194,25 @@ void task_set_source(struct task_gpu *gpu, struct gpu_pmu_jobs *jobs)
 		watch(gpu);
 	}
 	if (gpu->nr_accounts)
-		task_report_loss(gpu);
+		task_report_loss(gpu, TASK_LOSS_ANYONE);
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 }
 
-static bool may_have_overrun(const struct gpu_pmu_jobs *jobs, struct task_struct *target)
+static void enlist(struct task_account *account)
 {
-	bool overrun;
-
-	if (!target)
-		return !bitmap_empty(jobs->overrun, 1 << GPU_PMU_USER_BITS);
-
-	rcu_read_lock();
-	overrun = test_bit(gpu_pmu_quota_user(__task_cred(target)), jobs->overrun);
-	rcu_read_unlock();
-	return overrun;
-}
-
-/* Jobs from before an event was opened are not counted, so a flag rises while they run. */
-static void open_flag(struct task_account *account)
-{
-	struct task_struct *target = account->event->hw.target;
+	const struct perf_event *event = account->event;
 	struct task_gpu *gpu = account->gpu;
-	int cpu = account->event->cpu;
-	struct gpu_pmu_job *job;
 
-	account->overrun = may_have_overrun(gpu->jobs, target);
-	list_for_each_entry(job, &gpu->jobs->outstanding, node) {
-		struct task_claim *claim;
-
-		if (!job->submitter || (target && job->submitter != target->pid) ||
-		    (cpu >= 0 && job->cpu != cpu))
-			continue;
-		claim = task_claim_add(account, job);
-		if (!claim) {
-			/* perf may yet refuse this open, so it must not mark the submitter. */
-			make_stray(gpu, job, gpu_pmu_quota_user(current_cred()));
-			account->overrun = true;
-		} else if (is_head(job)) {
-			task_claim_start(claim);
-		}
-	}
-
-	list_add(&account->node, &gpu->flags);
-	/* perf has not installed the event yet, so this only drops the losses before now. */
-	task_account_settle(account);
+	task_catch_up(gpu);
+	account->mark = gpu->share[account->group];
+	account->nr_cpus = num_online_cpus();
+	task_account_share_losses(account, TASK_LOSS_ANYONE);
+	task_marks_start(account);
+	list_add(&account->node, &gpu->accounts);
+	if (!event->hw.target && event->cpu >= 0)
+		hlist_add_head(&account->cpu_node, &per_cpu_ptr(gpu->cpus, event->cpu)->accounts);
+	task_follow_earlier_jobs(account);
+	/* A doubt that lasts now has an account to tell. */
 	task_catch_up(gpu);
 }
 
@@ -289,15 +223,15 @@ int task_account_open(struct task_account *account)
 	struct task_gpu *gpu = account->gpu;
 	int err = 0;
 
-	if (!gpu->jobs)
+	if (!gpu->jobs && !READ_ONCE(gpu->part->shadowed))
 		err = -ENODEV;
-	else if (!(gpu->jobs->groups & BIT(account->group)))
+	else if (!(gpu->groups & BIT(account->group)))
 		err = -ENOENT;
-	else if (!gpu->nr_accounts++)
+	else if (!gpu->nr_accounts++ && gpu->jobs)
 		watch(gpu);
 
-	if (!err && account->is_flag)
-		open_flag(account);
+	if (!err)
+		enlist(account);
 	WRITE_ONCE(gpu->part->has_task_events, gpu->nr_accounts);
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 	return err;
@@ -310,6 +244,7 @@ void task_account_close(struct task_account *account)
 	struct task_gpu *gpu = account->gpu;
 
 	account->closed = true;
+	hlist_del_init(&account->cpu_node);
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 	if (account->sampler)
 		task_sampler_stop(account->sampler);
@@ -327,6 +262,7 @@ void task_account_close(struct task_account *account)
 	}
 
 	list_del(&account->node);
+	list_del(&account->active_node);
 	if (!--gpu->nr_accounts && gpu->jobs)
 		unwatch(gpu);
 	WRITE_ONCE(gpu->part->has_task_events, gpu->nr_accounts);

@@ -9,11 +9,11 @@
  */
 
 #include <linux/cgroup.h>
-#include <linux/delay.h>
+#include <linux/rcuwait.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 
-#include "compat/task.h"
+#include "core/core.h"
 #include "task.h"
 
 #define SUPPORTED_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |  \
@@ -43,8 +43,10 @@ struct workqueue_struct *task_workqueue;
  * @due: the samples to write
  * @carry: with a fixed period, the time since the last sample
  * @writing: one of the next three is on its way to write them, and no other will start
+ * @written: where a close waits for @writing to end
  * @kick: sends @call
- * @call: writes them in an interrupt of @cpu, since perf stops reading soon after its command's
+ * @call: writes them in an interrupt of the buffer's CPU,
+ *	 since perf stops reading soon after its command's
  *	last job, and a work item could come too late
  * @write: writes those that @call does not
  * @known_losses: the event's lost samples as of the last write; belongs to the writer
@@ -60,6 +62,7 @@ struct task_sampler {
 	struct list_head due;
 	u64 carry;
 	bool writing;
+	struct rcuwait written;
 	struct irq_work kick;
 	call_single_data_t call;
 	struct work_struct write;
@@ -123,7 +126,10 @@ static void capture_chain(struct task_sample *sample, struct perf_event *unwinde
 	struct perf_sample_data data;
 
 	perf_sample_data_init(&data, 0, 0);
+	data.callchain = NULL;
 	unwinder->overflow_handler(unwinder, &data, task_pt_regs(current));
+	if (!data.callchain)
+		return;
 	/* The chain is in this CPU's scratch space, which is ours while interrupts stay off. */
 	sample->chain[0] = min_t(u64, data.callchain->nr, MAX_CHAIN);
 	memcpy(&sample->chain[1], data.callchain->ip, sample->chain[0] * sizeof(u64));
@@ -156,10 +162,10 @@ void task_sample_capture(struct task_claim *claim)
 	else
 		memset(&sample->regs, 0, sizeof(sample->regs));
 
+	if (has_chain(event))
+		sample->chain[0] = 0;
 	if (is_user && sampler->unwinder)
 		capture_chain(sample, sampler->unwinder);
-	else if (has_chain(event))
-		sample->chain[0] = 0;
 }
 
 void task_sample_start(struct task_claim *claim)
@@ -209,7 +215,7 @@ bool task_sample_finish(struct task_claim *claim)
 	return !list_empty(&sample->due_node);
 }
 
-static void output(struct perf_event *event, struct task_sample *sample, u64 period)
+static void output(struct task_sampler *sampler, struct task_sample *sample, u64 period)
 {
 	struct perf_raw_record raw = {
 		.frag = { .data = &sample->raw, .size = sizeof(sample->raw) },
@@ -220,49 +226,61 @@ static void output(struct perf_event *event, struct task_sample *sample, u64 per
 	data.tid_entry.pid = sample->pid;
 	data.tid_entry.tid = sample->tid;
 	data.time = sample->time;
+	data.cpu_entry.cpu = sampler->cpu;
+	data.cpu_entry.reserved = 0;
 	data.callchain = (struct perf_callchain_entry *)sample->chain;
 	data.raw = &raw;
 	data.cgroup = sample->cgroup;
-	gpu_pmu_replay_sample(event, &data, &sample->regs);
+	gpu_pmu_replay_sample(sampler->event, &data, &sample->regs);
 }
 
 /*
- * Only the event's own CPU may write to its buffer. Returns false elsewhere, which is where the
- * work runs once that CPU is offline, or perf has moved the event with its group.
+ * Only one CPU may write to a buffer. While that is offline, the gpu_pmu events that share it take
+ * their samples on their new owner, so these go there too.
  */
-static bool write_sample(struct task_sampler *sampler, struct task_sample *sample, u64 period)
+static int writing_cpu(const struct task_sampler *sampler)
+{
+	if (cpu_online(sampler->cpu))
+		return sampler->cpu;
+	return READ_ONCE(sampler->account->gpu->part->perf.cpu);
+}
+
+static void write_sample(struct task_sampler *sampler, struct task_sample *sample, u64 period)
 {
 	struct perf_event *event = sampler->event;
 	s64 losses = atomic64_read(&event->lost_samples);
-
-	if (smp_processor_id() != sampler->cpu || READ_ONCE(event->cpu) != sampler->cpu)
-		return false;
 
 	/*
 	 * perf reports a full buffer along with the next sample that fits, and then stamps both
 	 * with the current task. Let that happen to a sample that weighs nothing.
 	 */
 	if (losses != sampler->known_losses && !has_fixed_period(event))
-		output(event, sample, 0);
+		output(sampler, sample, 0);
 	sampler->known_losses = losses;
-	output(event, sample, period);
-	return true;
+	output(sampler, sample, period);
 }
 
 /*
- * Returns false when there is no more to write, and @sampler may then be freed at any time. A
+ * Returns false when this CPU has no more to write, and @sampler may then be freed at any time. A
  * sample stays due while it is written, so that the end of its job does not free it.
  */
 static bool write_next(struct task_sampler *sampler)
 {
 	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 	struct task_sample *sample;
-	bool written;
 	u64 amount;
 
 	sample = list_first_entry_or_null(&sampler->due, struct task_sample, due_node);
 	if (!sample || sampler->account->closed) {
 		WRITE_ONCE(sampler->writing, false);
+		__gpu_pmu_unlock(&gpu_pmu_job_lock);
+		/* RCU keeps the sampler while interrupts are off. */
+		rcuwait_wake_up(&sampler->written);
+		local_irq_restore(flags);
+		return false;
+	}
+	if (smp_processor_id() != writing_cpu(sampler)) {
+		irq_work_queue(&sampler->kick);
 		gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 		return false;
 	}
@@ -270,13 +288,9 @@ static bool write_next(struct task_sampler *sampler)
 	sample->unwritten -= amount;
 	__gpu_pmu_unlock(&gpu_pmu_job_lock);
 
-	written = write_sample(sampler, sample, amount);
+	write_sample(sampler, sample, amount);
 
 	__gpu_pmu_lock(&gpu_pmu_job_lock);
-	if (!written) {
-		atomic64_inc(&sampler->event->lost_samples);
-		task_report_loss(sampler->account->gpu);
-	}
 	if (!sample->unwritten) {
 		list_del_init(&sample->due_node);
 		if (hlist_unhashed(&sample->claim.job_node))
@@ -301,14 +315,14 @@ static void write_call(void *data)
 		if (!write_next(sampler))
 			return;
 	}
-	queue_work_on(sampler->cpu, task_workqueue, &sampler->write);
+	queue_work_on(smp_processor_id(), task_workqueue, &sampler->write);
 }
 
 static void kick(struct irq_work *work)
 {
 	struct task_sampler *sampler = container_of(work, struct task_sampler, kick);
 
-	if (smp_call_function_single_async(sampler->cpu, &sampler->call))
+	if (smp_call_function_single_async(writing_cpu(sampler), &sampler->call))
 		queue_work(task_workqueue, &sampler->write);
 }
 
@@ -366,6 +380,7 @@ int task_sampler_create(struct task_account *account)
 	sampler->cpu = event->cpu;
 	sampler->user_ns = get_user_ns(current_user_ns());
 	INIT_LIST_HEAD(&sampler->due);
+	rcuwait_init(&sampler->written);
 	sampler->kick = IRQ_WORK_INIT_HARD(kick);
 	INIT_CSD(&sampler->call, write_call, sampler);
 	INIT_WORK(&sampler->write, write_work);
@@ -381,8 +396,7 @@ int task_sampler_create(struct task_account *account)
 void task_sampler_stop(struct task_sampler *sampler)
 {
 	/* Each of the three hands over to the next, or is the last and clears the flag. */
-	while (READ_ONCE(sampler->writing))
-		fsleep(100);
+	rcuwait_wait_event(&sampler->written, !READ_ONCE(sampler->writing), TASK_UNINTERRUPTIBLE);
 	irq_work_sync(&sampler->kick);
 	flush_work(&sampler->write);
 	/* A sample may have asked for a wake-up after perf waited for the last of those. */

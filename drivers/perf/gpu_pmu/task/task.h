@@ -19,6 +19,7 @@
 #include <linux/perf_event.h>
 #include <uapi/linux/gpu_pmu_task.h>
 
+#include "compat/task.h"
 #include "core/jobs.h"
 
 #define TASK_NR_GROUPS		(GPU_TASK_COMPUTE_BUSY + 1)
@@ -29,11 +30,35 @@
 #define TASK_MAX_USER_EVENTS	4096
 #define TASK_MAX_THREAD_EVENTS	64
 
-/* The events that perf has added on one CPU. Only that CPU uses this, with interrupts off. */
+/**
+ * struct task_cpu - who may follow the task that runs on one CPU
+ * @events: the events that perf has added. Only that CPU uses these two, with interrupts off.
+ * @nr_unprivileged: how many of them were opened without CAP_PERFMON
+ * @accounts: those that were opened for the whole CPU, or for a cgroup on it
+ */
 struct task_cpu {
 	struct hlist_head events;
 	unsigned int nr_unprivileged;
+	struct hlist_head accounts;
 };
+
+/**
+ * enum task_loss - whose time may have been missed
+ * @TASK_LOSS_ANYONE: that of any task
+ * @TASK_LOSS_UNTRACKED: that of a task whose job the source had no room to track
+ * @TASK_LOSS_UNCLAIMED: that of an account whose pool had no room for a claim
+ * @TASK_NR_LOSSES: the number of kinds
+ */
+enum task_loss { TASK_LOSS_ANYONE, TASK_LOSS_UNTRACKED, TASK_LOSS_UNCLAIMED, TASK_NR_LOSSES };
+
+/**
+ * enum task_role - what a job's time means to an account that has claimed it
+ * @TASK_COUNTED: it is credited
+ * @TASK_DOUBTED: the account's count is doubtful meanwhile, or it counts losses and rises
+ * @TASK_IGNORED: nothing, since the job has turned out to be another cgroup's
+ * @TASK_NR_ROLES: the number of roles
+ */
+enum task_role { TASK_COUNTED, TASK_DOUBTED, TASK_IGNORED, TASK_NR_ROLES };
 
 /**
  * struct task_gpu - a partition's gpu_task PMU. It stays until the module unloads.
@@ -43,18 +68,21 @@ struct task_cpu {
  * @node: in the list of all PMUs; the core serializes changes
  * @cpus: the added events
  * @jobs: the source's jobs, or NULL while there is no source
+ * @groups: the groups of the last source
  * @nr_accounts: the open accounts. The members below are kept up only while there are any.
  * @rings: the oldest running job of each ring, called its head, which gets all the ring's time
  * @nr_rings: for each group, the rings that have a job running
  * @share: for each group, the time that a ring would have got if it had always been busy
  * @shared_until: up to when that has been worked out, on the source's clock
  * @nr_strays: the heads that are strays; see &struct gpu_pmu_job
- * @nr_early: the claims of task-lost-samples on heads
- * @earning: the accounts of busy time that have had a claim on a head since the last tick
- * @flags: the accounts of task-lost-samples
- * @losses: rises when any task's time may have been missed
- * @stray_losses: rises when only that of tasks with &task_account.overrun may
- * @news: @flags have not been settled since a loss
+ * @nr_unclaimed: the heads for which some account had no room
+ * @now: the monotonic clock, kept from stepping back
+ * @detached_at: when the last source left
+ * @blind_ns: how long it had no source before that
+ * @accounts: all that are open
+ * @active: those that task_account_wake() has put there, and that the tick has kept
+ * @losses: each rises when time of that &enum task_loss may have been missed
+ * @news: @accounts have not been settled since a loss
  * @flagging: there is @news, or was at the last tick
  * @started: a job has started since the last tick
  * @ticking: @tick is pending, or @kick is
@@ -68,6 +96,7 @@ struct task_gpu {
 	struct list_head node;
 	struct task_cpu __percpu *cpus;
 	struct gpu_pmu_jobs *jobs;
+	u8 groups;
 	unsigned int nr_accounts;
 
 	DECLARE_HASHTABLE(rings, 8);
@@ -75,12 +104,14 @@ struct task_gpu {
 	u64 share[TASK_NR_GROUPS];
 	u64 shared_until;
 	unsigned int nr_strays;
-	unsigned int nr_early;
+	unsigned int nr_unclaimed;
 
-	struct list_head earning;
-	struct list_head flags;
-	u64 losses;
-	u64 stray_losses;
+	u64 now;
+	u64 detached_at;
+	u64 blind_ns;
+	struct list_head accounts;
+	struct list_head active;
+	u64 losses[TASK_NR_LOSSES];
 	bool news;
 	bool flagging;
 	bool started;
@@ -97,16 +128,27 @@ struct task_gpu {
  * @pool_node: in the pool's list, under the mutex in pool.c
  * @sampler: its sampling state, or NULL
  * @group: the group whose jobs it counts
- * @is_flag: it is task-lost-samples, and claims only the jobs that came before it was opened
+ * @counts_losses: it is task-lost-samples, and claims only the jobs that samples miss
  * @privileged: it was opened with CAP_PERFMON
  * @on: it was enabled when last seen; perf's add sets this without the lock
+ * @sorted: it has told apart the claims that it made before its cgroup was known
  * @closed: its event is being freed
- * @overrun: a task that it follows may have submitted a stray
- * @node: in its PMU's list of flags, or in that of earning accounts, or in none
- * @claims: its claims; for a flag or a sampler, those on heads come first
- * @nr_running: the number of its claims on heads
- * @mark: its group's share, or for a flag the losses, when it was last settled
+ * @in_exec: perf last removed its own event during an exec; perf's add clears this without the lock
+ * @escaped: perf has removed an inherited event for good, at the exec of a privileged program
+ * @doubted: a doubt has arisen since a reader was last known to look; read without the lock
+ * @was_blind: the PMU has had no source at some time while it was on
+ * @nr_cpus: the CPUs that were online when it was opened
+ * @node: in its PMU's list of all accounts
+ * @active_node: in that of the active ones, or empty
+ * @cpu_node: in its CPU's list, unless it follows a task
+ * @claims: its claims; for a sampler, those on heads come first
+ * @nr_running: the number of its claims on heads, for each role
+ * @mark: its group's share when it was last settled
  * @fraction: what it has earned beyond whole nanoseconds
+ * @loss_kinds: BIT() of each &enum task_loss that can be its own
+ * @losses: the sum of its PMU's losses of those kinds when it was last settled
+ * @marked_at: up to when its doubts show in its event's times
+ * @blind_seen: for how long its PMU had had no source by then
  */
 struct task_account {
 	struct perf_event *event;
@@ -115,16 +157,27 @@ struct task_account {
 	struct list_head pool_node;
 	struct task_sampler *sampler;
 	u8 group;
-	bool is_flag;
+	bool counts_losses;
 	bool privileged;
 	bool on;
+	bool sorted;
 	bool closed;
-	bool overrun;
+	bool in_exec;
+	bool escaped;
+	bool doubted;
+	bool was_blind;
+	unsigned int nr_cpus;
 	struct list_head node;
+	struct list_head active_node;
+	struct hlist_node cpu_node;
 	struct list_head claims;
-	unsigned int nr_running;
+	unsigned int nr_running[TASK_NR_ROLES];
 	u64 mark;
 	u32 fraction;
+	u8 loss_kinds;
+	u64 losses;
+	u64 marked_at;
+	u64 blind_seen;
 };
 
 /* An account's interest in a job. For a sampling event, a sample follows it in memory. */
@@ -134,7 +187,9 @@ struct task_claim {
 	struct task_account *account;
 	pid_t submitter;
 	u8 user;			/* whose quota it takes from */
+	u8 role;			/* an enum task_role */
 	bool running;
+	bool unsorted;			/* it was made before the event's cgroup was known */
 };
 
 static inline struct task_gpu *to_task_gpu(struct pmu *pmu)
@@ -142,24 +197,75 @@ static inline struct task_gpu *to_task_gpu(struct pmu *pmu)
 	return container_of(pmu, struct task_gpu, pmu);
 }
 
+/* ktime_get() would wait for ever if a read interrupted an update of the time. */
+static inline u64 task_clock(struct task_gpu *gpu)
+{
+	gpu->now = max(gpu->now, ktime_get_mono_fast_ns());
+	return gpu->now;
+}
+
+/*
+ * perf tells no PMU when it disables the event of a task that sleeps, so look at its state.
+ * When the task exits or the CPU goes offline, perf takes the event out of its context. It then
+ * stays as it was, so that the jobs in flight and those of the task's children go on counting.
+ */
+static inline bool task_account_is_on(struct task_account *account)
+{
+	struct perf_event *event = account->event;
+
+	if (gpu_pmu_is_in_context(event)) {
+		bool on = !gpu_pmu_is_disabled(event);
+
+		/* perf turns a departing CPU's events off just before it takes them out. */
+		if (on || event->hw.target || cpu_active(event->cpu))
+			WRITE_ONCE(account->on, on);
+	}
+	return READ_ONCE(account->on) && !account->closed;
+}
+
+/* Has a task that it followed become a program that perf does not let it follow? */
+static inline bool task_account_has_escaped(const struct task_account *account)
+{
+	return account->escaped ||
+	       (READ_ONCE(account->in_exec) && !gpu_pmu_is_in_context(account->event));
+}
+
+static inline bool task_job_is_head(const struct gpu_pmu_job *job)
+{
+	return job->groups && !hlist_unhashed(&job->ring_node);
+}
+
 /* pool.c */
 int task_pool_join(struct task_account *account, size_t claim_size, unsigned int nr_claims);
 void task_pool_leave(struct task_account *account);
 struct task_claim *task_pool_take(struct task_pool *pool, u8 user);
 void task_pool_return(struct task_pool *pool, struct task_claim *claim);
+bool task_pools_have_one_owner(const struct task_pool *a, const struct task_pool *b);
+
+/* marks.c */
+void task_marks_start(struct task_account *account);
+void task_marks_doubt(struct task_account *account);
+void task_marks_credit(struct task_account *account);
+u64 task_marks_settle(struct task_account *account, u64 span_ns, bool is_last);
 
 /* account.c */
-bool task_account_is_on(struct task_account *account);
+struct task_struct *task_find_thread(pid_t id);
+void task_account_doubt(struct task_account *account);
+void task_account_wake(struct task_account *account);
 void task_account_settle(struct task_account *account);
-void task_account_flag_overrun(struct task_account *account);
-struct task_claim *task_claim_add(struct task_account *account, struct gpu_pmu_job *job);
+void task_account_share_losses(struct task_account *account, enum task_loss kind);
+struct task_claim *task_claim_add(struct task_account *account, struct gpu_pmu_job *job,
+				  enum task_role role);
 void task_claim_start(struct task_claim *claim);
 void task_claim_stop(struct task_claim *claim);
 void task_claim_end(struct task_claim *claim);
 void task_claim_free(struct task_claim *claim);
 
+/* followers.c */
+void task_follow_new_job(void *subscriber, struct gpu_pmu_job *job);
+void task_follow_earlier_jobs(struct task_account *account);
+
 /* rings.c */
-void task_report_loss(struct task_gpu *gpu);
 void task_catch_up(struct task_gpu *gpu);
 void task_set_source(struct task_gpu *gpu, struct gpu_pmu_jobs *jobs);
 int task_account_open(struct task_account *account);
@@ -168,7 +274,7 @@ void task_account_close(struct task_account *account);
 /* tick.c */
 void task_tick_setup(struct task_gpu *gpu);
 void task_tick_start(struct task_gpu *gpu);
-void task_tick_tell_flags(struct task_gpu *gpu);
+void task_report_loss(struct task_gpu *gpu, enum task_loss kind);
 void task_tick_cancel(struct task_gpu *gpu);
 
 /* sampling.c */

@@ -9,26 +9,43 @@
 
 #define TICK_NS		(4 * NSEC_PER_MSEC)
 
+static void settle(struct task_account *account)
+{
+	struct task_claim *claim;
+
+	task_account_settle(account);
+	list_for_each_entry(claim, &account->claims, account_node) {
+		if (!account->sampler || !claim->running)
+			break;
+		task_sample_settle(claim);
+	}
+}
+
+static void settle_active(struct list_head *node)
+{
+	struct task_account *account = list_entry(node, struct task_account, active_node);
+
+	settle(account);
+	if (!account->nr_running[TASK_COUNTED] && !account->nr_running[TASK_DOUBTED] &&
+	    !account->escaped && !READ_ONCE(account->in_exec))
+		list_del_init(node);
+}
+
+static void settle_any(struct list_head *node)
+{
+	settle(list_entry(node, struct task_account, node));
+}
+
 /* Drops the lock between accounts, since a user can open thousands. */
-static void settle_all(struct list_head *accounts)
+static void visit_all(struct list_head *accounts, void (*visit)(struct list_head *node))
 {
 	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 	LIST_HEAD(left);
 
 	list_splice_init(accounts, &left);
 	while (!list_empty(&left)) {
-		struct task_account *account = list_first_entry(&left, struct task_account, node);
-		struct task_claim *claim;
-
-		list_del_init(&account->node);
-		if (account->is_flag || account->nr_running)
-			list_add(&account->node, accounts);
-		task_account_settle(account);
-		list_for_each_entry(claim, &account->claims, account_node) {
-			if (!account->sampler || !claim->running)
-				break;
-			task_sample_settle(claim);
-		}
+		list_move(left.next, accounts);
+		visit(accounts->next);
 		gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 		flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 	}
@@ -48,12 +65,12 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 	WRITE_ONCE(gpu->flagging, news);
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 
-	settle_all(&gpu->earning);
+	visit_all(&gpu->active, settle_active);
 	if (news)
-		settle_all(&gpu->flags);
+		visit_all(&gpu->accounts, settle_any);
 
 	flags = gpu_pmu_lock(&gpu_pmu_job_lock);
-	if (list_empty(&gpu->flags))
+	if (!gpu->nr_accounts)
 		WRITE_ONCE(gpu->flagging, false);
 	/* Run on after short jobs, so that a stream of them does not start the timer for each. */
 	again = gpu->nr_accounts && (gpu->nr_rings[GPU_TASK_BUSY] || gpu->started || gpu->flagging);
@@ -78,11 +95,12 @@ void task_tick_start(struct task_gpu *gpu)
 	irq_work_queue(&gpu->kick);
 }
 
-/* The first loss reaches the flags at once, and those that follow it closely at the next tick. */
-void task_tick_tell_flags(struct task_gpu *gpu)
+/* The first loss reaches accounts at once, and those that follow it closely at the next tick. */
+void task_report_loss(struct task_gpu *gpu, enum task_loss kind)
 {
+	gpu->losses[kind]++;
 	gpu->news = true;
-	if (gpu->flagging || list_empty(&gpu->flags))
+	if (gpu->flagging || !gpu->nr_accounts)
 		return;
 	WRITE_ONCE(gpu->flagging, true);
 	task_tick_start(gpu);
