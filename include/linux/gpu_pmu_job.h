@@ -32,7 +32,7 @@ struct gpu_pmu_job {
 	u8 groups;			/* 0 unless it is running */
 	bool stray;			/* the events that should count it know nothing of it */
 	/* These belong to gpu_pmu_task. */
-	bool unclaimed;
+	u8 losses;
 	struct hlist_head claims;
 	struct hlist_node ring_node;
 	struct list_head same_ring;
@@ -128,7 +128,7 @@ static inline void gpu_pmu_job_add_stray(struct gpu_pmu_jobs *jobs, struct gpu_p
 	job->submitter = 0;
 	job->groups = 0;
 	job->stray = true;
-	job->unclaimed = false;
+	job->losses = 0;
 	INIT_HLIST_HEAD(&job->claims);
 }
 

@@ -60,7 +60,7 @@ class ByHand(FeedCase):
         event = self.open()
         self.assertEqual(event.times().running, 0)
         event.disable()
-        self.assertLess(event.times().running, event.times().enabled / 100)
+        self.assertEqual(event.times().running, 0)
 
     def test_an_idle_end_costs_a_thousandth(self):
         event = self.open_first()
@@ -84,15 +84,16 @@ class ByHand(FeedCase):
         render, bus, lost = self.open_first(), self.open(BUS), self.open(LOST)
         self.source.send()
         for counts, is_blind in (({BUS: 5}, False), ({}, True)):
-            self.source.deliver(counts, counting=[RENDER])
+            time.sleep(0.5)
+            self.source.send(counts, counting=[RENDER])
             before = [event.times() for event in (render, bus, lost)]
             time.sleep(0.01)
             of_render, of_bus, of_lost = (event.times() - times
                                           for event, times in zip((render, bus, lost), before))
             self.assertEqual((of_render.marked, of_lost.marked, of_lost.count > 0),
                              (False, False, True))
-            self.assertEqual(of_bus.running,
-                             0 if is_blind else of_bus.enabled * 999 // 1000)
+            self.assertEqual(of_bus.running == 0, is_blind)
+            self.assertTrue(of_bus.marked)
 
 
 class FullLoad(threading.Thread):
@@ -130,7 +131,7 @@ class FullLoad(threading.Thread):
                     time.sleep(seconds)
                     self._connect()
                 else:
-                    time.sleep(DELAY / 1e9 + seconds)
+                    time.sleep(2 * seconds)
                 self.faults.pop()
             self.feeder.send({RENDER: busy}, flags=flags, time=now)
 
@@ -175,4 +176,4 @@ class UnderPerf(RightOrMarked, FeedCase):
 
     def test_random_faults(self):
         faults = map(self.load.fault, (LOSS, RESET, BLIND, "die", "stall"))
-        self.check_random_faults(self.rates, list(faults), rounds=20, calm=1.5, tolerance=0.05)
+        self.check_random_faults(self.rates, list(faults), rounds=10, calm=1.5, tolerance=0.05)

@@ -54,6 +54,10 @@ class SharingCase(GuestCase):
 
 
 class Sharing(SharingCase):
+    def test_unseen_work_is_merged_by_word(self):
+        add(0, "counter", RENDER, unseen="a b cd")
+        self.assertEqual(add(1, "counter", MEMORY, unseen="b c")["unseen"], "a\nb\ncd\nc")
+
     def test_each_event_comes_from_the_best_source_that_offers_it(self):
         add(0, "sampled", RENDER, COPY, delay=30, unseen="one")
         add(1, "counter", MEMORY, delay=20, unseen="two")
@@ -185,7 +189,7 @@ class Rates(SharingCase):
         push(0, RENDER, 2 * hour)
         self.assertEqual(group.read(), {RENDER: 0, LOST: 1})
         push(0, RENDER, hour)
-        self.assertEqual(group.read(), {RENDER: hour, LOST: 1})
+        wait_until(lambda: group.read() == {RENDER: hour, LOST: 1}, "the hour to be released")
         # That hour has been spent.
         push(0, RENDER, hour // 2)
         self.assertEqual(group.read(), {RENDER: hour, LOST: 2})

@@ -158,6 +158,14 @@ class Periods(TaskCase):
 
 
 class Limits(TaskCase):
+    def test_unknown_config_is_refused(self):
+        self.start_gpu()
+        for field in ("config1", "config2", "config3"):
+            with self.subTest(field), self.assertRaises(OSError) as caught:
+                self.pmu.open(BUSY, **{field: 1})
+            # A kernel that has no config3 refuses it by itself.
+            self.assertIn(caught.exception.errno, (errno.EINVAL, errno.E2BIG))
+
     def test_a_user_s_events_on_one_thread(self):
         self.set_paranoid(2)
         self.start_gpu()

@@ -12,7 +12,7 @@ from harness.pmu import SAMPLE_PERIOD, TIMES
 from harness.ring import Ring
 from harness.sim import DRIVER as SIM_DRIVER
 from harness.sleep import suspend_to_ram
-from harness.task import ALICE, BUSY, COPY, GFX, LOST, SDMA, TaskCase, acting_as, jobs, named
+from harness.task import ALICE, BUSY, COPY, GFX, LOST, SDMA, TaskCase, TaskPmu, as_user, jobs, named
 
 CPU1_ONLINE = "/sys/devices/system/cpu/cpu1/online"
 JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
@@ -56,8 +56,9 @@ class Doubts(MarksCase):
         wait_until(self.keep(self.pmu.open(LOST)).read, "the job to time out")
         write(JOB_TIMEOUT_MS, 0)
         row = self.row_of(*self.gpu.program(WORK))
-        self.assertBetween(99.9, row.share, 99.99)
-        self.assertTime(row.count * row.share / 100, where=lambda job: job.pid != rival.pid)
+        least, most = self.gpu.time(where=lambda job: job.pid != rival.pid)
+        self.assertTrue(row.marked)
+        self.assertBetween(least, row.count, most * 1.0011)
         self.release()
 
     def test_detached_time_is_left_out(self):
@@ -70,6 +71,16 @@ class Doubts(MarksCase):
             blind = wait_until(lambda: (now := event.times() - first).enabled > 20 * MS and now,
                                "time to pass")
             self.assertEqual(blind.running, 0)
+
+    def test_trouble_while_an_event_is_disabled_is_not_that_of_its_next_run(self):
+        event, witness = self.open(-1, 0, disabled=True), self.keep(self.pmu.open(LOST, -1, 0))
+        self.gpu.unbind()
+        time.sleep(0.05)
+        self.gpu.bind()
+        TaskPmu(self.gpu.pmu())
+        wait_until(lambda: (witness.read(), time.sleep(0.05)) == (witness.read(), None), "calm")
+        event.enable()
+        self.assertFalse(event.times().marked)
 
     def test_a_job_from_before_the_open_is_counted(self):
         game = self.process(f"hold {GFX} pause", cgroup=self.cgroup("a")).advance()
@@ -122,6 +133,7 @@ class Doubts(MarksCase):
             self.assertTrue(self.row_of("sh", "-c", shell).marked, shell)
         self.assertTrue(self.row_of(*command.split()).marked)
         self.assertFalse(self.row_of("sh", "-c", f"{self.gpu.shell(WORK)}; true").marked)
+        self.assertFalse(self.row_of("setpriv", f"--reuid={ALICE}", *self.gpu.program(WORK)).marked)
 
 
 class FullPool(TaskCase):
@@ -131,16 +143,14 @@ class FullPool(TaskCase):
         alice = self.process(f"hold {SDMA} queue {SDMA} 100000 2600 pause", user=ALICE)
         roots = [self.keep(self.pmu.open(event, alice.pid, read_format=TIMES))
                  for event in (COPY, LOST)]
-        with acting_as(ALICE):
-            *own, own_lost = (self.keep(self.pmu.open(event, alice.pid, read_format=TIMES,
-                                                      exclude_kernel=True))
-                              for event in 5 * [COPY] + [LOST])
+        own = self.stat(5 * [COPY] + [LOST], "-p", alice.pid, **as_user(ALICE))
         alice.advance()
         self.client(self.gpu).release()
         self.gpu.wait_for("runs", 2601)
         self.gpu.wait_until_idle()
-        self.assertTrue(all(event.times().marked for event in own))
-        self.assertGreater(own_lost.times().count, 0)
+        *rows, lost = perf.rows(own.stop())
+        self.assertEqual([row.marked for row in rows], 5 * [True])
+        self.assertGreater(lost.count, 0)
         copy, lost = (event.times() for event in roots)
         self.assertEqual((copy.marked, lost.count), (False, 0))
         truth = self.gpu.truth()
@@ -152,8 +162,8 @@ class Cpus(MarksCase):
         super().setUp()
         self.addCleanup(write, CPU1_ONLINE, 1)
 
-    def work_on_each_cpu(self, **identity):
-        for cpu in (0, 1):
+    def work_on_each_cpu(self, cpus=(0, 1), **identity):
+        for cpu in cpus:
             game = self.process(WORK, **identity)
             os.sched_setaffinity(game.pid, {cpu})
             game.finish()
@@ -188,7 +198,7 @@ class Cpus(MarksCase):
         write(CPU1_ONLINE, 0)
         stat = self.plain_stat("-a")
         write(CPU1_ONLINE, 1)
-        self.work_on_each_cpu()
+        self.work_on_each_cpu([1])
         self.assertTrue(perf.rows(stat.stop())[0].marked)
 
     def test_a_sample_that_is_due_on_an_offline_cpu_is_written(self):

@@ -33,11 +33,11 @@ class RightOrMarked:
         return totals, intervals
 
     def assertRightOrMarked(self, rows, rates, tolerance, slack):
-        for row in rows:
-            if not row.marked:
-                truth = rates[row.event] * row.running
-                self.assertAlmostEqual(row.count, truth, delta=tolerance * truth + slack,
-                                       msg="\n".join(map(str, [row, "among", *rows])))
+        for index, row in enumerate(rows):
+            truth = rates[row.event] * row.running
+            if not row.marked and abs(row.count - truth) > tolerance * truth + slack:
+                around = rows[max(index - 6, 0):index + 7]
+                self.fail("\n".join(map(str, [f"{row} should be {truth}, among", *around])))
 
     def check_clean_run(self, rates, seconds=1, delay_ns=0, tolerance=0.01, slack=0, **watching):
         """Nothing is marked, but on a source with a delay_ns the first rows and the total."""

@@ -47,10 +47,10 @@ class Event:
     """An open event. Keywords not named here are the flag bits of its attribute."""
 
     def __init__(self, type, config, *, cpu=0, pid=-1, group=None, period=0, sample_type=0,
-                 read_format=0, config1=0, config2=0, open_flags=0, **bits):
+                 read_format=0, config1=0, config2=0, config3=0, open_flags=0, **bits):
         flags = sum(int(value) << _BITS[name] for name, value in bits.items())
-        attr = struct.pack("=IIQQQQQIIQQ56x", type, 128, config, period, sample_type,
-                           read_format, flags, 0, 0, config1, config2)
+        attr = struct.pack("=IIQQQQQIIQQ56xQ", type, 136, config, period, sample_type,
+                           read_format, flags, 0, 0, config1, config2, config3)
         arguments = (pid, cpu, group.fd if group else -1, open_flags | FLAG_CLOEXEC)
         self.fd = _libc.syscall(_SYSCALL, attr, *map(ctypes.c_long, arguments))
         if self.fd < 0:

@@ -14,6 +14,7 @@ def system_sleep(seconds=0):
 
 def suspend_to_ram():
     """Goes as far as to take all CPUs but one offline, and brings it all back."""
+    modprobe("model_sleep")
     write("/sys/module/suspend/parameters/pm_test_delay", 0)
     write("/sys/power/mem_sleep", "deep")
     write("/sys/power/pm_test", "processors")

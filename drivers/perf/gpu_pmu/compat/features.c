@@ -45,6 +45,12 @@ int feature = sizeof(((struct perf_sample_data *)0)->dyn_size);
 int feature = sizeof(struct perf_time_ctx);
 #endif
 
+/* 7.2 */
+#ifdef TEST_TASK_EXEC_STATE
+#include <linux/sched/exec_state.h>
+int feature = sizeof(struct task_exec_state);
+#endif
+
 /* 6.17 */
 #ifdef TEST_WQ_PERCPU
 #include <linux/workqueue.h>

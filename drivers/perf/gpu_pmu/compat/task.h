@@ -5,9 +5,14 @@
 
 #include <linux/cgroup.h>
 #include <linux/module.h>
+#include <linux/sched/coredump.h>
 #include <linux/workqueue.h>
 
 #include "compat/compat.h"
+
+#ifdef HAVE_TASK_EXEC_STATE
+#include <linux/sched/exec_state.h>
+#endif
 
 #ifdef HAVE_WQ_PERCPU
 #define GPU_PMU_WQ_PERCPU	WQ_PERCPU
@@ -34,8 +39,8 @@ static inline bool gpu_pmu_is_in_context(const struct perf_event *event)
 	return READ_ONCE(event->attach_state) & PERF_ATTACH_CONTEXT;
 }
 
-/* perf names an event's owner once it has put the event into a context. */
-static inline bool gpu_pmu_was_installed(const struct perf_event *event)
+/* perf gives an event its cgroup, and then its owner, only after event_init(). */
+static inline bool gpu_pmu_knows_cgroup(const struct perf_event *event)
 {
 	return gpu_pmu_is_in_context(event) || READ_ONCE(event->owner);
 }
@@ -52,6 +57,25 @@ static inline bool gpu_pmu_is_off(const struct perf_event *event)
 static inline bool gpu_pmu_is_disabled(struct perf_event *event)
 {
 	return gpu_pmu_is_off(event) || gpu_pmu_is_off(gpu_pmu_leader_of(event));
+}
+
+static inline bool gpu_pmu_current_is_dumpable(void)
+{
+#ifdef HAVE_TASK_EXEC_STATE
+	return rcu_dereference_protected(current->exec_state, 1)->dumpable == TASK_DUMPABLE_OWNER;
+#else
+	return get_dumpable(current->mm) == SUID_DUMP_USER;
+#endif
+}
+
+/*
+ * Is this the point of an exec at which perf drops the task's events for good? It does if the new
+ * program, which has no code mapped yet, is not dumpable: it is set-ID, or has file capabilities.
+ */
+static inline bool gpu_pmu_exec_drops_events(void)
+{
+	return unlikely(current->in_execve) && current->mm && !current->mm->start_code &&
+	       !gpu_pmu_current_is_dumpable();
 }
 
 #ifdef HAVE_PERF_TIME_CTX
@@ -86,7 +110,7 @@ static inline bool gpu_pmu_cgroup_has(const struct perf_event *event, struct tas
 
 #endif
 
-/* In del(): the time that perf is about to add to both of @event's times. */
+/* In del(): the time that perf is about to add to both times of @event, if that counts guests. */
 static inline u64 gpu_pmu_time_to_come(const struct perf_event *event)
 {
 #ifdef CONFIG_CGROUP_PERF

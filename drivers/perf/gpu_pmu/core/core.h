@@ -10,7 +10,7 @@
  *     &gpu_pmu_partition.enable_lock
  *       the CPU hotplug lock
  *         perf's context mutex and lock; or the locks under which a source reports
- *           &gpu_pmu_poll.lock, or &gpu_pmu_perf.samplers_lock
+ *           &gpu_pmu_poll.lock, &gpu_pmu_perf.samplers_lock, or gpu_pmu_away_lock
  *             the hrtimer base lock, or any other under which a tracepoint causes a read
  *               &gpu_pmu_totals.lock
  *                 the locks that a source's snapshot takes

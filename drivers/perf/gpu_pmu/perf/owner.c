@@ -22,6 +22,13 @@ MODULE_PARM_DESC(cpu, "CPU that owns the events while it is online (default: a h
 
 static enum cpuhp_state hotplug_state;
 
+/*
+ * Held, with interrupts off and outside the totals' lock, while a sample goes to the buffer of a
+ * CPU that is offline or on its way. Owners can differ and change, and must write in turn.
+ */
+raw_spinlock_t gpu_pmu_away_lock = __RAW_SPIN_LOCK_UNLOCKED(gpu_pmu_away_lock);
+EXPORT_SYMBOL_GPL(gpu_pmu_away_lock);
+
 static int choose_cpu(int leaving)
 {
 	int cpu;

@@ -100,6 +100,8 @@ void gpu_pmu_sampling_start(struct gpu_pmu_sampler *sampler);
 void gpu_pmu_sampling_begin(struct gpu_pmu_perf *perf, struct gpu_pmu_sampler *sampler);
 void gpu_pmu_sampling_end(struct gpu_pmu_perf *perf, struct gpu_pmu_sampler *sampler);
 
+extern raw_spinlock_t gpu_pmu_away_lock;
+
 int gpu_pmu_owner_init(void);
 void gpu_pmu_owner_exit(void);
 int gpu_pmu_owner_add(struct gpu_pmu_perf *perf);

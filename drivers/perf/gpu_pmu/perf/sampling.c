@@ -50,7 +50,7 @@ static u64 whole_period(const struct gpu_pmu_sampler *sampler)
 	       event->hw.sample_period : 0;
 }
 
-/* Holds no lock, since perf_tp_event() may call back into read and stop. */
+/* Not under the totals' lock, since perf_tp_event() may call back into read and stop. */
 static void deliver(struct gpu_pmu_sampler *sampler)
 {
 	u64 period, periods, amount;
@@ -97,7 +97,13 @@ static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 
 	/* A sample that reads the event's whole group gets one snapshot for all of it. */
 	gpu_pmu_batch_begin(event->pmu);
-	deliver(sampler);
+	if (gpu_pmu_home(event) == smp_processor_id()) {
+		deliver(sampler);
+	} else {
+		raw_spin_lock(&gpu_pmu_away_lock);
+		deliver(sampler);
+		raw_spin_unlock(&gpu_pmu_away_lock);
+	}
 	gpu_pmu_batch_end(event->pmu);
 
 	if (is_stopped(event) || hrtimer_is_queued(timer))

@@ -7,6 +7,9 @@
 #include "compat/task.h"
 #include "task.h"
 
+/* An event that is in no context is still being opened, but only for so long. */
+#define MAX_OPENING_NS	NSEC_PER_SEC
+
 static void credit(struct task_account *account, u64 amount)
 {
 	if (!task_account_is_on(account))
@@ -23,13 +26,6 @@ void task_account_doubt(struct task_account *account)
 		credit(account, 1);
 	else if (!account->closed)
 		task_marks_doubt(account);
-}
-
-/* Has the tick look at @account for as long as jobs run and it has something to gain or doubt. */
-void task_account_wake(struct task_account *account)
-{
-	if (list_empty(&account->active_node))
-		list_add(&account->active_node, &account->gpu->active);
 }
 
 /* Interrupts must be off, which keeps the result alive. */
@@ -75,16 +71,16 @@ static void sort_out_cgroups(struct task_account *account)
 /* Is work going on that the account should count, and cannot? */
 static bool misses_work(struct task_account *account)
 {
-	const struct perf_event *event = account->event;
-
-	if (account->nr_running[TASK_DOUBTED] || task_account_has_escaped(account))
+	if (account->nr_running[TASK_DOUBTED])
 		return true;
-	if (event->hw.target)
+	if (!account->nr_running[TASK_COUNTED])
 		return false;
-	/* Nothing can enable an event whose CPU has gone, and a new CPU has no event at all. */
-	if (!gpu_pmu_is_in_context(event) && gpu_pmu_was_installed(event) && !READ_ONCE(account->on))
-		return account->nr_running[TASK_COUNTED];
-	return num_online_cpus() > account->nr_cpus;
+	if (account->escaped)
+		return true;
+	/* perf drops a departing CPU's event, and if that was disabled, nothing can enable it. */
+	return !READ_ONCE(account->on) && !account->event->hw.target &&
+	       !gpu_pmu_is_in_context(account->event) &&
+	       task_clock(account->gpu) - account->opened_at > MAX_OPENING_NS;
 }
 
 static bool has_new_losses(struct task_account *account)
@@ -103,7 +99,7 @@ void task_account_settle(struct task_account *account)
 {
 	u64 elapsed = account->gpu->share[account->group] - account->mark, earned;
 
-	if (unlikely(!account->sorted) && gpu_pmu_was_installed(account->event))
+	if (unlikely(!account->sorted) && gpu_pmu_knows_cgroup(account->event))
 		sort_out_cgroups(account);
 
 	account->mark += elapsed;
@@ -150,7 +146,8 @@ void task_claim_start(struct task_claim *claim)
 	task_account_settle(account);
 	claim->running = true;
 	account->nr_running[claim->role]++;
-	task_account_wake(account);
+	if (list_empty(&account->active_node))
+		list_add(&account->active_node, &account->gpu->active);
 	if (account->sampler) {
 		list_move(&claim->account_node, &account->claims);
 		task_sample_start(claim);

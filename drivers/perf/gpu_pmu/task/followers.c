@@ -6,11 +6,22 @@
 /* A thread can have any number of events. This bounds the search for those that are disabled. */
 #define MAX_EVENTS_SEARCHED	1024
 
+static bool is_for_this_cpu(const struct perf_event *event)
+{
+	return event->cpu < 0 || event->cpu == smp_processor_id();
+}
+
 /* From now on, @account's count is doubtful whenever a job that was lost as @kind is running. */
 static void lose_job(struct task_account *account, enum task_loss kind)
 {
 	task_account_share_losses(account, kind);
 	task_account_doubt(account);
+}
+
+static void note_lost(struct task_gpu *gpu, struct gpu_pmu_job *job, enum task_loss kind)
+{
+	gpu->nr_lost[kind] += !(job->losses & BIT(kind)) && task_job_is_head(job);
+	job->losses |= BIT(kind);
 }
 
 /* Without room, the job is lost to @account alone, and marks nobody else's figures. */
@@ -22,8 +33,7 @@ static struct task_claim *claim_job(struct task_account *account, struct gpu_pmu
 	if (claim)
 		return claim;
 
-	account->gpu->nr_unclaimed += !job->unclaimed && task_job_is_head(job);
-	job->unclaimed = true;
+	note_lost(account->gpu, job, TASK_LOSS_UNCLAIMED);
 	task_account_share_losses(account, TASK_LOSS_UNCLAIMED);
 	return NULL;
 }
@@ -80,7 +90,7 @@ static void follow_ahead(struct task_account *account, struct gpu_pmu_job *job, 
 	claim = claim_job(account, job, counts ? TASK_COUNTED : TASK_DOUBTED);
 	if (!claim)
 		return;
-	claim->unsorted = !gpu_pmu_was_installed(account->event);
+	claim->unsorted = !gpu_pmu_knows_cgroup(account->event);
 	if (task_job_is_head(job) && (job->groups & BIT(account->group)))
 		task_claim_start(claim);
 }
@@ -100,6 +110,22 @@ static void follow_for_cpu(struct task_account *account, struct gpu_pmu_job *job
 		follow_ahead(account, job, true);
 }
 
+/* An open can wait for a grace period between event_init() and putting the event in its place. */
+static void follow_for_opening(struct task_gpu *gpu, struct gpu_pmu_job *job)
+{
+	struct task_account *account;
+	struct hlist_node *next;
+
+	hlist_for_each_entry_safe(account, next, &gpu->opening, follower_node) {
+		struct perf_event *event = account->event;
+
+		if (gpu_pmu_is_in_context(event) || READ_ONCE(event->state) < PERF_EVENT_STATE_OFF)
+			hlist_del_init(&account->follower_node);
+		else if (event->hw.target == current && is_for_this_cpu(event))
+			follow_ahead(account, job, true);
+	}
+}
+
 /* An event that is found here has not been closed, since closing it needs gpu_pmu_job_lock. */
 static void follow_for_disabled(struct task_gpu *gpu, struct perf_event_context *context,
 				struct gpu_pmu_job *job)
@@ -112,8 +138,7 @@ static void follow_for_disabled(struct task_gpu *gpu, struct perf_event_context 
 			return;
 		if (event->pmu != &gpu->pmu || READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE)
 			continue;
-		if ((event->cpu < 0 || event->cpu == smp_processor_id()) &&
-		    gpu_pmu_is_disabled(event)) {
+		if (is_for_this_cpu(event) && gpu_pmu_is_disabled(event)) {
 			follow_ahead(event->pmu_private, job, true);
 			found++;
 		}
@@ -130,10 +155,13 @@ void task_follow_new_job(void *subscriber, struct gpu_pmu_job *job)
 
 	hlist_for_each_entry(event, &cpu->events, hlist_entry)
 		follow(event->pmu_private, job);
-	hlist_for_each_entry(account, &cpu->accounts, cpu_node) {
+	hlist_for_each_entry(account, &cpu->accounts, follower_node) {
 		if (READ_ONCE(account->event->state) != PERF_EVENT_STATE_ACTIVE)
 			follow_for_cpu(account, job);
 	}
+	if (job && cpu->was_offline)
+		note_lost(gpu, job, TASK_LOSS_NEW_CPU);
+	follow_for_opening(gpu, job);
 
 	rcu_read_lock();
 	for (int i = 0; i < GPU_PMU_NR_TASK_CONTEXTS; i++) {
@@ -158,16 +186,13 @@ static bool may_have_overrun(const struct gpu_pmu_jobs *jobs, struct task_struct
 	return overrun;
 }
 
-/* @account has just been opened. */
-void task_follow_earlier_jobs(struct task_account *account)
+static void follow_earlier_jobs(struct task_account *account)
 {
 	struct task_struct *target = account->event->hw.target;
 	struct gpu_pmu_jobs *jobs = account->gpu->jobs;
 	int cpu = account->event->cpu;
 	struct gpu_pmu_job *job;
 
-	if (!jobs)
-		return;
 	if (may_have_overrun(jobs, target))
 		task_account_share_losses(account, TASK_LOSS_UNTRACKED);
 
@@ -180,4 +205,38 @@ void task_follow_earlier_jobs(struct task_account *account)
 		else if (job->process == target->pid && !task_find_thread(job->submitter))
 			follow_ahead(account, job, false);
 	}
+}
+
+/* perf -a opens no event for a CPU that is offline, so the others answer for that CPU's jobs. */
+static void note_offline_cpus(struct task_account *account)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct task_cpu *other = per_cpu_ptr(account->gpu->cpus, cpu);
+
+		if (account->gpu->nr_accounts == 1)
+			other->was_offline = false;
+		if (!cpu_online(cpu)) {
+			other->was_offline = true;
+			task_account_share_losses(account, TASK_LOSS_NEW_CPU);
+		}
+	}
+}
+
+/* @account has just been opened. */
+void task_follow_from_now(struct task_account *account)
+{
+	const struct perf_event *event = account->event;
+	struct task_gpu *gpu = account->gpu;
+
+	if (event->hw.target) {
+		hlist_add_head(&account->follower_node, &gpu->opening);
+	} else {
+		hlist_add_head(&account->follower_node,
+			       &per_cpu_ptr(gpu->cpus, event->cpu)->accounts);
+		note_offline_cpus(account);
+	}
+	if (gpu->jobs)
+		follow_earlier_jobs(account);
 }

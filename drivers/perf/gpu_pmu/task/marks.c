@@ -16,6 +16,11 @@ static bool runs_all_the_time(const struct perf_event *event)
 	return !event->hw.target && !gpu_pmu_cgroup_of(event) && gpu_pmu_is_in_context(event);
 }
 
+static bool is_disabled(struct task_account *account)
+{
+	return gpu_pmu_is_in_context(account->event) && !task_account_is_on(account);
+}
+
 /* For how long the PMU has had no source, up to @now. */
 static u64 blind_time(const struct task_gpu *gpu, u64 now)
 {
@@ -48,7 +53,7 @@ static void add_elapsed_time(struct task_account *account, bool doubted)
 	u64 since = account->marked_at, blind_seen = account->blind_seen, elapsed_ns, running_ns;
 
 	task_marks_start(account);
-	if (!task_account_is_on(account) && gpu_pmu_is_in_context(account->event))
+	if (is_disabled(account))
 		return;
 
 	elapsed_ns = account->marked_at - since;
@@ -61,6 +66,12 @@ static void add_elapsed_time(struct task_account *account, bool doubted)
 /* The account's count may be wrong since it was last settled. */
 void task_marks_doubt(struct task_account *account)
 {
+	/* Trouble while it is disabled is not that of its next run. */
+	if (is_disabled(account)) {
+		task_marks_start(account);
+		return;
+	}
+
 	WRITE_ONCE(account->doubted, true);
 	if (!runs_all_the_time(account->event))
 		add_elapsed_time(account, true);

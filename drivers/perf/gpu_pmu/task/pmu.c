@@ -31,6 +31,8 @@ static u64 settle(struct perf_event *event, u64 span_ns, bool is_last)
 	flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 	task_catch_up(account->gpu);
 	task_account_settle(account);
+	if (account->escaped)
+		task_account_doubt(account);
 	if (span_ns)
 		missed_ns = task_marks_settle(account, span_ns, is_last);
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
@@ -48,18 +50,13 @@ static void task_read(struct perf_event *event)
 	local64_set(&event->hw.prev_count, gpu_pmu_time_running(event));
 }
 
-/*
- * perf removes a task's events for good when it becomes a set-ID program, or one with file
- * capabilities. Its jobs may then be any that run, and nothing says that they are.
- */
-static void watch_exec(struct task_account *account, bool *flag)
+/* The task's further jobs go uncounted, and nothing says when it has any. */
+static void note_escape(struct task_account *account)
 {
 	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 
-	task_catch_up(account->gpu);
-	task_account_settle(account);
-	WRITE_ONCE(*flag, true);
-	task_account_wake(account);
+	WRITE_ONCE(account->escaped, true);
+	task_account_doubt(account);
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 }
 
@@ -79,8 +76,6 @@ static int task_add(struct perf_event *event, int flags)
 	hlist_add_head(&event->hlist_entry, &cpu->events);
 	if (!READ_ONCE(account->on))
 		WRITE_ONCE(account->on, true);
-	if (unlikely(READ_ONCE(account->in_exec)) && !event->parent)
-		WRITE_ONCE(account->in_exec, false);
 	local64_set(&event->hw.prev_count, gpu_pmu_time_running(event));
 	return 0;
 }
@@ -93,14 +88,14 @@ static void task_del(struct perf_event *event, int flags)
 	hlist_del(&event->hlist_entry);
 	this_cpu_ptr(account->gpu->cpus)->nr_unprivileged -= !account->privileged;
 	/* perf stat reads as soon as its command has exited, which can be between two ticks. */
-	if (exiting || READ_ONCE(account->gpu->flagging) ||
+	if (exiting || READ_ONCE(account->gpu->flagging) || READ_ONCE(account->escaped) ||
 	    (!event->hw.target && READ_ONCE(account->doubted))) {
 		u64 missed_ns = settle(event, gpu_pmu_time_to_come(event), exiting);
 
 		gpu_pmu_leave_out_to_come(event, missed_ns);
 	}
-	if (unlikely(current->in_execve) && event->hw.target && !event->parent)
-		watch_exec(account, &account->in_exec);
+	if (event->hw.target && gpu_pmu_exec_drops_events())
+		note_escape(account);
 }
 
 /* perf stops an added event only to throttle its group or to change its period. It counts on. */
@@ -123,12 +118,11 @@ static void task_destroy(struct perf_event *event)
 	gpu_pmu_check_task_context(event);
 }
 
+/* perf calls no del() for an event that is disabled. */
 static void task_destroy_inherited(struct perf_event *event)
 {
-	struct task_account *account = event->pmu_private;
-
-	if (current->in_execve)
-		watch_exec(account, &account->escaped);
+	if (event->state == PERF_EVENT_STATE_EXIT && gpu_pmu_exec_drops_events())
+		note_escape(event->pmu_private);
 }
 
 /* Returns NULL, or why @event is invalid. */
@@ -228,6 +222,8 @@ static int task_event_init(struct perf_event *event)
 	if (is_sampling_event(event) && !READ_ONCE(unprivileged_sampling) && !perfmon_capable())
 		return refuse(event, -EACCES, "samples need CAP_PERFMON or unprivileged_sampling");
 
+	/* It means nothing for GPU time, and newer kernels would stop the event's clock for it. */
+	event->attr.exclude_guest = 0;
 	err = gpu_pmu_prepare_task_context(event) ?: create_account(event);
 	return err ? refuse(event, err, explain(err)) : 0;
 }

@@ -50,17 +50,21 @@ void task_catch_up(struct task_gpu *gpu)
 		task_report_loss(gpu, TASK_LOSS_ANYONE);
 	if (gpu->nr_strays)
 		report_stray(gpu);
-	if (gpu->nr_unclaimed)
-		task_report_loss(gpu, TASK_LOSS_UNCLAIMED);
+	for (unsigned int kind = 0; kind < TASK_NR_LOSSES; kind++) {
+		if (gpu->nr_lost[kind])
+			task_report_loss(gpu, kind);
+	}
 }
 
 static void begin_as_head(struct task_gpu *gpu, struct gpu_pmu_job *job)
 {
 	struct task_claim *claim;
+	unsigned int kind;
 
 	hash_add(gpu->rings, &job->ring_node, job->ring);
 	gpu->nr_strays += job->stray;
-	gpu->nr_unclaimed += job->unclaimed;
+	gpu_pmu_for_each_event(kind, job->losses)
+		gpu->nr_lost[kind]++;
 	hlist_for_each_entry(claim, &job->claims, job_node) {
 		if (job->groups & BIT(claim->account->group))
 			task_claim_start(claim);
@@ -70,15 +74,16 @@ static void begin_as_head(struct task_gpu *gpu, struct gpu_pmu_job *job)
 static void end_as_head(struct task_gpu *gpu, struct gpu_pmu_job *job)
 {
 	struct task_claim *claim;
+	unsigned int kind;
 
 	hash_del(&job->ring_node);
 	if (job->stray) {
 		gpu->nr_strays--;
 		report_stray(gpu);
 	}
-	if (job->unclaimed) {
-		gpu->nr_unclaimed--;
-		task_report_loss(gpu, TASK_LOSS_UNCLAIMED);
+	gpu_pmu_for_each_event(kind, job->losses) {
+		gpu->nr_lost[kind]--;
+		task_report_loss(gpu, kind);
 	}
 	hlist_for_each_entry(claim, &job->claims, job_node)
 		task_claim_stop(claim);
@@ -200,18 +205,15 @@ void task_set_source(struct task_gpu *gpu, struct gpu_pmu_jobs *jobs)
 
 static void enlist(struct task_account *account)
 {
-	const struct perf_event *event = account->event;
 	struct task_gpu *gpu = account->gpu;
 
 	task_catch_up(gpu);
 	account->mark = gpu->share[account->group];
-	account->nr_cpus = num_online_cpus();
+	account->opened_at = task_clock(gpu);
 	task_account_share_losses(account, TASK_LOSS_ANYONE);
 	task_marks_start(account);
 	list_add(&account->node, &gpu->accounts);
-	if (!event->hw.target && event->cpu >= 0)
-		hlist_add_head(&account->cpu_node, &per_cpu_ptr(gpu->cpus, event->cpu)->accounts);
-	task_follow_earlier_jobs(account);
+	task_follow_from_now(account);
 	/* A doubt that lasts now has an account to tell. */
 	task_catch_up(gpu);
 }
@@ -244,7 +246,7 @@ void task_account_close(struct task_account *account)
 	struct task_gpu *gpu = account->gpu;
 
 	account->closed = true;
-	hlist_del_init(&account->cpu_node);
+	hlist_del_init(&account->follower_node);
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 	if (account->sampler)
 		task_sampler_stop(account->sampler);

@@ -236,7 +236,7 @@ static void output(struct task_sampler *sampler, struct task_sample *sample, u64
 
 /*
  * Only one CPU may write to a buffer. While that is offline, the gpu_pmu events that share it take
- * their samples on their new owner, so these go there too.
+ * their samples on their new owner, so these go there too, under gpu_pmu_away_lock.
  */
 static int writing_cpu(const struct task_sampler *sampler)
 {
@@ -264,24 +264,23 @@ static void write_sample(struct task_sampler *sampler, struct task_sample *sampl
  * Returns false when this CPU has no more to write, and @sampler may then be freed at any time. A
  * sample stays due while it is written, so that the end of its job does not free it.
  */
-static bool write_next(struct task_sampler *sampler)
+static bool write_one(struct task_sampler *sampler)
 {
-	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 	struct task_sample *sample;
 	u64 amount;
 
+	__gpu_pmu_lock(&gpu_pmu_job_lock);
 	sample = list_first_entry_or_null(&sampler->due, struct task_sample, due_node);
 	if (!sample || sampler->account->closed) {
 		WRITE_ONCE(sampler->writing, false);
 		__gpu_pmu_unlock(&gpu_pmu_job_lock);
 		/* RCU keeps the sampler while interrupts are off. */
 		rcuwait_wake_up(&sampler->written);
-		local_irq_restore(flags);
 		return false;
 	}
 	if (smp_processor_id() != writing_cpu(sampler)) {
 		irq_work_queue(&sampler->kick);
-		gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
+		__gpu_pmu_unlock(&gpu_pmu_job_lock);
 		return false;
 	}
 	amount = has_fixed_period(sampler->event) ? 1 : sample->unwritten;
@@ -296,8 +295,24 @@ static bool write_next(struct task_sampler *sampler)
 		if (hlist_unhashed(&sample->claim.job_node))
 			task_claim_free(&sample->claim);
 	}
-	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
+	__gpu_pmu_unlock(&gpu_pmu_job_lock);
 	return true;
+}
+
+static bool write_next(struct task_sampler *sampler)
+{
+	unsigned long flags;
+	bool away, more;
+
+	local_irq_save(flags);
+	away = !cpu_active(sampler->cpu);
+	if (away)
+		raw_spin_lock(&gpu_pmu_away_lock);
+	more = write_one(sampler);
+	if (away)
+		raw_spin_unlock(&gpu_pmu_away_lock);
+	local_irq_restore(flags);
+	return more;
 }
 
 static void write_work(struct work_struct *work)

@@ -35,11 +35,13 @@
  * @events: the events that perf has added. Only that CPU uses these two, with interrupts off.
  * @nr_unprivileged: how many of them were opened without CAP_PERFMON
  * @accounts: those that were opened for the whole CPU, or for a cgroup on it
+ * @was_offline: it was offline when one of the PMU's accounts for another CPU was opened
  */
 struct task_cpu {
 	struct hlist_head events;
 	unsigned int nr_unprivileged;
 	struct hlist_head accounts;
+	bool was_offline;
 };
 
 /**
@@ -47,9 +49,16 @@ struct task_cpu {
  * @TASK_LOSS_ANYONE: that of any task
  * @TASK_LOSS_UNTRACKED: that of a task whose job the source had no room to track
  * @TASK_LOSS_UNCLAIMED: that of an account whose pool had no room for a claim
+ * @TASK_LOSS_NEW_CPU: that of a CPU that had no event, since it was offline
  * @TASK_NR_LOSSES: the number of kinds
  */
-enum task_loss { TASK_LOSS_ANYONE, TASK_LOSS_UNTRACKED, TASK_LOSS_UNCLAIMED, TASK_NR_LOSSES };
+enum task_loss {
+	TASK_LOSS_ANYONE,
+	TASK_LOSS_UNTRACKED,
+	TASK_LOSS_UNCLAIMED,
+	TASK_LOSS_NEW_CPU,
+	TASK_NR_LOSSES
+};
 
 /**
  * enum task_role - what a job's time means to an account that has claimed it
@@ -75,12 +84,13 @@ enum task_role { TASK_COUNTED, TASK_DOUBTED, TASK_IGNORED, TASK_NR_ROLES };
  * @share: for each group, the time that a ring would have got if it had always been busy
  * @shared_until: up to when that has been worked out, on the source's clock
  * @nr_strays: the heads that are strays; see &struct gpu_pmu_job
- * @nr_unclaimed: the heads for which some account had no room
+ * @nr_lost: for each &enum task_loss, the heads that have it in &gpu_pmu_job.losses
  * @now: the monotonic clock, kept from stepping back
  * @detached_at: when the last source left
  * @blind_ns: how long it had no source before that
  * @accounts: all that are open
- * @active: those that task_account_wake() has put there, and that the tick has kept
+ * @active: those that have had a claim on a head since the last tick
+ * @opening: those for a task that have not yet been seen in that task's context
  * @losses: each rises when time of that &enum task_loss may have been missed
  * @news: @accounts have not been settled since a loss
  * @flagging: there is @news, or was at the last tick
@@ -104,13 +114,14 @@ struct task_gpu {
 	u64 share[TASK_NR_GROUPS];
 	u64 shared_until;
 	unsigned int nr_strays;
-	unsigned int nr_unclaimed;
+	unsigned int nr_lost[TASK_NR_LOSSES];
 
 	u64 now;
 	u64 detached_at;
 	u64 blind_ns;
 	struct list_head accounts;
 	struct list_head active;
+	struct hlist_head opening;
 	u64 losses[TASK_NR_LOSSES];
 	bool news;
 	bool flagging;
@@ -133,14 +144,13 @@ struct task_gpu {
  * @on: it was enabled when last seen; perf's add sets this without the lock
  * @sorted: it has told apart the claims that it made before its cgroup was known
  * @closed: its event is being freed
- * @in_exec: perf last removed its own event during an exec; perf's add clears this without the lock
- * @escaped: perf has removed an inherited event for good, at the exec of a privileged program
+ * @escaped: a task has become a program that perf does not let it follow; read without the lock
  * @doubted: a doubt has arisen since a reader was last known to look; read without the lock
  * @was_blind: the PMU has had no source at some time while it was on
- * @nr_cpus: the CPUs that were online when it was opened
+ * @opened_at: when it was opened
  * @node: in its PMU's list of all accounts
  * @active_node: in that of the active ones, or empty
- * @cpu_node: in its CPU's list, unless it follows a task
+ * @follower_node: in its CPU's list, or if it follows a task, for a while in its PMU's of new ones
  * @claims: its claims; for a sampler, those on heads come first
  * @nr_running: the number of its claims on heads, for each role
  * @mark: its group's share when it was last settled
@@ -162,14 +172,13 @@ struct task_account {
 	bool on;
 	bool sorted;
 	bool closed;
-	bool in_exec;
 	bool escaped;
 	bool doubted;
 	bool was_blind;
-	unsigned int nr_cpus;
+	u64 opened_at;
 	struct list_head node;
 	struct list_head active_node;
-	struct hlist_node cpu_node;
+	struct hlist_node follower_node;
 	struct list_head claims;
 	unsigned int nr_running[TASK_NR_ROLES];
 	u64 mark;
@@ -223,13 +232,6 @@ static inline bool task_account_is_on(struct task_account *account)
 	return READ_ONCE(account->on) && !account->closed;
 }
 
-/* Has a task that it followed become a program that perf does not let it follow? */
-static inline bool task_account_has_escaped(const struct task_account *account)
-{
-	return account->escaped ||
-	       (READ_ONCE(account->in_exec) && !gpu_pmu_is_in_context(account->event));
-}
-
 static inline bool task_job_is_head(const struct gpu_pmu_job *job)
 {
 	return job->groups && !hlist_unhashed(&job->ring_node);
@@ -251,7 +253,6 @@ u64 task_marks_settle(struct task_account *account, u64 span_ns, bool is_last);
 /* account.c */
 struct task_struct *task_find_thread(pid_t id);
 void task_account_doubt(struct task_account *account);
-void task_account_wake(struct task_account *account);
 void task_account_settle(struct task_account *account);
 void task_account_share_losses(struct task_account *account, enum task_loss kind);
 struct task_claim *task_claim_add(struct task_account *account, struct gpu_pmu_job *job,
@@ -263,7 +264,7 @@ void task_claim_free(struct task_claim *claim);
 
 /* followers.c */
 void task_follow_new_job(void *subscriber, struct gpu_pmu_job *job);
-void task_follow_earlier_jobs(struct task_account *account);
+void task_follow_from_now(struct task_account *account);
 
 /* rings.c */
 void task_catch_up(struct task_gpu *gpu);

@@ -26,8 +26,7 @@ static void settle_active(struct list_head *node)
 	struct task_account *account = list_entry(node, struct task_account, active_node);
 
 	settle(account);
-	if (!account->nr_running[TASK_COUNTED] && !account->nr_running[TASK_DOUBTED] &&
-	    !account->escaped && !READ_ONCE(account->in_exec))
+	if (!account->nr_running[TASK_COUNTED] && !account->nr_running[TASK_DOUBTED])
 		list_del_init(node);
 }
 

@@ -4,7 +4,7 @@
  *
  *   No input could count                      all of that time
  *   A doubt of unknown size                   a thousandth of the time since the last read
- *   Late counts have not begun to come        the time that they have yet to cover
+ *   Late counts have not begun, or ran dry    the time for which a busy GPU would read idle
  *   The reader stops before late counts do    likewise if the GPU may be working, else a thousandth
  */
 
@@ -108,8 +108,9 @@ static u64 lead_in(struct gpu_pmu_coverage *coverage, struct gpu_pmu_totals *tot
 }
 
 /* The reader stops. Returns the time that no push has covered, if work may lie in that. */
-static u64 late_end(struct gpu_pmu_coverage *coverage, struct gpu_pmu_input *input, u64 events)
+static u64 late_end(struct gpu_pmu_coverage *coverage, struct gpu_pmu_input *input, u64 span_ns)
 {
+	u64 events = late_events(coverage, input);
 	u64 now = input->totals->clock(), run_ns = after(now, coverage->began_at);
 	u64 until = input->backlog.covered_until, worked_until = busy_until(input, events);
 	u64 early_ns = coverage->began_at - coverage->counted_from;
@@ -120,6 +121,9 @@ static u64 late_end(struct gpu_pmu_coverage *coverage, struct gpu_pmu_input *inp
 		coverage->doubted |= matters(input->desc.delay_ns, run_ns);
 		return 0;
 	}
+	/* The reader's clock is not ours, so "all the time" has to be recognized. */
+	if (until <= coverage->counted_from && late_ns < input->desc.delay_ns)
+		return coverage->lent_ns + span_ns;
 	if (worked_until > coverage->counted_from && worked_until < until) {
 		coverage->doubted |= matters(early_ns + late_ns, run_ns);
 		return 0;
@@ -132,11 +136,12 @@ static u64 late_end(struct gpu_pmu_coverage *coverage, struct gpu_pmu_input *inp
 	return late_ns;
 }
 
-/* Takes note of the totals' troubles. Returns the longest time for which an event was blind. */
-static u64 take_troubles(struct gpu_pmu_coverage *coverage, struct gpu_pmu_totals *totals,
-			 u64 span_ns)
+/* Takes note of the totals' troubles. Returns the longest new times of any of the events. */
+static struct gpu_pmu_trouble take_troubles(struct gpu_pmu_coverage *coverage,
+					    struct gpu_pmu_totals *totals, u64 span_ns)
 {
-	u64 elapsed_ns = totals->timed_at - coverage->settled_at, blind_ns = 0;
+	u64 elapsed_ns = totals->timed_at - coverage->settled_at;
+	struct gpu_pmu_trouble worst = {};
 	unsigned int event;
 
 	gpu_pmu_for_each_event(event, coverage->events) {
@@ -146,13 +151,20 @@ static u64 take_troubles(struct gpu_pmu_coverage *coverage, struct gpu_pmu_total
 		/* The reader's clock is not ours, so "all the time" has to be recognized. */
 		if ((totals->blind & BIT_ULL(event)) && ns == elapsed_ns)
 			ns = span_ns;
-		blind_ns = max(blind_ns, ns);
+		worst.blind_ns = max(worst.blind_ns, ns);
+		worst.starved_ns = max(worst.starved_ns,
+				       totals->troubles[event].starved_ns - seen->starved_ns);
 		coverage->doubted |= ns || totals->troubles[event].doubts != seen->doubts;
 		*seen = totals->troubles[event];
 	}
 	coverage->settled_at = totals->timed_at;
 	coverage->nr_troubles = totals->nr_troubles;
-	return blind_ns;
+	return worst;
+}
+
+static u64 doubt_ns(const struct gpu_pmu_coverage *coverage, u64 span_ns)
+{
+	return coverage->doubted ? gpu_pmu_thousandth(span_ns) : 0;
 }
 
 /*
@@ -162,27 +174,31 @@ static u64 take_troubles(struct gpu_pmu_coverage *coverage, struct gpu_pmu_total
 s64 gpu_pmu_coverage_settle(struct gpu_pmu_coverage *coverage, struct gpu_pmu_totals *totals,
 			    u64 span_ns, bool stopping)
 {
-	u64 blind_ns = take_troubles(coverage, totals, span_ns), late_ns = 0, missed_ns;
+	struct gpu_pmu_trouble trouble = take_troubles(coverage, totals, span_ns);
+	u64 blind_ns = trouble.blind_ns, late_ns = 0, missed_ns;
 	struct gpu_pmu_input *input;
 
 	if (stopping) {
 		list_for_each_entry(input, &totals->inputs, node) {
-			u64 events = late_events(coverage, input);
-
-			if (events)
-				late_ns = max(late_ns, late_end(coverage, input, events));
+			if (late_events(coverage, input))
+				late_ns = max(late_ns, late_end(coverage, input, span_ns));
 		}
 	} else if (blind_ns) {
 		lead_in(coverage, totals, span_ns);
 		coverage->leading_in |= !!(totals->blind & coverage->events);
-	} else if (coverage->leading_in) {
-		late_ns = lead_in(coverage, totals, span_ns);
-		coverage->lent_ns += late_ns;
+	} else {
+		/* No timer is punctual, and a push that is a little late is no fault. */
+		if (trouble.starved_ns > div_u64(span_ns, 20))
+			late_ns = min(trouble.starved_ns, span_ns);
+		if (coverage->leading_in)
+			late_ns = max(late_ns, lead_in(coverage, totals, span_ns));
+		coverage->lent_ns += after(late_ns, doubt_ns(coverage, span_ns));
 	}
 
-	missed_ns = max(blind_ns + late_ns, coverage->doubted ? gpu_pmu_thousandth(span_ns) : 0);
-	coverage->doubted = false;
-	if (coverage->leading_in)
+	missed_ns = max(blind_ns + late_ns, doubt_ns(coverage, span_ns));
+	/* The span of a read by BPF can end before the trouble, which the next row then holds. */
+	coverage->doubted &= !stopping && blind_ns > span_ns;
+	if (coverage->leading_in || coverage->doubted)
 		force_settling(coverage, totals);
 	if (stopping) {
 		missed_ns -= coverage->lent_ns;

@@ -47,6 +47,23 @@ static void release_first(struct gpu_pmu_input *input)
 	backlog->nr_held--;
 }
 
+/* All has been released, and a GPU that was working reads idle until the next push comes. */
+static void starve(struct gpu_pmu_input *input, u64 now)
+{
+	struct gpu_pmu_backlog *backlog = &input->backlog;
+	u64 overdue = backlog->covered_until + input->desc.delay_ns, until = min(now, overdue);
+	unsigned int event;
+
+	if (until > backlog->released_at) {
+		gpu_pmu_for_each_event(event, backlog->working)
+			input->totals->troubles[event].starved_ns += until - backlog->released_at;
+		input->totals->nr_troubles++;
+	}
+	/* By now the source is blind, or has had nothing to push. */
+	if (now >= overdue)
+		backlog->working = 0;
+}
+
 /* Releases what is due at @now. Returns whether there will be more to do later. */
 bool gpu_pmu_release(struct gpu_pmu_input *input, u64 now)
 {
@@ -64,15 +81,18 @@ bool gpu_pmu_release(struct gpu_pmu_input *input, u64 now)
 		release_part(input->totals, held,
 			     mul_u64_u64_div_u64(now - backlog->released_at, BIT_ULL(32),
 						 held->due - backlog->released_at));
+	} else if (!backlog->nr_held && backlog->working) {
+		starve(input, now);
 	}
 	backlog->released_at = now;
-	return backlog->nr_held || backlog->doubtful;
+	return backlog->nr_held || backlog->working || backlog->doubtful;
 }
 
 void gpu_pmu_release_all(struct gpu_pmu_input *input)
 {
 	while (input->backlog.nr_held)
 		release_first(input);
+	input->backlog.working = 0;
 	input->backlog.last_due = 0;
 	input->backlog.doubtful = 0;
 }
@@ -113,6 +133,9 @@ static void note_work(struct gpu_pmu_input *input, u64 events, u64 until)
 		else if (until > input->backlog.covered_until)
 			input->meters[event].idle_until = until;
 	}
+	/* A push that covers no time is only a sign of life. */
+	if (events || until > input->backlog.covered_until)
+		input->backlog.working = events;
 	input->backlog.covered_until = until;
 }
 

@@ -58,6 +58,7 @@ struct gpu_pmu_backlog {
 	u64 covered_until;	/* the end of the time that the pushes so far cover */
 	u64 resumed_at;		/* what that was when the input last began to see */
 	bool dated;		/* the source gives those times; otherwise they are of its calls */
+	u64 working;		/* the events for which the last push had counts */
 	u64 released_at;	/* when counts were last released */
 	u64 last_due;		/* when the last push is all released, or would be if not empty */
 	u64 doubtful;		/* the events that may be wrong until doubtful_until */
@@ -102,9 +103,10 @@ struct gpu_pmu_input {
 	struct gpu_pmu_backlog backlog;
 };
 
-/* What has gone wrong with one event's total. Both members only rise. */
+/* What has gone wrong with one event's total. Its members only rise. */
 struct gpu_pmu_trouble {
 	u64 blind_ns;	/* the time in which nothing counted it */
+	u64 starved_ns;	/* that in which it had been moving, and its next late counts had not come */
 	u64 doubts;	/* rises whenever it may be wrong by an unknown amount */
 };
 
