@@ -12,7 +12,8 @@ from harness.pmu import SAMPLE_PERIOD, TIMES
 from harness.ring import Ring
 from harness.sim import DRIVER as SIM_DRIVER
 from harness.sleep import suspend_to_ram
-from harness.task import ALICE, BUSY, COPY, GFX, LOST, SDMA, TaskCase, TaskPmu, as_user, jobs, named
+from harness.task import (ALICE, BUSY, COPY, GFX, LOST, RENDER, SDMA, TaskCase, TaskPmu, as_user,
+                          jobs, named)
 
 CPU1_ONLINE = "/sys/devices/system/cpu/cpu1/online"
 JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
@@ -52,11 +53,11 @@ class Doubts(MarksCase):
 
     def test_a_doubt_marks_a_sleeping_task_and_hardly_scales_it(self):
         write(JOB_TIMEOUT_MS, 300)
-        rival = self.process(f"hold {SDMA} pause").advance()
+        self.process(f"hold {SDMA} pause").advance()
         wait_until(self.keep(self.pmu.open(LOST)).read, "the job to time out")
         write(JOB_TIMEOUT_MS, 0)
         row = self.row_of(*self.gpu.program(WORK))
-        least, most = self.gpu.time(where=lambda job: job.pid != rival.pid)
+        least, most = self.gpu.time(RENDER)
         self.assertTrue(row.marked)
         self.assertBetween(least, row.count, most * 1.0011)
         self.release()

@@ -105,8 +105,15 @@ static inline bool gpu_pmu_cgroup_has(const struct perf_event *event, struct tas
 
 #else
 
-#define gpu_pmu_cgroup_of(event)	NULL
-#define gpu_pmu_cgroup_has(event, task)	true
+static inline void *gpu_pmu_cgroup_of(const struct perf_event *event)
+{
+	return NULL;
+}
+
+static inline bool gpu_pmu_cgroup_has(const struct perf_event *event, struct task_struct *task)
+{
+	return true;
+}
 
 #endif
 
@@ -168,8 +175,8 @@ static inline void gpu_pmu_prepare_replay(struct perf_event *event)
 }
 
 /*
- * Writes a sample whose task, time, CPU, call chain, raw data and cgroup are given in @data. The raw
- * data is one fragment that needs no padding. Call it with interrupts off, on the one CPU that
+ * Writes a sample whose task, time, CPU, call chain, raw data and cgroup are given in @data. The
+ * raw data is one fragment that needs no padding. Call it with interrupts off, on the one CPU that
  * writes the event's buffer.
  */
 static inline void gpu_pmu_replay_sample(struct perf_event *event, struct perf_sample_data *data,
@@ -216,7 +223,7 @@ static inline void gpu_pmu_sync_wakeup(struct perf_event *event) { }
 #ifdef HAVE_CPU_PMU_CONTEXT
 
 #define GPU_PMU_NR_TASK_CONTEXTS	1
-#define gpu_pmu_own_context(index)	rcu_dereference(current->perf_event_ctxp)
+#define gpu_pmu_own_contexts		(&current->perf_event_ctxp)
 
 static inline int gpu_pmu_prepare_task_context(struct perf_event *event) { return 0; }
 static inline void gpu_pmu_check_task_context(struct perf_event *event) { }
@@ -234,7 +241,7 @@ static inline void gpu_pmu_stop_multiplexing(struct pmu *pmu)
 #else
 
 #define GPU_PMU_NR_TASK_CONTEXTS	perf_nr_task_contexts
-#define gpu_pmu_own_context(index)	rcu_dereference(current->perf_event_ctxp[index])
+#define gpu_pmu_own_contexts		(current->perf_event_ctxp)
 
 /* All software PMUs share one context for each CPU, which outlives them. */
 static inline void gpu_pmu_stop_multiplexing(struct pmu *pmu) { }

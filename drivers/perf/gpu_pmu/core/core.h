@@ -28,7 +28,7 @@ struct gpu_pmu_source {
 	struct gpu_pmu_partition *part;
 	struct list_head node;		/* in its list of sources */
 	u64 wanted;			/* what the want callback was told; under enable_lock */
-	atomic_t nr_awaiting;		/* the opens in its await callback; it stays listed for them */
+	atomic_t nr_awaiting;		/* opens in its await callback, which keep it listed */
 	unsigned int irqs[GPU_PMU_MAX_IRQS];
 };
 
@@ -49,8 +49,8 @@ struct gpu_pmu_partition {
 	/* Orders enabling the sources with attaching them. Never under perf's context mutex. */
 	struct mutex enable_lock;
 	struct work_struct enable_work;	/* enables them for an open that holds that mutex */
-	u64 events;			/* those that it last had a source for; under registry_lock */
-	bool shadowed;			/* its name begins another's, as gpu_pmu_1 does gpu_pmu_10 */
+	u64 events;			/* those of its last sources; under registry_lock */
+	bool shadowed;			/* its name begins another's, such as gpu_pmu_10 */
 	bool has_task_events;		/* gpu_pmu_task sets it, so that it is not reused */
 };
 

@@ -45,10 +45,14 @@ static int choose_cpu(int leaving)
 			     cpumask_any_but(cpu_online_mask, leaving);
 }
 
-/* The event is away from its CPU, whose other events may be writing samples. */
+/* Other events may be writing the buffer of the event's CPU, from there or from elsewhere. */
 static bool home_is_busy(const struct perf_event *event)
 {
-	return gpu_pmu_home(event) != smp_processor_id() && cpu_online(gpu_pmu_home(event));
+	int home = gpu_pmu_home(event);
+
+	if (home == smp_processor_id())
+		return gpu_pmu_cpu_is_arriving(home);
+	return cpu_online(home);
 }
 
 /* A buffer lists the events that write it. On a list of one, both links lead to the head. */

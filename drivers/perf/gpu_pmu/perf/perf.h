@@ -24,7 +24,7 @@ struct gpu_pmu_batch {
 /* What decides one event's time_running: its own counts, and those of a group that it leads. */
 struct gpu_pmu_marks {
 	refcount_t users;
-	u64 running;		/* perf's own time_running at the last read; under the totals' lock */
+	u64 running;		/* perf's time_running at the last read; under the totals' lock */
 	struct gpu_pmu_coverage coverage;
 };
 
@@ -78,6 +78,12 @@ struct gpu_pmu_perf {
 static inline struct gpu_pmu_reader *gpu_pmu_reader_of(const struct perf_event *event)
 {
 	return event->pmu_private;
+}
+
+/* PMUs return to a CPU one by one, and until then may write its buffers from elsewhere. */
+static inline bool gpu_pmu_cpu_is_arriving(int cpu)
+{
+	return cpu_online(cpu) && !cpu_active(cpu) && !cpu_dying(cpu);
 }
 
 int gpu_pmu_perf_register(struct gpu_pmu_perf *perf, unsigned int id);

@@ -89,7 +89,7 @@ void task_marks_credit(struct task_account *account)
 
 /*
  * perf reads or removes an event of the account, which has run for @span_ns since it was added or
- * read. With @is_last, a reader is about to see its times. Returns how much of that to take off.
+ * read. With @is_last, a reader is about to see its times. Returns how much of the span to drop.
  */
 u64 task_marks_settle(struct task_account *account, u64 span_ns, bool is_last)
 {
@@ -100,7 +100,7 @@ u64 task_marks_settle(struct task_account *account, u64 span_ns, bool is_last)
 		return 0;
 
 	if (!runs_all_the_time(account->event)) {
-		/* Or a brief doubt would be too small a share of a long run to show. */
+		/* Otherwise a brief doubt would be too small a share of a long run. */
 		if (is_last && (doubted || account->was_blind))
 			add_elapsed_time(account, doubted);
 		if (is_last)

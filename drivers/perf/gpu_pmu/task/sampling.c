@@ -9,6 +9,7 @@
  */
 
 #include <linux/cgroup.h>
+#include <linux/delay.h>
 #include <linux/rcuwait.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
@@ -236,10 +237,13 @@ static void output(struct task_sampler *sampler, struct task_sample *sample, u64
 
 /*
  * Only one CPU may write to a buffer. While that is offline, the gpu_pmu events that share it take
- * their samples on their new owner, so these go there too, under gpu_pmu_away_lock.
+ * their samples on their new owner, so these go there too, under gpu_pmu_away_lock. Returns -1
+ * while no CPU may write.
  */
 static int writing_cpu(const struct task_sampler *sampler)
 {
+	if (gpu_pmu_cpu_is_arriving(sampler->cpu))
+		return -1;
 	if (cpu_online(sampler->cpu))
 		return sampler->cpu;
 	return READ_ONCE(sampler->account->gpu->part->perf.cpu);
@@ -317,7 +321,11 @@ static bool write_next(struct task_sampler *sampler)
 
 static void write_work(struct work_struct *work)
 {
-	while (write_next(container_of(work, struct task_sampler, write)))
+	struct task_sampler *sampler = container_of(work, struct task_sampler, write);
+
+	if (writing_cpu(sampler) < 0)
+		fsleep(USEC_PER_MSEC);
+	while (write_next(sampler))
 		cond_resched();
 }
 
@@ -336,8 +344,9 @@ static void write_call(void *data)
 static void kick(struct irq_work *work)
 {
 	struct task_sampler *sampler = container_of(work, struct task_sampler, kick);
+	int cpu = writing_cpu(sampler);
 
-	if (smp_call_function_single_async(writing_cpu(sampler), &sampler->call))
+	if (cpu < 0 || smp_call_function_single_async(cpu, &sampler->call))
 		queue_work(task_workqueue, &sampler->write);
 }
 

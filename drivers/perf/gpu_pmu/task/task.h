@@ -158,7 +158,7 @@ struct task_gpu {
  * @loss_kinds: BIT() of each &enum task_loss that can be its own
  * @losses: the sum of its PMU's losses of those kinds when it was last settled
  * @marked_at: up to when its doubts show in its event's times
- * @blind_seen: for how long its PMU had had no source by then
+ * @blind_seen: how much of the time until then its PMU was without a source
  */
 struct task_account {
 	struct perf_event *event;

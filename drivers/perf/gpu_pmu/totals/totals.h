@@ -106,7 +106,7 @@ struct gpu_pmu_input {
 /* What has gone wrong with one event's total. Its members only rise. */
 struct gpu_pmu_trouble {
 	u64 blind_ns;	/* the time in which nothing counted it */
-	u64 starved_ns;	/* that in which it had been moving, and its next late counts had not come */
+	u64 starved_ns;	/* that in which it waited for the late counts of a busy GPU */
 	u64 doubts;	/* rises whenever it may be wrong by an unknown amount */
 };
 
