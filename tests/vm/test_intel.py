@@ -449,6 +449,13 @@ class Counting(IntelCase):
         times = interval()[RENDER]
         self.assertEqual((times.count, times.marked), (200 * TICK, True))
 
+    def test_resets_alone_is_marked(self):
+        gpu = self.plug(DG2)
+        self.load()
+        interval = self.watch(gpu, "resets")
+        gpu.command("reset", 0)
+        self.assertTrue(interval()["resets"].marked)
+
     def test_an_event_opened_in_rc6_is_marked_once_the_gt_has_worked(self):
         gpu = self.plug(TIGER_LAKE)
         self.load()

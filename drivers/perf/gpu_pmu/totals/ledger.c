@@ -153,7 +153,8 @@ void gpu_pmu_choose_inputs(struct gpu_pmu_totals *totals, u64 lost)
 	lost |= give_out_events(totals, seen);
 	list_for_each_entry(input, &totals->inputs, node) {
 		given |= input->supplies;
-		doubtful |= input->supplies & (input->doubtful | input->snapshot.doubtful);
+		doubtful |= (input->supplies | BIT_ULL(GPU_PMU_RESETS)) &
+			    (input->doubtful | input->snapshot.doubtful);
 	}
 	choose_lead(totals);
 
