@@ -53,7 +53,7 @@ def claims(ours, header):
             yield f"offsetof(struct {name}, {our}) == offsetof({theirs}, {their})"
             yield f"sizeof(((struct {name} *)0)->{our}) == sizeof((({theirs} *)0)->{their})"
 
-    names = dict(re.findall(r'FUNCTION\((\w+),\s+"(\w+)"', (TOOL / "machine/nvml.c").read_text()))
+    names = dict(re.findall(r'FUNCTION\((\w+),\s+"(\w+)"', (TOOL / "drivers/nvidia/nvml.c").read_text()))
     for member in re.findall(r"\(\*(\w+)\)\(", ours):
         result, parameters = re.search(rf"(nvmlReturn_t|const) +DECLDIR +(?:char\* *)?"
                                        rf"{names[member]} *(\([^)]*\))", header).groups()
@@ -70,7 +70,7 @@ class Declarations(Case):
             self.skipTest("conda-forge's cuda-nvml-dev cannot be " +
                           ("fetched" if shutil.which("micromamba") else "had without micromamba"))
         self.header = Path(fetched.stdout.splitlines()[0])
-        self.ours = (TOOL / "machine/nvml_abi.h").read_text()
+        self.ours = (TOOL / "drivers/nvidia/nvml_abi.h").read_text()
 
     def complaints(self, ours):
         # Our constants have NVIDIA's names, so only theirs are defined.

@@ -8,10 +8,10 @@ from harness.case import TOP, Case, run
 
 TOOL = TOP / "tools/gpu-pmu"
 PROGRAM = """
-#include "machine/amdgpu.h"
+#include "drivers/amd/sysfs.h"
 #undef KFD_DIRECTORY
 #define KFD_DIRECTORY "."
-#include "machine/amdgpu.c"
+#include "drivers/amd/sysfs.c"
 
 int main(int count, char **paths)
 {
@@ -24,7 +24,7 @@ int main(int count, char **paths)
 class Partitions(Case):
     def test_a_queue_belongs_to_the_gpu_at_its_nodes_address(self):
         root = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        run("cc", "-D_GNU_SOURCE", "-iquote", TOOL, "-o", root / "uses", TOOL / "util.c", "-xc",
+        run("cc", "-D_GNU_SOURCE", "-iquote", TOOL, "-o", root / "uses", TOOL / "base/util.c", "-xc",
             "-", input=PROGRAM)
         for name, text in (("topology/nodes/5/gpu_id", "77\n"), ("proc/9/queues/0/gpuid", "77"),
                            ("topology/nodes/5/properties",

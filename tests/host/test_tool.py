@@ -62,7 +62,7 @@ class CommandLine(Failures, Case):
             self.assertEqual(run(BUILD / "gpu-pmu", command, "-h").stdout, text)
             self.assertIn(f"\n{command} ", text)
             self.assertIn(f"\n.SS {command}\n", page)
-        options = set(re.findall(r'\{ "(\w+)", \w+_argument', read(SOURCE / "main.c")))
+        options = set(re.findall(r'\{ "(\w+)", \w+_argument', read(SOURCE / "commands/main.c")))
         options.add("version")
         self.assertEqual(set(re.findall(r"--(\w+)", text)), options)
         self.assertEqual(set(re.findall(r"--(\w+)", page)), options)

@@ -17,7 +17,7 @@ units := $(basename $(wildcard *.service.in))
 headers := linux/gpu_pmu.h linux/gpu_pmu_task.h
 libraries := ncursesw json-c libpci libmicrohttpd
 library_flags = $(shell $(PKG_CONFIG) --cflags $(libraries))
-objects := $(patsubst %.c,$(O)/%.o,$(wildcard *.c */*.c))
+objects := $(patsubst %.c,$(O)/%.o,$(wildcard */*.c */*/*.c))
 
 all: $(O)/gpu-pmu
 

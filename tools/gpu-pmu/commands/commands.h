@@ -3,7 +3,7 @@
 #ifndef COMMANDS_H
 #define COMMANDS_H
 
-#include "pmus/monitor.h"
+#include "measure/monitor.h"
 
 enum format {
 	FORMAT_DEFAULT,

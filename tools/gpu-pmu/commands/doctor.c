@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "commands/commands.h"
-#include "commands/compare.h"
-#include "feeders/service.h"
-#include "machine/accounting.h"
-#include "machine/machine.h"
+#include "drivers/drm/accounting.h"
+#include "measure/compare.h"
+#include "measure/machine.h"
+#include "measure/service.h"
 
 #define DEFAULT_DURATION_NS	(2 * NSEC_PER_SEC)
 

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/http.h"
+#include "base/replacement.h"
 #include "commands/commands.h"
-#include "formats/prometheus.h"
-#include "http.h"
-#include "pmus/cgroup_times.h"
-#include "replacement.h"
+#include "measure/cgroup_times.h"
+#include "output/prometheus.h"
 
 struct exporter {
 	struct monitor monitor;

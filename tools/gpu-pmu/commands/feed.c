@@ -9,11 +9,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/ticker.h"
 #include "commands/commands.h"
-#include "feeders/service.h"
-#include "feeders/uevents.h"
-#include "feeders/worker.h"
-#include "ticker.h"
+#include "measure/service.h"
+#include "measure/worker.h"
+#include "system/uevents.h"
 
 /* How long we wait for threads, any of which may be stuck in a driver. */
 #define PATIENCE_NS	(5 * NSEC_PER_SEC)

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "commands/commands.h"
-#include "formats/fields.h"
-#include "formats/members.h"
-#include "pmus/pmu.h"
+#include "output/listing.h"
+#include "output/members.h"
+#include "system/perf.h"
 
 static void print_as_text(const struct pmu *pmus, size_t count)
 {

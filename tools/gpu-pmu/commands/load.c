@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "commands/commands.h"
-#include "feeders/service.h"
-#include "formats/fields.h"
+#include "measure/service.h"
+#include "output/listing.h"
 
 #define TASK_MODULE	"gpu_pmu_task"
 

@@ -9,13 +9,13 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "command.h"
+#include "base/child.h"
+#include "base/replacement.h"
+#include "base/ticker.h"
 #include "commands/commands.h"
-#include "feeders/service.h"
-#include "formats/summary.h"
-#include "pmus/tasks.h"
-#include "replacement.h"
-#include "ticker.h"
+#include "measure/service.h"
+#include "measure/tasks.h"
+#include "output/summary.h"
 
 /* Time suspended comes from no counter. It is never late, and goes on after a command. */
 #define LATE_EVENTS	(~EVENT_BIT(EVENT_SUSPENDED))

@@ -7,9 +7,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/replacement.h"
 #include "commands/commands.h"
-#include "commands/workload.h"
-#include "replacement.h"
+#include "measure/workload.h"
 
 /* A look through sysfs costs far more than a sample. */
 #define SCAN_INTERVAL_NS	(NSEC_PER_SEC / 2)

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "commands/commands.h"
-#include "formats/frame.h"
-#include "pmus/activity.h"
+#include "measure/activity.h"
+#include "output/frame.h"
 
 #define TEXT_COLUMNS	80
 

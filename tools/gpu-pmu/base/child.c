@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Running the user's command. */
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/child.h"
+
+/* A successful exec closes @channel. A failed one sends its errno there. */
+static __noreturn void run_when_told(char **command, int output, int channel)
+{
+	int error;
+	char go;
+
+	signal(SIGPIPE, SIG_DFL);
+	signal(SIGXFSZ, SIG_DFL);
+	set_file_limit(false);
+	if (read(channel, &go, 1) != 1)
+		_exit(1);
+
+	dup2(output, STDOUT_FILENO);
+	execvp(command[0], command);
+	error = errno;
+	_exit(write(channel, &error, sizeof(error)) < 0 ? 1 : 127);
+}
+
+/*
+ * Makes a process that waits for command_start(), and exits if we do first. The
+ * descriptor @output becomes its standard output. Call ticker_start() before
+ * command_start(): it catches SIGCHLD, which our own parent may have left ignored.
+ */
+void command_prepare(struct child *child, char **command, int output)
+{
+	int ends[2];
+
+	*child = (struct child){ .name = command[0] };
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		die("cannot run %s: %s", child->name, strerror(errno));
+	child->pid = fork();
+	if (child->pid < 0)
+		die("cannot run %s: %s", child->name, strerror(errno));
+	close(ends[!!child->pid]);
+	child->channel = ends[!child->pid];
+	if (!child->pid)
+		run_when_told(command, output, child->channel);
+}
+
+/* Returns once the command runs. If it cannot, exits as a shell would. */
+void command_start(struct child *child)
+{
+	int error;
+
+	if (write(child->channel, "", 1) == 1 &&
+	    TEMP_FAILURE_RETRY(read(child->channel, &error, sizeof(error))) == sizeof(error))
+		fail(error == ENOENT ? 127 : 126, "cannot run %s: %s", child->name,
+		     strerror(error));
+	close(child->channel);
+}
+
+/* The process stays until command_wait(), so that its pid is safe to signal. */
+bool command_has_exited(const struct child *child)
+{
+	siginfo_t info = {};
+
+	return !waitid(P_PID, child->pid, &info, WEXITED | WNOHANG | WNOWAIT) && info.si_pid;
+}
+
+/* A request to stop ends the wait, and us. */
+void command_wait(struct child *child)
+{
+	if (wait4(child->pid, &child->status, 0, &child->usage) < 0)
+		die("gave up waiting for %s: %s", child->name, strerror(errno));
+}
+
+/* As a shell would give it. */
+int command_status(const struct child *child)
+{
+	return WIFSIGNALED(child->status) ? 128 + WTERMSIG(child->status) :
+					    WEXITSTATUS(child->status);
+}
+
+/* If the command failed, says so and exits with its status. */
+void command_pass_on_failure(const struct child *child)
+{
+	int status = command_status(child);
+
+	if (WIFSIGNALED(child->status))
+		fail(status, "%s ended by a signal: %s", child->name,
+		     strsignal(WTERMSIG(child->status)));
+	if (status)
+		fail(status, "%s exited with status %d", child->name, status);
+}

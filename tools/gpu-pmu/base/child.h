@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Running the user's command. */
+#ifndef CHILD_H
+#define CHILD_H
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include "base/util.h"
+
+/**
+ * struct child - the process that runs a command
+ * @name: the command's first word
+ * @pid: the process
+ * @channel: a socket to it, until it has started the command
+ * @status: how it ended, as wait() gives it
+ * @usage: what it and the children that it waited for had used by then
+ */
+struct child {
+	const char *name;
+	pid_t pid;
+	int channel;
+	int status;
+	struct rusage usage;
+};
+
+/* Call these in this order. Counters can be attached to @pid between the first two. */
+void command_prepare(struct child *child, char **command, int output);
+void command_start(struct child *child);
+bool command_has_exited(const struct child *child);
+void command_wait(struct child *child);
+int command_status(const struct child *child);
+void command_pass_on_failure(const struct child *child);
+
+#endif

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Replacing a file, so that it holds either all of the old text or all of the new. */
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/replacement.h"
+
+static char *temporary;
+
+static void forget_temporary(void)
+{
+	free(temporary);
+	temporary = NULL;
+}
+
+static void __attribute((destructor)) remove_temporary(void)
+{
+	if (temporary)
+		unlink(temporary);
+	forget_temporary();
+}
+
+/* The temporary name does not end as @path does, so no collector of *.prom reads it. */
+FILE *replacement_begin(const char *path, mode_t mode)
+{
+	char *name = format_text("%s.XXXXXX", path);
+	int fd = mkstemp(name);
+
+	if (fd < 0)
+		die("cannot write %s: %s", path, strerror(errno));
+	temporary = name;
+	if (fchmod(fd, mode))
+		die("cannot set the mode of %s: %s", path, strerror(errno));
+	return must(fdopen(fd, "w"));
+}
+
+void replacement_finish(FILE *file, const char *path)
+{
+	close_output(file, path);
+	if (rename(temporary, path))
+		die("cannot replace %s: %s", path, strerror(errno));
+	forget_temporary();
+}
+
+void replacement_cancel(FILE *file)
+{
+	fclose(file);
+	remove_temporary();
+}
+
+/* A device such as /dev/null is no place that a command's output could spoil. */
+static bool is_standard_output(const struct stat *file)
+{
+	struct stat output;
+
+	return !S_ISCHR(file->st_mode) && !fstat(STDOUT_FILENO, &output) &&
+	       output.st_dev == file->st_dev && output.st_ino == file->st_ino;
+}
+
+/* Fails now if it can tell that the output could not be written. */
+struct destination find_destination(const char *path)
+{
+	struct destination where = { .path = path };
+	mode_t mask = umask(0);
+	struct stat old;
+	bool exists = !stat(path, &old);
+
+	umask(mask);
+	if (!strcmp(path, "-") || (exists && is_standard_output(&old)))
+		return (struct destination){ "standard output", stdout, 0 };
+
+	if (exists && !S_ISREG(old.st_mode)) {
+		where.stream = fopen(path, "we");
+		if (!where.stream)
+			die("cannot write %s: %s", path, strerror(errno));
+		return where;
+	}
+
+	/* A link is to stay a link, and a rename would pass over a file's own mode. */
+	where.path = exists ? realpath(path, NULL) : path;
+	if (!where.path || (exists && eaccess(path, W_OK)))
+		die("cannot write %s: %s", path, strerror(errno));
+	where.mode = exists ? old.st_mode & 0777 : 0666 & ~mask;
+	replacement_cancel(replacement_begin(where.path, where.mode));
+	return where;
+}
+
+FILE *destination_open(const struct destination *where)
+{
+	return where->stream ?: replacement_begin(where->path, where->mode);
+}
+
+void destination_close(const struct destination *where, FILE *file)
+{
+	if (where->stream)
+		flush_output(file, where->path);
+	else
+		replacement_finish(file, where->path);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Replacing a file, so that it holds either all of the old text or all of the new. */
+#ifndef REPLACEMENT_H
+#define REPLACEMENT_H
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+/* One at a time. If we exit before replacement_finish(), the old file stays. */
+FILE *replacement_begin(const char *path, mode_t mode);
+void replacement_finish(FILE *file, const char *path);
+void replacement_cancel(FILE *file);
+
+/* Either @stream is open, or the regular file @path is to be replaced by one with @mode. */
+struct destination {
+	const char *path;
+	FILE *stream;
+	mode_t mode;
+};
+
+struct destination find_destination(const char *path);
+FILE *destination_open(const struct destination *where);
+void destination_close(const struct destination *where, FILE *file);
+
+#endif

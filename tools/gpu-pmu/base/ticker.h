@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Waiting for the next interval, or for a reason to stop. */
+#ifndef TICKER_H
+#define TICKER_H
+
+#include "base/util.h"
+
+#define MAX_WATCHED	2
+
+/**
+ * struct ticker - a series of intervals; times are those of monotonic_ns()
+ * @interval_ns: their length
+ * @deadline: the next tick
+ * @alarm: when to wake early, or 0
+ * @watched: the descriptors whose input wakes it early
+ * @nr_watched: how many there are
+ */
+struct ticker {
+	uint64_t interval_ns;
+	uint64_t deadline;
+	uint64_t alarm;
+	int watched[MAX_WATCHED];
+	unsigned int nr_watched;
+};
+
+enum wakeup {
+	WAKE_TICK,
+	/* Input, the alarm, a child's exit or a resized terminal: the tick is still to come. */
+	WAKE_EARLY,
+	WAKE_STOP,
+};
+
+uint64_t monotonic_ns(void);
+void ticker_start(struct ticker *ticker, uint64_t interval_ns);
+void ticker_watch(struct ticker *ticker, int fd);
+enum wakeup ticker_wait(struct ticker *ticker, int terminal);
+bool ticker_next(struct ticker *ticker);
+int ticker_stop_signal(void);
+
+#endif

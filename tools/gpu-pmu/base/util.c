@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Failures, memory, text and small files. */
+
+#include <errno.h>
+#include <locale.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#include "base/util.h"
+
+void (*before_failing)(void);
+
+void *must(void *allocation)
+{
+	/* Not die(), which allocates. */
+	if (!allocation) {
+		if (before_failing)
+			before_failing();
+		fputs("gpu-pmu: out of memory\n", stderr);
+		exit(1);
+	}
+	return allocation;
+}
+
+static __printf(1, 0) char *format_arguments(const char *format, va_list arguments)
+{
+	char *text;
+
+	return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *format_text(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	text = format_arguments(format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+static void print_message(char *message)
+{
+	for (char *c = message; *c; c++) {
+		if ((unsigned char)*c < ' ')
+			*c = '?';
+	}
+	fprintf(stderr, "gpu-pmu: %s\n", message);
+	free(message);
+}
+
+void notice(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_message(format_arguments(format, arguments));
+	va_end(arguments);
+}
+
+void fail(int status, const char *format, ...)
+{
+	va_list arguments;
+	char *message;
+
+	va_start(arguments, format);
+	message = format_arguments(format, arguments);
+	va_end(arguments);
+
+	if (before_failing)
+		before_failing();
+	print_message(message);
+	exit(status);
+}
+
+/* Adds one zeroed item, and returns the array's new address. */
+void *append(void *array, size_t *length, size_t item_size)
+{
+	size_t old = (*length)++;
+
+	/* The capacity is the next power of two. */
+	if (!(old & (old - 1)))
+		array = must(reallocarray(array, old ? 2 * old : 1, item_size));
+	memset((char *)array + old * item_size, 0, item_size);
+	return array;
+}
+
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
+/*
+ * Spells each byte that is no printable UTF-8 as \xNN. So too a backslash before
+ * an x, so that different names stay different.
+ */
+char *printable(const char *bytes)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	char *text = must(malloc(4 * strlen(bytes) + 1)), *end = text;
+	locale_t previous;
+
+	pthread_once(&once, load_utf8);
+	previous = uselocale(utf8);
+
+	while (*bytes) {
+		mbstate_t state = {};
+		wchar_t character;
+		int length = mbrtowc(&character, bytes, strlen(bytes), &state);
+
+		if (length > 0 && iswprint(character) && strncmp(bytes, "\\x", 2)) {
+			end = mempcpy(end, bytes, length);
+			bytes += length;
+		} else {
+			end += sprintf(end, "\\x%02x", (unsigned char)*bytes++);
+		}
+	}
+	*end = '\0';
+	uselocale(previous);
+	return text;
+}
+
+/* Moves *@text past any spaces, and returns the length of the word there. */
+int next_word(const char **text)
+{
+	*text += strspn(*text, " ");
+	return strcspn(*text, " ");
+}
+
+/* Returns a file's text without its last newline, or NULL. */
+char *read_text(const char *directory, const char *name)
+{
+	char *path = format_text("%s/%s", directory, name), *text = NULL;
+	FILE *file = fopen(path, "re");
+	ssize_t length;
+	size_t size;
+
+	free(path);
+	if (!file)
+		return NULL;
+	length = getdelim(&text, &size, '\0', file);
+	fclose(file);
+	if (length <= 0) {
+		free(text);
+		return NULL;
+	}
+	if (text[length - 1] == '\n')
+		text[length - 1] = '\0';
+	return text;
+}
+
+char *read_printable(const char *directory, const char *name)
+{
+	char *bytes = read_text(directory, name);
+	char *text = bytes ? printable(bytes) : NULL;
+
+	free(bytes);
+	return text;
+}
+
+bool file_exists(const char *directory, const char *name)
+{
+	char *path = format_text("%s/%s", directory, name);
+	bool exists = !access(path, F_OK);
+
+	free(path);
+	return exists;
+}
+
+bool file_contains(const char *directory, const char *name, const char *word)
+{
+	char *text = read_text(directory, name);
+	bool found = text && strstr(text, word);
+
+	free(text);
+	return found;
+}
+
+static int compare_versions(const void *a, const void *b)
+{
+	return strverscmp(*(char * const *)a, *(char * const *)b);
+}
+
+/* Expands a pattern, with 2 before 10. The caller calls globfree(). */
+void find_paths(glob_t *paths, const char *format, ...)
+{
+	va_list arguments;
+	char *pattern;
+
+	va_start(arguments, format);
+	pattern = format_arguments(format, arguments);
+	va_end(arguments);
+
+	*paths = (glob_t){};
+	if (glob(pattern, GLOB_NOSORT, NULL, paths) == GLOB_NOSPACE)
+		must(NULL);
+	if (paths->gl_pathc)
+		qsort(paths->gl_pathv, paths->gl_pathc, sizeof(char *), compare_versions);
+	free(pattern);
+}
+
+/* 256 partitions have more events than the usual soft limit allows descriptors. */
+void set_file_limit(bool raised)
+{
+	static struct rlimit usual;
+	struct rlimit limit;
+
+	if (!usual.rlim_max)
+		getrlimit(RLIMIT_NOFILE, &usual);
+	limit = (struct rlimit){ raised ? usual.rlim_max : usual.rlim_cur, usual.rlim_max };
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void flush_output(FILE *file, const char *name)
+{
+	if (fflush(file) || ferror(file))
+		die("cannot write %s: %s", name, strerror(errno));
+}
+
+void close_output(FILE *file, const char *name)
+{
+	flush_output(file, name);
+	if (fclose(file))
+		die("cannot write %s: %s", name, strerror(errno));
+}

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * An AMD GPU's busy time from its firmware's load, for work that gpu_pmu_sched cannot see:
+ * ROCm's queues, and everything under AMD's own scheduler. Otherwise the feeder says that it
+ * is blind, which leaves the PMU to gpu_pmu_sched.
+ */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "drivers/amd/sysfs.h"
+#include "drivers/discover.h"
+#include "drivers/feeder.h"
+#include "drivers/rest.h"
+#include "system/perf.h"
+
+#define PERIOD_NS	(20 * NSEC_PER_MSEC)
+#define SURVEY_NS	(200 * NSEC_PER_MSEC)
+#define DELAY_NS	(250 * NSEC_PER_MSEC)
+
+/**
+ * struct amdgpu - one GPU
+ * @rocm: finds ROCm's queues
+ * @has_queue: the last survey found one on this GPU
+ * @needed: it found work that only we can see
+ * @surveyed_at: the monotonic clock at that survey
+ * @nr_queues: how many queues all GPUs had when last counted
+ * @read_at: the monotonic clock at the last reading, or 0 if that was blind
+ */
+struct amdgpu {
+	struct rocm rocm;
+	bool has_queue;
+	bool needed;
+	uint64_t surveyed_at;
+	size_t nr_queues;
+	uint64_t read_at;
+};
+
+/* Each GPU has a thread. Its rests outlast a failure, or retries would keep the GPU awake. */
+static __thread struct rest rest = { .is_blind = true };
+static __thread bool failed;
+
+static bool amdgpu_is_needed(void)
+{
+	return file_exists(KFD_DIRECTORY, "topology") || file_exists("/sys/module", "amd_sched");
+}
+
+static char *amdgpu_describe(const char *path, struct fed_partitions *found)
+{
+	struct gpu_pmu_feed_description *description;
+
+	if (!file_exists(path, AMDGPU_LOAD))
+		return format_text("it has no " AMDGPU_LOAD);
+
+	description = &add_partition(found)->description;
+	description->flags = GPU_PMU_FEED_WHOLE_DEVICE | GPU_PMU_FEED_PREFERRED;
+	description->method = GPU_PMU_FEED_SAMPLED;
+	description->delay_ns = DELAY_NS;
+	/* compute-busy stays with gpu_pmu_sched, since the firmware has one figure for both. */
+	snprintf(description->unseen, sizeof(description->unseen),
+		 "copy-engines video-engines rocm-in-compute-busy");
+	description->counters[GPU_PMU_RENDER_BUSY] = BUSY_NS_COUNTER;
+	description->counters[GPU_PMU_ANY_BUSY] = BUSY_NS_COUNTER;
+	return NULL;
+}
+
+static char *amdgpu_start(struct fed_partition *partition)
+{
+	(void)partition;
+	if (!failed)
+		rest_end(&rest);
+	return NULL;
+}
+
+static void amdgpu_stop(struct fed_partition *partition)
+{
+	struct amdgpu *amdgpu = partition->state;
+
+	rocm_free(&amdgpu->rocm);
+}
+
+/* The PMU's "source" may name us, but only gpu_pmu_sched gives it an event for copies. */
+static bool scheduler_is_followed(const char *path)
+{
+	bool followed = false;
+	glob_t pmus;
+
+	find_paths(&pmus, PMU_DIRECTORY "/gpu_pmu_*");
+	for (size_t i = 0; i < pmus.gl_pathc && !followed; i++) {
+		char *device = read_text(pmus.gl_pathv[i], "gpu_device");
+
+		followed = device && !strcmp(device, basename(path)) &&
+			   file_exists(pmus.gl_pathv[i], "events/copy-group-busy");
+		free(device);
+	}
+	globfree(&pmus);
+	return followed;
+}
+
+/* Nothing announces a queue. While we stand by, a cheap count shows a new one at once. */
+static bool survey_is_due(struct amdgpu *amdgpu, uint64_t now)
+{
+	size_t nr_queues_before = amdgpu->nr_queues;
+
+	if (!amdgpu->needed)
+		amdgpu->nr_queues = rocm_count_queues();
+	return amdgpu->nr_queues != nr_queues_before || now - amdgpu->surveyed_at >= SURVEY_NS;
+}
+
+static void survey(struct amdgpu *amdgpu, const char *path)
+{
+	amdgpu->has_queue = rocm_uses(&amdgpu->rocm, path);
+	amdgpu->needed = amdgpu->has_queue || !scheduler_is_followed(path);
+	if (!amdgpu->needed)
+		return;
+
+	/* The driver keeps the GPU awake while a ROCm process lives, or a display is on. */
+	if (amdgpu->has_queue || amdgpu_drives_display(path)) {
+		rest_end(&rest);
+		rest.length_ns = 0;
+	} else {
+		rest.length_ns = rest_length(path, 0);
+	}
+}
+
+static char *add_load(const struct amdgpu *amdgpu, const char *path, uint64_t elapsed_ns,
+		      struct gpu_pmu_feed_reading *reading)
+{
+	unsigned int percent;
+	char *failure = amdgpu_read_load(path, &percent);
+
+	/* Newer drivers refuse the read if the GPU has begun to suspend since we looked. */
+	if (failure && gpu_is_suspended(path)) {
+		free(failure);
+		reading->flags |= GPU_PMU_FEED_SUSPENDED;
+		return NULL;
+	}
+	failed = failure;
+	if (failure) {
+		rest_begin(&rest);
+		return failure;
+	}
+
+	rest_note_reading(&rest, percent);
+	reading->counts[GPU_PMU_RENDER_BUSY] = elapsed_ns * percent / 100;
+	reading->counts[GPU_PMU_ANY_BUSY] = elapsed_ns * percent / 100;
+	/* The firmware's figure speaks only for the last moments. */
+	if (elapsed_ns > DELAY_NS)
+		reading->flags |= GPU_PMU_FEED_LOST;
+	/* On RDNA 3 and 4, idle queues can pin the load at 100 %. They leave the memory idle. */
+	if (elapsed_ns && percent == 100 && amdgpu->has_queue && !amdgpu_memory_is_busy(path)) {
+		doubt_event(reading, GPU_PMU_RENDER_BUSY);
+		doubt_event(reading, GPU_PMU_ANY_BUSY);
+	}
+	return NULL;
+}
+
+static char *amdgpu_read(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
+{
+	struct amdgpu *amdgpu = partition->state;
+	uint64_t now = reading->time_ns, elapsed_ns = amdgpu->read_at ? now - amdgpu->read_at : 0;
+	enum rest_state state;
+
+	if (survey_is_due(amdgpu, now)) {
+		survey(amdgpu, partition->path);
+		amdgpu->surveyed_at = now;
+	}
+	state = rest_state(&rest, partition->path);
+
+	if (state == SUSPENDED)
+		reading->flags |= GPU_PMU_FEED_SUSPENDED;
+	if (!amdgpu->needed || state == RESTING)
+		reading->flags |= GPU_PMU_FEED_BLIND;
+	amdgpu->read_at = reading->flags & GPU_PMU_FEED_BLIND ? 0 : now;
+	partition->period_ns = PERIOD_NS;
+	return reading->flags ? NULL : add_load(amdgpu, partition->path, elapsed_ns, reading);
+}
+
+const struct vendor amdgpu_vendor = {
+	.name = AMDGPU_SOURCE,
+	.driver = AMDGPU_DRIVER,
+	.state_size = sizeof(struct amdgpu),
+	.is_needed = amdgpu_is_needed,
+	.describe = amdgpu_describe,
+	.start = amdgpu_start,
+	.read = amdgpu_read,
+	.stop = amdgpu_stop,
+};

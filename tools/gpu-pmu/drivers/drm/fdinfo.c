@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The format is that of the kernel's Documentation/gpu/drm-usage-stats.rst. */
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/ticker.h"
+#include "drivers/drm/fdinfo.h"
+
+#define DRM_MAJOR	226
+#define ACCEL_MAJOR	261
+
+/* Adds the engine if it is new. */
+static struct engine *find_engine(struct usage *usage, const char *name)
+{
+	struct engine *engine = usage->engines;
+
+	while (engine < usage->engines + usage->nr_engines && strcmp(engine->name, name))
+		engine++;
+	if (engine == usage->engines + MAX_ENGINES)
+		die("DRM fdinfo names more than %d engines", MAX_ENGINES);
+	if (engine == usage->engines + usage->nr_engines) {
+		snprintf(engine->name, sizeof(engine->name), "%s", name);
+		usage->nr_engines++;
+	}
+	return engine;
+}
+
+static void parse_line(struct usage *usage, const char *line)
+{
+	unsigned long long value;
+	char name[32];
+
+	if (sscanf(line, "drm-client-id: %llu", &value) == 1) {
+		usage->id = value;
+		usage->valid = true;
+	} else if (sscanf(line, "drm-engine-capacity-%31[^:]: %llu", name, &value) == 2) {
+		find_engine(usage, name)->capacity = value;
+	} else if (sscanf(line, "drm-engine-%31[^:]: %llu", name, &value) == 2) {
+		find_engine(usage, name)->ns = value;
+		find_engine(usage, name)->has_ns = true;
+	} else if (sscanf(line, "drm-cycles-%31[^:]: %llu", name, &value) == 2) {
+		find_engine(usage, name)->cycles = value;
+	} else if (sscanf(line, "drm-total-cycles-%31[^:]: %llu", name, &value) == 2) {
+		find_engine(usage, name)->total_cycles = value;
+	}
+}
+
+static bool is_node_of(const struct gpu *gpu, dev_t number)
+{
+	char *node = format_text("/sys/dev/char/%u:%u", major(number), minor(number));
+	bool found = gpu_has_node(gpu, node);
+
+	free(node);
+	return found;
+}
+
+/* Returns the number of the DRM node that a descriptor is open on, 0, or a negative errno. */
+static int64_t find_node(pid_t pid, int fd)
+{
+	struct statx file;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, fd);
+	/* Some process may have a file open on a server that does not answer. */
+	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file))
+		return -errno;
+	if (!S_ISCHR(file.stx_mode) ||
+	    (file.stx_rdev_major != DRM_MAJOR && file.stx_rdev_major != ACCEL_MAJOR))
+		return 0;
+	return makedev(file.stx_rdev_major, file.stx_rdev_minor);
+}
+
+static void scan_process(struct clients *clients, const struct gpu *gpu, pid_t pid)
+{
+	char *path = format_text("/proc/%d/fd", pid);
+	DIR *directory = opendir(path);
+	struct dirent *entry;
+
+	clients->denied |= !directory && (errno == EACCES || errno == EPERM);
+	free(path);
+	if (!directory)
+		return;
+
+	while ((entry = readdir(directory))) {
+		int fd = atoi(entry->d_name);
+		int64_t node = entry->d_name[0] == '.' ? 0 : find_node(pid, fd);
+
+		clients->denied |= node == -EACCES;
+		if (node <= 0 || !is_node_of(gpu, node))
+			continue;
+		clients->descriptors = append(clients->descriptors, &clients->nr_descriptors,
+					      sizeof(*clients->descriptors));
+		clients->descriptors[clients->nr_descriptors - 1] =
+			(struct descriptor){ pid, fd, node };
+	}
+	closedir(directory);
+}
+
+/* Finds the descriptors that are open on @gpu, for fdinfo_read(). It calls into no driver. */
+void fdinfo_scan(struct clients *clients, const struct gpu *gpu)
+{
+	glob_t processes;
+
+	clients->nr_descriptors = 0;
+	clients->denied = false;
+	find_paths(&processes, "/proc/[0-9]*");
+	for (size_t i = 0; i < processes.gl_pathc; i++)
+		scan_process(clients, gpu, atoi(basename(processes.gl_pathv[i])));
+	globfree(&processes);
+}
+
+static struct usage read_usage(const struct descriptor *descriptor)
+{
+	char *path, *text, *rest, *line;
+	struct usage usage = {};
+
+	/* Since the scan, the number may have been reused for another GPU. */
+	if (find_node(descriptor->pid, descriptor->fd) != (int64_t)descriptor->node)
+		return usage;
+
+	path = format_text("%d/fdinfo/%d", descriptor->pid, descriptor->fd);
+	text = read_text("/proc", path);
+	usage.time = monotonic_ns();
+	for (rest = text; (line = strsep(&rest, "\n"));)
+		parse_line(&usage, line);
+	free(text);
+	free(path);
+	return usage;
+}
+
+static struct client *find_client(const struct clients *clients, uint64_t id)
+{
+	for (size_t i = 0; i < clients->count; i++) {
+		if (clients->list[i].after.id == id)
+			return &clients->list[i];
+	}
+	return NULL;
+}
+
+/* A driver may let a busy time step back. Readers are to keep the larger value meanwhile. */
+static void keep_largest(struct usage *after, struct usage before)
+{
+	for (size_t i = 0; i < after->nr_engines; i++) {
+		struct engine *new = &after->engines[i];
+		const struct engine *old = find_engine(&before, new->name);
+
+		if (new->has_ns ? new->ns >= old->ns : new->cycles >= old->cycles)
+			continue;
+		new->ns = old->ns;
+		new->cycles = old->cycles;
+		after->stepped_back = true;
+	}
+}
+
+static void read_client(struct clients *clients, const struct clients *earlier,
+			const struct descriptor *descriptor)
+{
+	struct client client = { .pid = descriptor->pid, .after = read_usage(descriptor) };
+	const struct client *known = find_client(earlier, client.after.id);
+
+	/* Descriptors that were duplicated or inherited are one client. */
+	if (!client.after.valid || find_client(clients, client.after.id))
+		return;
+	if (known)
+		client.before = known->after;
+	keep_largest(&client.after, client.before);
+	clients->changed |= !known;
+	clients->list = append(clients->list, &clients->count, sizeof(*clients->list));
+	clients->list[clients->count - 1] = client;
+}
+
+/*
+ * Ends an interval, for the descriptors of the last scan. Reading xe's fdinfo resumes the
+ * GPU, so nothing is read of a suspended one. It also restarts the idle timer, so a caller
+ * that reads again and again must leave an idle GPU out.
+ */
+void fdinfo_read(struct clients *clients, const struct gpu *gpu)
+{
+	struct clients earlier = *clients;
+
+	clients->list = NULL;
+	clients->count = 0;
+	clients->changed = false;
+	clients->suspended = gpu_is_suspended(gpu->path);
+	for (size_t i = clients->nr_descriptors; i-- && !clients->suspended;)
+		read_client(clients, &earlier, &clients->descriptors[i]);
+	clients->changed |= clients->count != earlier.count;
+	free(earlier.list);
+}
+
+static void add_loads(struct usage *sum, const struct client *client)
+{
+	const struct usage *after = &client->after;
+	struct usage before = client->before;
+
+	sum->stepped_back |= before.stepped_back || after->stepped_back;
+	for (size_t i = 0; before.valid && i < after->nr_engines; i++) {
+		const struct engine *new = &after->engines[i];
+		/* Some drivers leave an engine out until the client has used it. */
+		const struct engine *old = find_engine(&before, new->name);
+		int64_t busy = new->ns - old->ns, total = after->time - before.time;
+		struct engine *engine;
+
+		if (!new->has_ns) {
+			busy = new->cycles - old->cycles;
+			total = old->total_cycles ? new->total_cycles - old->total_cycles : 0;
+		}
+		if (total <= 0)
+			continue;
+		engine = find_engine(sum, new->name);
+		engine->capacity = new->capacity;
+		engine->percent += 100.0 * busy / total;
+	}
+}
+
+/* Returns a client's loads in the last interval. A new client has none, and is not valid. */
+struct usage fdinfo_loads(const struct client *client)
+{
+	struct usage loads = { .valid = client->before.valid, .id = client->after.id };
+
+	add_loads(&loads, client);
+	return loads;
+}
+
+/* Returns the sum of all clients' loads in the last interval. */
+struct usage fdinfo_sum(const struct clients *clients)
+{
+	struct usage sum = { .valid = !clients->changed };
+
+	for (size_t i = 0; i < clients->count; i++)
+		add_loads(&sum, &clients->list[i]);
+	return sum;
+}
+
+void fdinfo_free(struct clients *clients)
+{
+	free(clients->descriptors);
+	free(clients->list);
+	*clients = (struct clients){};
+}

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Busy time as DRM drivers report it for each client, in /proc/PID/fdinfo. */
+#ifndef FDINFO_H
+#define FDINFO_H
+
+#include <sys/types.h>
+
+#include "drivers/discover.h"
+
+#define MAX_ENGINES	32
+
+/**
+ * struct engine - one client's use of a class of engines
+ * @name: the driver's name for the class
+ * @capacity: how many engines it has, or 0 for one
+ * @has_ns: the driver gives @ns
+ * @ns: busy time
+ * @cycles: busy time on the GPU's clock
+ * @total_cycles: that clock, or 0
+ * @percent: over an interval, the load, where 100 is one engine
+ */
+struct engine {
+	char name[32];
+	uint64_t capacity;
+	bool has_ns;
+	uint64_t ns;
+	uint64_t cycles;
+	uint64_t total_cycles;
+	double percent;
+};
+
+/**
+ * struct usage - one reading of a client, or loads over an interval
+ * @valid: the reading succeeded, or the loads leave no client out
+ * @stepped_back: a busy time is below an earlier reading of it, so the loads are doubtful
+ * @id: the client's number
+ * @time: the monotonic clock at the reading
+ * @nr_engines: the length of @engines
+ * @engines: each class that the driver reports
+ */
+struct usage {
+	bool valid;
+	bool stepped_back;
+	uint64_t id;
+	uint64_t time;
+	size_t nr_engines;
+	struct engine engines[MAX_ENGINES];
+};
+
+struct descriptor {
+	pid_t pid;
+	int fd;
+	dev_t node;
+};
+
+/**
+ * struct client - one open DRM file
+ * @pid: the process that holds it. Of several, it is the highest, because logind and
+ *	init keep a copy of the file that they opened for a compositor.
+ * @before: the reading that began the last interval; not valid for a new client
+ * @after: the reading that ended it
+ */
+struct client {
+	pid_t pid;
+	struct usage before;
+	struct usage after;
+};
+
+/**
+ * struct clients - the clients of one GPU; all zero to begin with
+ * @descriptors: what the last scan found
+ * @nr_descriptors: their number
+ * @denied: that scan was not allowed to look into some process
+ * @list: what the last read found
+ * @count: their number
+ * @changed: some client came or went in the last interval
+ * @suspended: the last read left the GPU alone, and so @list is empty
+ */
+struct clients {
+	struct descriptor *descriptors;
+	size_t nr_descriptors;
+	bool denied;
+	struct client *list;
+	size_t count;
+	bool changed;
+	bool suspended;
+};
+
+void fdinfo_scan(struct clients *clients, const struct gpu *gpu);
+void fdinfo_read(struct clients *clients, const struct gpu *gpu);
+struct usage fdinfo_loads(const struct client *client);
+struct usage fdinfo_sum(const struct clients *clients);
+void fdinfo_free(struct clients *clients);
+
+#endif

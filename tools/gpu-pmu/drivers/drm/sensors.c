@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A GPU's clock, temperature, power and memory, from sysfs. */
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/ticker.h"
+#include "drivers/drm/sensors.h"
+
+/* Below the device's directory. The first file that exists gives the sensor. */
+static const struct sensor_file {
+	enum sensor sensor;
+	const char *pattern;
+	double scale;
+} files[] = {
+	{ SENSOR_HERTZ,		"hwmon/hwmon*/freq1_input",	1 },	/* amdgpu */
+	{ SENSOR_HERTZ,		"drm/card*/gt_act_freq_mhz",	1e6 },	/* i915 */
+	{ SENSOR_HERTZ,		"tile0/gt0/freq0/act_freq",	1e6 },	/* xe */
+	{ SENSOR_HERTZ,		"devfreq/*/cur_freq",		1 },
+	{ SENSOR_CELSIUS,	"hwmon/hwmon*/temp[12]_input",	0.001 },
+	{ SENSOR_WATTS,		"hwmon/hwmon*/power1_average",	0.000001 },
+	{ SENSOR_WATTS,		"hwmon/hwmon*/power1_input",	0.000001 },
+	{ SENSOR_JOULES,	"hwmon/hwmon*/energy[12]_input", 0.000001 },	/* i915, xe */
+	{ SENSOR_BYTES_USED,	"mem_info_vram_used",		1 },	/* amdgpu */
+	{ SENSOR_BYTES_TOTAL,	"mem_info_vram_total",		1 },
+	{}
+};
+
+/*
+ * An SoC's sensor belongs to a thermal zone. The GPU's own zone slows it down when hot, but
+ * so may one for the whole chip, which only its name tells apart.
+ */
+static char *find_thermal_zone(const char *device)
+{
+	char *wanted = format_text("devfreq-%s", basename(device)), *path = NULL;
+	glob_t coolers;
+
+	find_paths(&coolers, "/sys/class/thermal/thermal_zone*/cdev*[0-9]");
+	for (size_t i = 0; i < coolers.gl_pathc && !path; i++) {
+		char *zone = coolers.gl_pathv[i], *type = read_text(zone, "type");
+
+		*strrchr(zone, '/') = '\0';
+		if (type && !strcmp(type, wanted) && file_contains(zone, "type", "gpu"))
+			path = format_text("%s/temp", zone);
+		free(type);
+	}
+	globfree(&coolers);
+	free(wanted);
+	return path;
+}
+
+static void find_files(struct sensors *sensors, const char *device)
+{
+	for (const struct sensor_file *file = files; file->pattern; file++) {
+		glob_t paths;
+
+		if (sensors->path[file->sensor])
+			continue;
+		find_paths(&paths, "%s/%s", device, file->pattern);
+		sensors->path[file->sensor] = paths.gl_pathc ? must(strdup(*paths.gl_pathv)) : NULL;
+		sensors->scale[file->sensor] = file->scale;
+		globfree(&paths);
+	}
+	/* It has hwmon's scale. */
+	sensors->path[SENSOR_CELSIUS] = sensors->path[SENSOR_CELSIUS] ?: find_thermal_zone(device);
+}
+
+static double read_value(const char *path)
+{
+	char *text = path ? read_text("", path) : NULL, *end;
+	double value = NAN;
+
+	if (text) {
+		long long number = strtoll(text, &end, 10);
+
+		value = end == text || *end ? NAN : number;
+	}
+	free(text);
+	return value;
+}
+
+/*
+ * @device is the GPU's directory. amdgpu and xe resume a GPU to answer, and restart its idle
+ * timer, so call this only for one that is at work.
+ */
+void sensors_read(struct sensors *sensors, const char *device)
+{
+	double joules = sensors->value[SENSOR_JOULES];
+	uint64_t before = sensors->read_at;
+
+	if (!before)
+		find_files(sensors, device);
+	for (enum sensor sensor = 0; sensor < NR_SENSORS; sensor++) {
+		double value = read_value(sensors->path[sensor]) * sensors->scale[sensor];
+
+		/* nouveau prints an error's code in place of the power. */
+		sensors->value[sensor] = value < 0 && sensor != SENSOR_CELSIUS ? NAN : value;
+	}
+	sensors->read_at = monotonic_ns();
+
+	joules = sensors->value[SENSOR_JOULES] - joules;
+	if (isnan(sensors->value[SENSOR_WATTS]) && joules >= 0)
+		sensors->value[SENSOR_WATTS] = joules * NSEC_PER_SEC / (sensors->read_at - before);
+}
+
+/* Also forgets the files, which get new names when the driver is bound again. */
+void sensors_forget(struct sensors *sensors)
+{
+	for (enum sensor sensor = 0; sensor < NR_SENSORS; sensor++) {
+		free(sensors->path[sensor]);
+		sensors->path[sensor] = NULL;
+		sensors->value[sensor] = NAN;
+	}
+	sensors->read_at = 0;
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Busy time and bytes from GPM, the counters of NVIDIA's GPUs from Hopper on. */
+#ifndef GPM_H
+#define GPM_H
+
+#include "drivers/feeder.h"
+#include "drivers/nvidia/nvml.h"
+
+#define WHOLE_GPU	(-1)
+
+/**
+ * struct gpm - one partition's counters, from gpm_start() to gpm_stop()
+ * @nvml: its GPU
+ * @instance: its MIG instance, or WHOLE_GPU
+ * @divided: that instance has several compute instances. The caller keeps this up to date.
+ * @older: the sample before the last
+ * @newer: the last sample
+ * @sampled_at: when that was due by the monotonic clock, or when it was taken if much later
+ * @sampled_at_boot_time: the same by a clock that goes on in system sleep
+ * @memory_mhz: the memory's highest clock
+ * @peak_rate: the bytes a second at that clock, or 0 if that is not known
+ * @nr_meters: how many meters the library knows. They are render, memory, and the video engines.
+ * @supported: a bit for each meter that the library accepts for this partition
+ * @present: a bit for each that has been a number, and so counts some engine
+ */
+struct gpm {
+	const struct nvml *nvml;
+	int instance;
+	bool divided;
+	struct nvml_gpm_sample *older;
+	struct nvml_gpm_sample *newer;
+	uint64_t sampled_at;
+	uint64_t sampled_at_boot_time;
+	unsigned int memory_mhz;
+	double peak_rate;
+	unsigned int nr_meters;
+	uint32_t supported;
+	uint32_t present;
+};
+
+bool gpm_is_supported(const struct nvml *nvml);
+char *gpm_describe(const struct nvml *nvml, const struct mig *mig, struct fed_partitions *found);
+char *gpm_start(struct gpm *gpm, const struct nvml *nvml, int instance);
+char *gpm_read(struct gpm *gpm, struct gpu_pmu_feed_reading *reading);
+uint64_t gpm_counted_until(const struct gpm *gpm);
+uint64_t gpm_next_sample(const struct gpm *gpm);
+void gpm_stop(struct gpm *gpm);
+
+#endif

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+/* NVIDIA's management library, which comes with its driver and is loaded at run time. */
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "drivers/nvidia/nvml.h"
+
+#define LIBRARY			"libnvidia-ml.so.1"
+#define FUNCTION(member, name)	{ offsetof(struct nvml_functions, member), name }
+
+static const struct function {
+	size_t offset;
+	const char *name;
+} functions[] = {
+	FUNCTION(error_text,		"nvmlErrorString"),
+	FUNCTION(init,			"nvmlInit_v2"),
+	FUNCTION(shutdown,		"nvmlShutdown"),
+	FUNCTION(find_device,		"nvmlDeviceGetHandleByPciBusId_v2"),
+	FUNCTION(name,			"nvmlDeviceGetName"),
+	FUNCTION(clock,			"nvmlDeviceGetClockInfo"),
+	FUNCTION(max_clock,		"nvmlDeviceGetMaxClockInfo"),
+	FUNCTION(temperature,		"nvmlDeviceGetTemperature"),
+	FUNCTION(power,			"nvmlDeviceGetPowerUsage"),
+	FUNCTION(memory,		"nvmlDeviceGetMemoryInfo"),
+	FUNCTION(bus_width,		"nvmlDeviceGetMemoryBusWidth"),
+	FUNCTION(utilization,		"nvmlDeviceGetUtilizationRates"),
+	FUNCTION(samples,		"nvmlDeviceGetSamples"),
+	FUNCTION(processes,		"nvmlDeviceGetComputeRunningProcesses_v3"),
+	FUNCTION(process_loads,		"nvmlDeviceGetProcessUtilization"),
+	FUNCTION(mig_mode,		"nvmlDeviceGetMigMode"),
+	FUNCTION(mig_slots,		"nvmlDeviceGetMaxMigDeviceCount"),
+	FUNCTION(mig_device,		"nvmlDeviceGetMigDeviceHandleByIndex"),
+	FUNCTION(mig_instance,		"nvmlDeviceGetGpuInstanceId"),
+	FUNCTION(gpm_support,		"nvmlGpmQueryDeviceSupport"),
+	FUNCTION(gpm_allocate,		"nvmlGpmSampleAlloc"),
+	FUNCTION(gpm_free,		"nvmlGpmSampleFree"),
+	FUNCTION(gpm_sample,		"nvmlGpmSampleGet"),
+	FUNCTION(gpm_mig_sample,	"nvmlGpmMigSampleGet"),
+	FUNCTION(gpm_metrics,		"nvmlGpmMetricsGet"),
+	{}
+};
+
+static int missing_function(void)
+{
+	return NVML_ERROR_FUNCTION_NOT_FOUND;
+}
+
+/* Returns NULL for NVML_SUCCESS. */
+char *nvml_failure(const struct nvml *nvml, int status, const char *action)
+{
+	if (status == NVML_SUCCESS)
+		return NULL;
+	if (status == NVML_ERROR_LIB_RM_VERSION_MISMATCH)
+		return format_text("%s does not match the loaded driver; reload that, or reboot",
+				   LIBRARY);
+	if (status == NVML_ERROR_FUNCTION_NOT_FOUND)
+		return format_text("%s is too old to %s", LIBRARY, action);
+	return format_text("NVML cannot %s: %s", action, nvml->call.error_text(status));
+}
+
+static char *find_device(struct nvml *nvml, const char *pci_address)
+{
+	char *failure = nvml_failure(nvml, nvml->call.init(), "start");
+	int status;
+
+	if (failure)
+		return failure;
+	status = nvml->call.find_device(pci_address, &nvml->device);
+	/* NVML lists the GPUs when its first user in the process starts it. */
+	if (status == NVML_ERROR_NOT_FOUND)
+		failure = format_text("NVML does not list the GPU; %s",
+				      "it sees no new one while another NVIDIA GPU is watched");
+	else
+		failure = nvml_failure(nvml, status, "open the GPU");
+	if (failure)
+		nvml->call.shutdown();
+	return failure;
+}
+
+/*
+ * Does nothing if it is open. Both dlopen() and NVML count their users, so connections need
+ * no lock. The library goes with the last one, so that an upgraded driver gets its own.
+ */
+char *nvml_open(struct nvml *nvml, const char *pci_address)
+{
+	void *library;
+	char *failure;
+
+	if (nvml->library)
+		return NULL;
+	library = dlopen(LIBRARY, RTLD_NOW);
+	if (!library)
+		return format_text("cannot load NVML, which comes with the driver: %s", dlerror());
+
+	for (const struct function *function = functions; function->name; function++) {
+		void *address = dlsym(library, function->name) ?: (void *)missing_function;
+
+		memcpy((char *)&nvml->call + function->offset, &address, sizeof(address));
+	}
+	failure = find_device(nvml, pci_address);
+	if (failure)
+		dlclose(library);
+	else
+		nvml->library = library;
+	return failure;
+}
+
+void nvml_close(struct nvml *nvml)
+{
+	if (!nvml->library)
+		return;
+	nvml->call.shutdown();
+	dlclose(nvml->library);
+	nvml->library = NULL;
+}
+
+/* Fills in @mig. @visit, if given, is called for each compute instance of each GPU instance. */
+char *nvml_find_instances(const struct nvml *nvml, struct mig *mig,
+			  void (*visit)(void *context, struct nvml_device *device,
+					unsigned int instance), void *context)
+{
+	unsigned int mode, pending, slots = 0, instance;
+	int status = nvml->call.mig_mode(nvml->device, &mode, &pending);
+	struct nvml_device *device;
+
+	*mig = (struct mig){ .enabled = !status && mode == NVML_DEVICE_MIG_ENABLE };
+	if (status == NVML_ERROR_NOT_SUPPORTED || status == NVML_ERROR_FUNCTION_NOT_FOUND)
+		return NULL;
+	if (mig->enabled)
+		status = nvml->call.mig_slots(nvml->device, &slots);
+
+	for (unsigned int slot = 0; !status && slot < slots; slot++) {
+		status = nvml->call.mig_device(nvml->device, slot, &device) ?:
+			 nvml->call.mig_instance(device, &instance);
+		if (status == NVML_ERROR_NOT_FOUND) {
+			status = NVML_SUCCESS;
+		} else if (!status && instance >= MAX_MIG_INSTANCES) {
+			return format_text("a MIG instance's number is above %d",
+					   MAX_MIG_INSTANCES - 1);
+		} else if (!status) {
+			mig->divided |= mig->instances & 1ULL << instance;
+			mig->instances |= 1ULL << instance;
+			if (visit)
+				visit(context, device, instance);
+		}
+	}
+	return nvml_failure(nvml, status, "list MIG instances");
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The machine's GPUs beside its PMUs, and why a GPU has none. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "measure/machine.h"
+
+/* Replaces the GPUs and PMUs with those that are there now. The caller sets the routes. */
+void machine_scan(struct machine *machine)
+{
+	struct gpu *gpu;
+	struct pmu *pmu;
+
+	for_each_gpu(gpu, machine) {
+		free(gpu->path);
+		free(gpu->name);
+		free(gpu->driver);
+	}
+	free(machine->gpus);
+	for_each_pmu(pmu, machine)
+		pmu_free(pmu);
+	free(machine->pmus);
+
+	machine->nr_gpus = gpu_find_all(&machine->gpus, &machine->routes);
+	machine->nr_pmus = pmu_find_all(&machine->pmus);
+}
+
+bool counts_for(const struct pmu *pmu, const struct gpu *gpu)
+{
+	return !pmu_is(pmu, "detached") && !strcmp(pmu->device, gpu->name);
+}
+
+bool has_pmu(const struct machine *machine, const struct gpu *gpu)
+{
+	struct pmu *pmu;
+
+	for_each_pmu(pmu, machine) {
+		if (counts_for(pmu, gpu))
+			return true;
+	}
+	return false;
+}
+
+/* Secure Boot acts through one of these two. */
+bool kernel_demands_signatures(void)
+{
+	return file_contains("/sys/module/module/parameters", "sig_enforce", "Y") ||
+	       file_contains("/sys/kernel/security", "lockdown", "[integrity]") ||
+	       file_contains("/sys/kernel/security", "lockdown", "[confidentiality]");
+}
+
+static bool is_crowded(const struct machine *machine, const struct gpu *gpu)
+{
+	struct gpu *other;
+
+	for_each_gpu(other, machine) {
+		if (gpu->alone && other != gpu && !strcmp(other->driver, gpu->driver))
+			return true;
+	}
+	return false;
+}
+
+/* Returns the last reason that a back end has logged for refusing a GPU, or NULL. */
+static char *logged_refusal(const struct gpu *gpu, const struct route *route)
+{
+	char *prefix = format_text(" %s: %s: no PMU: ", gpu->name, route->module), *reason = NULL;
+	int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	char record[8192], *found;
+	ssize_t length;
+
+	/* Each read gives one record. EPIPE says that some were overwritten meanwhile. */
+	while ((length = read(log, record, sizeof(record) - 1)) > 0 ||
+	       (length < 0 && errno == EPIPE)) {
+		record[length < 0 ? 0 : length] = '\0';
+		record[strcspn(record, "\n")] = '\0';
+		found = strstr(record, prefix);
+		if (found) {
+			free(reason);
+			reason = printable(found + strlen(prefix));
+		}
+	}
+	if (log >= 0)
+		close(log);
+	free(prefix);
+	return reason;
+}
+
+static struct diagnosis diagnose_no_route(const struct routes *routes, const struct gpu *gpu)
+{
+	struct utsname system;
+
+	uname(&system);
+	if (routes->failure)
+		return (struct diagnosis) {
+			.cause = format_text("cannot look up its back end: %s", routes->failure),
+			.advice = { "install kmod, or repair it" },
+		};
+	if (!routes->count && !routes->installed)
+		return (struct diagnosis) {
+			.cause = format_text("gpu_pmu is not installed for Linux %s",
+					     system.release),
+			.advice = { "install this kernel's headers, and then gpu_pmu's modules" },
+		};
+	if (!routes->count)
+		return (struct diagnosis) {
+			.cause = format_text("the modules for Linux %s name no driver",
+					     system.release),
+			.advice = { "if they are older than this command, upgrade them,",
+				    "or modprobe the back end by name" },
+		};
+	return (struct diagnosis) {
+		.cause = format_text("there is no back end for the driver %s", gpu->driver),
+		.advice = { "ask for one with the report of 'gpu-pmu doctor',",
+			    "or see the manual on writing a source" },
+	};
+}
+
+static void diagnose_refusal(struct diagnosis *diagnosis, const struct gpu *gpu,
+			     const struct route *route)
+{
+	char *reason = logged_refusal(gpu, route), **advice = diagnosis->advice;
+
+	diagnosis->cause = format_text("%s is loaded, but has not attached to it%s%s",
+				       route->module, reason ? "; it last logged: " : "",
+				       reason ?: "");
+	/* Such a route reads registers, and so has to wait for power. */
+	if (route->on_request)
+		*advice++ = "run something on the GPU, which must have been awake once";
+	*advice = "see whether 'dmesg | grep gpu_pmu' gives a reason";
+	free(reason);
+}
+
+/* The caller frees the cause. */
+struct diagnosis diagnose(const struct machine *machine, const struct gpu *gpu)
+{
+	const struct route *loaded = NULL;
+	struct diagnosis diagnosis = {};
+	const struct route *route;
+
+	if (!has_route(&machine->routes, gpu->driver))
+		return diagnose_no_route(&machine->routes, gpu);
+	if (is_crowded(machine, gpu))
+		return (struct diagnosis) {
+			.cause = format_text("the work of several %s GPUs cannot be told apart",
+					     gpu->driver),
+			.advice = { "leave a single one bound to that driver" },
+		};
+
+	for_each_route(route, &machine->routes, gpu->driver) {
+		bool is_loaded = route_is_loaded(route);
+
+		if (is_loaded && (!loaded || !route->on_request))
+			loaded = route;
+		if (!is_loaded && !route->on_request)
+			diagnosis.unloaded = route;
+	}
+
+	if (loaded)
+		diagnose_refusal(&diagnosis, gpu, loaded);
+	else if (diagnosis.unloaded)
+		diagnosis.cause = format_text("its back end %s is not loaded",
+					      diagnosis.unloaded->module);
+	else
+		diagnosis.cause = format_text("the driver %s has a back end only on request",
+					      gpu->driver);
+	return diagnosis;
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The machine's GPUs beside its PMUs, and why a GPU has none. */
+#ifndef MACHINE_H
+#define MACHINE_H
+
+#include "drivers/discover.h"
+#include "system/perf.h"
+
+#define NO_GPU		"no GPU is bound to a driver that can render"
+#define MAX_ADVICE	2
+
+struct machine {
+	struct routes routes;
+	struct pmu *pmus;
+	size_t nr_pmus;
+	struct gpu *gpus;
+	size_t nr_gpus;
+};
+
+/**
+ * struct diagnosis - why a GPU has no PMU
+ * @cause: the reason
+ * @advice: what to do about it, ended by NULL
+ * @unloaded: its default route, if that is yet to be loaded; the advice leaves this out
+ */
+struct diagnosis {
+	char *cause;
+	char *advice[MAX_ADVICE + 1];
+	const struct route *unloaded;
+};
+
+#define for_each_gpu(gpu, owner) \
+	for (struct machine __rest = *(owner); __rest.nr_gpus-- && ((gpu) = __rest.gpus++);)
+#define for_each_pmu(pmu, owner) \
+	for (struct machine __rest = *(owner); __rest.nr_pmus-- && ((pmu) = __rest.pmus++);)
+
+void machine_scan(struct machine *machine);
+bool counts_for(const struct pmu *pmu, const struct gpu *gpu);
+bool has_pmu(const struct machine *machine, const struct gpu *gpu);
+struct diagnosis diagnose(const struct machine *machine, const struct gpu *gpu);
+bool kernel_demands_signatures(void);
+
+#endif

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Every process's GPU time, as samples from the gpu_task PMUs. */
+#ifndef TASKS_H
+#define TASKS_H
+
+#include "measure/monitor.h"
+
+/**
+ * struct task_sample - a job's GPU time, or about 10 ms of a long job's
+ * @part: the partition that ran it
+ * @time: when it was submitted, in nanoseconds of the monotonic clock
+ * @ns: the GPU time
+ * @cgroup: the submitter's cgroup, for cgroup_path()
+ * @pid: its process, or 0 if that is outside our PID namespace
+ * @uid: its real user
+ * @name: its process's name as the process chose it; see printable()
+ */
+struct task_sample {
+	struct partition *part;
+	uint64_t time;
+	uint64_t ns;
+	uint64_t cgroup;
+	uint32_t pid;
+	uint32_t uid;
+	char name[16];
+};
+
+/**
+ * struct task_state - a partition's recording, as of the last tasks_update()
+ * @recording: its samples are being taken
+ * @lost: some may be missing from the interval that this update ended
+ * @error: the errno that keeps its gpu_task PMU from recording, or 0, also if it has none
+ */
+struct task_state {
+	bool recording;
+	bool lost;
+	int error;
+};
+
+/**
+ * struct tasks - the recording of all partitions. The caller sets the first two members.
+ * @take: is given each sample, in no particular order
+ * @context: is passed to @take
+ * @fd: after the first tasks_update(), is readable when tasks_drain() is due
+ * @nr_cpus: how many CPUs there can be, or 0 before the first tasks_update()
+ * @rings: a buffer for each
+ * @offline_softirqs: for offline_cpu_has_run()
+ * @streams: the events of each partition
+ */
+struct tasks {
+	void (*take)(void *context, const struct task_sample *sample);
+	void *context;
+	int fd;
+	int nr_cpus;
+	struct ring *rings;
+	uint64_t offline_softirqs;
+	struct stream *streams;
+};
+
+/* The GPU time of one command and its descendants. Both descriptors are -1 without it. */
+struct task_counter {
+	int busy_fd;
+	int lost_fd;
+};
+
+int task_counter_open(struct task_counter *counter, const struct pmu *pmu, int pid);
+double task_counter_read(const struct task_counter *counter, bool *doubtful);
+void task_counter_close(const struct task_counter *counter);
+
+int task_pmu_type(const struct pmu *pmu);
+void tasks_update(struct tasks *tasks, const struct monitor *monitor);
+void tasks_drain(struct tasks *tasks);
+struct task_state tasks_state(const struct tasks *tasks, const struct partition *part);
+
+#endif

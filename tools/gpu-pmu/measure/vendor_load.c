@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A fed GPU's busy time beside the load that the vendor's own tools would show.
+ *
+ * A feeder's counts come late, and can pause for a second. So the comparison runs from the first
+ * step that they take to the last, and the vendor is asked only while steps keep coming.
+ */
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/ticker.h"
+#include "drivers/amd/sysfs.h"
+#include "drivers/nvidia/nvml.h"
+#include "measure/machine.h"
+#include "measure/vendor_load.h"
+
+#define POLL_NS		(NSEC_PER_SEC / 50)
+#define MIN_DURATION_NS	(4 * NSEC_PER_SEC)
+#define LONGEST_STEP_NS	(3 * NSEC_PER_SEC / 2)
+/* How unevenly a feeder passes its counts on. */
+#define JITTER_NS	(NSEC_PER_SEC / 10)
+
+/* The time since the first step, and what each side saw of it. All in nanoseconds. */
+struct tally {
+	double elapsed;
+	double ours;
+	double theirs;
+};
+
+/* amdgpu's source depends on whether events are open, so the last scan's will not do. */
+static bool has_label(const struct monitor *monitor, const struct gpu *gpu, const char *attribute,
+		      const char *text)
+{
+	struct partition *part;
+	bool found = false;
+
+	for_each_partition(part, monitor) {
+		char *directory = format_text(PMU_DIRECTORY "/%s", part->pmu.name);
+
+		found |= !strcmp(part->pmu.device, gpu->name) &&
+			 file_contains(directory, attribute, text);
+		free(directory);
+	}
+	return found;
+}
+
+static uint64_t read_ours(struct monitor *monitor, const struct gpu *gpu, bool *lost)
+{
+	struct partition *part;
+	uint64_t busy_ns = 0;
+
+	monitor_read(monitor);
+	for_each_partition(part, monitor) {
+		if (!counts_for(&part->pmu, gpu))
+			continue;
+		busy_ns += part->last.count[EVENT_RENDER];
+		*lost |= !part->last.counted || (part->last.count[EVENT_LOST] &&
+						 (part->last.doubtful & EVENT_BIT(EVENT_RENDER)));
+	}
+	return busy_ns;
+}
+
+static char *read_nvml(struct nvml *nvml, const struct gpu *gpu, unsigned int *percent)
+{
+	struct nvml_utilization utilization = {};
+	char *failure = nvml_open(nvml, gpu->name);
+	int status = failure ? 0 : nvml->call.utilization(nvml->device, &utilization);
+
+	*percent = utilization.gpu;
+	if (status == NVML_ERROR_NOT_SUPPORTED)
+		return format_text("NVML gives no utilization to compare with, as under MIG");
+	return failure ?: nvml_failure(nvml, status, "give the utilization");
+}
+
+/* Returns the tally at the last step. @nvml is NULL for amdgpu. */
+static struct tally follow(struct vendor_load *load, struct monitor *monitor, const struct gpu *gpu,
+			   struct nvml *nvml)
+{
+	uint64_t now = monotonic_ns(), end = now + load->seconds * NSEC_PER_SEC;
+	uint64_t stepped_at = 0, first_gap = 0, last_gap = 0;
+	struct tally running = {}, whole = {};
+	struct ticker ticker;
+
+	ticker_start(&ticker, POLL_NS);
+	while (now < end && !load->excuse) {
+		uint64_t before = now, busy_ns;
+		unsigned int percent = 0;
+
+		if (!ticker_next(&ticker))
+			die("interrupted");
+		busy_ns = read_ours(monitor, gpu, &load->lost);
+		now = monotonic_ns();
+		if (stepped_at && now - stepped_at < LONGEST_STEP_NS &&
+		    !gpu_is_suspended(gpu->path))
+			load->excuse = nvml ? read_nvml(nvml, gpu, &percent) :
+					      amdgpu_read_load(gpu->path, &percent);
+		if (stepped_at) {
+			running.elapsed += now - before;
+			running.ours += busy_ns;
+			running.theirs += (now - before) * percent / 100.0;
+		}
+		if (busy_ns) {
+			whole = running;
+			stepped_at = now;
+			last_gap = now - before;
+			first_gap = first_gap ?: last_gap;
+		}
+	}
+	if (whole.elapsed)
+		load->slack = 100 * whole.ours / whole.elapsed *
+			      (JITTER_NS + MAX(first_gap, last_gap)) / whole.elapsed;
+	return whole;
+}
+
+/* Returns false, at once, for a GPU whose busy time does not come from its vendor's interface. */
+bool vendor_load_measure(struct vendor_load *load, struct monitor *monitor, const struct gpu *gpu,
+			 uint64_t duration_ns)
+{
+	bool nvidia = has_label(monitor, gpu, "source", NVML_SOURCE);
+	struct nvml nvml = {};
+	struct tally tally;
+
+	if (!nvidia && !has_label(monitor, gpu, "source", AMDGPU_SOURCE))
+		return false;
+
+	*load = (struct vendor_load) {
+		.vendor = nvidia ? "NVML" : "firmware",
+		.is_our_origin = has_label(monitor, gpu, "method", "sampled"),
+		.seconds = (double)MAX(duration_ns, MIN_DURATION_NS) / NSEC_PER_SEC,
+	};
+	monitor_read(monitor);
+	tally = follow(load, monitor, gpu, nvidia ? &nvml : NULL);
+	nvml_close(&nvml);
+
+	if (tally.elapsed) {
+		load->ours = 100 * tally.ours / tally.elapsed;
+		load->theirs = 100 * tally.theirs / tally.elapsed;
+	} else if (!load->excuse) {
+		load->excuse = format_text("we counted no work, and left the GPU alone; %s",
+					   "try again under a load");
+	}
+	return true;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The processes that used a GPU in an interval. */
+#ifndef PROCESSES_H
+#define PROCESSES_H
+
+#include "base/util.h"
+
+/**
+ * struct process - one of them
+ * @pid: its ID. 0 stands for all that are outside our PID namespace and have one @comm.
+ * @uid: its real user
+ * @comm: its name, in the bytes that it chose
+ * @cgroup: its cgroup's path in printable UTF-8, or NULL
+ * @named_at: the time at which those three held
+ * @ns: its GPU time; NAN if that is not known
+ * @percent: that, as a share of the interval
+ * @exited: it was gone when the interval ended
+ */
+struct process {
+	uint32_t pid;
+	uint32_t uid;
+	char comm[16];
+	char *cgroup;
+	uint64_t named_at;
+	double ns;
+	double percent;
+	bool exited;
+};
+
+/**
+ * struct processes - a GPU's processes; all zero to begin with
+ * @list: those of the last interval, the busiest first
+ * @count: their number
+ * @growing: those of the interval under way
+ * @nr_growing: their number
+ * @index: a tree to find them by
+ */
+struct processes {
+	struct process **list;
+	size_t count;
+	struct process **growing;
+	size_t nr_growing;
+	void *index;
+};
+
+struct process *processes_add(struct processes *processes, uint32_t pid, const char *comm,
+			      double ns);
+void processes_add_live(struct processes *processes, uint32_t pid, double ns);
+void processes_end_interval(struct processes *processes, uint64_t elapsed_ns);
+int process_compare_shares(const struct process *a, const struct process *b);
+const char *user_name(uint32_t uid);
+
+#endif

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A recording, and the formats that it is written in. */
+#ifndef TIMELINE_H
+#define TIMELINE_H
+
+#include "model/events.h"
+
+/* @figure holds from @time until the next point. NAN is no figure. */
+struct point {
+	uint64_t time;
+	double figure;
+};
+
+/* A track that has any point ends with a NAN. */
+struct track {
+	struct point *points;
+	size_t length;
+};
+
+/**
+ * struct recording - one partition, for as long as it had one source
+ * @next: the next recording
+ * @title: the partition, its source, and any caveat
+ * @limits: the work that its figures lack and how late they are, each after a space
+ * @pmu: the name of its PMU
+ * @no_slot: the events that at some time had no counter slot
+ * @tracks: the figures. That of lost-samples has one whenever the partition was measured.
+ * @doubts: for each event, 1 where its figure may be wrong or is missing, and 0 elsewhere
+ * @process_losses: while its processes were recorded, 1 where time of theirs may be
+ *	missing, and 0 elsewhere
+ */
+struct recording {
+	struct recording *next;
+	char *title;
+	char *limits;
+	char *pmu;
+	uint64_t no_slot;
+	struct track tracks[MAX_EVENTS];
+	struct track doubts[MAX_EVENTS];
+	struct track process_losses;
+};
+
+/**
+ * struct process - the user's command, or a process that had GPU time
+ * @pid: its number, or 0 for all that have none in our PID namespace
+ * @name: its name, in printable text
+ * @cpu: its CPU time, in percent of one CPU
+ * @gpus: its time on each partition that it used, in percent
+ * @nr_gpus: how many those are
+ */
+struct process {
+	uint32_t pid;
+	char *name;
+	struct track cpu;
+	struct process_gpu {
+		const struct recording *recording;
+		struct track track;
+	} *gpus;
+	size_t nr_gpus;
+};
+
+/**
+ * struct timeline - all that was recorded
+ * @begin: its start, in nanoseconds of the monotonic clock like all its times
+ * @end: its end. A track may reach a little beyond either.
+ * @first: the partitions
+ * @cpu: the load of all CPUs together, in percent
+ * @processes: the command, and then the others, with the most GPU time first
+ * @nr_processes: how many there are
+ */
+struct timeline {
+	uint64_t begin;
+	uint64_t end;
+	struct recording *first;
+	struct track cpu;
+	struct process *processes;
+	size_t nr_processes;
+};
+
+static inline uint64_t track_end(const struct track *track)
+{
+	return track->length ? track->points[track->length - 1].time : 0;
+}
+
+void track_add(struct track *track, uint64_t begin, uint64_t end, double figure);
+bool track_rises_above_zero(const struct track *track);
+void write_trace(FILE *file, const struct timeline *timeline);
+void write_svg(FILE *file, const struct timeline *timeline);
+
+#endif

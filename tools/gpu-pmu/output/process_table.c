@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+/* top's table of processes. */
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "measure/activity.h"
+#include "output/process_table.h"
+#include "system/cgroups.h"
+
+#define USER_WIDTH	10
+#define NAME_WIDTH	24
+/* As docker ps shortens it. */
+#define ID_WIDTH	12
+#define CGROUP_COLUMN	79
+#define CGROUP_WIDTH	20
+
+struct row {
+	const struct partition *part;
+	const struct process *process;
+};
+
+static const char *gpu_number(const struct partition *part)
+{
+	return strrchr(part->pmu.name, '_') + 1;
+}
+
+static bool is_from_fdinfo(const struct details *details)
+{
+	return details->origin && !strcmp(details->origin, FROM_FDINFO);
+}
+
+static bool is_unnamed(const struct details *details)
+{
+	return !details->origin && !is_from_fdinfo(details_of(details->device->first));
+}
+
+static bool is_hidden(const struct details *details)
+{
+	return details->hidden;
+}
+
+static bool is_doubtful(const struct details *details)
+{
+	return details->doubtful;
+}
+
+static void draw_note(const struct canvas *canvas, const struct monitor *monitor,
+		      bool (*applies)(const struct details *details), enum style style,
+		      const char *note)
+{
+	struct partition *part;
+	bool any = false;
+
+	for_each_partition(part, monitor) {
+		if (!applies(details_of(part)))
+			continue;
+		put_format(canvas, style, "%s%s", any ? "," : "GPU ", gpu_number(part));
+		any = true;
+	}
+	if (any)
+		put_format(canvas, style, ": %s\n", note);
+}
+
+static void draw_notes(const struct canvas *canvas, const struct monitor *monitor)
+{
+	struct partition *part;
+
+	for_each_partition(part, monitor) {
+		if (details_of(part)->error)
+			put_format(canvas, STYLE_LOSS,
+				   "GPU %s: cannot record its gpu_task PMU: %s\n",
+				   gpu_number(part), strerror(details_of(part)->error));
+		else if (task_pmu_misses_more(&part->pmu))
+			put_format(canvas, STYLE_CAVEAT, "GPU %s: [unseen: %s]\n", gpu_number(part),
+				   part->pmu.task_unseen);
+	}
+	draw_note(canvas, monitor, is_unnamed, STYLE_CAVEAT, "processes cannot be listed");
+	draw_note(canvas, monitor, is_from_fdinfo, STYLE_CAVEAT,
+		  "from DRM fdinfo (whole device, no exited processes, may include waits)");
+	draw_note(canvas, monitor, is_hidden, STYLE_CAVEAT, "some processes are hidden from you");
+	draw_note(canvas, monitor, is_doubtful, STYLE_LOSS, "this list may be wrong or incomplete");
+}
+
+static bool has_room_for_cgroups(const struct canvas *canvas)
+{
+	return canvas->columns > CGROUP_COLUMN + CGROUP_WIDTH;
+}
+
+static void draw_process(const struct canvas *canvas, const struct row *row)
+{
+	const struct process *process = row->process;
+	struct container container = cgroup_container(process->cgroup);
+	char *name = printable(process->comm);
+
+	put_format(canvas, STYLE_PLAIN, "%3s ", gpu_number(row->part));
+	if (process->pid)
+		put_format(canvas, STYLE_PLAIN, "%7u ", process->pid);
+	else
+		put_format(canvas, STYLE_PLAIN, "%7s ", "-");
+	put_column(canvas, STYLE_PLAIN, user_name(process->uid), USER_WIDTH);
+	if (isnan(process->percent))
+		put_format(canvas, STYLE_PLAIN, "%8s", "-");
+	else
+		put_format(canvas, STYLE_TITLE, "%6.1f %%", process->percent);
+	canvas->put(STYLE_LOSS, details_of(row->part)->doubtful ? "! " : "  ");
+	put_column(canvas, STYLE_LOAD, name, NAME_WIDTH);
+	put_format(canvas, STYLE_TRAFFIC, "%-*.*s ", ID_WIDTH, ID_WIDTH,
+		   *container.id ? container.id : "-");
+	canvas->put(STYLE_CAVEAT, process->exited ? "exited" : "      ");
+	if (has_room_for_cgroups(canvas)) {
+		canvas->put(STYLE_PLAIN, "  ");
+		put_cut(canvas, STYLE_PLAIN, process->cgroup ?: "-",
+			canvas->columns - CGROUP_COLUMN - 1);
+	}
+	canvas->put(STYLE_PLAIN, "\n");
+	free(name);
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+	const struct row *left = a, *right = b;
+
+	return process_compare_shares(left->process, right->process) ?:
+	       strverscmp(left->part->pmu.name, right->part->pmu.name);
+}
+
+/* Without any GPU that can name its processes, an empty table would claim that there are none. */
+bool roster_is_shown(const struct monitor *monitor)
+{
+	struct partition *part;
+
+	for_each_partition(part, monitor) {
+		const struct details *details = details_of(part);
+
+		if (details->origin || details->error || details->processes.count)
+			return true;
+	}
+	return false;
+}
+
+void roster_draw(const struct canvas *canvas, const struct monitor *monitor)
+{
+	struct partition *part;
+	struct row *rows = NULL;
+	size_t count = 0;
+
+	for_each_partition(part, monitor) {
+		const struct processes *processes = &details_of(part)->processes;
+
+		for (size_t i = 0; i < processes->count; i++) {
+			rows = append(rows, &count, sizeof(*rows));
+			rows[count - 1] = (struct row){ part, processes->list[i] };
+		}
+	}
+	if (count)
+		qsort(rows, count, sizeof(*rows), compare_rows);
+
+	draw_notes(canvas, monitor);
+	put_format(canvas, STYLE_TITLE, "GPU %7s %-*s %8s  %-*s CONTAINER%s\n", "PID", USER_WIDTH,
+		   "USER", "SHARE", NAME_WIDTH, "NAME",
+		   has_room_for_cgroups(canvas) ? "            CGROUP" : "");
+	for (size_t i = 0; i < count; i++)
+		draw_process(canvas, &rows[i]);
+	free(rows);
+}

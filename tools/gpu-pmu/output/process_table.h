@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* top's table of processes. */
+#ifndef PROCESS_TABLE_H
+#define PROCESS_TABLE_H
+
+#include "measure/monitor.h"
+#include "output/canvas.h"
+
+bool roster_is_shown(const struct monitor *monitor);
+void roster_draw(const struct canvas *canvas, const struct monitor *monitor);
+
+#endif

@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A monitor's totals in Prometheus's text format. */
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "measure/cgroup_times.h"
+#include "model/gpu.h"
+#include "output/prometheus.h"
+
+enum family_id {
+	FAMILY_BUSY,
+	FAMILY_BUS,
+	FAMILY_INTERRUPTS,
+	FAMILY_SUSPENDED,
+	FAMILY_RESETS,
+	FAMILY_LOST,
+	FAMILY_OTHER,
+	NR_FAMILIES
+};
+
+/* A family's events are told apart by @label. */
+static const struct family {
+	const char *name;
+	const char *label;
+	const char *help;
+} families[NR_FAMILIES] = {
+	[FAMILY_BUSY] = { "busy_seconds_total", "engine",
+		"Time that an engine group was busy. Groups overlap, so do not add them up." },
+	[FAMILY_BUS] = { "bus_bytes_total", "bus", "Traffic on a bus." },
+	[FAMILY_INTERRUPTS] = { "interrupts_total", NULL, "The GPU's interrupts." },
+	[FAMILY_SUSPENDED] = { "suspended_seconds_total", NULL,
+		"Time that the GPU was runtime-suspended." },
+	[FAMILY_RESETS] = { "resets_total", NULL, "Times that the hardware's counters restarted." },
+	[FAMILY_LOST] = { "lost_samples_total", NULL,
+		"Times that counts may have been lost." },
+	[FAMILY_OTHER] = { "events_total", "event",
+		"Any other event, in the unit that sysfs gives for it." },
+};
+
+static enum family_id family_of(enum event event)
+{
+	switch (event) {
+	case EVENT_INTERRUPTS:
+		return FAMILY_INTERRUPTS;
+	case EVENT_SUSPENDED:
+		return FAMILY_SUSPENDED;
+	case EVENT_RESETS:
+		return FAMILY_RESETS;
+	case EVENT_LOST:
+		return FAMILY_LOST;
+	default:
+		if (is_busy_event(event))
+			return FAMILY_BUSY;
+		return events[event].unit == UNIT_BYTE_RATE ? FAMILY_BUS : FAMILY_OTHER;
+	}
+}
+
+static void print_header(FILE *file, const char *name, const char *type, const char *help)
+{
+	fprintf(file, "# HELP gpu_pmu_%s %s\n# TYPE gpu_pmu_%s %s\n", name, help, name, type);
+}
+
+/* To Prometheus, a label without a value is the same as none. */
+static void print_label(FILE *file, char separator, const char *name, const char *value)
+{
+	if (!value || (!*value && separator == ','))
+		return;
+	fprintf(file, "%c%s=\"", separator, name);
+	for (; *value; value++) {
+		if (*value == '"' || *value == '\\')
+			fputc('\\', file);
+		fputc(*value, file);
+	}
+	fputc('"', file);
+}
+
+static void begin_series(FILE *file, const char *name, const struct partition *part)
+{
+	fprintf(file, "gpu_pmu_%s", name);
+	print_label(file, '{', "device", part->pmu.device);
+	print_label(file, ',', "partition", part->pmu.partition);
+}
+
+static void end_series(FILE *file, unsigned long long value, bool nanoseconds)
+{
+	if (nanoseconds)
+		fprintf(file, "} %llu.%09llu\n", value / NSEC_PER_SEC, value % NSEC_PER_SEC);
+	else
+		fprintf(file, "} %llu\n", value);
+}
+
+static void print_family(FILE *file, const struct monitor *monitor, enum family_id id)
+{
+	const struct family *family = &families[id];
+	bool as_counted = id == FAMILY_OTHER;
+	struct partition *part;
+	enum event event;
+
+	print_header(file, family->name, "counter", family->help);
+	for_each_partition(part, monitor) {
+		for_each_event(event, part->group.open) {
+			const struct event_info *info = &events[event];
+
+			if (family_of(event) != id)
+				continue;
+			begin_series(file, family->name, part);
+			if (family->label)
+				print_label(file, ',', family->label,
+					    as_counted ? info->name : info->label);
+			end_series(file, part->total[event],
+				   !as_counted && info->unit == UNIT_PERCENT);
+		}
+	}
+}
+
+/* A series also has the label by which the event's own is known, so that the two can be joined. */
+static void print_doubts(FILE *file, const struct monitor *monitor)
+{
+	struct partition *part;
+	enum event event;
+
+	print_header(file, "doubtful_seconds_total", "counter",
+		     "Measured time in which an event's count may have been wrong.");
+	for_each_partition(part, monitor) {
+		for_each_event(event, part->group.open & ~EVENT_BIT(EVENT_LOST)) {
+			enum family_id id = family_of(event);
+
+			begin_series(file, "doubtful_seconds_total", part);
+			print_label(file, ',', "event", events[event].name);
+			if (id == FAMILY_BUSY || id == FAMILY_BUS)
+				print_label(file, ',', families[id].label, events[event].label);
+			end_series(file, part->doubtful_ns[event], true);
+		}
+	}
+}
+
+static void print_unseen(FILE *file, const char *name, const struct partition *part,
+			 const char *word)
+{
+	for (int length; word && (length = next_word(&word)); word += length) {
+		char *kind = must(strndup(word, length));
+
+		begin_series(file, name, part);
+		print_label(file, ',', "kind", kind);
+		end_series(file, 1, false);
+		free(kind);
+	}
+}
+
+static void print_cgroup(FILE *file, const struct partition *part, const struct cgroup_time *time)
+{
+	begin_series(file, "cgroup_busy_seconds_total", part);
+	print_label(file, ',', "cgroup", time->path);
+	print_label(file, ',', "container_id", time->container.id);
+	print_label(file, ',', "pod_uid", time->container.pod);
+	end_series(file, time->ns, true);
+}
+
+static const struct partition_times *recorded_times(const struct partition *part)
+{
+	const struct partition_times *times = part->priv;
+
+	return times && times->state.recording ? times : NULL;
+}
+
+/* A path begins with a slash, so "other" and "unknown" can be no cgroup's. */
+static void print_cgroups(FILE *file, const struct monitor *monitor)
+{
+	const struct partition_times *times;
+	struct partition *part;
+
+	print_header(file, "cgroup_busy_seconds_total", "counter",
+		     "GPU time of the jobs that a cgroup's own processes submitted.");
+	for_each_partition(part, monitor) {
+		times = recorded_times(part);
+		if (!times)
+			continue;
+		for (const struct cgroup_time *time = times->first; time; time = time->next)
+			print_cgroup(file, part, time);
+		print_cgroup(file, part,
+			     &(struct cgroup_time){ .path = "other", .ns = times->other_ns });
+		print_cgroup(file, part,
+			     &(struct cgroup_time){ .path = "unknown", .ns = times->unknown_ns });
+	}
+
+	print_header(file, "cgroup_lost_samples_total", "counter",
+		     "Times that some of the cgroups' GPU time may have been lost.");
+	for_each_partition(part, monitor) {
+		times = recorded_times(part);
+		if (!times)
+			continue;
+		begin_series(file, "cgroup_lost_samples_total", part);
+		end_series(file, times->losses, false);
+	}
+
+	print_header(file, "cgroup_unseen", "gauge",
+		     "A kind of work that is charged to no cgroup.");
+	for_each_partition(part, monitor) {
+		if (recorded_times(part))
+			print_unseen(file, "cgroup_unseen", part, part->pmu.task_unseen);
+	}
+}
+
+static void print_info(FILE *file, const struct partition *part)
+{
+	const struct model *model = model_of(&part->pmu);
+
+	begin_series(file, "info", part);
+	print_label(file, ',', "pmu", part->pmu.name);
+	print_label(file, ',', "source", part->pmu.source);
+	print_label(file, ',', "method", part->pmu.method);
+	print_label(file, ',', "driver", model->driver);
+	print_label(file, ',', "model", model->name);
+	end_series(file, 1, false);
+}
+
+/* Each partition's @priv must point to its &struct partition_times, or be NULL. */
+void write_metrics(FILE *file, const struct monitor *monitor)
+{
+	struct partition *part;
+	struct timespec now;
+	enum event event;
+
+	print_header(file, "info", "gauge",
+		     "A partition's PMU. Busy time is exact only where the method is counter.");
+	for_each_partition(part, monitor)
+		print_info(file, part);
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	print_header(file, "last_update_timestamp_seconds", "gauge",
+		     "When these figures were written. It stands still if the exporter has died.");
+	for_each_partition(part, monitor) {
+		begin_series(file, "last_update_timestamp_seconds", part);
+		end_series(file, now.tv_sec * NSEC_PER_SEC + now.tv_nsec, true);
+	}
+
+	print_header(file, "attached", "gauge", "Whether the partition is there and is counted.");
+	for_each_partition(part, monitor) {
+		begin_series(file, "attached", part);
+		end_series(file, !!part->group.size, false);
+	}
+
+	print_header(file, "measured_seconds_total", "counter",
+		     "Time that the other counters cover. Busy time over this is the load.");
+	for_each_partition(part, monitor) {
+		begin_series(file, "measured_seconds_total", part);
+		end_series(file, part->total_ns, true);
+	}
+
+	for (enum family_id id = 0; id < FAMILY_OTHER; id++)
+		print_family(file, monitor, id);
+	print_doubts(file, monitor);
+
+	print_header(file, "no_slot", "gauge", "An event that waits for a free counter slot.");
+	for_each_partition(part, monitor) {
+		for_each_event(event, part->no_slot) {
+			begin_series(file, "no_slot", part);
+			print_label(file, ',', "event", events[event].name);
+			end_series(file, 1, false);
+		}
+	}
+
+	print_header(file, "unseen", "gauge", "A kind of work that the counters leave out.");
+	for_each_partition(part, monitor)
+		print_unseen(file, "unseen", part, part->pmu.unseen);
+
+	print_family(file, monitor, FAMILY_OTHER);
+	print_cgroups(file, monitor);
+}

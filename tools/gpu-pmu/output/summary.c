@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What stat prints. */
+
+#include <string.h>
+
+#include "output/frame.h"
+#include "output/members.h"
+#include "output/summary.h"
+
+/* A quantity over the runs that have it. */
+struct tally {
+	size_t count;
+	double mean;
+	double squares;
+};
+
+struct line {
+	struct tally amount;
+	struct tally figure;
+	bool doubtful;
+};
+
+static FILE *output;
+
+static void put_text(enum style style, const char *text)
+{
+	(void)style;
+	fputs(text, output);
+}
+
+static const struct canvas canvas = { 80, put_text };
+
+/* Welford's method, which keeps the deviation of large and close values. */
+static void add_value(struct tally *tally, double value)
+{
+	double step = value - tally->mean;
+
+	tally->mean += step / ++tally->count;
+	tally->squares += step * (value - tally->mean);
+}
+
+static void add_to_line(struct line *line, double amount, double figure, bool doubtful)
+{
+	line->doubtful |= doubtful || isnan(amount);
+	if (isnan(amount))
+		return;
+	add_value(&line->amount, amount);
+	add_value(&line->figure, figure);
+}
+
+static double amount_of(const struct result *result, enum event event)
+{
+	return result->counted_ns[event] ? (double)result->count[event] : NAN;
+}
+
+static double figure_of(const struct result *result, enum event event)
+{
+	if (!result->counted_ns[event])
+		return NAN;
+	return event_figure(event, result->count[event], result->counted_ns[event]);
+}
+
+static uint64_t counted_events(const struct result *result)
+{
+	uint64_t set = 0;
+	enum event event;
+
+	for_each_event(event, ALL_EVENTS)
+		set |= result->counted_ns[event] ? EVENT_BIT(event) : 0;
+	return set;
+}
+
+static uint64_t doubtful_events(const struct result *result)
+{
+	return (result->missed | result->doubtful) & ~EVENT_BIT(EVENT_LOST);
+}
+
+/* @unit_of is an event that has the line's unit. */
+static void write_line(const char *label, const struct line *line, enum event unit_of,
+		       const char *prefix)
+{
+	const struct tally *amount = &line->amount;
+	enum unit unit = events[unit_of].unit;
+	char *figure = format_text("%s%s", prefix, figure_text(unit_of, line->figure.mean).text);
+
+	fprintf(output, "  %-18s", label);
+	if (unit == UNIT_PERCENT)
+		fprintf(output, " %15.6f s", amount->mean / NSEC_PER_SEC);
+	else
+		fprintf(output, " %15.0f %c", amount->mean, unit == UNIT_BYTE_RATE ? 'B' : ' ');
+	fprintf(output, " %12s%s", figure, line->doubtful ? "!" : "");
+	if (amount->count > 1 && amount->mean)
+		fprintf(output, "%s  +- %.1f %%", line->doubtful ? "" : " ",
+			100 * sqrt(amount->squares / (amount->count - 1)) / amount->mean);
+	fputc('\n', output);
+	free(figure);
+}
+
+/* In a run that ended before the partition appeared, nothing was counted. */
+static const struct result *result_in(const struct run *run, size_t index)
+{
+	static const struct result none = { .own_ns = NAN };
+
+	return index < run->nr_results ? &run->results[index] : &none;
+}
+
+static void write_event(const struct run *runs, size_t count, size_t index, enum event event)
+{
+	const struct pmu *pmu = &runs[count - 1].results[index].part->pmu;
+	bool no_slot = false;
+	struct line line = {};
+
+	for (const struct run *run = runs; run < runs + count; run++) {
+		const struct result *result = result_in(run, index);
+
+		add_to_line(&line, amount_of(result, event), figure_of(result, event),
+			    doubtful_events(result) & EVENT_BIT(event));
+		no_slot |= (result->no_slot & EVENT_BIT(event)) != 0;
+	}
+	if (line.amount.count)
+		write_line(events[event].label, &line, event, figure_prefix(pmu, event));
+	else if (no_slot)
+		fprintf(output, "  %-18s no free counter slot\n", events[event].label);
+}
+
+static void write_own_time(const struct pmu *pmu, const struct line *own)
+{
+	if (!own->amount.count)
+		return;
+	write_line("this command", own, EVENT_ANY, "");
+	if (task_pmu_misses_more(pmu))
+		fprintf(output, "    [unseen: %s]\n", pmu->task_unseen);
+}
+
+static void write_partition(const struct run *runs, size_t count, size_t index)
+{
+	struct partition whole = *runs[count - 1].results[index].part;
+	struct line own = {};
+	bool unfed = false;
+	enum event event;
+
+	whole.last = (struct interval){};
+	for (const struct run *run = runs; run < runs + count; run++) {
+		const struct result *result = result_in(run, index);
+
+		whole.last.count[EVENT_LOST] += result->count[EVENT_LOST];
+		whole.last.count[EVENT_RESETS] += result->count[EVENT_RESETS];
+		unfed |= result->unfed;
+		add_to_line(&own, result->own_ns, 100 * result->own_ns / run->elapsed_ns,
+			    result->own_doubtful);
+	}
+
+	frame_draw_heading(&canvas, &whole);
+	write_own_time(&whole.pmu, &own);
+	for_each_event(event, ALL_EVENTS & ~IN_HEADING)
+		write_event(runs, count, index, event);
+	if (unfed)
+		fputs("  (counts are missing, as 'gpu-pmu feed' is not running for this GPU)\n",
+		      output);
+	if (whole.pmu.delay_ns)
+		fprintf(output,
+			"  (counted until %g s after the command, as its counts come late)\n",
+			(double)whole.pmu.delay_ns / NSEC_PER_SEC);
+	fputc('\n', output);
+}
+
+/* Of several runs, it gives each amount's mean and standard deviation. */
+void write_summary(FILE *file, char * const *command, const struct run *runs, size_t count)
+{
+	struct line elapsed = {}, user = {}, system = {};
+	char *name = printable(*command);
+
+	output = file;
+	fputc('\n', output);
+	for (size_t i = 0; i < runs[count - 1].nr_results; i++)
+		write_partition(runs, count, i);
+
+	for (const struct run *run = runs; run < runs + count; run++) {
+		add_to_line(&elapsed, run->elapsed_ns, 100, false);
+		add_to_line(&user, run->user_ns, 100.0 * run->user_ns / run->elapsed_ns, false);
+		add_to_line(&system, run->system_ns, 100.0 * run->system_ns / run->elapsed_ns,
+			    false);
+	}
+	fputs(name, output);
+	if (count > 1)
+		fprintf(output, "  (mean of %zu runs)", count);
+	fputc('\n', output);
+	write_line("elapsed", &elapsed, EVENT_ANY, "");
+	write_line("CPU, user", &user, EVENT_ANY, "");
+	write_line("CPU, system", &system, EVENT_ANY, "");
+	free(name);
+}
+
+static struct json_object *describe_result(const struct run *run, const struct result *result)
+{
+	const struct pmu *pmu = &result->part->pmu;
+	struct json_object *record = describe_pmu(pmu);
+	uint64_t counted = counted_events(result), doubtful = doubtful_events(result) & counted;
+	enum event event;
+
+	add_model(record, model_of(pmu));
+	add_member(record, "unseen", list_words(pmu->unseen));
+	add_number(record, "delay_ns", 0, pmu->delay_ns);
+	add_number(record, "seconds", 9, (double)result->measured_ns / NSEC_PER_SEC);
+	add_number(record, "command_seconds", 9, result->own_ns / NSEC_PER_SEC);
+	add_number(record, "command_percent", 6, 100 * result->own_ns / run->elapsed_ns);
+	add_bool(record, "command_doubtful", result->own_doubtful);
+	add_member(record, "command_unseen", list_words(pmu->task_unseen));
+	for_each_event(event, FIXED_EVENTS | counted) {
+		add_amount(record, event, amount_of(result, event));
+		add_figure(record, event, figure_of(result, event));
+	}
+	add_bool(record, "doubtful", result->count[EVENT_LOST] || doubtful || result->unfed);
+	add_member(record, "doubtful_events", list_events(doubtful));
+	add_bool(record, "feeder_missing", result->unfed);
+	add_member(record, "no_slot", list_events(result->no_slot));
+	add_string(record, "error", result->part->error ? strerror(result->part->error) : NULL);
+	return record;
+}
+
+void write_run_as_json(FILE *file, char * const *command, const struct run *run)
+{
+	struct json_object *record = must(json_object_new_object());
+	struct json_object *words = must(json_object_new_array());
+	struct json_object *partitions = must(json_object_new_array());
+
+	for (; *command; command++) {
+		char *word = printable(*command);
+
+		add_element(words, must(json_object_new_string(word)));
+		free(word);
+	}
+	for (size_t i = 0; i < run->nr_results; i++)
+		add_element(partitions, describe_result(run, &run->results[i]));
+
+	add_member(record, "command", words);
+	add_number(record, "status", 0, run->status);
+	add_number(record, "seconds", 9, (double)run->elapsed_ns / NSEC_PER_SEC);
+	add_number(record, "user_seconds", 6, (double)run->user_ns / NSEC_PER_SEC);
+	add_number(record, "system_seconds", 6, (double)run->system_ns / NSEC_PER_SEC);
+	add_member(record, "partitions", partitions);
+	print_json(file, record);
+	fputc('\n', file);
+}

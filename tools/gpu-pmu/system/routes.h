@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Which module measures which driver's GPUs, as the modules themselves declare it. */
+#ifndef ROUTES_H
+#define ROUTES_H
+
+#include "base/util.h"
+
+/**
+ * struct route - one way to measure a driver's GPUs
+ * @driver: a pattern for the driver's name
+ * @module: the back end
+ * @on_request: it is loaded only when asked for by name
+ * @built_in: it is part of the kernel's image
+ */
+struct route {
+	char *driver;
+	char *module;
+	bool on_request;
+	bool built_in;
+};
+
+/**
+ * struct routes - all that the running kernel has
+ * @list: the routes
+ * @count: their number
+ * @installed: the core module is there, whether or not any route is
+ * @failure: why modprobe could not tell, or NULL
+ */
+struct routes {
+	struct route *list;
+	size_t count;
+	bool installed;
+	char *failure;
+};
+
+#define for_each_route(route, routes, driver) \
+	for (size_t __next = 0; ((route) = next_route(routes, driver, &__next));)
+
+struct routes routes_find(void);
+const struct route *next_route(const struct routes *routes, const char *driver, size_t *next);
+bool has_route(const struct routes *routes, const char *driver);
+bool route_is_loaded(const struct route *route);
+char *route_load(const struct route *route);
+
+#endif
