@@ -4,13 +4,16 @@
 import time
 
 from harness import perf
+from harness.at_rest import READ_SLACK, RightOrMarkedAtRest
 from harness.case import MS, modprobe, rmmod, since, wait_until, write
 from harness.feed import BEAT, BUS, LOST, RENDER, SECOND, WHOLE_DEVICE, FeedCase, is_flagged
 from harness.kbase import COMPUTE_SLOT, FRAGMENT_SLOT, G610, VERTEX_SLOT, Kbase, jobs
-from harness.pmu import attached_pmus, wait_for_pmu
+from harness.pmu import TIMES, attached_pmus, wait_for_pmu
 
 FRAGMENT, ANY = "fragment-busy", "any-engine-group-busy"
 KINDS = {RENDER: "busy", ANY: "busy", FRAGMENT: "slot0"}
+# With no limits, no stall of the guest looks like a lost end.
+NO_LIMITS = {"job_timeout_ms": 0, "time_slice_ms": 0}
 
 
 def set_timeout(milliseconds):
@@ -21,12 +24,11 @@ class SlotsCase(FeedCase):
     def setUp(self):
         super().setUp()
         self.kbase = self.keep(Kbase())
-        # With no limit on jobs, no stall of the guest looks like a lost end.
-        modprobe("gpu_pmu_kbase", job_timeout_ms=0)
+        modprobe("gpu_pmu_kbase", **NO_LIMITS)
         self.gpu = self.kbase.plug()
         self.pmu = wait_for_pmu(self.gpu.name)
 
-    def watch(self):
+    def open_group(self):
         return self.keep(self.pmu.group(*KINDS, LOST))
 
     def assertTraced(self, counts, truth):
@@ -46,8 +48,27 @@ class SlotsCase(FeedCase):
         self.assertEqual(counts[LOST], 0)
 
     def let_suspend(self):
-        self.gpu.keep_awake(False)
         self.pmu.wait_for_state("suspended")
+
+    def reload(self):
+        rmmod("gpu_pmu_kbase")
+        modprobe("gpu_pmu_kbase", **NO_LIMITS)
+
+    def hold_two(self, slot=VERTEX_SLOT):
+        self.gpu.hold(slot)
+        self.gpu.hold(slot)
+
+    def finish(self, count=1):
+        self.gpu.do(*[f"finish {VERTEX_SLOT}"] * count)
+
+    def marked(self):
+        """Returns the events that are marked when they count for a moment."""
+        events = {name: self.pmu.open(name, read_format=TIMES) for name in KINDS}
+        time.sleep(0.002)
+        marked = {name for name, event in events.items() if event.times().marked}
+        for event in events.values():
+            event.close()
+        return marked
 
     def assertIdle(self, group):
         before = group.read()
@@ -79,7 +100,7 @@ class Slots(SlotsCase):
 
     def test_overlapping_jobs_count_once_and_watching_wakes_nothing(self):
         self.let_suspend()
-        power_ons, group = self.gpu.truth()["power-ons"], self.watch()
+        power_ons, group = self.gpu.truth()["power-ons"], self.open_group()
         self.assertIdle(group)
         self.assertEqual(self.gpu.truth()["power-ons"], power_ons)
         self.assertExact(group)
@@ -87,7 +108,7 @@ class Slots(SlotsCase):
     def test_a_job_that_runs_at_the_open_is_counted(self):
         self.gpu.hold()
         began = time.monotonic_ns()
-        group = self.watch()
+        group = self.open_group()
         time.sleep(0.02)
         counts = group.read()
         self.assertBetween(20 * MS, counts[RENDER], time.monotonic_ns() - began)
@@ -110,20 +131,112 @@ class Slots(SlotsCase):
                             for line in self.log.lines()))
 
 
-class Doubts(SlotsCase):
+class Evidence(SlotsCase):
+    """The GPU stays awake, but the driver holds a runtime PM reference only for its work."""
+
+    quick_kernels = ("6.12",)
+
     def setUp(self):
         super().setUp()
         self.gpu.keep_awake()
 
-    def hold_two(self):
-        self.gpu.hold()
-        self.gpu.hold()
+    def test_a_job_that_is_evicted_for_good_ends_at_the_next_read(self):
+        group = self.open_group()
+        self.hold_two()
+        self.gpu.do(f"kill {VERTEX_SLOT}")
+        self.assertGreater(group.read()[LOST], 0)
+        group.read()
+        self.assertIdle(group)
+        self.assertExact(group)
 
-    def finish(self, count=1):
-        self.gpu.do(*[f"finish {VERTEX_SLOT}"] * count)
+    def test_beside_other_work_it_is_marked_after_a_time_slice(self):
+        write("/sys/module/gpu_pmu_kbase/parameters/time_slice_ms", 20)
+        self.gpu.hold()
+        self.hold_two(FRAGMENT_SLOT)
+        self.gpu.do(f"kill {FRAGMENT_SLOT}")
+        time.sleep(0.03)
+        self.assertEqual(self.marked(), {FRAGMENT})
+        self.finish()
+        self.assertEqual(self.marked(), set())
+
+    def test_loading_beside_an_idle_gpu_marks_nothing(self):
+        self.reload()
+        self.gpu.hold()
+        self.assertEqual(self.marked(), set())
+
+    def test_loading_amid_a_job_marks_what_is_unknown(self):
+        self.gpu.hold()
+        self.reload()
+        self.assertEqual(self.marked(), set(KINDS))
+        self.hold_two(COMPUTE_SLOT)
+        self.assertEqual(self.marked(), {FRAGMENT})
+        self.gpu.do("reset")
+        self.assertEqual(self.marked(), set())
+
+
+class RandomFaults(SlotsCase, RightOrMarkedAtRest):
+    kernels = ("6.1", "6.12", "newest")
+
+    def setUp(self):
+        super().setUp()
+        self.gpu.keep_awake()
+        self.rates = {f"{self.pmu.name}/{event}/": int(event != FRAGMENT) for event in KINDS}
+
+    def next_job(self, dice):
+        """Two jobs in a row that fill the slot show how many it has."""
+        time.sleep(dice.uniform(0.1, 0.3))
+        for _ in range(2):
+            self.gpu.hold()
+            self.finish()
+
+    def reload_amid_work(self, dice):
+        self.reload()
+        self.next_job(dice)
+
+    def stop_with_a_job_queued(self, dice):
+        self.gpu.hold()
+        if dice.getrandbits(1):
+            self.gpu.do(f"soft-stop {VERTEX_SLOT}")
+            self.finish()
+        else:
+            self.gpu.do(f"fault {VERTEX_SLOT}")
+        self.next_job(dice)
+
+    def evict(self, verb):
+        def fault(dice):
+            slot = dice.choice((FRAGMENT_SLOT, VERTEX_SLOT, COMPUTE_SLOT))
+            self.hold_two(slot)
+            self.gpu.do(f"{verb} {slot}")
+        return fault
+
+    def test_a_run_with_no_fault_is_not_marked(self):
+        self.reload()
+        self.gpu.hold()
+        self.check_clean_run(self.rates, slack=READ_SLACK)
+
+    def test_rows_under_load_are_right_or_marked(self):
+        self.gpu.hold()
+        self.check_random_faults(self.rates, [self.reload_amid_work, self.stop_with_a_job_queued],
+                                 slack=READ_SLACK)
+
+    def test_rows_at_rest_are_right_or_marked(self):
+        self.check_faults_at_rest(self.rates, [self.evict("kill"), self.evict("drop")],
+                                  lambda: self.gpu.truth()["busy-most-ns"])
+
+
+class Doubts(SlotsCase):
+    """Under the power policy always_on, runtime PM tells nothing."""
+
+    def setUp(self):
+        super().setUp()
+        self.gpu.do("always-on")
+
+    def let_suspend(self):
+        self.gpu.do("on-demand")
+        super().let_suspend()
 
     def test_a_reset_ends_every_job(self):
-        group = self.watch()
+        group = self.open_group()
         self.hold_two()
         self.gpu.do("reset")
         self.assertIdle(group)
@@ -131,7 +244,7 @@ class Doubts(SlotsCase):
         self.assertEqual(group.read()[LOST], 0)
 
     def test_soft_stopped_jobs_start_again(self):
-        group = self.watch()
+        group = self.open_group()
         for count in (1, 2):
             for _ in range(count):
                 self.gpu.hold()
@@ -144,7 +257,7 @@ class Doubts(SlotsCase):
         self.assertTraced(group.read(), self.gpu.truth())
 
     def test_an_evicted_job_that_starts_again_is_not_counted_twice(self):
-        group = self.watch()
+        group = self.open_group()
         self.hold_two()
         self.gpu.do(f"fault {VERTEX_SLOT}")
         self.finish()
@@ -165,18 +278,18 @@ class Doubts(SlotsCase):
             self.hold_two()
             self.finish(2)
 
-        group = self.watch()
+        group = self.open_group()
         for settle in (let_time_out, fill_the_slot, self.let_suspend):
             self.hold_two()
             self.gpu.do(f"drop {VERTEX_SLOT}")
             busy = group.read()[RENDER]
-            self.assertTrue(is_flagged(self.watch()))
+            self.assertTrue(is_flagged(self.open_group()))
             self.assertEqual(group.read()[RENDER], busy)
             settle()
             self.assertExact(group)
 
     def test_a_job_with_no_end_is_not_busy_for_ever(self):
-        group = self.watch()
+        group = self.open_group()
         self.gpu.hold()
         set_timeout(20)
         wait_until(lambda: group.read()[LOST], "the job to be given up")
@@ -195,7 +308,7 @@ class Doubts(SlotsCase):
             first, second = group.read(), group.read()
             return second[RENDER] > first[RENDER] and second[LOST] > first[LOST]
 
-        group = self.watch()
+        group = self.open_group()
         set_timeout(300)
         self.gpu.hold()
         wait_until(is_busy_and_flagged, "the doubt to begin")
@@ -204,17 +317,16 @@ class Doubts(SlotsCase):
         self.assertExact(group)
 
     def test_loading_in_the_middle_of_a_job_is_flagged(self):
-        rmmod("gpu_pmu_kbase")
         self.hold_two()
-        modprobe("gpu_pmu_kbase", job_timeout_ms=0)
-        group = self.watch()
+        self.reload()
+        group = self.open_group()
         self.assertTrue(is_flagged(group))
         self.finish(2)
         self.let_suspend()
         self.assertExact(group)
 
     def test_unbinding_in_the_middle_of_a_job(self):
-        group = self.watch()
+        group = self.open_group()
         self.gpu.hold()
         self.gpu.unbind()
         self.assertEqual((self.pmu["state"], is_flagged(group)), ("detached", True))

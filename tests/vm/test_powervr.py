@@ -2,13 +2,15 @@
 """The PowerVR back end, against a model of the firmware and the vendor's driver."""
 
 import random
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import perf
+from harness.at_rest import RightOrMarkedAtRest
 from harness.case import MS, GuestCase, modprobe, read, rmmod, since, wait_until, write
-from harness.pmu import BUSY_EVENTS, all_pmus, attached_pmus, wait_for_pmu
+from harness.pmu import BUSY_EVENTS, TIMES, all_pmus, attached_pmus, wait_for_pmu
 from harness.powervr import DEVICE, FILES, US, Step, job, play, script, truth
 
 BACK_END, DRIVER = "gpu_pmu_powervr", "model_pvrsrvkm"
@@ -42,6 +44,32 @@ FRAME = job("TA", 0, 300) + job("3D", 200, 642)
 EVERY_MASTER = FRAME + job("CDM", 600, 700, 1) + job("TQ2D", 680, 800, 2)
 
 
+class SteadyLoad:
+    """Compute jobs that overlap, so that one is always running and none is overdue."""
+
+    def __init__(self):
+        # Hold it to keep the present job running.
+        self.lock = threading.Lock()
+        self._job = 1
+        self._closed = threading.Event()
+        play([Step(0, "CDM", "begin", self._job)])
+        self._thread = threading.Thread(target=self._run)
+        self._thread.start()
+
+    def next_job(self, begin="sent", end="sent", skew=0):
+        old, self._job = self._job, self._job % 200 + 1
+        play([Step(0, "CDM", "begin", self._job, begin, skew), Step(100, "CDM", "end", old, end)])
+
+    def _run(self):
+        while not self._closed.wait(0.1):
+            with self.lock:
+                self.next_job()
+
+    def close(self):
+        self._closed.set()
+        self._thread.join()
+
+
 class PowerVRCase(GuestCase):
     def load(self, driver=DRIVER, back_end=BACK_END, **parameters):
         modprobe("model_rogue", **parameters)
@@ -52,8 +80,13 @@ class PowerVRCase(GuestCase):
         self.load(driver, **parameters)
         self.watch()
 
+    def start_without_runtime_pm(self, **parameters):
+        """Only time then shows that no work is left from before the back end was loaded."""
+        self.start(runtime_pm=0, **parameters)
+        time.sleep(LONGEST_WORK_US / 1e6)
+
     def keep_awake(self):
-        """An empty kick shows that tracing is on, without which a GPU that is awake is flagged."""
+        """An empty kick shows that tracing is on."""
         write(POWER, "on")
         play(job("NULL", 0, 0))
 
@@ -64,6 +97,24 @@ class PowerVRCase(GuestCase):
             if truth()["latency"] < LATENCY // 2:
                 return result
         self.fail("the model never sent its events on time")
+
+    def within(self, limit_ns, attempt):
+        """Repeats an attempt that a stall of the guest has made too long to be judged."""
+        for _ in range(20):
+            began = time.monotonic_ns()
+            result = attempt()
+            if time.monotonic_ns() - began < limit_ns:
+                return result
+        self.fail(f"no attempt took less than {limit_ns} ns")
+
+    def marked(self):
+        """Returns the events that are marked when they count for a moment."""
+        events = {name: self.pmu.open(name, read_format=TIMES) for name in BUSY}
+        time.sleep(0.002)
+        marked = {name for name, event in events.items() if event.times().marked}
+        for event in events.values():
+            event.close()
+        return marked
 
     def watch(self):
         self.pmu = wait_for_pmu(DEVICE, source="powervr")
@@ -168,37 +219,38 @@ class Intervals(PowerVRCase):
         self.keep_awake()
 
     def begin(self, work="CDM"):
-        self.began = time.monotonic_ns()
         play([Step(0, work, "begin", 1)])
 
-    def assertUnflagged(self, lost):
-        """A guest that stalls can make the job overdue."""
-        if time.monotonic_ns() - self.began < LONGEST_WORK_US * US:
-            self.assertEqual(lost, 0)
-
-    def test_perf_stat_attaches_to_a_running_job(self):
+    def test_perf_stat_attaches_to_running_work(self):
         self.load_awake()
-        self.begin()
+        load = self.keep(SteadyLoad())
         rows = perf.stat_rows([f"gpu_pmu/{COMPUTE}/", f"gpu_pmu/{LOST}/"], "sleep 1.2", "-I", 400)
-        self.assertUnflagged(sum(int(row[1]) for row in rows if LOST in row[3]))
+        load.close()
+        self.assertEqual(sum(int(row[1]) for row in rows if LOST in row[3]), 0)
         intervals = [(int(row[1]), int(row[4])) for row in rows if COMPUTE in row[3]]
         self.assertGreater(sum(length for _, length in intervals), 1000 * MS)
         for busy, length in intervals:
             self.assertBetween(length - DELAY, busy, length + DELAY)
 
     def test_a_long_job_counts_only_from_the_open_on(self):
+        def attempt():
+            self.begin()
+            time.sleep(1)
+            before = time.monotonic_ns()
+            self.watch()
+            opened = time.monotonic_ns()
+            time.sleep(0.1)
+            ending = time.monotonic_ns()
+            play([Step(0, "CDM", "end", 1)])
+            counted = self.group.read()
+            self.group.close()
+            return ending - opened, counted, time.monotonic_ns() - before + DELAY
+
         self.load_awake()
-        self.begin()
-        time.sleep(1)
-        before = time.monotonic_ns()
+        least, counted, most = self.within(LONGEST_WORK_US * US, attempt)
+        self.assertBetween(least, counted[COMPUTE], most)
+        self.assertEqual(counted[LOST], 0)
         self.watch()
-        opened = time.monotonic_ns()
-        time.sleep(0.1)
-        ending = time.monotonic_ns()
-        play([Step(0, "CDM", "end", 1)])
-        counted = self.group.read()
-        self.assertBetween(ending - opened, counted[COMPUTE], time.monotonic_ns() - before + DELAY)
-        self.assertUnflagged(counted[LOST])
         self.assertExact()
 
     def test_a_job_that_was_read_on_the_way_has_an_exact_total(self):
@@ -234,29 +286,34 @@ class Intervals(PowerVRCase):
         self.load()
         pmu = wait_for_pmu(DEVICE)
         play(FRAME)
-        began = time.monotonic()
-        play([*job("CDM", 0, 300_000, 1), Step(300_000, "TDM", "end", 2, "spurious")],
-             round_us=300_000, batch_us=0)
-        pmu.wait_for_state("suspended")
-        time.sleep(DELAY / 1e9)
-        self.watch()
-        write(FILES / "control", "fetch")
-        counted = self.group.read()
-        self.assertEqual(counted[ANY], 0)
-        if time.monotonic() - began < OVERDUE_SECONDS:
-            self.assertEqual(counted, NOTHING)
+
+        def attempt():
+            play([*job("CDM", 0, 300_000, 1), Step(300_000, "TDM", "end", 2, "spurious")],
+                 round_us=300_000, batch_us=0)
+            pmu.wait_for_state("suspended")
+            time.sleep(DELAY / 1e9)
+            self.watch()
+            write(FILES / "control", "fetch")
+            counted = self.group.read()
+            self.group.close()
+            return counted
+
+        self.assertEqual(self.within(OVERDUE_SECONDS * 1000 * MS, attempt), NOTHING)
 
     def test_a_begin_event_that_waits_for_the_end(self):
         """The driver fetches events when work completes, and a lone job causes no fetch before."""
         self.load_awake()
         self.watch()
-        began = time.monotonic()
-        play([Step(0, "CDM", "begin", 1)], batch_us=0)
-        time.sleep(2 * DELAY / 1e9)
-        self.assertBlind()
-        play([Step(0, "CDM", "end", 1)])
-        if time.monotonic() - began < OVERDUE_SECONDS:
-            self.assertEqual(self.group.read()[COMPUTE], truth()[COMPUTE])
+
+        def attempt():
+            counted, true = self.group.read(), truth()
+            play([Step(0, "CDM", "begin", 1)], batch_us=0)
+            time.sleep(2 * DELAY / 1e9)
+            self.assertBlind()
+            play([Step(0, "CDM", "end", 1)])
+            return since(self.group.read(), counted)[COMPUTE], since(truth(), true)[COMPUTE]
+
+        self.assertEqual(*self.within(OVERDUE_SECONDS * 1000 * MS, attempt))
         self.assertExact()
 
     def test_a_job_that_is_overtaken_before_it_begins(self):
@@ -307,8 +364,59 @@ class Intervals(PowerVRCase):
         play(FRAME)
         self.pmu.wait_for_state("suspended")
         self.assertGreater(self.group.read()[LOST], 0)
-        self.keep_awake()
+        self.begin()
         self.assertBlind()
+
+    def test_one_job_after_tracing_was_turned_off_is_flagged(self):
+        self.load_awake()
+        self.watch()
+        write(TRACING, 0)
+        time.sleep(DELAY / 1e9)
+        play(FRAME)
+        wait_until(lambda: self.group.read()[LOST], "the interrupt to be left unexplained")
+
+    def test_a_long_job_after_tracing_was_turned_off_is_marked_while_it_runs(self):
+        self.start()
+        self.assertExact()
+        self.pmu.wait_for_state("suspended")
+        write(TRACING, 0)
+        self.begin()
+        time.sleep(DELAY / 1e9)
+        self.assertEqual(self.marked(), set(BUSY))
+
+    def test_interrupts_as_the_gpu_winds_down_are_not_flagged(self):
+        def attempt():
+            play(FRAME)
+            lost = self.group.read()[LOST]
+            for _ in range(3):
+                write(FILES / "control", "interrupt")
+            self.group.read()
+            return lost
+
+        self.load_awake()
+        self.watch()
+        lost = self.within(LATENCY, attempt)
+        time.sleep(2 * DELAY / 1e9)
+        self.assertEqual(self.group.read()[LOST], lost)
+
+    def test_a_job_whose_start_was_lost_in_a_gap_is_marked_while_it_runs(self):
+        self.load_awake()
+        play([Step(0, "CDM", "begin", 1, "dropped"), *job("TA", 100, 200, 2)])
+        self.assertIn(COMPUTE, self.marked())
+        time.sleep(LONGEST_WORK_US / 1e6)
+        self.assertIn(COMPUTE, self.marked())
+        play([Step(0, "CDM", "end", 1)])
+        self.assertEqual(self.marked(), set())
+
+    def test_work_of_an_unknown_type_does_not_mark_any(self):
+        def attempt():
+            self.begin("FUTURE")
+            marked = self.marked()
+            play([Step(0, "FUTURE", "end", 1)])
+            return marked
+
+        self.load_awake()
+        self.assertEqual(self.within(LONGEST_WORK_US * US, attempt), set(BUSY) - {ANY})
 
     def test_tracing_that_is_turned_off_is_flagged_until_it_is_back(self):
         self.load_awake()
@@ -316,10 +424,77 @@ class Intervals(PowerVRCase):
         self.assertExact()
         write(TRACING, 0)
         self.assertGreater(self.measure(FRAME, 50, batch_us=1000)[0][LOST], 0)
+        # The driver has let go of the GPU, so 0 is right.
+        self.assertEqual(self.marked(), set())
+        event = self.keep(self.pmu.open(COMPUTE, read_format=TIMES))
+        self.begin()
+        first = event.times()
         self.assertBlind()
+        self.assertEqual((event.times() - first).running, 0)
+        play([Step(0, "CDM", "end", 1)])
         write(TRACING, 1)
         play(FRAME)
         self.assertExact()
+
+
+class RandomFaults(GuestCase, RightOrMarkedAtRest):
+    kernels = ("6.1", "6.12", "newest")
+    # A row can be off by the delay, so it must be longer than that to show anything.
+    ROWS = {"interval_ms": 500, "slack": DELAY}
+
+    def setUp(self):
+        super().setUp()
+        for module in (DRIVER, BACK_END):
+            modprobe(module)
+        name = wait_for_pmu(DEVICE).name
+        self.rates = {f"{name}/{COMPUTE}/": 1, f"{name}/{ANY}/": 1, f"{name}/{COPY}/": 0}
+
+    def for_two_rows(self, load, spoil):
+        """Returns a fault that spoils the job which then runs for longer than two rows."""
+        def fault(dice):
+            with load.lock:
+                spoil()
+                time.sleep(dice.uniform(1, 1.3))
+        return fault
+
+    def test_a_run_with_no_fault_is_not_marked_but_for_its_end(self):
+        self.keep(SteadyLoad())
+        totals, intervals = self.watch(self.rates, lambda: time.sleep(2), interval_ms=500)
+        self.assertEqual([row for row in intervals if row.marked and row.time < intervals[-1].time],
+                         [])
+        self.assertRightOrMarked(totals + intervals, self.rates, 0.01, DELAY)
+
+    def test_rows_under_load_are_right_or_marked(self):
+        def reload():
+            rmmod(BACK_END)
+            modprobe(BACK_END)
+            play(job("NULL", 0, 0))
+
+        def begin_untraced():
+            write(TRACING, 0)
+            for _ in range(40):
+                load.next_job()
+            write(TRACING, 1)
+            play(job("NULL", 0, 0))
+
+        load = self.keep(SteadyLoad())
+        spoilers = (reload, begin_untraced, lambda: load.next_job(begin="dropped"),
+                    lambda: load.next_job(end="dropped"),
+                    lambda: load.next_job(skew=3_600_000_000))
+        self.check_random_faults(self.rates, [self.for_two_rows(load, each) for each in spoilers],
+                                 calm=0.8, **self.ROWS)
+
+    def test_rows_at_rest_are_right_or_marked(self):
+        def lose_an_end_and_rest(dice):
+            play(job(dice.choice(("CDM", "TDM")), 0, 500, 1,
+                     end=dice.choice(("silent", "dropped"))))
+            time.sleep(dice.uniform(0.3, 0.6))
+            write(POWER, "auto")
+            wait_for_pmu(DEVICE).wait_for_state("suspended")
+            write(POWER, "on")
+
+        write(POWER, "on")
+        self.check_faults_at_rest(self.rates, [lose_an_end_and_rest], lambda: truth()[ANY])
 
 
 class Clocks(PowerVRCase):
@@ -333,18 +508,22 @@ class Clocks(PowerVRCase):
 
         # Open work counts on by the clock, so a wrong one shows here.
         self.keep_awake()
-        before, earliest = self.group.read(), time.monotonic_ns()
-        play([Step(0, "CDM", "begin", 1)])
-        latest = time.monotonic_ns()
-        time.sleep(0.4)
-        least = time.monotonic_ns() - latest - DELAY
-        counted = since(self.group.read(), before)
-        most = time.monotonic_ns() - earliest
-        play([Step(0, "CDM", "end", 1)])
+
+        def attempt():
+            before, earliest = self.group.read(), time.monotonic_ns()
+            play([Step(0, "CDM", "begin", 1)])
+            latest = time.monotonic_ns()
+            time.sleep(0.4)
+            least = time.monotonic_ns() - latest - DELAY
+            counted = since(self.group.read(), before)
+            most = time.monotonic_ns() - earliest
+            play([Step(0, "CDM", "end", 1)])
+            return least, counted, most
+
+        least, counted, most = self.within(LONGEST_WORK_US * US, attempt)
         write(POWER, "auto")
-        if most < LONGEST_WORK_US * US:
-            self.assertBetween(least, counted[COMPUTE], most)
-            self.assertEqual(counted[LOST], 0)
+        self.assertBetween(least, counted[COMPUTE], most)
+        self.assertEqual(counted[LOST], 0)
 
     def test_the_guests_own_monotonic_clock(self):
         self.start(clock="mono")
@@ -470,12 +649,11 @@ class Streams(PowerVRCase):
     def test_a_long_job_counts_in_full(self):
         self.start()
         length = LONGEST_WORK_US + 200_000
-        began = time.monotonic()
-        counted, true = self.measure(job("CDM", 0, length), 1, round_us=length)
+        counted, true = self.within(
+            OVERDUE_SECONDS * 1000 * MS,
+            lambda: self.measure(job("CDM", 0, length), 1, round_us=length))
         self.assertEqual(true[COMPUTE], length * US)
-        # A guest that stalls can make its end overdue.
-        if not counted[LOST] or time.monotonic() - began < OVERDUE_SECONDS:
-            self.assertEqual(counted, true)
+        self.assertEqual(counted, true)
 
     def test_work_that_hangs_on_a_gpu_that_stays_awake(self):
         self.start()
@@ -487,7 +665,7 @@ class Streams(PowerVRCase):
 
     def test_a_start_stamped_long_ago(self):
         # A suspend between the two times would give the start away.
-        self.start(runtime_pm=0)
+        self.start_without_runtime_pm()
         self.keep_awake()
         self.assertFlagged([Step(0, "3D", "begin", skew=-(OVERDUE_SECONDS + 1) * 1_000_000),
                             Step(500, "3D", "end")])
@@ -495,19 +673,33 @@ class Streams(PowerVRCase):
 
     def test_an_end_without_a_start_counts_nothing(self):
         self.start()
-        counted, true = self.measure([Step(50, "CDM", "end", 1, "spurious"),
-                                      Step(250, "3D", "end", 2, "spurious"), *FRAME])
-        self.assertEqual(counted, {**true, LOST: 2})
+        for end in (Step(50, "CDM", "end", 1, "spurious"), Step(250, "3D", "end", 2, "spurious")):
+            counted, true = self.measure([end, *FRAME])
+            self.assertEqual(counted, {**true, LOST: 1})
 
     def test_work_that_began_before_the_back_end_loaded(self):
+        def attempt():
+            play([Step(0, "3D", "begin")])
+            modprobe(BACK_END)
+            self.pmu = wait_for_pmu(DEVICE)
+            # This shows that tracing is on, and that the compute master has no older work.
+            play(job("CDM", 0, 100, 1))
+            marked = self.marked()
+            play([Step(0, "3D", "end")])
+            marked_afterwards = self.marked()
+            rmmod(BACK_END)
+            return marked, marked_afterwards
+
         modprobe(DRIVER)
         write(POWER, "on")
-        play([Step(0, "3D", "begin")])
+        self.assertEqual(self.within(LONGEST_WORK_US * US, attempt), (set(BUSY) - {COMPUTE}, set()))
+
+    def test_loading_beside_an_idle_gpu_that_is_awake_marks_nothing(self):
+        modprobe(DRIVER)
+        write(POWER, "on")
         modprobe(BACK_END)
         self.watch()
-        self.keep_awake()
-        counted, _ = self.measure([Step(500, "3D", "end")])
-        self.assertEqual(counted, {**NOTHING, LOST: 1})
+        self.assertEqual(self.marked(), set())
         self.assertExact()
 
     def test_work_that_ended_while_no_event_was_open(self):
@@ -521,23 +713,22 @@ class Streams(PowerVRCase):
         self.assertExact()
 
     def test_a_batch_that_arrives_after_the_suspend(self):
-        self.start()
-        write(POWER, "on")
-        began = time.monotonic_ns()
-        # The job's start arrives in time, and its end does not.
-        play([*job("CDM", 0, 100, 1), Step(900, "TDM", "begin", 4)])
-        play([Step(0, "TDM", "end", 4), *job("TA", 100, 300, 2)], batch_us=0)
-        write(POWER, "auto")
-        self.pmu.wait_for_state("suspended")
-        meanwhile = self.group.read()
+        def attempt():
+            write(POWER, "on")
+            first, true = self.group.read(), truth()
+            # The job's start arrives in time, and its end does not.
+            play([*job("CDM", 0, 100, 1), Step(900, "TDM", "begin", 4)])
+            play([Step(0, "TDM", "end", 4), *job("TA", 100, 300, 2)], batch_us=0)
+            write(POWER, "auto")
+            self.pmu.wait_for_state("suspended")
+            meanwhile = since(self.group.read(), first)
+            write(FILES / "control", "fetch")
+            return meanwhile, since(self.group.read(), first), since(truth(), true)
 
-        write(FILES / "control", "fetch")
-        counted, true = self.group.read(), truth()
-        # A guest that stalls can outlast the back end's patience.
-        if time.monotonic_ns() - began < LATENCY:
-            self.assertEqual((meanwhile[ANY], counted[LOST]), (100 * US, 0))
-        if not counted[LOST]:
-            self.assertEqual(counted, {LOST: 0, **{name: true[name] for name in BUSY}})
+        self.start()
+        meanwhile, counted, true = self.within(LATENCY, attempt)
+        self.assertEqual(meanwhile[ANY], 100 * US)
+        self.assertEqual(counted, {LOST: 0, **{name: true[name] for name in BUSY}})
         self.assertEqual(self.pmu["state"], "suspended")
 
     def test_a_ring_that_overflows_is_flagged(self):
@@ -626,7 +817,7 @@ class Lifetime(PowerVRCase):
         self.assertRefused("two pvrsrvkm GPUs")
 
     def test_a_platform_without_runtime_pm_or_a_listed_interrupt(self):
-        self.start(runtime_pm=0, has_irq=0)
+        self.start_without_runtime_pm(has_irq=0)
         self.keep_awake()
         self.assertEqual(self.pmu["unseen"], "work-after-tracing-stops")
         asleep = self.keep(self.pmu.open("suspended-time"))

@@ -12,11 +12,11 @@ from harness.sched import (ANY, COMPUTE, COPY, GROUPS, LOST, MEDIA, RENDER, RING
                            Ring, SchedCase, attached_hooks, rings)
 from harness.sleep import system_sleep
 
-# Beside render-group-busy and any-engine-group-busy.
-EXTRA_EVENTS = {"amdgpu": {COMPUTE, COPY, MEDIA}, "xe": {COMPUTE, COPY, MEDIA},
-                "v3d": {COMPUTE, COPY}, "powervr": {COMPUTE, COPY}, "amdxdna": {COMPUTE},
-                "rocket": {COMPUTE}, "ethosu": {COMPUTE}}
-COMMON_EVENTS = {RENDER, ANY, LOST, "interrupts", "resets", "suspended-time"}
+# The other drivers have render-group-busy.
+OWN_EVENTS = {"amdgpu": {RENDER, COMPUTE, COPY, MEDIA}, "xe": {RENDER, COMPUTE, COPY, MEDIA},
+              "v3d": {RENDER, COMPUTE, COPY}, "powervr": {RENDER, COMPUTE, COPY},
+              "amdxdna": {COMPUTE}, "rocket": {COMPUTE}, "ethosu": {COMPUTE}}
+COMMON_EVENTS = {ANY, LOST, "interrupts", "resets", "suspended-time"}
 # Three drivers have no names of their own, only those of devices.
 UNKNOWN_RINGS = {"etnaviv-gpu": [], "rocket": [], "ethosu": [],
                  "powervr": [Ring("pvr-queue", "other", "mystery")] * (KERNEL != "6.1")}
@@ -37,7 +37,7 @@ class Groups(SchedCase):
                 self.assertEqual((meter.pmu["method"], meter.pmu["partition"]),
                                  ("outstanding", "0"))
                 self.assertEqual(meter.pmu.events(),
-                                 COMMON_EVENTS | EXTRA_EVENTS.get(gpu.driver, set()))
+                                 COMMON_EVENTS | OWN_EVENTS.get(gpu.driver, {RENDER}))
                 self.assertEqual(meter.pmu["unseen"].splitlines(),
                                  UNSEEN.get(gpu.driver, "").split())
                 self.assertFalse(any(meter.read().values()), "credited with another GPU's jobs")

@@ -5,12 +5,10 @@ import os
 import signal
 import time
 
-from harness.case import LONGEST, MS, modprobe, read, write
-from harness.sched import (ABANDON, ANY, EMERGENCY_STOP, ERROR, LOST, NO_FENCE, RESTART, RESUBMIT,
-                           STOP, TIMED, TIMEOUT, Gpu, SchedCase)
+from harness.case import LONGEST, MS, modprobe, read, rmmod, write
+from harness.sched import (ABANDON, ANY, EMERGENCY_STOP, ERROR, JOB_TIMEOUT_MS, LOST, NO_FENCE,
+                           RESTART, RESUBMIT, STOP, TABLE_SIZE, TIMED, TIMEOUT, Gpu, SchedCase)
 
-JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
-TABLE_SIZE = 4096
 # PowerVR's jobs begin at another tracepoint than the others'.
 DRIVERS = ("amdgpu", "powervr")
 
@@ -132,7 +130,7 @@ class Losses(SchedCase):
                 client.release()
                 self.assertRecovered(meter, client)
 
-    def test_a_job_from_before_the_module_is_flagged_when_it_ends(self):
+    def test_an_earlier_job_that_no_file_leads_to_is_flagged_when_it_ends(self):
         modprobe("model_sched")
         clients = [self.client(Gpu(driver)) for driver in DRIVERS]
         for client in clients:
@@ -151,6 +149,62 @@ class Losses(SchedCase):
         modprobe("gpu_pmu_sched")
         client.release()
         self.assertRight(self.meter(client.gpu))
+
+
+class EarlierJobs(SchedCase):
+    """Jobs that began before the module was loaded."""
+
+    quick_kernels = ("6.12",)
+
+    def test_they_count_from_the_load(self):
+        modprobe("model_sched")
+        gpus = [Gpu(driver, fences, "depth=2")
+                for driver in DRIVERS for fences in ("buffers", "sync-objects")]
+        idle = Gpu("amdgpu", "buffers")
+        self.client(idle).run(0, MS)
+        clients = [self.client(gpu) for gpu in gpus]
+        for client in clients:
+            # The buffer then has only the fence of the last, which has yet to start.
+            client.hold(0, 2)
+            client.submit(0, MS)
+        modprobe("gpu_pmu_sched")
+
+        self.assertIdle(self.meter(idle))
+        for client in clients:
+            with self.subTest(driver=client.gpu.driver, options=client.gpu.options):
+                meter = self.meter(client.gpu)
+                self.assertGreaterEqual(self.assertIntervalRight(meter, events=[ANY])[ANY], 5 * MS)
+                client.release()
+                client.gpu.wait_for("finished", 3)
+                self.assertEqual(meter.read()[LOST], 0)
+                self.assertRecovered(meter, client)
+
+    def test_a_closed_file_s_job_is_found_beside_an_open_one_s(self):
+        modprobe("model_sched")
+        gpu = Gpu("amdgpu", "buffers", "depth=1")
+        gone, waiting = self.client(gpu), self.client(gpu)
+        gone.hold()
+        gone.close()
+        waiting.submit(0, MS)
+        modprobe("gpu_pmu_sched")
+        self.assertGreaterEqual(self.assertIntervalRight(self.meter(gpu))[ANY], 5 * MS)
+
+
+class Reloads(SchedCase):
+    def test_no_job_is_left_over_or_missed_when_loading_amid_many(self):
+        modprobe("model_sched")
+        clients = [self.client(Gpu(driver, "buffers", "in-order", "depth=3")) for driver in DRIVERS]
+        for _ in range(5):
+            for client in clients:
+                client.submit(0, 2 * MS, count=500)
+            modprobe("gpu_pmu_sched")
+            for client in clients:
+                meter = self.meter(client.gpu)
+                client.run(0, MS)
+                self.assertEqual(meter.read()[LOST], 0)
+                self.assertRecovered(meter, client)
+                meter.close()
+            rmmod("gpu_pmu_sched")
 
 
 class LongJobs(SchedCase):

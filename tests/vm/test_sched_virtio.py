@@ -9,7 +9,7 @@ import subprocess
 import time
 
 from harness import perf, stock, virtio
-from harness.case import GuestCase, wait_until, write
+from harness.case import GuestCase, modprobe, rmmod, wait_until, write
 from harness.pmu import attached_pmus
 from harness.sched import ANY, LOST, RENDER, Gpu, SchedCase
 
@@ -71,6 +71,18 @@ class OpenGl(GuestCase):
             self.assertEqual(lost[0], "0")
             total += union
         self.assertGreater(total, 0)
+
+    def test_loading_beside_a_running_program_leaves_no_job_behind(self):
+        program = subprocess.Popen([*virtio.GLMARK2, "--run-forever"], stdout=subprocess.DEVNULL)
+        self.addCleanup(program.kill)
+        wait_until(self.trace.has_fences, "glmark2 to start")
+        for _ in range(10):
+            rmmod("gpu_pmu_sched")
+            modprobe("gpu_pmu_sched")
+        program.kill()
+        program.wait()
+        self.trace.finished_spans()
+        self.assertEqual(perf.stat((RENDER, LOST), "sleep 0.1"), {RENDER: 0, LOST: 0})
 
     def test_record(self):
         path = perf.record(f"gpu_pmu/{RENDER}/", f"{shlex.join(virtio.GLMARK2)}; sleep 2",

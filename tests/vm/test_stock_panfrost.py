@@ -168,15 +168,19 @@ class Scheduler(PanfrostCase):
             self.assertBounded(since(counts, previous), on_hardware, began, time.monotonic_ns())
             began, first = next_began, self.gpu.truth()
 
-    def test_a_job_from_before_the_module_is_flagged(self):
+    def test_a_job_from_before_the_module_counts(self):
         self.gpu = self.keep(Panfrost())
         client = self.client()
         job = client.hold()
         self.load()
-        lost = self.keep(self.pmu.open(LOST))
+        began = time.monotonic_ns()
+        group = self.keep(self.pmu.group(RENDER, LOST))
+        time.sleep(0.05)
         client.finish()
         self.assertEqual(job.wait(), DONE)
-        self.assertGreater(lost.read(), 0)
+        counts = group.read()
+        self.assertBetween(50 * MS, counts[RENDER], time.monotonic_ns() - began)
+        self.assertEqual(counts[LOST], 0)
 
 
 class Sampler(PanfrostCase):

@@ -11,7 +11,7 @@ import errno
 import time
 
 from harness import v3d
-from harness.case import MS, PATIENCE, GuestCase, modprobe, since
+from harness.case import MS, PATIENCE, GuestCase, modprobe, rmmod, since
 from harness.pmu import wait_for_pmu
 from harness.sched import ANY, COMPUTE, COPY, GROUPS, LOST, RENDER
 from harness.stock import DONE, perf_stat, union
@@ -136,6 +136,19 @@ class V3d(GuestCase):
             self.finish(innocent)
             time.sleep(0.1)
         self.assertEqual(v3d.outcomes(), {"csd": ["reset", "done"], "tfu": ["reset"]})
+
+    def test_jobs_from_before_the_module_count(self):
+        self.start()
+        rmmod("gpu_pmu_sched")
+        jobs = self.client.draw(0, HELD), self.client.csd(HELD)
+        v3d.wait_for_start("render")
+        v3d.wait_for_start("csd")
+        tool("load")
+        with self.measured() as counts:
+            time.sleep(0.1)
+            v3d.release()
+            self.finish(*jobs)
+        self.assertGreaterEqual(counts[COMPUTE], 100 * MS)
 
     def test_watching_from_the_middle_of_a_job(self):
         """The jobs also outlast the driver's timeout, which spares them as they make progress."""

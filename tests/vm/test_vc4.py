@@ -4,12 +4,15 @@
 import time
 
 from harness import perf, vc4
+from harness.at_rest import READ_SLACK, RightOrMarkedAtRest
 from harness.case import (MS, GuestCase, loaded_modules, modprobe, read_counts, rmmod, wait_until,
                           write)
-from harness.pmu import BUSY_EVENTS, all_pmus
+from harness.pmu import BUSY_EVENTS, TIMES, all_pmus
 from harness.sleep import system_sleep
-from harness.vc4 import (ANY, DEVICE, FRAGMENT, GEOMETRY, HELD, LOST, NO_LIST, TRUTHS, command,
-                         submit, truth)
+from harness.vc4 import (ANY, DEVICE, FRAGMENT, GEOMETRY, GROUP, HELD, LOST, NO_LIST, TRUTHS,
+                         command, submit, truth)
+
+POWER = f"/sys/bus/platform/devices/{DEVICE}/power/control"
 
 
 class Vc4Case(GuestCase):
@@ -18,11 +21,11 @@ class Vc4Case(GuestCase):
             modprobe(module)
         return self.keep(vc4.Meter())
 
-    def assertInBounds(self, counts, first, last):
+    def assertInBounds(self, counts, first, last, late_ns=0):
         """Counting began between the first two truths, and ended between the last two."""
         for event, name in TRUTHS.items():
             low = last[0][f"{name}-inner"] - first[1][f"{name}-inner"]
-            high = last[1][f"{name}-outer"] - first[0][f"{name}-outer"]
+            high = last[1][f"{name}-outer"] - first[0][f"{name}-outer"] + late_ns
             self.assertTrue(low <= counts[event] <= high,
                             f"{event}: {counts[event]} is not between {low} and {high}")
 
@@ -118,16 +121,81 @@ class Counting(Vc4Case):
             self.assertEqual(meter.group.read()[LOST], 0)
             meter.close()
 
-    def test_a_job_from_before_the_back_end_is_flagged_when_it_ends(self):
+    def marked(self):
+        events = {name: vc4.pmu().open(name, read_format=TIMES) for name in TRUTHS}
+        time.sleep(0.002)
+        marked = {name for name, event in events.items() if event.times().marked}
+        for event in events.values():
+            event.close()
+        return marked
+
+    def test_a_job_from_before_the_back_end_is_marked_while_it_runs(self):
         modprobe("vc4")
         submit(NO_LIST, HELD)
-        submit(HELD, MS)
-        meter = self.start(["gpu_pmu_sched"])
-        for queue in ("render", "bin"):
-            meter.restart()
-            command("release", queue)
-            self.assertGreater(meter.read()[LOST], 0, queue)
-        self.assertRecovered(meter)
+        submit(HELD, HELD)
+        modprobe("gpu_pmu_sched")
+        self.assertEqual(self.marked(), set(TRUTHS))
+        command("release render")
+        self.assertEqual(self.marked(), {GEOMETRY, GROUP, ANY})
+        command("release bin")
+        self.assertEqual(self.marked(), set())
+
+    def test_a_unit_that_stays_silent_is_trusted_once_the_gpu_is_idle(self):
+        modprobe("vc4")
+        write(POWER, "on")
+        modprobe("gpu_pmu_sched")
+        self.assertEqual(self.marked(), set())
+
+        rmmod("gpu_pmu_sched")
+        submit(NO_LIST, HELD)
+        modprobe("gpu_pmu_sched")
+        command("release render")
+        command("wait")
+        wait_until(lambda: not self.marked(), "the driver to let go of the GPU")
+        self.assertRecovered(self.keep(vc4.Meter()))
+
+
+class RandomFaults(Vc4Case, RightOrMarkedAtRest):
+    kernels = ("6.1", "6.12", "newest")
+
+    def setUp(self):
+        super().setUp()
+        modprobe("vc4")
+        modprobe("gpu_pmu_sched")
+        self.rates = {f"{vc4.pmu().name}/{event}/": 1 for event in (FRAGMENT, GROUP, ANY)}
+
+    def next_frame(self):
+        submit(HELD, HELD)
+        command("release bin")
+        command("release render")
+
+    def reload(self, dice):
+        rmmod("gpu_pmu_sched")
+        modprobe("gpu_pmu_sched")
+        time.sleep(dice.uniform(0.2, 0.4))
+        self.next_frame()
+
+    def reset(self, dice):
+        submit(NO_LIST, HELD)
+        command("reset")
+
+    def rebind(self, dice):
+        submit(dice.choice((HELD, NO_LIST)), HELD)
+        vc4.set_bound("vc4-drm", False)
+        time.sleep(dice.uniform(0, 0.3))
+        vc4.set_bound("vc4-drm", True)
+
+    def test_a_run_with_no_fault_is_not_marked(self):
+        submit(NO_LIST, HELD)
+        self.check_clean_run(self.rates, slack=READ_SLACK)
+
+    def test_rows_under_load_are_right_or_marked(self):
+        submit(NO_LIST, HELD)
+        self.check_random_faults(self.rates, [self.reload, self.reset], rounds=5, slack=READ_SLACK)
+
+    def test_rows_at_rest_are_right_or_marked(self):
+        self.check_faults_at_rest(self.rates, [self.rebind, self.reset],
+                                  lambda: truth()["any-outer"])
 
 
 class Resets(Vc4Case):
@@ -195,8 +263,14 @@ class Lifetime(Vc4Case):
     def test_binding_the_drm_device_anew_under_jobs(self):
         meter = self.start()
         self.follow(meter, "submit none held", "submit held held")
+        before, began = truth(), time.monotonic_ns()
         vc4.set_bound("vc4-drm", False)
+        after, unbinding_ns = truth(), time.monotonic_ns() - began
         vc4.set_bound("vc4-drm", True)
+        time.sleep(0.05)
+        counts = meter.read()
+        self.assertGreater(counts[LOST], 0)
+        self.assertInBounds(counts, meter.first_truths, (before, after), late_ns=unbinding_ns)
         self.assertCountsAgain(meter)
 
     def test_unloading_either_module_under_jobs(self):

@@ -7,6 +7,7 @@
 #include <linux/debugfs.h>
 #include <linux/log2.h>
 #include <linux/math64.h>
+#include <linux/pm_runtime.h>
 #include <linux/seq_file.h>
 
 #include "model.h"
@@ -58,6 +59,8 @@ static int command_on_slot(struct gpu *gpu, const char *verb, unsigned int slot)
 		jobs_end_first(gpu, slot, false);
 	else if (!strcmp(verb, "fault"))
 		jobs_end_first(gpu, slot, true);
+	else if (!strcmp(verb, "kill"))
+		jobs_kill(gpu, slot);
 	else if (!strcmp(verb, "soft-stop"))
 		jobs_soft_stop(gpu, slot);
 	else if (!strcmp(verb, "drop"))
@@ -113,6 +116,13 @@ static int control_execute(void *data, char *text)
 		while (!err && count--)
 			err = jobs_add(gpu, slot, ns, beats);
 		return err;
+	}
+
+	if (sysfs_streq(text, "always-on"))
+		return pm_runtime_resume_and_get(&gpu->pdev->dev);
+	if (sysfs_streq(text, "on-demand")) {
+		pm_runtime_put_autosuspend(&gpu->pdev->dev);
+		return 0;
 	}
 
 	flags = gpu_lock(gpu);

@@ -190,15 +190,27 @@ void jobs_cancel(struct gpu *gpu, unsigned int slot)
 		jobs_end_first(gpu, slot, false);
 }
 
-void jobs_drop(struct gpu *gpu, unsigned int slot)
+static void free_jobs(struct gpu *gpu, unsigned int slot)
 {
 	struct job *job;
 
-	jobs_soft_stop(gpu, slot);
 	while ((job = first_job(gpu, slot))) {
 		list_del(&job->link);
 		free_job(gpu, job);
 	}
+}
+
+void jobs_drop(struct gpu *gpu, unsigned int slot)
+{
+	jobs_soft_stop(gpu, slot);
+	free_jobs(gpu, slot);
+}
+
+/* As when their process dies: only the running job's end is traced, and it looks like any other. */
+void jobs_kill(struct gpu *gpu, unsigned int slot)
+{
+	jobs_end_first(gpu, slot, true);
+	free_jobs(gpu, slot);
 }
 
 static void fill_slot(struct gpu *gpu, unsigned int slot)

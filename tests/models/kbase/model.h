@@ -167,6 +167,7 @@ void jobs_soft_stop(struct gpu *gpu, unsigned int slot);
 void jobs_end_first(struct gpu *gpu, unsigned int slot, bool evict_next);
 void jobs_cancel(struct gpu *gpu, unsigned int slot);
 void jobs_drop(struct gpu *gpu, unsigned int slot);
+void jobs_kill(struct gpu *gpu, unsigned int slot);
 struct traced_time jobs_traced_time(const struct gpu *gpu, unsigned int slot);
 
 /* node.c */

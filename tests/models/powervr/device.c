@@ -7,9 +7,12 @@
  *   play ROUNDS ROUND_NS BATCH_NS;STEP;STEP...
  *	Wakes the GPU and goes through the steps once a round, in real time. Their
  *	packets are traced after each BATCH_NS and at the end, or never if it is 0.
- *	A batch in which work ended comes with an interrupt.
+ *	A batch in which work ended comes with an interrupt. Work that is left running
+ *	keeps the GPU awake.
  *   submit
  *	Traces the submission of a job that the firmware does not start.
+ *   interrupt
+ *	Raises an interrupt that no work has caused, as for power management.
  *   fetch
  *	Traces the packets that are waiting, and does not wake the GPU.
  */
@@ -67,6 +70,7 @@ MODULE_PARM_DESC(sched_ahead_us, "If not 0, sched_clock() is CLOCK_MONOTONIC plu
  * @irq: its interrupt
  * @lock: protects the rest, and is held over a whole command. Process context.
  * @fw: its firmware
+ * @held_awake: work is running, and has a runtime PM reference between two plays
  * @fetched: the ordinal of the last packet traced
  * @interrupts: how often @irq was raised
  * @latency: the longest that a packet of the latest play took to be traced
@@ -77,6 +81,7 @@ struct rogue_gpu {
 	int irq;
 	struct mutex lock; /* outside runtime PM and the probes */
 	struct rogue_firmware fw;
+	bool held_awake;
 	u32 fetched;
 	u64 interrupts;
 	s64 latency;
@@ -126,13 +131,17 @@ static void sleep_until(u64 time)
 		fsleep(div_u64(left, NSEC_PER_USEC) + 1);
 }
 
+static void interrupt(struct rogue_gpu *gpu)
+{
+	gpu->interrupts++;
+	model_irq_raise(gpu->irq);
+}
+
 static void end_batch(struct rogue_gpu *gpu, u64 time)
 {
 	sleep_until(time + LATENCY_NS);
-	if (gpu->fw.completed) {
-		gpu->interrupts++;
-		model_irq_raise(gpu->irq);
-	}
+	if (gpu->fw.completed)
+		interrupt(gpu);
 	gpu->fw.completed = false;
 	fetch(gpu);
 }
@@ -140,7 +149,9 @@ static void end_batch(struct rogue_gpu *gpu, u64 time)
 /* The real driver also names the kind of work, in other words than its packets use. */
 static void submit(struct rogue_gpu *gpu, const struct rogue_step *step, u32 first_job)
 {
-	if (tracer && READ_ONCE(tracing) && step->edge == ROGUE_BEGIN && step->fate == ROGUE_SENT)
+	if (step->edge != ROGUE_BEGIN || step->fate > ROGUE_DROPPED)
+		return;
+	if (tracer && READ_ONCE(tracing))
 		tracer->submission(gpu->pdev->id, "GEOM", first_job + step->job);
 }
 
@@ -189,11 +200,13 @@ static int play(struct rogue_gpu *gpu, char *text)
 			err = -ERANGE;
 	}
 
-	if (!err && runtime_pm)
+	if (!err && runtime_pm && !gpu->held_awake)
 		err = pm_runtime_resume_and_get(dev);
 	if (!err)
 		run_rounds(gpu, steps, nr_steps, rounds, round_ns, batch_ns);
-	if (!err && runtime_pm) {
+	if (!err)
+		gpu->held_awake = runtime_pm && gpu->fw.running[ROGUE_ANY];
+	if (!err && runtime_pm && !gpu->held_awake) {
 		pm_runtime_mark_last_busy(dev);
 		pm_runtime_put_autosuspend(dev);
 	}
@@ -209,6 +222,8 @@ static int control_execute(void *data, char *text)
 	mutex_lock(&gpu->lock);
 	if (sysfs_streq(text, "fetch"))
 		fetch(gpu);
+	else if (sysfs_streq(text, "interrupt"))
+		interrupt(gpu);
 	else if (sysfs_streq(text, "submit"))
 		tracer->submission(gpu->pdev->id, "CDM", U32_MAX);
 	else
@@ -243,6 +258,9 @@ static void remove_files(void *data)
 	struct rogue_gpu *gpu = data;
 
 	debugfs_remove(gpu->dir);
+	if (gpu->held_awake)
+		pm_runtime_put_noidle(&gpu->pdev->dev);
+	gpu->held_awake = false;
 }
 
 static int rogue_probe(struct platform_device *pdev)

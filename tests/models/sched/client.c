@@ -56,12 +56,18 @@ void client_put(struct client *client)
 static int client_open(struct drm_device *drm, struct drm_file *file)
 {
 	struct client *client = kzalloc(sizeof(*client), GFP_KERNEL);
+	int ret;
 
 	if (!client)
 		return -ENOMEM;
 	kref_init(&client->kref);
 	INIT_WORK(&client->destroy, client_destroy);
 	client->card = container_of(drm, struct card, drm);
+	ret = fences_open(client, file);
+	if (ret) {
+		kfree(client);
+		return ret;
+	}
 	client->id = atomic64_inc_return(&last_client_id);
 	drm_dev_get(drm);
 	atomic_inc(&nr_clients);
@@ -251,7 +257,7 @@ static const struct file_operations fops = {
 
 void client_fill_driver(struct drm_driver *driver)
 {
-	driver->driver_features = DRIVER_GEM | DRIVER_RENDER;
+	driver->driver_features = DRIVER_GEM | DRIVER_RENDER | DRIVER_SYNCOBJ;
 	driver->desc = "Test driver on the DRM scheduler";
 	driver->open = client_open;
 	driver->postclose = client_close;

@@ -322,6 +322,7 @@ struct drm_sched_fence *job_submit(struct client *client, const struct model_sub
 	dma_fence_get(&fence->finished);
 	dma_fence_add_callback(&fence->scheduled, &job->scheduled_cb, job_scheduled);
 	dma_fence_add_callback(&fence->finished, &job->finished_cb, job_finished);
+	fences_publish(client, &fence->finished);
 	drm_sched_entity_push_job(&job->base);
 	return fence;
 }

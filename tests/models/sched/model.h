@@ -70,6 +70,8 @@ struct gpu {
 	bool per_context;
 	bool in_order;
 	bool has_ledger;
+	bool has_buffers;
+	bool has_sync_objects;
 	bool no_pm;
 	bool no_irq;
 	bool no_sched_dev;
@@ -132,6 +134,9 @@ struct client {
 	struct card *card;
 	u64 id;
 	struct task_struct *closer;
+	/* Where its jobs' fences go, if the GPU has these. Its file holds them. */
+	struct drm_gem_object *buffer;
+	struct drm_syncobj *sync_object;
 	struct context *contexts[MAX_RINGS];
 	struct stopwatch busy[NR_ENGINES];
 	unsigned int abandoned[NR_ENGINES];
@@ -146,6 +151,10 @@ void client_fill_driver(struct drm_driver *driver);
 void client_put(struct client *client);
 int clients_init(void);
 void clients_exit(void);
+
+/* fences.c */
+int fences_open(struct client *client, struct drm_file *file);
+void fences_publish(struct client *client, struct dma_fence *fence);
 
 /* job.c */
 extern const struct drm_sched_backend_ops job_ops;

@@ -10,6 +10,7 @@
  *		per-context		each open file gets its own schedulers
  *		in-order		a scheduler's timed jobs take their turns
  *		ledger			keep a record of every job
+ *		buffers, sync-objects	each open file has one, with its jobs' fences
  *		no-pm, no-irq		no runtime PM; no interrupt
  *		no-sched-dev		the schedulers' dev is NULL
  * DRIVER.ID	That GPU's truth, as lines of NAME VALUE
@@ -88,6 +89,10 @@ static int parse_word(struct gpu *gpu, char *word)
 		gpu->in_order = true;
 	else if (!strcmp(word, "ledger"))
 		gpu->has_ledger = true;
+	else if (!strcmp(word, "buffers"))
+		gpu->has_buffers = true;
+	else if (!strcmp(word, "sync-objects"))
+		gpu->has_sync_objects = true;
 	else if (!strcmp(word, "no-pm"))
 		gpu->no_pm = true;
 	else if (!strcmp(word, "no-irq"))

@@ -90,8 +90,10 @@ class Gpu:
 
     finish SLOT     the running job ends now
     fault SLOT      it fails, and the next is evicted with no event and started again
+    kill SLOT       likewise, but all the slot's jobs are then thrown away
     soft-stop SLOT  both leave the slot with one event, and are started again
     drop SLOT       likewise, but all the slot's jobs are then thrown away
+    always-on       the power policy that holds a runtime PM reference, until on-demand
     reset           the jobs on the slots end, errors end, and no count is lost
     fail            samples have ERROR, stale values and no times, and their counts are lost,
                     until a power-down, a reset or the last reader's close

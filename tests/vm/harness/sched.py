@@ -15,6 +15,9 @@ from .pmu import wait_for_pmu
 
 DEBUGFS = Path("/sys/kernel/debug/model_sched")
 PLATFORM = Path("/sys/bus/platform")
+JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
+# The running jobs for which the back end has room on each GPU.
+TABLE_SIZE = 4096
 
 RENDER, COMPUTE, COPY = "render-group-busy", "compute-busy", "copy-group-busy"
 MEDIA, ANY, LOST = "media-group-busy", "any-engine-group-busy", "lost-samples"

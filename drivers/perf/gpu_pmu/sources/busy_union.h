@@ -14,8 +14,13 @@
 #define WORK_GEOMETRY	(WORK_RENDER | BIT(GPU_PMU_GEOMETRY_BUSY))
 #define WORK_FRAGMENT	(WORK_RENDER | BIT(GPU_PMU_FRAGMENT_BUSY))
 #define WORK_COMPUTE	(WORK_RENDER | BIT(GPU_PMU_COMPUTE_BUSY))
+/* An NPU is no renderer. */
+#define WORK_NEURAL	(WORK_UNKNOWN | BIT(GPU_PMU_COMPUTE_BUSY))
 
 #define NR_GROUPS	(GPU_PMU_COMPUTE_BUSY + 1)
+#define ALL_GROUPS	(WORK_GEOMETRY | WORK_FRAGMENT | WORK_COMPUTE | WORK_COPY | WORK_MEDIA)
+/* Work of an unknown kind may be missing from any of these. */
+#define NAMED_GROUPS	(ALL_GROUPS & ~WORK_UNKNOWN)
 
 /**
  * struct busy_union - the busy time of each group, indexed by event
@@ -52,6 +57,32 @@ static inline void busy_union_end(struct busy_union *busy, u8 groups, u64 now)
 static inline u64 busy_union_read(const struct busy_union *busy, unsigned int group, u64 now)
 {
 	return busy->ns[group] + (busy->depth[group] ? now : 0);
+}
+
+/**
+ * struct busy_doubt - the doubts that a snapshot cannot find by looking at the present
+ * @recent: the groups that have been in doubt since the previous snapshot
+ * @reported: those that it found to be in doubt, which the core marks until the next one
+ */
+struct busy_doubt {
+	u8 recent;
+	u8 reported;
+};
+
+/* Tells @snapshot of the groups in @lasting, which are in doubt now, and of past doubts. */
+static inline void busy_doubt_report(struct busy_doubt *doubt, u8 lasting,
+				     struct gpu_pmu_snapshot *snapshot)
+{
+	u8 passed = doubt->recent & ~doubt->reported & ~lasting;
+
+	snapshot->doubtful = lasting;
+	/* A loss marks every event, which work of an unknown kind does not call for. */
+	if (!(doubt->recent & BIT(GPU_PMU_ANY_BUSY)))
+		snapshot->doubtful |= passed & snapshot->baselined;
+	else if (passed & snapshot->baselined)
+		snapshot->lost = true;
+	doubt->recent = 0;
+	doubt->reported = lasting;
 }
 
 /* Fills @counters with one that counts nanoseconds for each of @groups. Returns how many. */

@@ -7,6 +7,7 @@
 #include <linux/module.h>
 #include <linux/sysfs.h>
 
+#include "sources/runtime_pm.h"
 #include "watch/tracepoints.h"
 #include "slots.h"
 
@@ -57,6 +58,7 @@ static int kbase_prepare(struct gpu_pmu_gpu *watched)
 	if (!device_for_each_child(watched->dev, &gpu->number, read_number))
 		return gpu_pmu_gpu_refuse(watched, "it has no /dev/maliN");
 
+	gpu->slots.dev = watched->dev;
 	raw_spin_lock_init(&gpu->slots.lock);
 	return 0;
 }
@@ -66,7 +68,7 @@ static void kbase_power_changed(struct gpu_pmu_gpu *watched)
 	struct kbase_gpu *gpu = gpu_pmu_gpu_priv(watched);
 
 	if (watched->gate.power == GPU_PMU_POWER_SUSPENDED)
-		kbase_slots_restart(&gpu->slots, false);
+		kbase_slots_clear(&gpu->slots);
 }
 
 static int kbase_attach(struct gpu_pmu_gpu *watched)
@@ -96,11 +98,12 @@ static int kbase_attach(struct gpu_pmu_gpu *watched)
 	if (err)
 		return err;
 
-	/* A GPU that was there before this module, and is awake, may be in the middle of a job. */
-	raw_spin_lock_irq(&watched->gate.lock);
-	if (!READ_ONCE(watcher) && watched->gate.power != GPU_PMU_POWER_SUSPENDED)
-		kbase_slots_restart(&gpu->slots, true);
-	raw_spin_unlock_irq(&watched->gate.lock);
+	/* A GPU that was there before this module may be in the middle of a job. */
+	if (!READ_ONCE(watcher)) {
+		kbase_slots_set_unknown(&gpu->slots, true);
+		if (gpu_wait_until_unused(watched->dev))
+			kbase_slots_set_unknown(&gpu->slots, false);
+	}
 
 	gpu->source = gpu_pmu_gpu_add_source(watched, &desc, &gpu->slots);
 	if (IS_ERR(gpu->source))
@@ -112,8 +115,8 @@ static void kbase_detach(struct gpu_pmu_gpu *watched)
 {
 	struct kbase_gpu *gpu = gpu_pmu_gpu_priv(watched);
 
-	/* Removing the hook takes a while, during which the source is still read. */
-	gpu_pmu_set_blind(gpu->source, true);
+	/* Removing the hook takes a while, during which the source still counts. */
+	gpu_pmu_set_doubtful(gpu->source, ALL_GROUPS);
 	gpu_pmu_hooks_put(&gpu->hooks);
 }
 

@@ -5,14 +5,15 @@
  * kbase reports a start when it queues a job, and an end that names only the slot. When
  * it stops a job, or one fails, it may take the job behind it out of the queue, and
  * reports nothing of that. So the number of jobs can be wrong, and three things put it
- * right: a slot holds only two, a suspended GPU has none, and kbase ends any job that
- * runs for too long.
+ * right: a slot holds only two, a GPU without a runtime PM reference has none, and kbase
+ * ends any job that runs for too long.
  */
 
 #include <linux/bitfield.h>
 #include <linux/ktime.h>
 #include <linux/moduleparam.h>
 
+#include "sources/runtime_pm.h"
 #include "slots.h"
 
 #define EVENT_TYPE	GENMASK(31, 24)
@@ -29,16 +30,34 @@ static unsigned int job_timeout_ms = 6000;
 module_param(job_timeout_ms, uint, 0644);
 MODULE_PARM_DESC(job_timeout_ms, "No job runs this long; raise it with kbase's js_timeouts (default 6000; 0: no limit)");
 
+/* By default, kbase soft-stops a job that has run for 100 to 200 ms. */
+static unsigned int time_slice_ms = 250;
+module_param(time_slice_ms, uint, 0644);
+MODULE_PARM_DESC(time_slice_ms, "kbase soft-stops a job within this time; raise it with js_timeouts (default 250; 0: never)");
+
+static bool has_passed(const struct kbase_slots *slots, u64 since, unsigned int limit_ms)
+{
+	return limit_ms && slots->now - since >= (u64)limit_ms * NSEC_PER_MSEC;
+}
+
 static bool has_timed_out(const struct kbase_slots *slots, u64 since)
 {
-	u64 timeout_ns = (u64)READ_ONCE(job_timeout_ms) * NSEC_PER_MSEC;
+	return has_passed(slots, since, READ_ONCE(job_timeout_ms));
+}
 
-	return timeout_ns && slots->now - since >= timeout_ns;
+static u8 groups_of(const struct kbase_slots *slots, const struct kbase_slot *slot)
+{
+	return slot == &slots->slot[FRAGMENT_SLOT] ? WORK_FRAGMENT : WORK_RENDER;
+}
+
+static void note_loss(struct kbase_slots *slots, const struct kbase_slot *slot)
+{
+	slots->doubt.recent |= groups_of(slots, slot);
 }
 
 static void set_jobs(struct kbase_slots *slots, struct kbase_slot *slot, unsigned int jobs)
 {
-	u8 groups = slot == &slots->slot[FRAGMENT_SLOT] ? WORK_FRAGMENT : WORK_RENDER;
+	u8 groups = groups_of(slots, slot);
 
 	if (jobs && !slot->jobs) {
 		busy_union_begin(&slots->busy, groups, slots->now);
@@ -46,6 +65,7 @@ static void set_jobs(struct kbase_slots *slots, struct kbase_slot *slot, unsigne
 	} else if (!jobs && slot->jobs) {
 		busy_union_end(&slots->busy, groups, slots->now);
 	}
+	slot->unconfirmed = slot->jobs == JOBS_PER_SLOT && jobs == 1;
 	slot->jobs = jobs;
 	slot->unsure = min(slot->unsure, JOBS_PER_SLOT - jobs);
 }
@@ -56,22 +76,44 @@ static void set_unsure(struct kbase_slots *slots, struct kbase_slot *slot, unsig
 	slot->unsure_at = slots->now;
 }
 
-/*
- * Lets time pass for a slot, and returns whether its busy time is in doubt. One job too
- * many makes a stream of single jobs look like a queue that never drains, and one too
- * few does the opposite. A queue that never drains is taken to be the less likely.
- */
-static bool age_slot(struct kbase_slots *slots, struct kbase_slot *slot)
+static bool is_doubtful(const struct kbase_slots *slots, const struct kbase_slot *slot)
+{
+	if (!slot->jobs)
+		return slot->unsure;
+	/* A job that really ran would have ended or been soft-stopped by now. */
+	if (slot->unconfirmed && has_passed(slots, slot->heard_at, READ_ONCE(time_slice_ms)))
+		return true;
+	/*
+	 * One job too many makes a stream of single jobs look like a queue that never drains, and
+	 * one too few does the opposite. A queue that never drains is taken to be the less likely.
+	 */
+	return has_timed_out(slots, slot->sure_at);
+}
+
+/* A group is not in doubt while one of its slots is surely busy, whatever the others do. */
+static u8 doubtful_groups(const struct kbase_slots *slots)
+{
+	u8 doubtful = 0, surely_busy = 0;
+
+	for (int i = 0; i < KBASE_NR_SLOTS; i++) {
+		const struct kbase_slot *slot = &slots->slot[i];
+
+		if (is_doubtful(slots, slot))
+			doubtful |= groups_of(slots, slot);
+		else if (slot->jobs)
+			surely_busy |= groups_of(slots, slot);
+	}
+	return doubtful & ~surely_busy;
+}
+
+static void age_slot(struct kbase_slots *slots, struct kbase_slot *slot)
 {
 	if (slot->jobs && has_timed_out(slots, slot->heard_at)) {
 		set_jobs(slots, slot, 0);
-		slots->lost = true;
+		note_loss(slots, slot);
 	}
-	if (slot->unsure && has_timed_out(slots, slot->unsure_at)) {
+	if (slot->unsure && has_timed_out(slots, slot->unsure_at))
 		slot->unsure = 0;
-		slots->lost = true;
-	}
-	return slot->jobs ? has_timed_out(slots, slot->sure_at) : slot->unsure;
 }
 
 static void start_job(struct kbase_slots *slots, struct kbase_slot *slot, u64 job)
@@ -79,11 +121,12 @@ static void start_job(struct kbase_slots *slots, struct kbase_slot *slot, u64 jo
 	if (slot->jobs == JOBS_PER_SLOT) {
 		/* One of the two had been taken out of the queue. */
 		slot->sure_at = slots->now;
-		slots->lost = true;
+		note_loss(slots, slot);
 	} else if (slot->jobs && job == slot->last_job) {
 		/* This one had, unless two contexts of one thread use the same number. */
 		set_unsure(slots, slot, 1);
-		slots->lost = true;
+		slot->unconfirmed = false;
+		note_loss(slots, slot);
 	} else {
 		set_jobs(slots, slot, slot->jobs + 1);
 	}
@@ -101,7 +144,17 @@ static void end_job(struct kbase_slots *slots, struct kbase_slot *slot, bool sof
 	} else if (slot->unsure) {
 		slot->unsure--;
 	} else {
-		slots->lost = true;
+		note_loss(slots, slot);
+	}
+}
+
+static void forget_jobs(struct kbase_slots *slots)
+{
+	for (struct kbase_slot *slot = slots->slot; slot < slots->slot + KBASE_NR_SLOTS; slot++) {
+		if (slot->jobs)
+			note_loss(slots, slot);
+		set_jobs(slots, slot, 0);
+		slot->unsure = 0;
 	}
 }
 
@@ -121,32 +174,41 @@ void kbase_slots_event(struct kbase_slots *slots, u32 event, u64 job)
 	if (number < KBASE_NR_SLOTS && type >= TYPE_START && type <= TYPE_SOFT_STOP) {
 		struct kbase_slot *slot = &slots->slot[number];
 
-		/* The doubt may have begun since the last snapshot, and end here. */
-		if (age_slot(slots, slot))
-			slots->lost = true;
+		/* A doubt may have begun since the last snapshot, and end here. */
+		slots->doubt.recent |= doubtful_groups(slots);
+		age_slot(slots, slot);
 		if (type == TYPE_START)
 			start_job(slots, slot, job);
 		else
 			end_job(slots, slot, type == TYPE_SOFT_STOP);
 		slot->heard_at = slots->now;
 	} else {
-		slots->lost = true;
+		slots->doubt.recent = ALL_GROUPS;
 	}
 	WRITE_ONCE(slots->idle, false);
 	gpu_pmu_unlock(&slots->lock, flags);
 }
 
-/* Forgets all jobs. The slots are empty, or with @may_have_jobs, nothing is known of them. */
-void kbase_slots_restart(struct kbase_slots *slots, bool may_have_jobs)
+/* The slots are known to be empty. */
+void kbase_slots_clear(struct kbase_slots *slots)
 {
 	unsigned long flags = gpu_pmu_lock(&slots->lock);
 
 	advance_time(slots, ktime_get_mono_fast_ns());
-	for (struct kbase_slot *slot = slots->slot; slot < slots->slot + KBASE_NR_SLOTS; slot++) {
-		slots->lost |= slot->jobs || slot->unsure;
-		set_jobs(slots, slot, 0);
-		set_unsure(slots, slot, may_have_jobs ? JOBS_PER_SLOT : 0);
-	}
+	slots->doubt.recent |= doubtful_groups(slots);
+	forget_jobs(slots);
+	WRITE_ONCE(slots->idle, false);
+	gpu_pmu_unlock(&slots->lock, flags);
+}
+
+/* Says whether the slots may hold jobs whose start was not seen. */
+void kbase_slots_set_unknown(struct kbase_slots *slots, bool unknown)
+{
+	unsigned long flags = gpu_pmu_lock(&slots->lock);
+
+	advance_time(slots, ktime_get_mono_fast_ns());
+	for (struct kbase_slot *slot = slots->slot; slot < slots->slot + KBASE_NR_SLOTS; slot++)
+		set_unsure(slots, slot, unknown ? JOBS_PER_SLOT - slot->jobs : 0);
 	WRITE_ONCE(slots->idle, false);
 	gpu_pmu_unlock(&slots->lock, flags);
 }
@@ -160,16 +222,19 @@ int kbase_slots_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 
 	__gpu_pmu_lock(&slots->lock);
 	advance_time(slots, snapshot->now);
+	slots->doubt.recent |= doubtful_groups(slots);
+	/* kbase takes its reference before it traces a start, and drops it after the end. */
+	if (gpu_is_unused(slots->dev))
+		forget_jobs(slots);
 	for (struct kbase_slot *slot = slots->slot; slot < slots->slot + KBASE_NR_SLOTS; slot++) {
-		snapshot->blind |= age_slot(slots, slot);
+		age_slot(slots, slot);
 		idle &= !slot->jobs && !slot->unsure;
 	}
 
 	gpu_pmu_for_each_event(group, snapshot->wanted)
 		snapshot->value[group] = busy_union_read(&slots->busy, group, slots->now);
-	snapshot->lost = slots->lost;
-	slots->lost = false;
-	WRITE_ONCE(slots->idle, idle);
+	busy_doubt_report(&slots->doubt, doubtful_groups(slots), snapshot);
+	WRITE_ONCE(slots->idle, idle && !snapshot->doubtful);
 	__gpu_pmu_unlock(&slots->lock);
 	return 0;
 }

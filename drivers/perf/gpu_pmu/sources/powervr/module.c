@@ -8,6 +8,7 @@
 
 #include <linux/module.h>
 
+#include "sources/runtime_pm.h"
 #include "powervr.h"
 
 /* A GPU that has just woken has not had time to send an event. */
@@ -19,13 +20,16 @@
  */
 #define MAX_RATE	((u64)POWERVR_DELAY_NS * USEC_PER_SEC)
 
-/* A snapshot flags a silent stream, but must not print. This says what to do about it. */
+/* Polls tell an interrupt that follows traced work from one that comes by itself. */
+#define POLL_NS		(50 * NSEC_PER_MSEC)
+
+/* A snapshot marks a silent stream, but must not print. This says what to do about it. */
 static void hint_if_silent(struct work_struct *work)
 {
 	struct powervr_gpu *gpu = container_of(work, struct powervr_gpu, hint_work.work);
 	bool awake = READ_ONCE(gpu->watched->gate.power) == GPU_PMU_POWER_ON;
 	unsigned long flags = gpu_pmu_lock(&gpu->lock);
-	bool silent = awake && !gpu->silence.tracing;
+	bool silent = awake && gpu->silence.tracing != POWERVR_TRACING_ON;
 
 	gpu_pmu_unlock(&gpu->lock, flags);
 	if (silent && ++gpu->silent_seconds == SILENT_SECONDS_BEFORE_HINT)
@@ -58,6 +62,7 @@ static struct gpu_pmu_source *add_source(struct powervr_gpu *gpu)
 		.name = "powervr",
 		.counters = counters,
 		.nr_counters = busy_union_counters(counters, POWERVR_GROUPS),
+		.poll_ns = gpu->silence.irq ? POLL_NS : 0,
 		.always_readable = true,
 		.idle = &gpu->idle,
 		.delay_ns = POWERVR_DELAY_NS,
@@ -77,17 +82,15 @@ static int powervr_prepare(struct gpu_pmu_gpu *watched)
 {
 	struct powervr_gpu *gpu = gpu_pmu_gpu_priv(watched);
 
+	gpu->watched = watched;
 	raw_spin_lock_init(&gpu->lock);
+	powervr_silence_init(&gpu->silence, watched->dev);
 	return 0;
 }
 
 static void powervr_power_changed(struct gpu_pmu_gpu *watched)
 {
-	struct powervr_gpu *gpu = gpu_pmu_gpu_priv(watched);
-
-	__gpu_pmu_lock(&gpu->lock);
-	WRITE_ONCE(gpu->idle, false);
-	__gpu_pmu_unlock(&gpu->lock);
+	powervr_note_power(gpu_pmu_gpu_priv(watched));
 }
 
 static int powervr_attach(struct gpu_pmu_gpu *watched)
@@ -97,14 +100,16 @@ static int powervr_attach(struct gpu_pmu_gpu *watched)
 	unsigned long flags;
 	int err;
 
-	gpu->watched = watched;
 	/* Deferrable, so that it never wakes a CPU. */
 	INIT_DEFERRABLE_WORK(&gpu->hint_work, hint_if_silent);
-	powervr_silence_init(&gpu->silence, watched->dev);
 
 	err = gpu_pmu_hooks_get(&powervr_hooks, watched, gpu);
 	if (err)
 		return err;
+
+	powervr_note_unknown_work(gpu, true);
+	if (gpu_wait_until_unused(watched->dev))
+		powervr_note_unknown_work(gpu, false);
 
 	source = add_source(gpu);
 	if (IS_ERR(source)) {

@@ -9,8 +9,6 @@
 #include "silence.h"
 #include "work.h"
 
-/* How long an event may take from the firmware to the tracepoint. */
-#define POWERVR_LATENCY_NS	(150 * NSEC_PER_MSEC)
 /* Counts that come later than this are flagged. */
 #define POWERVR_DELAY_NS	(POWERVR_LATENCY_NS + POWERVR_CLOCK_ERROR_NS)
 
@@ -29,11 +27,12 @@
  * @last_timestamp: that of the latest event, or 0 if it was wrong
  * @opened_at: CLOCK_MONOTONIC when perf began to count busy time
  * @read_at: CLOCK_MONOTONIC at the latest read
- * @suspend_at_read: the gate's suspended_at at the latest read
- * @suspend_at_wake: the same, when the GPU was last seen awake
+ * @suspend_at_wake: the gate's suspended_at when the GPU was last seen awake
+ * @polling: busy events are open, so the core takes snapshots while the GPU is awake
  * @detached: the hooks are being removed
- * @lost: lost-samples has yet to rise for something that was missed
- * @blind: the latest read found that the counts were in doubt
+ * @lost: something was missed that may concern any group, and the core has yet to hear of it
+ * @doubtful: the groups that the latest read found to be in doubt
+ * @doubt: what has been in doubt since the last snapshot
  * @idle: see &struct gpu_pmu_desc; the core reads it without the lock
  * @nr_logged_types: the used length of @logged_types
  * @logged_types: hashes of the names of unknown types of work that the log has had
@@ -50,11 +49,12 @@ struct powervr_gpu {
 	s64 last_timestamp;
 	s64 opened_at;
 	s64 read_at;
-	u64 suspend_at_read;
 	u64 suspend_at_wake;
+	bool polling;
 	bool detached;
 	bool lost;
-	bool blind;
+	u8 doubtful;
+	struct busy_doubt doubt;
 	bool idle;
 	unsigned int nr_logged_types;
 	u32 logged_types[POWERVR_MAX_LOGGED_TYPES];
@@ -65,6 +65,8 @@ void powervr_note_submission(struct powervr_gpu *gpu, const char *type, u32 job)
 void powervr_note_switch(struct powervr_gpu *gpu, const char *type, u32 kind, u64 timestamp,
 			 u32 context, u32 job);
 void powervr_note_gap(struct powervr_gpu *gpu);
+void powervr_note_power(struct powervr_gpu *gpu);
+void powervr_note_unknown_work(struct powervr_gpu *gpu, bool possible);
 int powervr_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot);
 
 /* tracepoints.c */

@@ -7,13 +7,13 @@
  * passes those on through a tracepoint: in order, but late and in batches. Finished
  * work counts exactly, from its timestamps. Work that is open at a read counts up to
  * POWERVR_LATENCY_NS before the read, since an earlier end would have arrived by then.
- * So no timer is needed.
  */
 
 #include <linux/jhash.h>
 #include <linux/sched/clock.h>
 #include <linux/string.h>
 
+#include "sources/runtime_pm.h"
 #include "powervr.h"
 
 #define SWITCH_BEGIN		1
@@ -51,14 +51,27 @@ static u64 last_suspend(const struct powervr_gpu *gpu)
 	return atomic64_read(&gpu->watched->gate.suspended_at);
 }
 
-static void forget_work(struct powervr_gpu *gpu)
+static bool may_be_working(const struct powervr_gpu *gpu)
 {
-	gpu->lost |= powervr_work_end_all(&gpu->work);
-	gpu->silence.awaiting = 0;
+	return !is_suspended(gpu) && !gpu_is_unused(gpu->watched->dev);
 }
 
-/* Looks for what no event tells of. With @traced, a tracepoint is firing. */
-static void check_gpu(struct powervr_gpu *gpu, bool traced)
+/* No work can be running whose begin event was missed. */
+static void rule_out_unknown_work(struct powervr_gpu *gpu)
+{
+	gpu->work.unknown_masters = 0;
+	gpu->silence.missing = 0;
+}
+
+static void forget_work(struct powervr_gpu *gpu)
+{
+	gpu->doubt.recent |= powervr_work_end_all(&gpu->work);
+	gpu->silence.awaiting = 0;
+	rule_out_unknown_work(gpu);
+}
+
+/* Looks for what no event tells of. */
+static void check_gpu(struct powervr_gpu *gpu, s64 now)
 {
 	u64 suspend = last_suspend(gpu);
 
@@ -68,10 +81,14 @@ static void check_gpu(struct powervr_gpu *gpu, bool traced)
 		forget_work(gpu);
 	}
 
-	if (powervr_silence_check_irqs(&gpu->silence, traced)) {
-		powervr_work_give_up_all(&gpu->work);
+	if (powervr_silence_check(&gpu->silence, now, gpu->polling)) {
+		if (gpu->silence.tracing == POWERVR_TRACING_OFF)
+			powervr_work_give_up_all(&gpu->work);
+		powervr_work_lose_track(&gpu->work);
 		gpu->lost = true;
 	}
+	if (!may_be_working(gpu))
+		rule_out_unknown_work(gpu);
 }
 
 /* Moves the time on to that of an event. Returns false if its timestamp cannot be right. */
@@ -85,7 +102,7 @@ static bool follow_time(struct powervr_gpu *gpu, s64 timestamp)
 
 	/* The time from the previous event to this one is unknown, so start afresh. */
 	if (wrong || fit == POWERVR_FITS_ANOTHER) {
-		gpu->lost |= powervr_work_give_up_all(&gpu->work);
+		gpu->doubt.recent |= powervr_work_give_up_all(&gpu->work);
 		gpu->work.now = 0;
 		gpu->last_timestamp = 0;
 	}
@@ -109,17 +126,17 @@ static bool follow_time(struct powervr_gpu *gpu, s64 timestamp)
 
 static void follow_event(struct powervr_gpu *gpu, struct powervr_work *event, u32 kind)
 {
-	bool doubt = false;
+	u8 doubtful = 0;
 
 	event->given_up = !follow_time(gpu, event->timestamp);
 	if (kind == SWITCH_BEGIN)
-		doubt = powervr_work_begin(&gpu->work, event);
+		doubtful = powervr_work_begin(&gpu->work, event);
 	else if (kind == SWITCH_END)
-		doubt = powervr_work_end(&gpu->work, event);
+		doubtful = powervr_work_end(&gpu->work, event);
 
 	/* What was over before perf began to count takes nothing from its figures. */
-	if (doubt && event->timestamp > settled_by(gpu, gpu->opened_at))
-		gpu->lost = true;
+	if (event->timestamp > settled_by(gpu, gpu->opened_at))
+		gpu->doubt.recent |= doubtful;
 }
 
 /* Returns true the first time that it is given a name. */
@@ -141,9 +158,11 @@ static unsigned long enter_hook(struct powervr_gpu *gpu)
 	__acquires(&gpu->lock)
 {
 	unsigned long flags = gpu_pmu_lock(&gpu->lock);
+	s64 now = ktime_get_mono_fast_ns();
 
 	WRITE_ONCE(gpu->idle, false);
-	check_gpu(gpu, true);
+	check_gpu(gpu, now);
+	powervr_silence_note_trace(&gpu->silence, now);
 	return flags;
 }
 
@@ -193,21 +212,64 @@ void powervr_note_gap(struct powervr_gpu *gpu)
 	unsigned long flags = enter_hook(gpu);
 
 	powervr_work_give_up_all(&gpu->work);
-	/* The events of the jobs that are awaited may have been among those lost. */
+	powervr_work_lose_track(&gpu->work);
+	/* The begin events of the jobs that are awaited may have been among those lost. */
+	gpu->silence.missing |= gpu->silence.awaiting;
 	gpu->silence.awaiting = 0;
 	gpu->lost = true;
 	leave_hook(gpu, flags);
 }
 
-/* Brings the counts up to date for a reader, and returns whether they are in doubt. */
-static bool prepare_read(struct powervr_gpu *gpu, s64 now)
+/* The GPU's power has changed. Interrupts are off. */
+void powervr_note_power(struct powervr_gpu *gpu)
+{
+	s64 now = ktime_get_mono_fast_ns();
+
+	__gpu_pmu_lock(&gpu->lock);
+	WRITE_ONCE(gpu->idle, false);
+	/* The driver wakes the GPU for a job. A wake that power/control asks for shows nothing. */
+	if (gpu->source && last_suspend(gpu) != gpu->suspend_at_wake && may_be_working(gpu))
+		powervr_silence_note_activity(&gpu->silence, now);
+	check_gpu(gpu, now);
+	__gpu_pmu_unlock(&gpu->lock);
+}
+
+/* Says whether work from before the hooks were attached may be running. */
+void powervr_note_unknown_work(struct powervr_gpu *gpu, bool possible)
+{
+	unsigned long flags = gpu_pmu_lock(&gpu->lock);
+
+	if (possible)
+		powervr_work_lose_track(&gpu->work);
+	else
+		rule_out_unknown_work(gpu);
+	gpu_pmu_unlock(&gpu->lock, flags);
+}
+
+/* Might work have begun or ended of which the stream has not told? */
+static bool is_silence_suspect(const struct powervr_gpu *gpu, s64 now)
 {
 	const struct powervr_silence *silence = &gpu->silence;
-	u64 suspend = last_suspend(gpu);
-	bool suspended = is_suspended(gpu);
-	s64 asleep_ns = suspended ? sched_clock() - suspend : 0;
 
-	check_gpu(gpu, false);
+	if (silence->missing)
+		return true;
+	if (silence->awaiting && now - silence->quiet_since > POWERVR_LATENCY_NS)
+		return true;
+	/* Open work has been counted on past the last event, although nothing can be running. */
+	if (powervr_work_is_counting(&gpu->work) && gpu->work.now > gpu->last_timestamp &&
+	    !may_be_working(gpu))
+		return true;
+	if (silence->tracing == POWERVR_TRACING_ON)
+		return false;
+	/* Without the interrupts, nothing would show a job that ran between two reads. */
+	return silence->active_at || (silence->irq ? may_be_working(gpu) : !is_suspended(gpu));
+}
+
+/* Brings the counts up to date for a reader, and returns the groups that are in doubt. */
+static u8 prepare_read(struct powervr_gpu *gpu, s64 now)
+{
+	s64 asleep_ns = is_suspended(gpu) ? sched_clock() - last_suspend(gpu) : 0;
+
 	if (asleep_ns > POWERVR_LATENCY_NS)
 		forget_work(gpu);
 	if (powervr_work_is_counting(&gpu->work) && !gpu->detached)
@@ -216,14 +278,10 @@ static bool prepare_read(struct powervr_gpu *gpu, s64 now)
 	/* Every event is overdue by now, so until one comes, later reads would learn nothing. */
 	WRITE_ONCE(gpu->idle, asleep_ns > POWERVR_DELAY_NS && !gpu->detached);
 
-	/* The GPU has been awake since the previous read, and may have worked untraced. */
-	if (!silence->tracing && suspend != gpu->suspend_at_read)
-		gpu->lost = true;
-	gpu->suspend_at_read = suspend;
-
-	return gpu->detached || (!silence->tracing && !suspended) ||
-	       (silence->awaiting && now - silence->quiet_since > POWERVR_LATENCY_NS) ||
-	       powervr_work_is_doubtful(&gpu->work, powervr_clock_convert(&gpu->clock, now));
+	if (is_silence_suspect(gpu, now))
+		return ALL_GROUPS;
+	return powervr_work_doubtful_groups(&gpu->work, powervr_clock_convert(&gpu->clock, now),
+					    now);
 }
 
 int powervr_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
@@ -234,15 +292,22 @@ int powervr_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 	__gpu_pmu_lock(&gpu->lock);
 	if (!snapshot->baselined)
 		gpu->opened_at = snapshot->now;
+	check_gpu(gpu, snapshot->now);
+	gpu->polling = snapshot->wanted;
 	/* The core's timer shows nobody a count, so it can leave open work to its end event. */
 	if (!snapshot->polled)
-		gpu->blind = prepare_read(gpu, snapshot->now);
+		gpu->doubtful = prepare_read(gpu, snapshot->now);
 
 	gpu_pmu_for_each_event(group, snapshot->wanted)
 		snapshot->value[group] = busy_union_read(&gpu->work.busy, group, gpu->work.now);
-	snapshot->blind = gpu->blind;
+	snapshot->blind = gpu->detached ||
+			  (gpu->silence.tracing == POWERVR_TRACING_OFF && may_be_working(gpu));
 	snapshot->lost = gpu->lost;
 	gpu->lost = false;
+	busy_doubt_report(&gpu->doubt, gpu->doubtful, snapshot);
+	/* Only another snapshot ends a doubt. */
+	if (snapshot->doubtful)
+		WRITE_ONCE(gpu->idle, false);
 	__gpu_pmu_unlock(&gpu->lock);
 	return 0;
 }

@@ -2,6 +2,7 @@
 /* Pairs the firmware's begin and end events, and adds up the time between them. */
 
 #include <linux/kernel.h>
+#include <linux/ktime.h>
 #include <linux/string.h>
 
 #include "work.h"
@@ -58,36 +59,43 @@ bool powervr_work_is_unknown(const struct powervr_work *work)
 	return work->type == &unknown_type;
 }
 
-/* Returns true if the work was still counting. */
-static bool stop_counting(struct powervr_work_list *list, struct powervr_work *work)
+static u8 possible_groups(const struct powervr_work *work)
+{
+	return powervr_work_is_unknown(work) ? ALL_GROUPS : work->type->groups;
+}
+
+/* Returns the work's groups if it was still counting. */
+static u8 stop_counting(struct powervr_work_list *list, struct powervr_work *work)
 {
 	if (work->given_up)
-		return false;
+		return 0;
 	busy_union_end(&list->busy, work->type->groups, list->now);
 	work->given_up = true;
-	return true;
+	return possible_groups(work);
 }
 
 /* Likewise. */
-static bool remove_work(struct powervr_work_list *list, unsigned int i)
+static u8 remove_work(struct powervr_work_list *list, unsigned int i)
 {
-	bool was_counting = stop_counting(list, &list->open[i]);
+	u8 groups = stop_counting(list, &list->open[i]);
 
 	list->nr_open--;
 	memmove(&list->open[i], &list->open[i + 1], (list->nr_open - i) * sizeof(list->open[0]));
-	return was_counting;
+	return groups;
 }
 
-bool powervr_work_begin(struct powervr_work_list *list, const struct powervr_work *work)
+u8 powervr_work_begin(struct powervr_work_list *list, const struct powervr_work *work)
 {
-	bool full = list->nr_open == POWERVR_MAX_OPEN_WORK;
+	u8 doubtful = 0;
 
-	if (full)
+	if (list->nr_open == POWERVR_MAX_OPEN_WORK) {
+		doubtful = possible_groups(&list->open[0]);
 		remove_work(list, 0);
+	}
 	list->open[list->nr_open++] = *work;
 	if (!work->given_up)
 		busy_union_begin(&list->busy, work->type->groups, list->now);
-	return full;
+	return doubtful;
 }
 
 /* The names can differ: work that began as "TA" can end as "PMOOM_TAPAUSE". */
@@ -97,54 +105,85 @@ static bool is_same_work(const struct powervr_work *a, const struct powervr_work
 	       a->context == b->context && a->job == b->job;
 }
 
-bool powervr_work_end(struct powervr_work_list *list, const struct powervr_work *work)
+u8 powervr_work_end(struct powervr_work_list *list, const struct powervr_work *work)
 {
-	bool doubt = powervr_work_is_unknown(work);
+	u8 doubtful = powervr_work_is_unknown(work) ? NAMED_GROUPS : 0;
 	int i = list->nr_open;
 
 	while (--i >= 0 && !is_same_work(&list->open[i], work))
 		;
 	/* It began before the GPU was attached, or its begin event was lost. */
 	if (i < 0)
-		return true;
+		return possible_groups(work);
 
-	remove_work(list, i);
 	/* A data master ends its work in order, so its older work has ended without an event. */
+	if (!list->open[i].given_up)
+		list->unknown_masters &= ~BIT(work->type->master);
+	remove_work(list, i);
 	while (--i >= 0) {
 		if (list->open[i].type->master == work->type->master)
-			doubt |= remove_work(list, i);
+			doubtful |= remove_work(list, i);
 	}
-	return doubt;
+	return doubtful;
 }
 
 /* The work stays in the list, so that it is doubtful until it is known to have ended. */
-bool powervr_work_give_up_all(struct powervr_work_list *list)
+u8 powervr_work_give_up_all(struct powervr_work_list *list)
 {
-	bool doubt = false;
+	u8 doubtful = 0;
 
 	for (unsigned int i = 0; i < list->nr_open; i++)
-		doubt |= stop_counting(list, &list->open[i]);
-	return doubt;
+		doubtful |= stop_counting(list, &list->open[i]);
+	return doubtful;
 }
 
 /* For when no work can be running, though it is not known when it ended. */
-bool powervr_work_end_all(struct powervr_work_list *list)
+u8 powervr_work_end_all(struct powervr_work_list *list)
 {
-	bool doubt = powervr_work_give_up_all(list);
+	u8 doubtful = powervr_work_give_up_all(list);
 
 	list->nr_open = 0;
-	return doubt;
+	list->unknown_masters = 0;
+	return doubtful;
 }
 
-/* Is there open work whose time may be going uncounted, or be counted wrongly? */
-bool powervr_work_is_doubtful(const struct powervr_work_list *list, s64 now)
+/* Events have been missed, so any data master may have begun work. */
+void powervr_work_lose_track(struct powervr_work_list *list)
 {
+	list->unknown_masters = BIT(MASTER_NONE) - 1;
+	list->unknown_since = ktime_get_mono_fast_ns();
+}
+
+static u8 groups_of_masters(unsigned int masters)
+{
+	u8 groups = 0;
+
+	for (int i = 0; i < ARRAY_SIZE(work_types); i++) {
+		if (masters & BIT(work_types[i].master))
+			groups |= work_types[i].groups;
+	}
+	return groups;
+}
+
+/*
+ * Returns the groups whose time may be going uncounted, or be counted wrongly. @now is @monotonic
+ * on the scale of the timestamps.
+ */
+u8 powervr_work_doubtful_groups(const struct powervr_work_list *list, s64 now, s64 monotonic)
+{
+	u8 doubtful = 0;
+
+	/* Most data masters never get work, and would stay unknown on a GPU that never rests. */
+	if (monotonic - list->unknown_since <= OVERDUE_NS)
+		doubtful = groups_of_masters(list->unknown_masters);
+
 	for (unsigned int i = 0; i < list->nr_open; i++) {
 		const struct powervr_work *work = &list->open[i];
 
-		if (work->given_up || powervr_work_is_unknown(work) ||
-		    now - work->timestamp > OVERDUE_NS)
-			return true;
+		if (work->given_up || now - work->timestamp > OVERDUE_NS)
+			doubtful |= possible_groups(work);
+		else if (powervr_work_is_unknown(work))
+			doubtful |= NAMED_GROUPS;
 	}
-	return false;
+	return doubtful;
 }

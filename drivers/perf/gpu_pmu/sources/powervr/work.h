@@ -30,12 +30,16 @@ struct powervr_work {
  * @now: the time up to which @busy is counted, on the scale of the timestamps. Work
  *	begins and ends at this time. It may fall only while no work is counting.
  * @busy: each group's busy time
+ * @unknown_masters: a bit for each data master that may have work whose begin event was missed
+ * @unknown_since: CLOCK_MONOTONIC when events were last missed
  * @nr_open: the used length of @open
  * @open: the work, oldest first
  */
 struct powervr_work_list {
 	s64 now;
 	struct busy_union busy;
+	unsigned int unknown_masters;
+	s64 unknown_since;
 	unsigned int nr_open;
 	struct powervr_work open[POWERVR_MAX_OPEN_WORK];
 };
@@ -43,13 +47,14 @@ struct powervr_work_list {
 const struct powervr_work_type *powervr_work_find_type(const char *name);
 bool powervr_work_is_unknown(const struct powervr_work *work);
 
-/* These four return true if they leave some busy time in doubt. */
-bool powervr_work_begin(struct powervr_work_list *list, const struct powervr_work *work);
-bool powervr_work_end(struct powervr_work_list *list, const struct powervr_work *work);
-bool powervr_work_give_up_all(struct powervr_work_list *list);
-bool powervr_work_end_all(struct powervr_work_list *list);
+/* These four return the groups whose busy time they leave in doubt. */
+u8 powervr_work_begin(struct powervr_work_list *list, const struct powervr_work *work);
+u8 powervr_work_end(struct powervr_work_list *list, const struct powervr_work *work);
+u8 powervr_work_give_up_all(struct powervr_work_list *list);
+u8 powervr_work_end_all(struct powervr_work_list *list);
 
-bool powervr_work_is_doubtful(const struct powervr_work_list *list, s64 now);
+void powervr_work_lose_track(struct powervr_work_list *list);
+u8 powervr_work_doubtful_groups(const struct powervr_work_list *list, s64 now, s64 monotonic);
 
 static inline bool powervr_work_is_counting(const struct powervr_work_list *list)
 {

@@ -7,6 +7,7 @@
  * allocated beforehand, since a tracepoint's hook cannot allocate on PREEMPT_RT.
  */
 
+#include <linux/jhash.h>
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
@@ -24,7 +25,7 @@ MODULE_PARM_DESC(job_timeout_ms, "Stop counting a job that is outstanding this l
  * @jobs: its GPU
  * @started: when it was handed to the driver
  * @groups: the groups that it keeps busy; none while it is queued, or once it has timed out
- * @doubtful: it is one of &sched_jobs.nr_doubtful
+ * @doubtful: the groups that are in doubt until it ends
  * @queued: it has not been handed to the driver, and takes from its submitter's quota
  * @reported: the job as gpu_pmu_task sees it
  */
@@ -34,7 +35,7 @@ struct job {
 	struct sched_jobs *jobs;
 	u64 started;
 	u8 groups;
-	bool doubtful;
+	u8 doubtful;
 	bool queued;
 	struct gpu_pmu_job reported;
 };
@@ -89,15 +90,56 @@ static inline void leave_queue(struct job *job)
 	job->queued = false;
 }
 
-static bool is_blind(const struct sched_jobs *jobs)
+/* The partition learns of doubts from its next snapshot, but gpu_pmu_task must be told. */
+static void report_doubt(struct sched_jobs *jobs, u8 new_groups)
 {
-	return jobs->nr_doubtful || jobs->nr_unrecorded;
+	jobs->doubt.recent |= new_groups;
+	WRITE_ONCE(jobs->idle, false);
+	gpu_pmu_jobs_doubt(&jobs->reported, jobs->doubtful);
 }
 
-/* The partition learns of doubts from its next snapshot, but gpu_pmu_task must be told. */
-static void report_doubt(struct sched_jobs *jobs)
+static noinline void begin_doubt(struct sched_jobs *jobs, u8 groups)
 {
-	gpu_pmu_jobs_doubt(&jobs->reported, is_blind(jobs));
+	unsigned int group;
+
+	gpu_pmu_for_each_event(group, groups)
+		jobs->nr_doubts[group]++;
+	jobs->doubtful |= groups;
+	report_doubt(jobs, groups);
+}
+
+static noinline void end_doubt(struct sched_jobs *jobs, u8 groups)
+{
+	unsigned int group;
+
+	gpu_pmu_for_each_event(group, groups) {
+		if (!--jobs->nr_doubts[group])
+			jobs->doubtful &= ~BIT(group);
+	}
+	report_doubt(jobs, 0);
+}
+
+/*
+ * Jobs that found no record are summed up, not counted. A count would take the end of any other
+ * unknown job for one of theirs, and end the doubt too soon.
+ */
+static u64 checksum(const void *key)
+{
+	return BIT_ULL(32) + jhash(&key, sizeof(key), 0);
+}
+
+static noinline void begin_unrecorded(struct sched_jobs *jobs, const void *key, u8 groups)
+{
+	jobs->unrecorded_sum += checksum(key);
+	begin_doubt(jobs, groups & ~jobs->unrecorded_groups);
+	jobs->unrecorded_groups |= groups;
+}
+
+static void forget_unrecorded(struct sched_jobs *jobs)
+{
+	end_doubt(jobs, jobs->unrecorded_groups);
+	jobs->unrecorded_groups = 0;
+	jobs->unrecorded_sum = 0;
 }
 
 /*
@@ -121,48 +163,66 @@ void sched_job_queue(struct sched_jobs *jobs, const void *key)
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 }
 
-/*
- * No running job may have @key. The jobs of one @ring execute in turn. With @doubtful, all of
- * this one's time is flagged.
- */
-void sched_job_begin(struct sched_jobs *jobs, const void *key, unsigned long ring, u8 groups,
-		     bool doubtful)
+/* Returns false if there is no room. */
+static __always_inline bool begin_job(struct sched_jobs *jobs, const void *key, unsigned long ring,
+				      u8 groups, u8 doubtful)
 {
-	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 	struct job *job = find_job(key);
 
 	WRITE_ONCE(jobs->idle, false);
-	if (job && job->queued)
+	if (job) {
+		if (!job->queued)
+			return true;
 		leave_queue(job);
-	else
-		job = NULL;
-
-	if (jobs->nr_recorded < jobs->max_running) {
-		if (!job) {
-			job = take_record(jobs, key);
-			gpu_pmu_job_add_stray(&jobs->reported, &job->reported);
-		}
-		job->groups = groups;
-		job->doubtful = doubtful;
-		jobs->nr_recorded++;
-		jobs->nr_doubtful += doubtful;
-		job->started = advance_time(ktime_get_mono_fast_ns());
-		busy_union_begin(&jobs->busy, groups, job->started);
-		if (groups)
-			gpu_pmu_job_start(&jobs->reported, &job->reported, ring, groups,
-					  job->started);
-	} else {
-		if (job)
-			free_record(job, latest_time);
-		jobs->nr_unrecorded++;
 	}
 
-	if (is_blind(jobs))
-		report_doubt(jobs);
+	if (jobs->nr_recorded == jobs->max_running) {
+		if (job)
+			free_record(job, latest_time);
+		return false;
+	}
+
+	if (!job) {
+		job = take_record(jobs, key);
+		gpu_pmu_job_add_stray(&jobs->reported, &job->reported);
+	}
+	job->groups = groups;
+	job->doubtful = doubtful;
+	jobs->nr_recorded++;
+	job->started = advance_time(ktime_get_mono_fast_ns());
+	busy_union_begin(&jobs->busy, groups, job->started);
+	if (groups)
+		gpu_pmu_job_start(&jobs->reported, &job->reported, ring, groups, job->started);
+	if (doubtful)
+		begin_doubt(jobs, doubtful);
+	return true;
+}
+
+/*
+ * Does nothing if the job is running already. The jobs of one @ring execute in turn. The groups
+ * in @doubtful are in doubt until this one ends.
+ */
+void sched_job_begin(struct sched_jobs *jobs, const void *key, unsigned long ring, u8 groups,
+		     u8 doubtful)
+{
+	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
+
+	if (!begin_job(jobs, key, ring, groups, doubtful))
+		begin_unrecorded(jobs, key, groups | doubtful);
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 }
 
-static inline enum sched_job_end end_job(struct job *job, bool doubtful)
+/* Lets sched_job_end() recognize @marker, which will tell when the job with @key begins. */
+void sched_job_mark(struct sched_jobs *jobs, const void *marker, const void *key)
+{
+	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
+
+	if (!begin_job(jobs, marker, 0, 0, 0))
+		begin_unrecorded(jobs, key, ALL_GROUPS);
+	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
+}
+
+static inline enum sched_job_end end_job(struct job *job, bool mistimed)
 {
 	u64 now = advance_time(ktime_get_mono_fast_ns());
 	struct sched_jobs *jobs = job->jobs;
@@ -174,37 +234,46 @@ static inline enum sched_job_end end_job(struct job *job, bool doubtful)
 	}
 
 	busy_union_end(&jobs->busy, job->groups, now);
-	jobs->nr_doubtful -= job->doubtful;
 	jobs->nr_recorded--;
-	/* A doubtful job may have begun and ended between two snapshots. */
-	if (doubtful || job->doubtful) {
-		jobs->lost = true;
-		report_doubt(jobs);
-	}
+	if (mistimed)
+		report_doubt(jobs, job->groups);
+	if (job->doubtful)
+		end_doubt(jobs, job->doubtful);
 	return job->groups || job->doubtful ? SCHED_JOB_ENDED : SCHED_MARKER_ENDED;
 }
 
-/* Also drops a job that never began. With @doubtful, the work may have ended at another time. */
-enum sched_job_end sched_job_end(const void *key, bool doubtful)
+/* Also drops a job that never began. With @mistimed, the work may have ended at another time. */
+enum sched_job_end sched_job_end(const void *key, bool mistimed)
 {
 	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 	struct job *job = find_job(key);
-	enum sched_job_end result = job ? end_job(job, doubtful) : SCHED_NO_JOB;
+	enum sched_job_end result = job ? end_job(job, mistimed) : SCHED_NO_JOB;
 
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 	return result;
 }
 
 /* A job has ended that had no record: it found none free, or began before the GPU was attached. */
-void sched_job_end_unrecorded(struct sched_jobs *jobs)
+void sched_job_end_unrecorded(struct sched_jobs *jobs, const void *key, u8 groups)
 {
 	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 
-	if (jobs->nr_unrecorded)
-		jobs->nr_unrecorded--;
-	jobs->lost = true;
-	WRITE_ONCE(jobs->idle, false);
-	report_doubt(jobs);
+	if (jobs->unrecorded_groups) {
+		jobs->unrecorded_sum -= checksum(key);
+		if (!jobs->unrecorded_sum)
+			forget_unrecorded(jobs);
+	}
+	report_doubt(jobs, groups);
+	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
+}
+
+/* The GPU has suspended. Unless a job is waking it again, that shows that it has none left. */
+void sched_jobs_forget_unrecorded(struct sched_jobs *jobs)
+{
+	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
+
+	if (jobs->unrecorded_groups && !jobs->nr_recorded)
+		forget_unrecorded(jobs);
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 }
 
@@ -221,10 +290,9 @@ static void time_out_jobs(struct sched_jobs *jobs, u64 now, u64 timeout_ns)
 		}
 		busy_union_end(&jobs->busy, job->groups, now);
 		gpu_pmu_job_stop(&jobs->reported, &job->reported, now);
+		begin_doubt(jobs, job->groups & ~job->doubtful);
+		job->doubtful |= job->groups;
 		job->groups = 0;
-		jobs->nr_doubtful += !job->doubtful;
-		job->doubtful = true;
-		report_doubt(jobs);
 	}
 }
 
@@ -256,10 +324,10 @@ int sched_jobs_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 	now = catch_up(jobs, snapshot->now);
 	gpu_pmu_for_each_event(group, snapshot->wanted)
 		snapshot->value[group] = busy_union_read(&jobs->busy, group, now);
-	snapshot->blind = is_blind(jobs);
-	snapshot->lost = jobs->lost;
-	jobs->lost = false;
-	WRITE_ONCE(jobs->idle, !jobs->nr_recorded && !jobs->nr_unrecorded);
+	if (unlikely(jobs->doubtful | jobs->doubt.recent | jobs->doubt.reported))
+		busy_doubt_report(&jobs->doubt, jobs->doubtful, snapshot);
+	else
+		WRITE_ONCE(jobs->idle, !jobs->nr_recorded);
 	__gpu_pmu_unlock(&gpu_pmu_job_lock);
 	return 0;
 }

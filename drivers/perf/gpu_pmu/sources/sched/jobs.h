@@ -18,10 +18,12 @@
  * @oldest: no job that still counts began before this
  * @busy: their time
  * @nr_recorded: the running jobs that have a record
- * @nr_doubtful: the jobs that have timed out, or whose groups are unknown
- * @nr_unrecorded: the jobs that found no free record, and have not ended
+ * @nr_doubts: for each group, how many reasons there are to doubt it now
+ * @doubtful: the groups that have any
+ * @doubt: what has been in doubt since the last snapshot
+ * @unrecorded_sum: the sum of a hash of each job that found no free record and has not ended
+ * @unrecorded_groups: their groups, which are one of @nr_doubts
  * @idle: see &struct gpu_pmu_desc; the core reads it without the lock
- * @lost: time may have been missed since the last snapshot
  */
 struct sched_jobs {
 	struct job *records;
@@ -33,17 +35,19 @@ struct sched_jobs {
 	u64 oldest;
 	struct busy_union busy;
 	unsigned int nr_recorded;
-	unsigned int nr_doubtful;
-	unsigned int nr_unrecorded;
+	unsigned int nr_doubts[NR_GROUPS];
+	u8 doubtful;
+	struct busy_doubt doubt;
+	u64 unrecorded_sum;
+	u8 unrecorded_groups;
 	bool idle;
-	bool lost;
 };
 
 /**
  * enum sched_job_end - what sched_job_end() found
  * @SCHED_NO_JOB: no running job has that key
- * @SCHED_JOB_ENDED: a job that was begun with groups
- * @SCHED_MARKER_ENDED: one that was begun with none, only to recognize its key again
+ * @SCHED_JOB_ENDED: a job that was begun with groups, or with a doubt
+ * @SCHED_MARKER_ENDED: a marker from sched_job_mark()
  */
 enum sched_job_end {
 	SCHED_NO_JOB,
@@ -58,9 +62,11 @@ int sched_jobs_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot);
 /* A key is an address that stands for a job while that is outstanding. It is only compared. */
 void sched_job_queue(struct sched_jobs *jobs, const void *key);
 void sched_job_begin(struct sched_jobs *jobs, const void *key, unsigned long ring, u8 groups,
-		     bool doubtful);
-enum sched_job_end sched_job_end(const void *key, bool doubtful);
-void sched_job_end_unrecorded(struct sched_jobs *jobs);
+		     u8 doubtful);
+void sched_job_mark(struct sched_jobs *jobs, const void *marker, const void *key);
+enum sched_job_end sched_job_end(const void *key, bool mistimed);
+void sched_job_end_unrecorded(struct sched_jobs *jobs, const void *key, u8 groups);
+void sched_jobs_forget_unrecorded(struct sched_jobs *jobs);
 
 /* All GPUs share the hash table, since a fence that signals does not name its GPU. */
 #define SCHED_BUCKET_BITS	13

@@ -8,6 +8,7 @@
 
 #include <linux/module.h>
 
+#include "clients.h"
 #include "sched.h"
 
 static int add_source(struct sched_gpu *gpu)
@@ -23,7 +24,7 @@ static int add_source(struct sched_gpu *gpu)
 		.fallback = true,
 		.shared = true,
 		.unseen = gpu->driver->unseen,
-		.ops.snapshot = sched_jobs_snapshot,
+		.ops.snapshot = gpu->driver->route->snapshot,
 	};
 
 	gpu->source = gpu_pmu_gpu_add_source(gpu->watched, &desc, &gpu->jobs);
@@ -37,9 +38,9 @@ static int add_source(struct sched_gpu *gpu)
 
 static void stop_following(struct sched_gpu *gpu)
 {
-	/* Removing the hooks takes a while, during which the source is still read. */
+	/* Removing the hooks takes a while, during which the source still counts. */
 	if (!IS_ERR(gpu->source))
-		gpu_pmu_set_blind(gpu->source, true);
+		gpu_pmu_set_doubtful(gpu->source, ALL_GROUPS);
 	gpu->driver->route->unfollow(gpu);
 	sched_jobs_destroy(&gpu->jobs);
 }
@@ -71,10 +72,19 @@ static int sched_attach(struct gpu_pmu_gpu *watched)
 		return err;
 	}
 
+	sched_adopt_jobs(gpu);
 	err = add_source(gpu);
 	if (err)
 		stop_following(gpu);
 	return err;
+}
+
+static void sched_power_changed(struct gpu_pmu_gpu *watched)
+{
+	struct sched_gpu *gpu = gpu_pmu_gpu_priv(watched);
+
+	if (watched->gate.power == GPU_PMU_POWER_SUSPENDED)
+		sched_jobs_forget_unrecorded(&gpu->jobs);
 }
 
 static const struct gpu_pmu_backend sched_backend = {
@@ -82,9 +92,32 @@ static const struct gpu_pmu_backend sched_backend = {
 	.matches = sched_matches,
 	.priv_size = sizeof(struct sched_gpu),
 	.attach = sched_attach,
+	.power_changed = sched_power_changed,
 	.detach = sched_detach,
 };
-module_gpu_pmu_backend(sched_backend);
+
+static struct gpu_pmu_watcher *watcher;
+
+static int __init gpu_pmu_sched_init(void)
+{
+	int err = sched_vc4_init();
+
+	if (err)
+		return err;
+
+	watcher = gpu_pmu_watch(&sched_backend);
+	if (IS_ERR(watcher))
+		sched_vc4_exit();
+	return PTR_ERR_OR_ZERO(watcher);
+}
+late_initcall(gpu_pmu_sched_init);
+
+static void __exit gpu_pmu_sched_exit(void)
+{
+	gpu_pmu_unwatch(watcher);
+	sched_vc4_exit();
+}
+module_exit(gpu_pmu_sched_exit);
 
 MODULE_DESCRIPTION("GPU busy time for gpu_pmu, from the DRM scheduler and fences");
 MODULE_LICENSE("GPL");

@@ -62,9 +62,9 @@ GPU_PMU_DRIVER(powervr, "default", "powervr",
 
 /* NPUs. rocket and ethosu name a scheduler after its device. */
 GPU_PMU_DRIVER(amdxdna, "default", "amdxdna",
-	       JOBS(RINGS(RING("amdxdna_js", WORK_COMPUTE)), .unseen = "user-mode-queues"));
-GPU_PMU_DRIVER(rocket, "default", "rocket", JOBS(RINGS(RING("", WORK_COMPUTE))));
-GPU_PMU_DRIVER(ethosu, "default", "ethosu", JOBS(RINGS(RING("", WORK_COMPUTE))));
+	       JOBS(RINGS(RING("amdxdna_js", WORK_NEURAL)), .unseen = "user-mode-queues"));
+GPU_PMU_DRIVER(rocket, "default", "rocket", JOBS(RINGS(RING("", WORK_NEURAL))));
+GPU_PMU_DRIVER(ethosu, "default", "ethosu", JOBS(RINGS(RING("", WORK_NEURAL))));
 
 /* These two have no scheduler, and their tracepoints do not say which GPU they are about. */
 GPU_PMU_DRIVER(virtio, "default", "virtio_gpu", .alone = true,
@@ -90,7 +90,7 @@ u8 sched_groups_of_ring(const struct sched_driver *driver, const char *name)
 
 u8 sched_groups_of_driver(const struct sched_driver *driver)
 {
-	u8 groups = WORK_RENDER;
+	u8 groups = 0;
 
 	for (const struct sched_ring *ring = driver->rings; ring->prefix; ring++)
 		groups |= ring->groups;
@@ -108,7 +108,7 @@ void sched_report_unknown_ring(struct sched_gpu *gpu, const char *name)
 
 		if (!logged)
 			dev_notice(gpu->watched->dev, KBUILD_MODNAME
-				   ": unknown ring \"%*pE\": its jobs count under any-engine-group-busy alone, and raise lost-samples\n",
+				   ": unknown ring \"%*pE\": its jobs count under any-engine-group-busy alone, and mark the other events\n",
 				   (int)strlen(name), name);
 		if (!logged || logged == hash)
 			return;

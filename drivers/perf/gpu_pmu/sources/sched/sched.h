@@ -3,6 +3,8 @@
 #ifndef GPU_PMU_SCHED_H
 #define GPU_PMU_SCHED_H
 
+#include <linux/dma-fence.h>
+
 #include "watch/tracepoints.h"
 #include "jobs.h"
 
@@ -27,12 +29,17 @@ struct sched_gpu;
  * struct sched_route - a set of tracepoints that shows when jobs begin and end
  * @follow: start to follow a GPU's jobs, or refuse it as the watcher's attach does
  * @unfollow: undo that. Once it returns, no hook is using the GPU.
+ * @adopt: optional: if this fence, which any driver may have made, leads to jobs of the GPU, begin
+ *	those. It may be given one twice, and may sleep.
+ * @snapshot: sched_jobs_snapshot(), or a function that calls it
  * @max_running: the running jobs for which a GPU has room
  * @max_queued: likewise for jobs that have yet to start; 0 if it does not see who submits them
  */
 struct sched_route {
 	int (*follow)(struct sched_gpu *gpu);
 	void (*unfollow)(struct sched_gpu *gpu);
+	void (*adopt)(struct sched_gpu *gpu, struct dma_fence *fence);
+	int (*snapshot)(void *jobs, struct gpu_pmu_snapshot *snapshot);
 	unsigned int max_running;
 	unsigned int max_queued;
 };
@@ -73,6 +80,16 @@ struct sched_gpu {
 };
 
 extern const struct sched_route sched_by_scheduler, sched_by_virtio, sched_by_vc4;
+
+/* Unlike dma_fence_is_signaled(), this never asks the driver, and never signals the fence. */
+static inline bool sched_has_signaled(const struct dma_fence *fence)
+{
+	return test_bit(DMA_FENCE_FLAG_SIGNALED_BIT, &fence->flags);
+}
+
+/* vc4.c */
+int sched_vc4_init(void);
+void sched_vc4_exit(void);
 
 /* rings.c */
 extern const struct gpu_pmu_match * const sched_matches[];

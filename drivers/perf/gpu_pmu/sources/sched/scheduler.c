@@ -7,6 +7,7 @@
  */
 
 #include <drm/gpu_scheduler.h>
+#include <linux/kallsyms.h>
 #include <linux/rculist.h>
 #include <linux/string.h>
 
@@ -48,12 +49,15 @@ static inline void begin_on_ring(struct sched_gpu *gpu, struct drm_sched_fence *
 				 const char *ring)
 {
 	u8 groups = sched_groups_of_ring(gpu->driver, ring);
+	u8 doubtful = 0;
 
-	if (groups == WORK_UNKNOWN)
+	if (groups == WORK_UNKNOWN) {
 		sched_report_unknown_ring(gpu, ring);
+		doubtful = NAMED_GROUPS;
+	}
 	if (groups)
 		sched_job_begin(&gpu->jobs, &fence->finished, (unsigned long)fence->sched, groups,
-				groups == WORK_UNKNOWN);
+				doubtful);
 }
 
 /* This alone runs in the task that submits. A job that is killed unrun still signals its fence. */
@@ -73,10 +77,10 @@ static void on_run(void *unused, struct drm_sched_job *job, struct drm_sched_ent
 		return;
 	/*
 	 * Only the hardware's fence tells such a job's kind, and that exists only once the
-	 * "scheduled" fence signals. A record with no groups lets on_signaled() recognize it.
+	 * "scheduled" fence signals. A marker lets on_signaled() recognize that one.
 	 */
 	if (gpu->driver->by_timeline)
-		sched_job_begin(&gpu->jobs, &job->s_fence->scheduled, 0, 0, false);
+		sched_job_mark(&gpu->jobs, &job->s_fence->scheduled, &job->s_fence->finished);
 	else
 		begin_on_ring(gpu, job->s_fence, job->sched->name);
 }
@@ -96,20 +100,27 @@ static void begin_on_timeline(struct drm_sched_fence *fence)
 		begin_on_ring(gpu, fence, ops->get_timeline_name(hardware));
 	else /* Nothing went to the hardware, and "done" follows at once. */
 		sched_job_begin(&gpu->jobs, &fence->finished, (unsigned long)fence->sched,
-				WORK_UNKNOWN, false);
+				WORK_UNKNOWN, 0);
 	rcu_read_unlock();
 }
 
 static void on_done(void *unused, struct drm_sched_fence *fence)
 {
 	struct sched_gpu *gpu;
+	u8 groups;
 
 	if (sched_job_end(&fence->finished, false) != SCHED_NO_JOB)
 		return;
 
 	gpu = gpu_of(fence->sched);
-	if (gpu && sched_groups_of_ring(gpu->driver, fence->sched->name))
-		sched_job_end_unrecorded(&gpu->jobs);
+	if (!gpu)
+		return;
+
+	groups = sched_groups_of_ring(gpu->driver, fence->sched->name);
+	if (groups == WORK_UNKNOWN)
+		groups = ALL_GROUPS;
+	if (groups)
+		sched_job_end_unrecorded(&gpu->jobs, &fence->finished, groups);
 }
 
 static void on_signaled(void *unused, struct dma_fence *fence)
@@ -121,8 +132,74 @@ static void on_signaled(void *unused, struct dma_fence *fence)
 static void on_destroy(void *unused, struct dma_fence *fence)
 {
 	/* Nothing tells when the work behind a fence that never signalled has ended. */
-	if (!test_bit(DMA_FENCE_FLAG_SIGNALED_BIT, &fence->flags) && sched_job_may_exist(fence))
+	if (!sched_has_signaled(fence) && sched_job_may_exist(fence))
 		sched_job_end(fence, true);
+}
+
+/*
+ * to_drm_sched_fence() would tie this module to the scheduler's, and a driver's own copy of the
+ * scheduler gives its fences the same names and another layout. So this goes by the symbol.
+ */
+static bool is_finished_fence(const struct dma_fence *fence)
+{
+	const struct dma_fence_ops *ops;
+	char symbol[KSYM_SYMBOL_LEN] = "";
+	const char *module;
+
+	rcu_read_lock();
+	ops = gpu_pmu_fence_ops(fence);
+	if (ops)
+		sprint_symbol_no_offset(symbol, (unsigned long)ops->release);
+	rcu_read_unlock();
+
+	module = strchr(symbol, '[');
+	return strstarts(symbol, "drm_sched_fence_release_finished") &&
+	       (!module || !strcmp(module, "[gpu_sched]"));
+}
+
+/* A signaller sets the flag, fully ordered, and then looks for the job. One sees the other. */
+static void replay_signal(struct dma_fence *fence)
+{
+	/* Order the job's record before the flag. */
+	smp_mb();
+	if (sched_has_signaled(fence))
+		on_signaled(NULL, fence);
+}
+
+/* Returns false if the scheduler's list is in use. */
+static bool try_adopt_pending_jobs(struct drm_gpu_scheduler *scheduler)
+{
+	struct drm_sched_job *job;
+
+	/* Its holder may be interrupted by one who waits for the fence's lock, which we hold. */
+	if (!spin_trylock(&scheduler->job_list_lock))
+		return false;
+
+	list_for_each_entry(job, &scheduler->pending_list, list) {
+		if (sched_has_signaled(&job->s_fence->finished))
+			continue;
+		on_run(NULL, job, NULL);
+		replay_signal(&job->s_fence->scheduled);
+		replay_signal(&job->s_fence->finished);
+	}
+	spin_unlock(&scheduler->job_list_lock);
+	return true;
+}
+
+/* A buffer keeps only a context's latest fence, so the jobs are taken from its scheduler. */
+static void adopt_scheduler(struct sched_gpu *gpu, struct dma_fence *finished)
+{
+	struct drm_sched_fence *fence = container_of(finished, struct drm_sched_fence, finished);
+	bool done = !is_finished_fence(finished);
+
+	while (!done) {
+		/* The scheduler lasts until the fence signals, which takes this lock. */
+		spin_lock_irq(&fence->lock);
+		done = sched_has_signaled(finished) || gpu_of(fence->sched) != gpu ||
+		       try_adopt_pending_jobs(fence->sched);
+		spin_unlock_irq(&fence->lock);
+		cond_resched();
+	}
 }
 
 /* The hooks that end jobs come first, so that no job is recorded whose end could be missed. */
@@ -154,6 +231,6 @@ static void unfollow_scheduler(struct sched_gpu *gpu)
 }
 
 const struct sched_route sched_by_scheduler = {
-	follow_scheduler, unfollow_scheduler,
+	follow_scheduler, unfollow_scheduler, adopt_scheduler, sched_jobs_snapshot,
 	.max_running = SCHED_MAX_JOBS, .max_queued = SCHED_MAX_JOBS
 };

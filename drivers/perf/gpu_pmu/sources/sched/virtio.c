@@ -30,21 +30,34 @@ static const void *key_of(const struct dma_fence *fence)
 	return &fence->seqno;
 }
 
-static void on_emit(void *jobs, struct dma_fence *fence)
+static void begin_job(struct sched_jobs *jobs, struct dma_fence *fence)
 {
-	if (!is_virtio_fence(fence))
-		return;
-
-	/* A fence is emitted by the task that submits it. The host ends a context's in turn. */
-	sched_job_queue(jobs, key_of(fence));
-	sched_job_begin(jobs, key_of(fence), fence->context, WORK_RENDER, false);
+	/* The host ends a context's fences in turn. */
+	sched_job_begin(jobs, key_of(fence), fence->context, WORK_RENDER, 0);
 	/*
 	 * The end of a later fence can signal this one before it is announced. The signaller
 	 * sets the flag, fully ordered, and then looks for the job, so one of us sees the other.
 	 */
 	smp_mb();
-	if (test_bit(DMA_FENCE_FLAG_SIGNALED_BIT, &fence->flags))
+	if (sched_has_signaled(fence))
 		sched_job_end(key_of(fence), false);
+}
+
+/* A fence is emitted by the task that submits it. */
+static void on_emit(void *jobs, struct dma_fence *fence)
+{
+	if (!is_virtio_fence(fence))
+		return;
+
+	sched_job_queue(jobs, key_of(fence));
+	begin_job(jobs, fence);
+}
+
+/* The driver emits a fence before it puts it into a buffer or a sync object. */
+static void adopt(struct sched_gpu *gpu, struct dma_fence *fence)
+{
+	if (is_virtio_fence(fence))
+		begin_job(&gpu->jobs, fence);
 }
 
 static void on_signaled(void *jobs, struct dma_fence *fence)
@@ -53,7 +66,7 @@ static void on_signaled(void *jobs, struct dma_fence *fence)
 	    sched_job_end(key_of(fence), false) != SCHED_NO_JOB)
 		return;
 	if (is_virtio_fence(fence))
-		sched_job_end_unrecorded(jobs);
+		sched_job_end_unrecorded(jobs, key_of(fence), WORK_RENDER);
 }
 
 static struct gpu_pmu_hook hook_list[] = {
@@ -74,5 +87,6 @@ static void unfollow(struct sched_gpu *gpu)
 }
 
 const struct sched_route sched_by_virtio = {
-	follow, unfollow, .max_running = SCHED_MAX_JOBS, .max_queued = SCHED_MAX_JOBS
+	follow, unfollow, adopt, sched_jobs_snapshot,
+	.max_running = SCHED_MAX_JOBS, .max_queued = SCHED_MAX_JOBS
 };

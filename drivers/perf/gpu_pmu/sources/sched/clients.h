@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Finds the jobs that a GPU already has when it is attached, of which no tracepoint will tell
+ * until they end. The kernel keeps no list of jobs or of schedulers. But a driver puts each job's
+ * fence into the buffers that the job uses, or into a sync object, and open DRM files hold those.
+ */
+#ifndef GPU_PMU_SCHED_CLIENTS_H
+#define GPU_PMU_SCHED_CLIENTS_H
+
+#include <drm/drm_drv.h>
+#include <drm/drm_file.h>
+#include <drm/drm_gem.h>
+#include <drm/drm_ioctl.h>
+#include <drm/drm_syncobj.h>
+#include <linux/dma-fence-unwrap.h>
+#include <linux/fdtable.h>
+#include <linux/file.h>
+#include <linux/pid_namespace.h>
+#include <linux/sched/signal.h>
+
+#include "sched.h"
+
+/* That of /dev/accel/accelN, which Linux 6.1 does not have. */
+#define ACCELERATOR_MAJOR	261
+
+/* A sync object gets the lowest free handle, so none is expected after this many free ones. */
+#define MAX_FREE_HANDLES	4096
+
+static void adopt_from_fence(struct sched_gpu *gpu, struct dma_fence *container)
+{
+	struct dma_fence_unwrap cursor;
+	struct dma_fence *fence;
+
+	dma_fence_unwrap_for_each(fence, &cursor, container) {
+		if (!sched_has_signaled(fence))
+			gpu->driver->route->adopt(gpu, fence);
+	}
+}
+
+/* Returns a reference to the first buffer whose handle is at least @handle, and updates that. */
+static struct drm_gem_object *next_buffer(struct drm_file *client, int *handle)
+{
+	struct drm_gem_object *buffer;
+
+	spin_lock(&client->table_lock);
+	buffer = idr_get_next(&client->object_idr, handle);
+	if (buffer)
+		drm_gem_object_get(buffer);
+	spin_unlock(&client->table_lock);
+	return buffer;
+}
+
+static void adopt_from_buffers(struct sched_gpu *gpu, struct drm_file *client)
+{
+	struct drm_gem_object *buffer;
+
+	for (int handle = 0; (buffer = next_buffer(client, &handle)); handle++) {
+		struct dma_resv_iter cursor;
+		struct dma_fence *fence;
+
+		dma_resv_iter_begin(&cursor, buffer->resv, DMA_RESV_USAGE_BOOKKEEP);
+		dma_resv_for_each_fence_unlocked(&cursor, fence)
+			adopt_from_fence(gpu, fence);
+		dma_resv_iter_end(&cursor);
+		drm_gem_object_put(buffer);
+		cond_resched();
+	}
+}
+
+static void adopt_from_sync_objects(struct sched_gpu *gpu, struct drm_file *client)
+{
+	for (u32 handle = 1, last_used = 0; handle - last_used <= MAX_FREE_HANDLES; handle++) {
+		struct drm_syncobj *object = drm_syncobj_find(client, handle);
+		struct dma_fence *fence;
+
+		if (!object)
+			continue;
+		last_used = handle;
+		fence = drm_syncobj_fence_get(object);
+		if (fence)
+			adopt_from_fence(gpu, fence);
+		dma_fence_put(fence);
+		drm_syncobj_put(object);
+		cond_resched();
+	}
+}
+
+/* For iterate_fd(). Takes a reference to a DRM file, and returns the descriptor after its own. */
+static int take_if_drm(const void *result, struct file *file, unsigned int fd)
+{
+	struct inode *inode = file_inode(file);
+
+	if (!S_ISCHR(inode->i_mode) || (file->f_mode & FMODE_PATH) || !file->private_data)
+		return 0;
+	if (imajor(inode) != DRM_MAJOR && imajor(inode) != ACCELERATOR_MAJOR)
+		return 0;
+
+	*(struct file **)result = get_file(file);
+	return fd + 1;
+}
+
+static void adopt_from_task(struct sched_gpu *gpu, struct task_struct *task)
+{
+	unsigned int next_fd = 0;
+
+	for (;;) {
+		struct drm_file *client;
+		struct file *file;
+
+		task_lock(task);
+		next_fd = iterate_fd(task->files, next_fd, take_if_drm, &file);
+		task_unlock(task);
+		if (!next_fd)
+			return;
+
+		/* Several drivers' nodes are not the GPU's own device, so every client is asked. */
+		client = file->private_data;
+		if (drm_core_check_feature(client->minor->dev, DRIVER_GEM))
+			adopt_from_buffers(gpu, client);
+		if (drm_core_check_feature(client->minor->dev, DRIVER_SYNCOBJ))
+			adopt_from_sync_objects(gpu, client);
+		fput(file);
+	}
+}
+
+/*
+ * Returns a reference to the first task whose ID is at least @id, and updates that. A thread that
+ * shares its leader's files is passed over.
+ */
+static struct task_struct *next_task_with_files(int *id)
+{
+	struct task_struct *task = NULL;
+	struct pid *pid;
+
+	rcu_read_lock();
+	for (; (pid = find_ge_pid(*id, &init_pid_ns)); ++*id) {
+		*id = pid_nr(pid);
+		task = pid_task(pid, PIDTYPE_PID);
+		if (task && (thread_group_leader(task) ||
+			     READ_ONCE(task->files) != READ_ONCE(task->group_leader->files)))
+			break;
+	}
+	task = pid ? get_task_struct(task) : NULL;
+	rcu_read_unlock();
+	return task;
+}
+
+/* The route's hooks must be attached already, so that no job falls between them and this. */
+static void sched_adopt_jobs(struct sched_gpu *gpu)
+{
+	struct task_struct *task;
+
+	if (!IS_REACHABLE(CONFIG_DRM) || !gpu->driver->route->adopt)
+		return;
+
+	for (int id = 1; (task = next_task_with_files(&id)); id++) {
+		adopt_from_task(gpu, task);
+		put_task_struct(task);
+		cond_resched();
+	}
+}
+
+#endif
