@@ -137,18 +137,31 @@ class V3d(GuestCase):
             time.sleep(0.1)
         self.assertEqual(v3d.outcomes(), {"csd": ["reset", "done"], "tfu": ["reset"]})
 
-    def test_jobs_from_before_the_module_count(self):
+    def test_a_frame_from_before_the_module_counts(self):
         self.start()
         rmmod("gpu_pmu_sched")
-        jobs = self.client.draw(0, HELD), self.client.csd(HELD)
+        frame = self.client.draw(0, HELD)
         v3d.wait_for_start("render")
-        v3d.wait_for_start("csd")
         tool("load")
         with self.measured() as counts:
             time.sleep(0.1)
             v3d.release()
-            self.finish(*jobs)
-        self.assertGreaterEqual(counts[COMPUTE], 100 * MS)
+            self.finish(frame)
+        self.assertGreaterEqual(counts[RENDER], 100 * MS)
+
+    def test_a_compute_job_from_before_the_module_is_flagged_while_it_runs(self):
+        """Its buffers have only the fence of the cache cleaning that waits for it."""
+        self.start()
+        rmmod("gpu_pmu_sched")
+        job = self.client.csd(HELD)
+        v3d.wait_for_start("csd")
+        tool("load")
+        with contextlib.closing(self.pmu.group(COMPUTE, LOST)) as group:
+            self.assertLess(group.read()[LOST], group.read()[LOST])
+        v3d.release()
+        self.finish(job)
+        with self.measured():
+            self.finish(self.client.csd(SHORT))
 
     def test_watching_from_the_middle_of_a_job(self):
         """The jobs also outlast the driver's timeout, which spares them as they make progress."""

@@ -167,9 +167,11 @@ static void replay_signal(struct dma_fence *fence)
 }
 
 /* Returns false if the scheduler's list is in use. */
-static bool try_adopt_pending_jobs(struct drm_gpu_scheduler *scheduler)
+static bool try_adopt_pending_jobs(struct sched_gpu *gpu, struct drm_sched_fence *fence)
 {
+	struct drm_gpu_scheduler *scheduler = fence->sched;
 	struct drm_sched_job *job;
+	bool found = false;
 
 	/* Its holder may be interrupted by one who waits for the fence's lock, which we hold. */
 	if (!spin_trylock(&scheduler->job_list_lock))
@@ -178,11 +180,19 @@ static bool try_adopt_pending_jobs(struct drm_gpu_scheduler *scheduler)
 	list_for_each_entry(job, &scheduler->pending_list, list) {
 		if (sched_has_signaled(&job->s_fence->finished))
 			continue;
+		found = true;
 		on_run(NULL, job, NULL);
 		replay_signal(&job->s_fence->scheduled);
 		replay_signal(&job->s_fence->finished);
 	}
 	spin_unlock(&scheduler->job_list_lock);
+
+	/*
+	 * The fence's job waits for something else, which may be a job that no file leads to, as
+	 * v3d's cache cleaning waits for its compute job. PowerVR's jobs wait in firmware instead.
+	 */
+	if (!found && !gpu->driver->by_timeline && !sched_has_signaled(&fence->scheduled))
+		sched_job_begin(&gpu->jobs, &fence->scheduled, 0, 0, ALL_GROUPS);
 	return true;
 }
 
@@ -196,7 +206,7 @@ static void adopt_scheduler(struct sched_gpu *gpu, struct dma_fence *finished)
 		/* The scheduler lasts until the fence signals, which takes this lock. */
 		spin_lock_irq(&fence->lock);
 		done = sched_has_signaled(finished) || gpu_of(fence->sched) != gpu ||
-		       try_adopt_pending_jobs(fence->sched);
+		       try_adopt_pending_jobs(gpu, fence);
 		spin_unlock_irq(&fence->lock);
 		cond_resched();
 	}
