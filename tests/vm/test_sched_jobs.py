@@ -201,6 +201,8 @@ class Reloads(SchedCase):
             for client in clients:
                 meter = self.meter(client.gpu)
                 client.run(0, MS)
+                # Jobs whose timers are on two CPUs can end out of order.
+                client.gpu.wait_for("outstanding", 0)
                 self.assertEqual(meter.read()[LOST], 0)
                 self.assertRecovered(meter, client)
                 meter.close()
