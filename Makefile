@@ -17,12 +17,16 @@ toolchain := $(if $(call kernel_has,LD_IS_LLD),LLVM=1,CC=clang) \
 else
 toolchain := $(if $(call kernel_has,LD_IS_LLD),LD=ld.lld)
 endif
+# What the back ends need. arm64's defconfig has no tracepoints.
+lacking = $(strip $(foreach option,TRACEPOINTS PM,$(if $(call kernel_has,$(option)),,CONFIG_$(option))))
 kbuild = -C $(KDIR) M=$(CURDIR) $(toolchain)
 
 # Were build/ left to `sudo make install`, only root could use it or clean it.
 modules: have-headers
 	@mkdir -p build/tool
 	$(MAKE) $(kbuild) modules
+	@$(if $(lacking),echo "This kernel lacks $(lacking). Only the feeder and the simulator can give" \
+		"it a PMU. CONFIG_FTRACE with CONFIG_ENABLE_DEFAULT_TRACERS brings tracepoints." >&2)
 
 have-headers:
 	$(call refuse_spaces,The path of the checkout,$(CURDIR))

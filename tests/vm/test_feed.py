@@ -308,13 +308,6 @@ class Faults(CountingCase):
 
         wait_until(is_flagged_before_the_delay_has_passed, "a flag at the reading's own time")
 
-    def test_a_reading_may_end_before_its_time(self):
-        feeder = self.feeder()
-        group = self.start(feeder, RENDER, LOST)
-        feeder.write(reading({RENDER: 77})[:528])
-        feeder.wait_for_release()
-        self.assertEqual(group.read(), {RENDER: 77, LOST: 0})
-
     def test_a_restarted_feeder_gets_the_same_pmu(self):
         feeder = self.feeder()
         pmu, group = self.pmu, self.start(feeder, RENDER, BUS, LOST)

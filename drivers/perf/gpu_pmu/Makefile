@@ -39,7 +39,7 @@ gpu_pmu_feed-y := $(addprefix sources/feed/,attach.o device.o session.o)
 
 obj-$(CONFIG_GPU_PMU_TASK) += gpu_pmu_task.o
 gpu_pmu_task-y := $(addprefix task/,account.o followers.o marks.o module.o pmu.o pool.o rings.o \
-				    sampling.o sysfs.o tick.o)
+				    sampling.o tick.o)
 
 # Includes name their layer, as in "totals/totals.h".
 ccflags-y += -I$(here)

@@ -165,7 +165,7 @@ struct gpu_pmu_feed_request {
  * @counts: how far each described counter has advanced since the last reading
  * @time_ns: the writer's CLOCK_MONOTONIC up to which @counts are complete, such as just
  *	before the counters were read. Readers get @counts evenly, over as long a time as this
- *	has advanced by. If it is 0, or the record ends before it, the time of the write stands in.
+ *	has advanced by. If it is 0, the time of the write stands in.
  */
 struct gpu_pmu_feed_reading {
 	__u32 type;

@@ -77,7 +77,7 @@ static int list_events(struct gpu_pmu_partition *part, u64 events)
 	else if (part->shadowed)
 		events = part->events;
 	WRITE_ONCE(part->totals.kept, part->shadowed ? part->events : 0);
-	return gpu_pmu_sysfs_list(&part->perf, events);
+	return gpu_pmu_sysfs_list(&part->perf.pmu, &part->perf.listing, events);
 }
 
 /* Attaches either the partition's fallbacks or its other sources, and detaches the rest. */
@@ -178,7 +178,7 @@ static int enrol(struct device *dev, unsigned int number, struct gpu_pmu_source 
 	} else if (is_new && nr_partitions > 10) {
 		part = partitions[(nr_partitions - 1) / 10];
 		WRITE_ONCE(part->shadowed, true);
-		list_events(part, part->perf.listed);
+		list_events(part, part->perf.listing.events);
 	}
 	return err;
 }

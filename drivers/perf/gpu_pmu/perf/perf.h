@@ -44,11 +44,17 @@ struct gpu_pmu_reader {
 	int cpu;		/* where it was opened, or last counted */
 };
 
+/* What a PMU has in events/. Whoever attaches its sources serializes changes. */
+struct gpu_pmu_listing {
+	u64 events;
+	bool for_tasks;		/* they go by their names in a gpu_task PMU */
+};
+
 struct gpu_pmu_perf {
 	struct pmu pmu;
 	char name[GPU_PMU_NAME_SIZE];
 	struct gpu_pmu_batch __percpu *batches;
-	u64 listed;		/* the events with files in sysfs; the core serializes changes */
+	struct gpu_pmu_listing listing;
 
 	/* The core sets these. Its calls may sleep, but without may_wait, perf holds a mutex. */
 	int (*open)(struct gpu_pmu_perf *perf, unsigned int event, bool may_wait);
@@ -122,6 +128,7 @@ void gpu_pmu_leftovers_check(struct perf_event *event);
 extern const struct attribute_group *gpu_pmu_attr_groups[];
 
 void gpu_pmu_sysfs_init(void);
-int gpu_pmu_sysfs_list(struct gpu_pmu_perf *perf, u64 events);
+int gpu_pmu_sysfs_list(struct pmu *pmu, struct gpu_pmu_listing *listing, u64 events);
+ssize_t gpu_pmu_emit_words(char *buf, const char *words);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A PMU's directory in sysfs. */
+/* A PMU's directory in sysfs, and the parts of that which a gpu_task PMU has too. */
 
 #include "perf/perf.h"
 
@@ -7,6 +7,7 @@
 struct event_file {
 	struct device_attribute attr;
 	unsigned int event;
+	bool for_tasks;
 	char name[32];
 	char text[20];
 };
@@ -32,6 +33,7 @@ static void __init add_file(unsigned int event, const char *name, const char *su
 	};
 	sysfs_attr_init(&file->attr.attr);
 	file->event = event;
+	file->for_tasks = name == gpu_pmu_events[event].task_name;
 }
 
 /* The unit comes first, so that perf never finds the event without it. */
@@ -54,23 +56,31 @@ void __init gpu_pmu_sysfs_init(void)
 			name_event(event, info->name, info->unit, false);
 		if (info->beats_name)
 			name_event(event, info->beats_name, "beats", true);
+		if (info->task_name)
+			name_event(event, info->task_name, info->unit, false);
 	}
 }
 
-static void remove_files(struct kobject *dir, u64 events)
+static bool is_among(const struct event_file *file, const struct gpu_pmu_listing *listing,
+		     u64 events)
+{
+	return file->for_tasks == listing->for_tasks && (events & BIT_ULL(file->event));
+}
+
+static void remove_files(struct kobject *dir, const struct gpu_pmu_listing *listing, u64 events)
 {
 	for (unsigned int i = nr_event_files; i--;) {
-		if (events & BIT_ULL(event_files[i].event))
+		if (is_among(&event_files[i], listing, events))
 			sysfs_remove_file_from_group(dir, &event_files[i].attr.attr, "events");
 	}
 }
 
-static int add_files(struct kobject *dir, u64 events)
+static int add_files(struct kobject *dir, const struct gpu_pmu_listing *listing, u64 events)
 {
 	int err = 0;
 
 	for (unsigned int i = 0; !err && i < nr_event_files; i++) {
-		if (events & BIT_ULL(event_files[i].event))
+		if (is_among(&event_files[i], listing, events))
 			err = sysfs_add_file_to_group(dir, &event_files[i].attr.attr, "events");
 	}
 	return err;
@@ -80,23 +90,22 @@ static int add_files(struct kobject *dir, u64 events)
  * Makes events/ list @events, or nothing if that fails. sysfs_update_group() will not do: when it
  * fails it removes the directory, for good on Linux 6.1.
  */
-int gpu_pmu_sysfs_list(struct gpu_pmu_perf *perf, u64 events)
+int gpu_pmu_sysfs_list(struct pmu *pmu, struct gpu_pmu_listing *listing, u64 events)
 {
-	struct kobject *dir;
 	int err;
 
 	/* Built in, a source may register before perf has its place in sysfs. */
-	if (!perf->pmu.dev)
+	if (!pmu->dev)
 		return events ? -EPROBE_DEFER : 0;
 
-	dir = &perf->pmu.dev->kobj;
-	remove_files(dir, perf->listed & ~events);
-	err = add_files(dir, events & ~perf->listed);
+	remove_files(&pmu->dev->kobj, listing, listing->events & ~events);
+	err = add_files(&pmu->dev->kobj, listing, events & ~listing->events);
 	if (err)
-		remove_files(dir, events);
-	perf->listed = err ? 0 : events;
+		remove_files(&pmu->dev->kobj, listing, events);
+	listing->events = err ? 0 : events;
 	return err;
 }
+EXPORT_SYMBOL_GPL(gpu_pmu_sysfs_list);
 
 static const char * const methods[] = {
 	[GPU_PMU_METHOD_COUNTER] = "counter",
@@ -111,7 +120,8 @@ static const char *state_of(const struct gpu_pmu_input *lead)
 	return lead->power == GPU_PMU_POWER_SUSPENDED ? "suspended" : "active";
 }
 
-static ssize_t emit_words(char *buf, const char *words)
+/* Writes each word on a line of its own. */
+ssize_t gpu_pmu_emit_words(char *buf, const char *words)
 {
 	ssize_t length = 0;
 
@@ -119,6 +129,7 @@ static ssize_t emit_words(char *buf, const char *words)
 		length += sysfs_emit_at(buf, length, "%.*s\n", (int)strcspn(words, " "), words);
 	return length;
 }
+EXPORT_SYMBOL_GPL(gpu_pmu_emit_words);
 
 /* Defines an attribute that @emit writes to buf, from the PMU perf and under its totals' lock. */
 #define GPU_PMU_ATTR(name, emit)								\
@@ -138,7 +149,7 @@ GPU_PMU_ATTR(gpu_device, sysfs_emit(buf, "%s\n", perf->device));
 GPU_PMU_ATTR(partition, sysfs_emit(buf, "%u\n", perf->partition));
 GPU_PMU_ATTR(source, sysfs_emit(buf, "%s\n", perf->totals->label.name));
 GPU_PMU_ATTR(method, sysfs_emit(buf, "%s\n", methods[perf->totals->label.method]));
-GPU_PMU_ATTR(unseen, emit_words(buf, perf->totals->label.unseen));
+GPU_PMU_ATTR(unseen, gpu_pmu_emit_words(buf, perf->totals->label.unseen));
 GPU_PMU_ATTR(delay_ns, sysfs_emit(buf, "%llu\n", perf->totals->label.delay_ns));
 GPU_PMU_ATTR(state, sysfs_emit(buf, "%s\n", state_of(perf->totals->lead)));
 PMU_FORMAT_ATTR(event, "config:0-7");

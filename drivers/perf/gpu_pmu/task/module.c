@@ -28,6 +28,7 @@ static struct task_gpu *get_gpu(struct gpu_pmu_partition *part)
 		return ERR_PTR(-ENOMEM);
 
 	gpu->part = part;
+	gpu->listing.for_tasks = true;
 	snprintf(gpu->name, sizeof(gpu->name), "gpu_task%s", strrchr(part->perf.name, '_'));
 	INIT_LIST_HEAD(&gpu->accounts);
 	INIT_LIST_HEAD(&gpu->active);
@@ -43,29 +44,28 @@ static struct task_gpu *get_gpu(struct gpu_pmu_partition *part)
 	return gpu;
 }
 
-/* If gpu_task_1 lacked an event, perf would silently count gpu_task_10 in its place. */
-static void list_shadowed(void)
+/*
+ * perf refuses gpu_task/EVENT/ as a whole if one PMU lists it and cannot open it. But if a detached
+ * gpu_task_1 listed nothing, perf would silently count gpu_task_10 in its place.
+ */
+static int list_events(struct task_gpu *gpu)
 {
-	struct task_gpu *gpu;
+	u64 events = 0;
 
-	list_for_each_entry(gpu, &gpus, node) {
-		if (gpu->jobs || !READ_ONCE(gpu->part->shadowed))
-			continue;
-		task_sysfs_unlist(gpu);
-		task_sysfs_list(gpu, task_events_of(gpu->groups));
-	}
+	if (gpu->jobs || READ_ONCE(gpu->part->shadowed))
+		events = gpu->groups | BIT_ULL(GPU_TASK_LOST_SAMPLES);
+	return gpu_pmu_sysfs_list(&gpu->pmu, &gpu->listing, events);
 }
 
 static void task_detach(struct gpu_pmu_jobs *jobs)
 {
-	task_sysfs_unlist(jobs->subscriber);
 	task_set_source(jobs->subscriber, NULL);
-	list_shadowed();
+	list_events(jobs->subscriber);
 }
 
 static int task_attach(struct gpu_pmu_jobs *jobs)
 {
-	struct task_gpu *gpu = get_gpu(jobs->part);
+	struct task_gpu *gpu = get_gpu(jobs->part), *other;
 	int err;
 
 	if (IS_ERR(gpu))
@@ -73,9 +73,10 @@ static int task_attach(struct gpu_pmu_jobs *jobs)
 
 	jobs->subscriber = gpu;
 	task_set_source(gpu, jobs);
-	list_shadowed();
-	task_sysfs_unlist(gpu);
-	err = task_sysfs_list(gpu, task_events_of(jobs->groups));
+	/* The new name may begin with that of a detached PMU. */
+	list_for_each_entry(other, &gpus, node)
+		list_events(other);
+	err = list_events(gpu);
 	if (err)
 		task_detach(jobs);
 	return err;

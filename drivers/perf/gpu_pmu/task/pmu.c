@@ -130,7 +130,7 @@ static const char *check_event(struct perf_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
 
-	if (attr->config >= BITS_PER_LONG_LONG || !(task_events_of(U8_MAX) & BIT_ULL(attr->config)))
+	if (attr->config >= GPU_PMU_NR_EVENTS || !gpu_pmu_events[attr->config].task_name)
 		return "there is no such event";
 	if (gpu_pmu_has_more_config(attr))
 		return "unknown config bits";
@@ -227,6 +227,32 @@ static int task_event_init(struct perf_event *event)
 	err = gpu_pmu_prepare_task_context(event) ?: create_account(event);
 	return err ? refuse(event, err, explain(err)) : 0;
 }
+
+/* It can differ from gpu_pmu_N's, whose busy time may come from another source. */
+static ssize_t unseen_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct task_gpu *gpu = to_task_gpu(dev_get_drvdata(dev));
+	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
+	ssize_t length = 0;
+
+	if (gpu->jobs && gpu->jobs->unseen)
+		length = gpu_pmu_emit_words(buf, gpu->jobs->unseen);
+	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
+	return length;
+}
+static DEVICE_ATTR_RO(unseen);
+PMU_FORMAT_ATTR(event, "config:0-7");
+
+static struct attribute *gpu_attrs[] = { &dev_attr_unseen.attr, NULL };
+static struct attribute *format_attrs[] = { &format_attr_event.attr, NULL };
+static struct attribute *no_attrs[] = { NULL };
+
+static const struct attribute_group *task_attr_groups[] = {
+	&(const struct attribute_group) { .attrs = gpu_attrs },
+	&(const struct attribute_group) { .name = "format", .attrs = format_attrs },
+	&(const struct attribute_group) { .name = "events", .attrs = no_attrs },
+	NULL
+};
 
 int task_pmu_register(struct task_gpu *gpu)
 {

@@ -21,6 +21,7 @@
 
 #include "compat/task.h"
 #include "core/jobs.h"
+#include "perf/perf.h"
 
 #define TASK_NR_GROUPS		(GPU_TASK_COMPUTE_BUSY + 1)
 /* Shares of time carry this many bits below the nanosecond, so that dividing loses next to none. */
@@ -73,6 +74,7 @@ enum task_role { TASK_COUNTED, TASK_DOUBTED, TASK_IGNORED, TASK_NR_ROLES };
  * struct task_gpu - a partition's gpu_task PMU. It stays until the module unloads.
  * @pmu: what perf knows
  * @name: the PMU's name
+ * @listing: its events in sysfs
  * @part: the partition
  * @node: in the list of all PMUs; the core serializes changes
  * @cpus: the added events
@@ -102,6 +104,7 @@ enum task_role { TASK_COUNTED, TASK_DOUBTED, TASK_IGNORED, TASK_NR_ROLES };
 struct task_gpu {
 	struct pmu pmu;
 	char name[GPU_PMU_NAME_SIZE];
+	struct gpu_pmu_listing listing;
 	struct gpu_pmu_partition *part;
 	struct list_head node;
 	struct task_cpu __percpu *cpus;
@@ -293,11 +296,5 @@ bool task_sample_finish(struct task_claim *claim);
 
 /* pmu.c */
 int task_pmu_register(struct task_gpu *gpu);
-
-/* sysfs.c */
-extern const struct attribute_group *task_attr_groups[];
-u64 task_events_of(u8 groups);
-int task_sysfs_list(struct task_gpu *gpu, u64 events);
-void task_sysfs_unlist(struct task_gpu *gpu);
 
 #endif

@@ -6,20 +6,10 @@
 #ifndef GPU_PMU_TOTALS_H
 #define GPU_PMU_TOTALS_H
 
+#include <gpu_pmu/events.h>
 #include <kunit/visibility.h>
-#include <linux/gpu_pmu.h>
 #include <linux/irq_work.h>
 #include <linux/math64.h>
-
-#define GPU_PMU_NR_EVENTS	(GPU_PMU_LOST_SAMPLES + 1)
-
-/* A row of the table of events. A set of events has BIT_ULL() of each one's number. */
-struct gpu_pmu_event_info {
-	const char *name;	/* NULL if the number means nothing */
-	const char *unit;	/* NULL for a plain count */
-	enum { GPU_PMU_KIND_BUSY, GPU_PMU_KIND_BUS, GPU_PMU_KIND_IRQ, GPU_PMU_KIND_STATUS } kind;
-	const char *beats_name;	/* the name under which it counts bus beats, or NULL */
-};
 
 /* One counter of an input. */
 struct gpu_pmu_meter {
@@ -150,6 +140,7 @@ struct gpu_pmu_coverage {
 	struct gpu_pmu_trouble seen[GPU_PMU_NR_EVENTS];
 };
 
+/* A set of events has BIT_ULL() of each one's number. */
 extern const struct gpu_pmu_event_info gpu_pmu_events[GPU_PMU_NR_EVENTS];
 
 u64 gpu_pmu_status_events(void);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Follows GPUs as their drivers bind and unbind, by the driver's name. */
 
+#include <gpu_pmu/alone.h>
 #include <linux/pci.h>
 #include <linux/platform_device.h>
 #include <linux/slab.h>
@@ -61,10 +62,14 @@ struct gpu_pmu_watcher {
 
 static bool is_crowded(struct gpu_pmu_watcher *watcher, struct known_device *known)
 {
+	static const char * const alone[] = GPU_PMU_ALONE_DRIVERS;
 	struct known_device *other;
 
+	if (match_string(alone, -1, known->match->driver) < 0)
+		return false;
+
 	list_for_each_entry(other, &watcher->devices, node) {
-		if (known->match->alone && other != known && other->match == known->match)
+		if (other != known && other->match == known->match)
 			return true;
 	}
 	return false;

@@ -16,13 +16,10 @@ struct gpu_pmu_gpu;
 /**
  * struct gpu_pmu_match - a GPU driver that a back end works beside
  * @driver: its name, as bound to the GPU's device
- * @alone: work cannot be told apart between two of its devices, so attach only
- *	while it has exactly one
  * @data: for the back end
  */
 struct gpu_pmu_match {
 	const char *driver;
-	bool alone;
 	const void *data;
 };
 

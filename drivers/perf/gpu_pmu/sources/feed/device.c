@@ -89,11 +89,11 @@ static int write_description(struct feed *feed, const char __user *buffer)
 	return err;
 }
 
-static int write_reading(struct feed *feed, const char __user *buffer, size_t size)
+static int write_reading(struct feed *feed, const char __user *buffer)
 {
 	struct gpu_pmu_feed_reading reading;
 
-	if (copy_struct_from_user(&reading, sizeof(reading), buffer, size))
+	if (copy_from_user(&reading, buffer, sizeof(reading)))
 		return -EFAULT;
 	if (reading.type != GPU_PMU_FEED_READING)
 		return feed_refuse("it has the size of a reading, but another type");
@@ -106,9 +106,8 @@ static ssize_t feed_write(struct file *file, const char __user *buffer, size_t s
 	switch (size) {
 	case sizeof(struct gpu_pmu_feed_description):
 		return write_description(file->private_data, buffer) ?: (ssize_t)size;
-	case offsetof(struct gpu_pmu_feed_reading, time_ns):
 	case sizeof(struct gpu_pmu_feed_reading):
-		return write_reading(file->private_data, buffer, size) ?: (ssize_t)size;
+		return write_reading(file->private_data, buffer) ?: (ssize_t)size;
 	default:
 		return feed_refuse("it has the size of neither a description nor a reading");
 	}

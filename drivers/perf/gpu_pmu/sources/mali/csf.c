@@ -7,16 +7,13 @@
  * reset, and panthor announces none. Each snapshot asks for a sample instead.
  */
 
-#include <linux/bitfield.h>
 #include <linux/clk.h>
 #include <linux/timekeeping.h>
-#include <linux/units.h>
 
 #include "sources/spin_until.h"
 #include "mali.h"
 
 #define L2_FEATURES		0x004
-#define  LOG2_BUS_BITS		GENMASK(31, 24)
 #define GPU_STATUS		0x034
 #define  IN_PROTECTED_MODE	BIT(7)
 
@@ -35,47 +32,14 @@
 #define IPA_END			(IPA_BASE + 0x200)
 
 #define COUNTER_BITS		48
-#define SHADER_BEAT_BYTES	16
 #define QUEUE_READ_TRIES	8
 /* An idle core loses power after 10 ms, and perhaps its counts too, so sample sooner. */
 #define POLL_NS			(5 * NSEC_PER_MSEC)
-/* The core rejects faster counts. A rate is raised before we hear of it, so allow for any. */
-#define MAX_HZ			(2000ULL * HZ_PER_MHZ)
-/* Four beats a cycle from each of at most 64 cores. */
-#define MAX_BEATS_PER_SEC	(4 * 64 * MAX_HZ)
 
-enum block { FRONT_END, MEMORY, TILER, SHADER, NR_BLOCKS };
+/* The blocks, in the order of their registers. Each term of a block has the slot of its place. */
+static const enum mali_block blocks[] = { MALI_FRONT_END, MALI_MEMORY, MALI_TILER, MALI_CORE };
 
-/* The slots of each block. A queue's "active" includes the cycles for which it is blocked. */
-enum { GPU_ACTIVE, GEOMETRY, FRAGMENT, COMPUTE, GEOMETRY_BLOCKED, FRAGMENT_BLOCKED,
-	COMPUTE_BLOCKED };
-enum { EXTERNAL_READ, EXTERNAL_WRITE };
-enum { TEXTURE_READ, LOAD_STORE_READ, LOAD_STORE_WRITE_A, LOAD_STORE_WRITE_B, TILE_WRITE };
-
-#define SELECT(slot, index)	((u64)(index) << (8 * (slot)))
-#define QUEUE(slot, queued, blocked) (SELECT(slot, queued) | SELECT(slot##_BLOCKED, blocked))
-
-#define MEMORY_SELECT	(SELECT(EXTERNAL_READ, 32) | SELECT(EXTERNAL_WRITE, 47))
-#define SHADER_SELECT	(SELECT(TEXTURE_READ, 58) | SELECT(LOAD_STORE_READ, 56) |	\
-			 SELECT(LOAD_STORE_WRITE_A, 61) | SELECT(LOAD_STORE_WRITE_B, 63) | \
-			 SELECT(TILE_WRITE, 62))
-#define ARCH10_QUEUES	(QUEUE(GEOMETRY, 16, 22) | QUEUE(FRAGMENT, 32, 38) | QUEUE(COMPUTE, 24, 30))
-#define ARCH13_QUEUES	(QUEUE(GEOMETRY, 64, 70) | QUEUE(FRAGMENT, 48, 54) | QUEUE(COMPUTE, 32, 38))
-
-#define PRODUCTS(...)	((const u16[]) { __VA_ARGS__, 0 })
-
-static const struct csf_layout {
-	const u16 *products;
-	u64 front_end_select;
-} layouts[] = {
-	/* G710, G510, G310, G610, G720, G620 */
-	{ PRODUCTS(0xa002, 0xa003, 0xa004, 0xa007, 0xc000, 0xc001),
-	  SELECT(GPU_ACTIVE, 4) | ARCH10_QUEUES },
-	/* G715, G615: index 4 also counts some idle cycles, so take "any queue active". */
-	{ PRODUCTS(0xb002, 0xb003), SELECT(GPU_ACTIVE, 6) | ARCH10_QUEUES },
-	/* G725 and G925, G625 */
-	{ PRODUCTS(0xd000, 0xd001), SELECT(GPU_ACTIVE, 4) | ARCH13_QUEUES },
-};
+#define NR_BLOCKS	ARRAY_SIZE(blocks)
 
 static int wait_until_clear(struct mali_gpu *gpu, u32 bits)
 {
@@ -96,17 +60,20 @@ static int command(struct mali_gpu *gpu, u32 code, u32 status_bit)
 	return err;
 }
 
-static u64 selection_of(struct mali_gpu *gpu, enum block block)
+static u64 selection_of(struct mali_gpu *gpu, unsigned int block)
 {
-	static const u64 common[NR_BLOCKS] = { [MEMORY] = MEMORY_SELECT, [SHADER] = SHADER_SELECT };
+	const struct mali_term *terms = gpu->family->terms[blocks[block]];
+	u64 select = 0;
 
-	return block == FRONT_END ? gpu->csf.layout->front_end_select : common[block];
+	for (unsigned int slot = 0; terms[slot].event; slot++)
+		select |= (u64)terms[slot].index << (8 * slot);
+	return select;
 }
 
 /* The counters change only with the next APPLY. */
 static void write_selection(struct mali_gpu *gpu, bool on)
 {
-	for (enum block block = 0; block < NR_BLOCKS; block++) {
+	for (unsigned int block = 0; block < NR_BLOCKS; block++) {
 		u64 select = on ? selection_of(gpu, block) : 0;
 
 		writel(lower_32_bits(select), gpu->regs + IPA_SELECT(block));
@@ -120,7 +87,7 @@ static void write_selection(struct mali_gpu *gpu, bool on)
  * A shader core that powers down takes a sample of its own, which can change a value
  * between the reads of its two halves. So read the high half twice.
  */
-static u64 read_value(struct mali_gpu *gpu, enum block block, unsigned int slot)
+static u64 read_value(struct mali_gpu *gpu, unsigned int block, unsigned int slot)
 {
 	void __iomem *reg = gpu->regs + IPA_VALUE(block, slot);
 	u32 high = readl(reg + 4), low = readl(reg), high_again = readl(reg + 4);
@@ -130,60 +97,50 @@ static u64 read_value(struct mali_gpu *gpu, enum block block, unsigned int slot)
 	return (u64)high_again << 32 | low;
 }
 
-/*
- * A queue's busy cycles are those with work queued, less those for which it was
- * blocked. If a core's own sample fell between the two reads, the difference could
- * go backwards. So read until the blocked count is the same before and after.
- */
-static u64 read_queue(struct mali_gpu *gpu, unsigned int slot, unsigned int blocked_slot, int *err)
+/* Adds up either the terms of @event that are subtracted, or the others. */
+static u64 read_terms(struct mali_gpu *gpu, enum gpu_pmu_event event, bool subtract)
 {
-	u64 blocked = read_value(gpu, FRONT_END, blocked_slot);
+	u64 sum = 0;
 
+	for (unsigned int block = 0; block < NR_BLOCKS; block++) {
+		const struct mali_term *terms = gpu->family->terms[blocks[block]];
+
+		for (unsigned int slot = 0; terms[slot].event; slot++) {
+			if (terms[slot].event == event && terms[slot].subtract == subtract)
+				sum += read_value(gpu, block, slot);
+		}
+	}
+	return sum;
+}
+
+/*
+ * A queue's busy cycles are those with work queued, less those for which it was blocked. If a
+ * core's own sample fell between the two reads, the difference could go backwards. So read until
+ * the blocked count is the same before and after. Sums and differences wrap as the counters do.
+ */
+static u64 read_event(struct mali_gpu *gpu, enum gpu_pmu_event event, int *err)
+{
+	u64 blocked;
+
+	if (event == GPU_PMU_ANY_BUSY)
+		event = GPU_PMU_RENDER_BUSY;
+
+	blocked = read_terms(gpu, event, true);
 	for (int i = 0; i < QUEUE_READ_TRIES; i++) {
-		u64 queued = read_value(gpu, FRONT_END, slot);
-		u64 blocked_before = blocked;
+		u64 sum = read_terms(gpu, event, false), blocked_before = blocked;
 
-		blocked = read_value(gpu, FRONT_END, blocked_slot);
+		blocked = read_terms(gpu, event, true);
 		if (blocked == blocked_before)
-			return queued - blocked;
+			return sum - blocked;
 	}
 	*err = -EIO;
 	return 0;
 }
 
-/* Sums and differences of counters wrap just as the counters do. */
-static u64 read_event(struct mali_gpu *gpu, enum gpu_pmu_event event, int *err)
-{
-	switch (event) {
-	case GPU_PMU_GEOMETRY_BUSY:
-		return read_queue(gpu, GEOMETRY, GEOMETRY_BLOCKED, err);
-	case GPU_PMU_FRAGMENT_BUSY:
-		return read_queue(gpu, FRAGMENT, FRAGMENT_BLOCKED, err);
-	case GPU_PMU_COMPUTE_BUSY:
-		return read_queue(gpu, COMPUTE, COMPUTE_BLOCKED, err);
-	case GPU_PMU_TEXTURE_READ:
-		return read_value(gpu, SHADER, TEXTURE_READ);
-	case GPU_PMU_LOAD_STORE_READ:
-		return read_value(gpu, SHADER, LOAD_STORE_READ);
-	case GPU_PMU_LOAD_STORE_WRITE:
-		return read_value(gpu, SHADER, LOAD_STORE_WRITE_A) +
-		       read_value(gpu, SHADER, LOAD_STORE_WRITE_B);
-	case GPU_PMU_TILE_WRITE:
-		return read_value(gpu, SHADER, TILE_WRITE);
-	case GPU_PMU_MEMORY_READ:
-		return read_value(gpu, MEMORY, EXTERNAL_READ);
-	case GPU_PMU_MEMORY_WRITE:
-		return read_value(gpu, MEMORY, EXTERNAL_WRITE);
-	case GPU_PMU_RENDER_BUSY:
-	default:
-		return read_value(gpu, FRONT_END, GPU_ACTIVE);
-	}
-}
-
 /* Whether our counters are still selected. Words that select none of them are not read. */
 static bool selection_stands(struct mali_gpu *gpu)
 {
-	for (enum block block = 0; block < NR_BLOCKS; block++) {
+	for (unsigned int block = 0; block < NR_BLOCKS; block++) {
 		void __iomem *reg = gpu->regs + IPA_SELECT(block);
 		u32 low = lower_32_bits(selection_of(gpu, block));
 		u32 high = upper_32_bits(selection_of(gpu, block));
@@ -371,19 +328,10 @@ static void csf_power_changed(struct mali_gpu *gpu)
 	mali_clock_plan_check(&gpu->csf.clock);
 }
 
-static const struct csf_layout *find_layout(u16 product)
-{
-	for (int i = 0; i < ARRAY_SIZE(layouts); i++) {
-		if (mali_is_listed(layouts[i].products, product))
-			return &layouts[i];
-	}
-	return NULL;
-}
-
 static bool csf_identify(struct mali_gpu *gpu)
 {
-	gpu->csf.layout = find_layout(MALI_PRODUCT(gpu->gpu_id));
-	if (!gpu->csf.layout)
+	/* Whether the G1 and its successors have this block is unknown. */
+	if (!mali_is_csf(gpu->family) || mali_product_of(gpu->gpu_id) >= 0xe000)
 		return false;
 
 	gpu->csf.l2_features = readl(gpu->regs + L2_FEATURES);
@@ -391,10 +339,10 @@ static bool csf_identify(struct mali_gpu *gpu)
 }
 
 #define CYCLES(_event) \
-	{ .event = _event, .width = COUNTER_BITS, .clocked = true, .max_rate = MAX_HZ }
+	{ .event = _event, .width = COUNTER_BITS, .clocked = true, .max_rate = MALI_MAX_HZ }
 #define BEATS(_event, bytes) \
 	{ .event = _event, .width = COUNTER_BITS, .mul = bytes, .div = 1, \
-	  .max_rate = MAX_BEATS_PER_SEC }
+	  .max_rate = MALI_MAX_BEATS_PER_SEC }
 
 static int add_source(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu, u32 bus_bytes)
 {
@@ -404,10 +352,10 @@ static int add_source(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu, u32 bus
 		CYCLES(GPU_PMU_GEOMETRY_BUSY),
 		CYCLES(GPU_PMU_FRAGMENT_BUSY),
 		CYCLES(GPU_PMU_COMPUTE_BUSY),
-		BEATS(GPU_PMU_TEXTURE_READ, SHADER_BEAT_BYTES),
-		BEATS(GPU_PMU_LOAD_STORE_READ, SHADER_BEAT_BYTES),
-		BEATS(GPU_PMU_LOAD_STORE_WRITE, SHADER_BEAT_BYTES),
-		BEATS(GPU_PMU_TILE_WRITE, SHADER_BEAT_BYTES),
+		BEATS(GPU_PMU_TEXTURE_READ, MALI_CORE_BEAT_BYTES),
+		BEATS(GPU_PMU_LOAD_STORE_READ, MALI_CORE_BEAT_BYTES),
+		BEATS(GPU_PMU_LOAD_STORE_WRITE, MALI_CORE_BEAT_BYTES),
+		BEATS(GPU_PMU_TILE_WRITE, MALI_CORE_BEAT_BYTES),
 		BEATS(GPU_PMU_MEMORY_READ, bus_bytes),
 		BEATS(GPU_PMU_MEMORY_WRITE, bus_bytes),
 	};
@@ -434,10 +382,10 @@ static int add_source(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu, u32 bus
 
 static int csf_attach(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu)
 {
-	unsigned int log2_bus_bits = FIELD_GET(LOG2_BUS_BITS, gpu->csf.l2_features);
+	u32 bus_bytes = mali_bus_bytes(gpu->csf.l2_features);
 	int err;
 
-	if (log2_bus_bits < 3 || log2_bus_bits > 12)
+	if (!bus_bytes)
 		return gpu_pmu_gpu_refuse(watched, "unknown bus width, L2_FEATURES %#x",
 					  gpu->csf.l2_features);
 
@@ -446,7 +394,7 @@ static int csf_attach(struct gpu_pmu_gpu *watched, struct mali_gpu *gpu)
 	if (IS_ERR(gpu->csf.clock.clk))
 		return PTR_ERR(gpu->csf.clock.clk);
 
-	err = add_source(watched, gpu, BIT(log2_bus_bits) / BITS_PER_BYTE);
+	err = add_source(watched, gpu, bus_bytes);
 	if (err)
 		clk_put(gpu->csf.clock.clk);
 	return err;

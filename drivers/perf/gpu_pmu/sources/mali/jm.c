@@ -13,26 +13,9 @@
 /* panfrost puts fragment jobs here, and geometry and compute together on slot 1. */
 #define FRAGMENT_SLOT		0
 
-/* Midgard has no architecture number: the whole upper half of GPU_ID names the product. */
-static const u16 midgard_products[] = {
-	0x6956, 0x0620, 0x0720, 0x0750,		/* T600, T620, T720, T760 */
-	0x0820, 0x0830, 0x0860, 0x0880,		/* T820, T830, T860, T880 */
-	0
-};
-
-/* Bifrost and Valhall, by MALI_PRODUCT(). */
-static const u16 later_products[] = {
-	0x6000, 0x6001,				/* G71, G72 */
-	0x7000, 0x7001, 0x7002, 0x7003,		/* G51, G76, G52, G31 */
-	0x9000, 0x9001, 0x9003,			/* G77, G57, G57 */
-	0x9002, 0x9004, 0x9005,			/* G78, G68, G78AE */
-	0
-};
-
 static bool jm_identify(struct mali_gpu *gpu)
 {
-	if (!mali_is_listed(midgard_products, upper_16_bits(gpu->gpu_id)) &&
-	    !mali_is_listed(later_products, MALI_PRODUCT(gpu->gpu_id)))
+	if (mali_is_csf(gpu->family))
 		return false;
 
 	gpu->jm.slots = readl(gpu->regs + JS_PRESENT) & GENMASK(NR_SLOTS - 1, 0);

@@ -3,6 +3,7 @@
 #ifndef GPU_PMU_MALI_H
 #define GPU_PMU_MALI_H
 
+#include <gpu_pmu/mali.h>
 #include <linux/io.h>
 #include <linux/mutex.h>
 #include <linux/notifier.h>
@@ -11,8 +12,6 @@
 #include "estimate.h"
 
 #define MALI_GPU_ID		0x000
-/* The architecture's major number, and the product's within it. */
-#define MALI_PRODUCT(gpu_id)	(((gpu_id) >> 16) & 0xf00f)
 
 /* The events that count cycles. */
 #define MALI_CLOCKED		(WORK_GEOMETRY | WORK_FRAGMENT | WORK_COMPUTE)
@@ -65,9 +64,9 @@ bool mali_clock_count(struct mali_clock *clock, u64 cycles, u64 elapsed_ns);
  * struct mali_gpu - one GPU
  * @regs: its registers
  * @gpu_id: GPU_ID
+ * @family: its counters, or NULL
  * @known: its front end knows the product
  * @csf: what a GPU with the Command Stream Frontend needs
- * @csf.layout: its counter indices
  * @csf.l2_features: L2_FEATURES
  * @csf.selected: our counters are written in the select registers. The core
  *	serializes the use of this and the next five.
@@ -87,9 +86,9 @@ bool mali_clock_count(struct mali_clock *clock, u64 cycles, u64 elapsed_ns);
 struct mali_gpu {
 	void __iomem *regs;
 	u32 gpu_id;
+	const struct mali_family *family;
 	bool known;
 	struct {
-		const struct csf_layout *layout;
 		u32 l2_features;
 		bool selected;
 		bool programmed;
@@ -110,8 +109,8 @@ struct mali_gpu {
 /**
  * struct mali_front_end - what differs between the two kinds of GPU
  * @size: how much of the register window it uses
- * @identify: see &struct gpu_pmu_backend; GPU_ID has been read. Returns whether
- *	it knows the product.
+ * @identify: see &struct gpu_pmu_backend; GPU_ID is that of a known family. Returns
+ *	whether it can read that.
  * @attach: see &struct gpu_pmu_backend; called only for a known product
  * @detach: optional: see &struct gpu_pmu_backend
  * @release: likewise
@@ -127,13 +126,5 @@ struct mali_front_end {
 };
 
 extern const struct mali_front_end mali_csf, mali_jm;
-
-/* @products ends with 0. */
-static inline bool mali_is_listed(const u16 *products, u16 product)
-{
-	while (*products && *products != product)
-		products++;
-	return *products;
-}
 
 #endif

@@ -32,7 +32,8 @@ static void mali_identify(struct gpu_pmu_gpu *watched)
 	struct mali_gpu *gpu = gpu_pmu_gpu_priv(watched);
 
 	gpu->gpu_id = readl(gpu->regs + MALI_GPU_ID);
-	gpu->known = front_end_of(watched)->identify(gpu);
+	gpu->family = mali_family_of(gpu->gpu_id);
+	gpu->known = gpu->family && front_end_of(watched)->identify(gpu);
 }
 
 static int mali_attach(struct gpu_pmu_gpu *watched)

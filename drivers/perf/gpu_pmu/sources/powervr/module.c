@@ -136,7 +136,7 @@ static void powervr_detach(struct gpu_pmu_gpu *watched)
 }
 
 /* The events number their GPU, but nothing public ties a number to a device. */
-GPU_PMU_DRIVER(pvrsrvkm, "default", "pvrsrvkm", .alone = true);
+GPU_PMU_DRIVER(pvrsrvkm, "default", "pvrsrvkm");
 
 static const struct gpu_pmu_backend powervr_backend = {
 	.name = KBUILD_MODNAME,

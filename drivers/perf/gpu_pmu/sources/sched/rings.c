@@ -45,7 +45,7 @@ GPU_PMU_DRIVER(v3d, "default", "v3d",
 /* msm's schedulers name the DRM device's parent, which is usually the display's. */
 static const char * const msm_displays[] = { "msm", "msm_dpu", "msm_mdp", "mdp4", NULL };
 
-GPU_PMU_DRIVER(msm, "default", "adreno", .alone = true,
+GPU_PMU_DRIVER(msm, "default", "adreno",
 	       JOBS(RINGS(RING("ring", WORK_RENDER), RING("msm-vm-bind", 0)),
 		    .front_drivers = msm_displays));
 
@@ -67,11 +67,11 @@ GPU_PMU_DRIVER(rocket, "default", "rocket", JOBS(RINGS(RING("", WORK_NEURAL))));
 GPU_PMU_DRIVER(ethosu, "default", "ethosu", JOBS(RINGS(RING("", WORK_NEURAL))));
 
 /* These two have no scheduler, and their tracepoints do not say which GPU they are about. */
-GPU_PMU_DRIVER(virtio, "default", "virtio_gpu", .alone = true,
+GPU_PMU_DRIVER(virtio, "default", "virtio_gpu",
 	       JOBS_BY(&sched_by_virtio, RINGS(RING("", WORK_RENDER)),
 		       .unseen = "unfenced-commands"));
 
-GPU_PMU_DRIVER(vc4, "default", "vc4_v3d", .alone = true,
+GPU_PMU_DRIVER(vc4, "default", "vc4_v3d",
 	       JOBS_BY(&sched_by_vc4, RINGS(RING("", WORK_GEOMETRY | WORK_FRAGMENT))));
 
 const struct gpu_pmu_match * const sched_matches[] = {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The files through which users load the simulated GPU, break it, and check it. */
 
+#include <gpu_pmu/events.h>
 #include <linux/debugfs.h>
 #include <linux/hrtimer.h>
 #include <linux/module.h>
@@ -17,18 +18,21 @@
 
 struct dentry *sim_debugfs_root;
 
-/* A bus's name takes -bytes or -beats. */
-static const char * const signal_names[SIM_NR_SIGNALS] = {
-	"render-group-busy", "copy-group-busy", "media-group-busy", "any-engine-group-busy",
-	"geometry-busy", "fragment-busy", "compute-busy",
-	"texture-read", "load-store-read", "load-store-write", "tile-write",
-	"memory-read", "memory-write",
-	"interrupts",
-};
-
 static bool is_bus(enum sim_signal signal)
 {
 	return signal >= SIM_FIRST_BUS && signal < SIM_INTERRUPTS;
+}
+
+/* The event that counts @signal, whose names the files use. */
+static const struct gpu_pmu_event_info *event_of(enum sim_signal signal)
+{
+	static const struct gpu_pmu_event_info events[GPU_PMU_NR_EVENTS] = GPU_PMU_EVENT_TABLE;
+
+	if (is_bus(signal))
+		return &events[GPU_PMU_TEXTURE_READ + signal - SIM_FIRST_BUS];
+	if (signal == SIM_INTERRUPTS)
+		return &events[GPU_PMU_INTERRUPTS];
+	return &events[GPU_PMU_RENDER_BUSY + signal];
 }
 
 static int parse_ms(const char *word, u32 *ms)
@@ -42,14 +46,11 @@ static int parse_run(char **word, struct sim_run *run)
 		return -EINVAL;
 
 	for (run->signal = 0; run->signal < SIM_NR_SIGNALS; run->signal++) {
-		size_t length = str_has_prefix(word[0], signal_names[run->signal]);
-		const char *suffix = word[0] + length;
+		const struct gpu_pmu_event_info *event = event_of(run->signal);
 
-		if (!length)
-			continue;
-		if (!strcmp(suffix, is_bus(run->signal) ? "-beats" : ""))
+		if (!strcmp(word[0], event->beats_name ?: event->name))
 			return 0;
-		if (is_bus(run->signal) && !strcmp(suffix, "-bytes"))
+		if (!strcmp(word[0], event->name))
 			return do_div(run->amount, SIM_BEAT_BYTES) ? -EINVAL : 0;
 	}
 	return -EINVAL;
@@ -187,13 +188,9 @@ static int truth_show(struct seq_file *file, void *unused)
 	struct sim_truth truth;
 
 	sim_get_truth(part->hw, &truth);
-	for (enum sim_signal signal = 0; signal < SIM_INTERRUPTS; signal++) {
-		if (is_bus(signal))
-			seq_printf(file, "%s-bytes %llu\n", signal_names[signal],
-				   truth.signal[signal] * SIM_BEAT_BYTES);
-		else
-			seq_printf(file, "%s %llu\n", signal_names[signal], truth.signal[signal]);
-	}
+	for (enum sim_signal signal = 0; signal < SIM_INTERRUPTS; signal++)
+		seq_printf(file, "%s %llu\n", event_of(signal)->name,
+			   truth.signal[signal] * (is_bus(signal) ? SIM_BEAT_BYTES : 1));
 
 	for (unsigned int slot = 0; slot < SIM_MAX_SLOTS; slot++)
 		slots_in_use += !!READ_ONCE(part->slot_event[slot]);

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The events' names and units. The modules and the tool include this, and it is not installed. */
+#ifndef GPU_PMU_EVENTS_H
+#define GPU_PMU_EVENTS_H
+
+#include <linux/gpu_pmu.h>
+
+#define GPU_PMU_NR_EVENTS	(GPU_PMU_LOST_SAMPLES + 1)
+
+enum gpu_pmu_kind { GPU_PMU_KIND_BUSY, GPU_PMU_KIND_BUS, GPU_PMU_KIND_IRQ, GPU_PMU_KIND_STATUS };
+
+struct gpu_pmu_event_info {
+	const char *name;	/* NULL if the number means nothing */
+	const char *unit;	/* NULL for a plain count */
+	enum gpu_pmu_kind kind;
+	const char *beats_name;	/* the name under which it counts bus beats, or NULL */
+	const char *task_name;	/* that of the gpu_task event with the same number, or NULL */
+};
+
+#define GPU_PMU_BUSY(name, task_name)	{ name, "ns", GPU_PMU_KIND_BUSY, NULL, task_name }
+#define GPU_PMU_BUS(name)	{ name "-bytes", "bytes", GPU_PMU_KIND_BUS, name "-beats", NULL }
+#define GPU_PMU_OTHER(name, unit, kind, task_name) \
+	{ name, unit, GPU_PMU_KIND_##kind, NULL, task_name }
+
+/* The initializer of an array of GPU_PMU_NR_EVENTS rows, indexed by number. */
+#define GPU_PMU_EVENT_TABLE {									\
+	[GPU_PMU_RENDER_BUSY]	   = GPU_PMU_BUSY("render-group-busy", "task-render-busy"),	\
+	[GPU_PMU_COPY_BUSY]	   = GPU_PMU_BUSY("copy-group-busy", "task-copy-busy"),		\
+	[GPU_PMU_MEDIA_BUSY]	   = GPU_PMU_BUSY("media-group-busy", "task-media-busy"),	\
+	[GPU_PMU_ANY_BUSY]	   = GPU_PMU_BUSY("any-engine-group-busy", "task-busy"),	\
+	[GPU_PMU_GEOMETRY_BUSY]	   = GPU_PMU_BUSY("geometry-busy", NULL),			\
+	[GPU_PMU_FRAGMENT_BUSY]	   = GPU_PMU_BUSY("fragment-busy", NULL),			\
+	[GPU_PMU_COMPUTE_BUSY]	   = GPU_PMU_BUSY("compute-busy", "task-compute-busy"),		\
+	[GPU_PMU_TEXTURE_READ]	   = GPU_PMU_BUS("texture-read"),				\
+	[GPU_PMU_LOAD_STORE_READ]  = GPU_PMU_BUS("load-store-read"),				\
+	[GPU_PMU_LOAD_STORE_WRITE] = GPU_PMU_BUS("load-store-write"),				\
+	[GPU_PMU_TILE_WRITE]	   = GPU_PMU_BUS("tile-write"),					\
+	[GPU_PMU_MEMORY_READ]	   = GPU_PMU_BUS("memory-read"),				\
+	[GPU_PMU_MEMORY_WRITE]	   = GPU_PMU_BUS("memory-write"),				\
+	[GPU_PMU_MEMORY]	   = GPU_PMU_OTHER("memory-bytes", "bytes", BUS, NULL),		\
+	[GPU_PMU_INTERRUPTS]	   = GPU_PMU_OTHER("interrupts", NULL, IRQ, NULL),		\
+	[GPU_PMU_SUSPENDED_TIME]   = GPU_PMU_OTHER("suspended-time", "ns", STATUS, NULL),	\
+	[GPU_PMU_RESETS]	   = GPU_PMU_OTHER("resets", NULL, STATUS, NULL),		\
+	[GPU_PMU_LOST_SAMPLES]	   = GPU_PMU_OTHER("lost-samples", NULL, STATUS,		\
+						   "task-lost-samples"),			\
+}
+
+#endif
