@@ -16,7 +16,8 @@ gpu_pmu_watch-y := $(addprefix watch/,devices.o gate.o gpu.o irqs.o tracepoints.
 		   compat/rpm_calls.o
 
 obj-$(CONFIG_GPU_PMU_SCHED) += gpu_pmu_sched.o
-gpu_pmu_sched-y := $(addprefix sources/sched/,jobs.o module.o rings.o scheduler.o vc4.o virtio.o)
+gpu_pmu_sched-y := $(addprefix sources/sched/,clients.o jobs.o module.o rings.o scheduler.o \
+					     vc4.o virtio.o)
 
 obj-$(CONFIG_GPU_PMU_I915) += gpu_pmu_i915.o
 gpu_pmu_i915-y := $(addprefix sources/i915/,discover.o engines.o module.o)

@@ -7,9 +7,9 @@ import fcntl
 import os
 import select
 import struct
-import subprocess
 import time
 
+from . import perf
 from .case import PATIENCE, wait_until
 
 # The end of something that has not ended yet.
@@ -88,16 +88,7 @@ class Job:
 @contextlib.contextmanager
 def perf_stat(*events):
     """Runs perf stat around the block. Yields a dictionary that afterwards holds the counts."""
-    selection, counts = ",".join(f"gpu_pmu/{event}/" for event in events), {}
-    with subprocess.Popen(["perf", "stat", "-x,", "-e", selection, "cat"], text=True, bufsize=1,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          stderr=subprocess.PIPE) as process:
-        # perf counts from before cat echoes this line until after its input ends.
-        process.stdin.write("\n")
-        if not process.stdout.readline():
-            raise AssertionError(process.stderr.read())
+    command, counts = perf.stat_command(f"gpu_pmu/{event}/" for event in events), {}
+    with contextlib.closing(perf.Session(command)) as session:
         yield counts
-        output = process.communicate(timeout=PATIENCE)[1]
-
-    rows = [line.split(",") for line in output.splitlines() if ",gpu_pmu" in line]
-    counts.update({row[2].split("/")[1]: int(row[0]) for row in rows})
+        counts.update(zip(events, session.counts(), strict=True))

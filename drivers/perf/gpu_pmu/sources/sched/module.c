@@ -8,7 +8,6 @@
 
 #include <linux/module.h>
 
-#include "clients.h"
 #include "sched.h"
 
 static int add_source(struct sched_gpu *gpu)

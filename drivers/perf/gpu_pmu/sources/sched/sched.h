@@ -91,6 +91,9 @@ static inline bool sched_has_signaled(const struct dma_fence *fence)
 int sched_vc4_init(void);
 void sched_vc4_exit(void);
 
+/* clients.c */
+void sched_adopt_jobs(struct sched_gpu *gpu);
+
 /* rings.c */
 extern const struct gpu_pmu_match * const sched_matches[];
 u8 sched_groups_of_ring(const struct sched_driver *driver, const char *name);

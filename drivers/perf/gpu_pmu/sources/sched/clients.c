@@ -1,11 +1,9 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+// SPDX-License-Identifier: GPL-2.0
 /*
  * Finds the jobs that a GPU already has when it is attached, of which no tracepoint will tell
  * until they end. The kernel keeps no list of jobs or of schedulers. But a driver puts each job's
  * fence into the buffers that the job uses, or into a sync object, and open DRM files hold those.
  */
-#ifndef GPU_PMU_SCHED_CLIENTS_H
-#define GPU_PMU_SCHED_CLIENTS_H
 
 #include <drm/drm_drv.h>
 #include <drm/drm_file.h>
@@ -146,7 +144,7 @@ static struct task_struct *next_task_with_files(int *id)
 }
 
 /* The route's hooks must be attached already, so that no job falls between them and this. */
-static void sched_adopt_jobs(struct sched_gpu *gpu)
+void sched_adopt_jobs(struct sched_gpu *gpu)
 {
 	struct task_struct *task;
 
@@ -159,5 +157,3 @@ static void sched_adopt_jobs(struct sched_gpu *gpu)
 		cond_resched();
 	}
 }
-
-#endif
