@@ -24,6 +24,9 @@
 /* A sync object gets the lowest free handle, so none is expected after this many free ones. */
 #define MAX_FREE_HANDLES	4096
 
+/* Anyone can hold any number of files, buffers and fences, and binding other devices waits. */
+#define MAX_SEARCH_JIFFIES	HZ
+
 static void adopt_from_fence(struct sched_gpu *gpu, struct dma_fence *container)
 {
 	struct dma_fence_unwrap cursor;
@@ -32,6 +35,10 @@ static void adopt_from_fence(struct sched_gpu *gpu, struct dma_fence *container)
 	dma_fence_unwrap_for_each(fence, &cursor, container) {
 		if (!sched_has_signaled(fence))
 			gpu->driver->route->adopt(gpu, fence);
+		if (!sched_search_goes_on(gpu)) {
+			dma_fence_put(cursor.chain);
+			return;
+		}
 	}
 }
 
@@ -52,7 +59,8 @@ static void adopt_from_buffers(struct sched_gpu *gpu, struct drm_file *client)
 {
 	struct drm_gem_object *buffer;
 
-	for (int handle = 0; (buffer = next_buffer(client, &handle)); handle++) {
+	for (int handle = 0; sched_search_goes_on(gpu) && (buffer = next_buffer(client, &handle));
+	     handle++) {
 		struct dma_resv_iter cursor;
 		struct dma_fence *fence;
 
@@ -61,7 +69,6 @@ static void adopt_from_buffers(struct sched_gpu *gpu, struct drm_file *client)
 			adopt_from_fence(gpu, fence);
 		dma_resv_iter_end(&cursor);
 		drm_gem_object_put(buffer);
-		cond_resched();
 	}
 }
 
@@ -79,7 +86,8 @@ static void adopt_from_sync_objects(struct sched_gpu *gpu, struct drm_file *clie
 			adopt_from_fence(gpu, fence);
 		dma_fence_put(fence);
 		drm_syncobj_put(object);
-		cond_resched();
+		if (!sched_search_goes_on(gpu))
+			return;
 	}
 }
 
@@ -90,19 +98,37 @@ static int take_if_drm(const void *result, struct file *file, unsigned int fd)
 
 	if (!S_ISCHR(inode->i_mode) || (file->f_mode & FMODE_PATH) || !file->private_data)
 		return 0;
-	if (imajor(inode) != DRM_MAJOR && imajor(inode) != ACCELERATOR_MAJOR)
+	if (imajor(inode) != DRM_MAJOR &&
+	    (imajor(inode) != ACCELERATOR_MAJOR || !IS_ENABLED(CONFIG_DRM_ACCEL)))
 		return 0;
 
 	*(struct file **)result = get_file(file);
 	return fd + 1;
 }
 
+/* Several drivers' nodes are not the GPU's own device, so every client is asked. */
+static void adopt_from_file(struct sched_gpu *gpu, struct file *file)
+{
+	struct drm_file *client = file->private_data;
+
+	/* A vendor's copy of DRM may have another layout. */
+	if (client->filp != file)
+		return;
+	/* The fences of a device that has gone may never signal, and outlive their scheduler. */
+	if (!READ_ONCE(client->minor->dev->registered))
+		return;
+
+	if (drm_core_check_feature(client->minor->dev, DRIVER_GEM))
+		adopt_from_buffers(gpu, client);
+	if (drm_core_check_feature(client->minor->dev, DRIVER_SYNCOBJ))
+		adopt_from_sync_objects(gpu, client);
+}
+
 static void adopt_from_task(struct sched_gpu *gpu, struct task_struct *task)
 {
 	unsigned int next_fd = 0;
 
-	for (;;) {
-		struct drm_file *client;
+	while (sched_search_goes_on(gpu)) {
 		struct file *file;
 
 		task_lock(task);
@@ -111,12 +137,7 @@ static void adopt_from_task(struct sched_gpu *gpu, struct task_struct *task)
 		if (!next_fd)
 			return;
 
-		/* Several drivers' nodes are not the GPU's own device, so every client is asked. */
-		client = file->private_data;
-		if (drm_core_check_feature(client->minor->dev, DRIVER_GEM))
-			adopt_from_buffers(gpu, client);
-		if (drm_core_check_feature(client->minor->dev, DRIVER_SYNCOBJ))
-			adopt_from_sync_objects(gpu, client);
+		adopt_from_file(gpu, file);
 		fput(file);
 	}
 }
@@ -143,7 +164,10 @@ static struct task_struct *next_task_with_files(int *id)
 	return task;
 }
 
-/* The route's hooks must be attached already, so that no job falls between them and this. */
+/*
+ * The route's hooks must be attached already, so that no job falls between them and this. A job
+ * that is not found marks the interval in which it ends.
+ */
 void sched_adopt_jobs(struct sched_gpu *gpu)
 {
 	struct task_struct *task;
@@ -151,9 +175,9 @@ void sched_adopt_jobs(struct sched_gpu *gpu)
 	if (!IS_REACHABLE(CONFIG_DRM) || !gpu->driver->route->adopt)
 		return;
 
-	for (int id = 1; (task = next_task_with_files(&id)); id++) {
+	gpu->search_until = jiffies + MAX_SEARCH_JIFFIES;
+	for (int id = 1; sched_search_goes_on(gpu) && (task = next_task_with_files(&id)); id++) {
 		adopt_from_task(gpu, task);
 		put_task_struct(task);
-		cond_resched();
 	}
 }

@@ -68,6 +68,7 @@ struct sched_driver {
  * @source: its place in gpu_pmu
  * @node: in its route's list of GPUs, if that keeps one
  * @jobs: its outstanding jobs
+ * @search_until: when the search for its earlier jobs is given up, in jiffies
  * @unknown_rings: a hash of each unknown ring's name that has been logged, then zeros
  */
 struct sched_gpu {
@@ -76,6 +77,7 @@ struct sched_gpu {
 	struct gpu_pmu_source *source;
 	struct list_head node;
 	struct sched_jobs jobs;
+	unsigned long search_until;
 	u32 unknown_rings[SCHED_MAX_UNKNOWN_RINGS];
 };
 
@@ -90,6 +92,13 @@ static inline bool sched_has_signaled(const struct dma_fence *fence)
 /* vc4.c */
 int sched_vc4_init(void);
 void sched_vc4_exit(void);
+
+/* Call it in every loop of the search for earlier jobs. */
+static inline bool sched_search_goes_on(struct sched_gpu *gpu)
+{
+	cond_resched();
+	return time_before(jiffies, gpu->search_until);
+}
 
 /* clients.c */
 void sched_adopt_jobs(struct sched_gpu *gpu);

@@ -202,13 +202,12 @@ static void adopt_scheduler(struct sched_gpu *gpu, struct dma_fence *finished)
 	struct drm_sched_fence *fence = container_of(finished, struct drm_sched_fence, finished);
 	bool done = !is_finished_fence(finished);
 
-	while (!done) {
-		/* The scheduler lasts until the fence signals, which takes this lock. */
+	while (!done && sched_search_goes_on(gpu)) {
+		/* A bound GPU's scheduler lasts until the fence signals, under this lock. */
 		spin_lock_irq(&fence->lock);
 		done = sched_has_signaled(finished) || gpu_of(fence->sched) != gpu ||
 		       try_adopt_pending_jobs(gpu, fence);
 		spin_unlock_irq(&fence->lock);
-		cond_resched();
 	}
 }
 

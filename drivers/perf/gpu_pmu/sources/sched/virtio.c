@@ -69,7 +69,15 @@ static void on_signaled(void *jobs, struct dma_fence *fence)
 		sched_job_end_unrecorded(jobs, key_of(fence), WORK_RENDER);
 }
 
+/* A fence that was adopted from another device's buffer may be that of a GPU that has gone. */
+static void on_destroy(void *jobs, struct dma_fence *fence)
+{
+	if (!sched_has_signaled(fence) && sched_job_may_exist(key_of(fence)))
+		sched_job_end(key_of(fence), true);
+}
+
 static struct gpu_pmu_hook hook_list[] = {
+	{ "dma_fence_destroy", .function = on_destroy },
 	{ "dma_fence_signaled", .function = on_signaled },
 	{ "dma_fence_emit", .function = on_emit },
 };
