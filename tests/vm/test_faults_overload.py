@@ -148,7 +148,7 @@ class Kprobes(Reentry):
 
     def test_inside_a_snapshot_and_inside_a_read(self):
         self.addCleanup(write, TRACING / "kprobe_events", "-:gpu_pmu_test/")
-        for function in ("sim_read", "gpu_pmu_advance", "gpu_pmu_take_snapshot"):
+        for function in ("sim_read", "gpu_pmu_count_read", "gpu_pmu_take_snapshot"):
             with self.subTest(function=function):
                 write(TRACING / "kprobe_events", f"p:gpu_pmu_test/{function} {function}")
                 self.read_at(f"gpu_pmu_test/{function}")

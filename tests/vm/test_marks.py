@@ -5,7 +5,7 @@ import subprocess
 import time
 
 from harness import perf
-from harness.case import MS, run, write
+from harness.case import MS, run, wait_until, write
 from harness.marks import RightOrMarked
 from harness.pmu import FORMAT_GROUP, SW_CPU_CLOCK, TIMES, TYPE_SOFTWARE, Event, Times
 from harness.sim import DRIVER, RENDER, SimCase
@@ -17,7 +17,7 @@ def group_times(leader):
     return Times(0, *leader.words()[1:3])
 
 
-class OnDemand(RightOrMarked, SimCase):
+class OnDemand(SimCase):
     quick_kernels = ("6.1", "6.12")
 
     def setUp(self):
@@ -107,13 +107,12 @@ class OnDemand(RightOrMarked, SimCase):
         self.assertTrue(event.times().marked)
 
     def test_the_readmes_command_is_not_counted_while_detached(self):
-        def action():
-            self.detach()
-            time.sleep(0.5)
-
-        (total,), intervals = self.watch([f"gpu_pmu/{RENDER}/"], action)
-        self.assertTrue(total.marked)
-        self.assertIsNone(intervals[-1].count)
+        whole, each = (self.keep(perf.Session(perf.stat_command([f"gpu_pmu/{RENDER}/"], *options,
+                                                                scale=True)))
+                       for options in ((), ("-I", 100)))
+        self.detach()
+        wait_until(lambda: perf.rows(each.process.stderr.readline())[0].count is None, "a row")
+        self.assertTrue(perf.rows(whole.stop())[0].marked)
 
 
 class RandomFaults(RightOrMarked, SimCase):

@@ -148,11 +148,6 @@ class FullLoad(threading.Thread):
 
 
 class UnderPerf(RightOrMarked, FeedCase):
-    """A stall of the host would be a feeder that is late, so the clock counts instructions."""
-
-    kernels = ("6.1", "6.12", "newest")
-    vm_options = ("--icount",)
-
     def setUp(self):
         super().setUp()
         # The clock leaps while the guest waits for a file of the host's.

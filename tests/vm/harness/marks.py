@@ -18,9 +18,13 @@ class RightOrMarked:
     """For a GuestCase whose GPU is under a steady load.
 
     rates gives what each event, as in "gpu_pmu_0/render-group-busy/", truly counts in a
-    nanosecond. A row is judged by the time that perf gives with it, so a stall does not matter.
-    It is right if it is within the fraction `tolerance` of the truth, plus `slack` counts.
+    nanosecond. A row is judged by the time that perf gives with it, and is right
+    if it is within the fraction `tolerance` of the truth, plus `slack` counts.
     """
+
+    # A stall within a read moves counts to the next row, so this clock counts instructions.
+    kernels = ("6.1", "6.12", "newest")
+    vm_options = ("--icount",)
 
     def watch(self, rates, action, interval_ms=100, options=()):
         """Calls action() under perf stat and perf stat -I. Returns the rows of each."""

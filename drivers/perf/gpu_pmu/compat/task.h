@@ -223,7 +223,12 @@ static inline void gpu_pmu_sync_wakeup(struct perf_event *event) { }
 #ifdef HAVE_CPU_PMU_CONTEXT
 
 #define GPU_PMU_NR_TASK_CONTEXTS	1
-#define gpu_pmu_own_contexts		(&current->perf_event_ctxp)
+
+/* One of the current task's contexts, or NULL. Hold rcu_read_lock(). */
+static inline struct perf_event_context *gpu_pmu_own_context(int index)
+{
+	return READ_ONCE(current->perf_event_ctxp);
+}
 
 static inline int gpu_pmu_prepare_task_context(struct perf_event *event) { return 0; }
 static inline void gpu_pmu_check_task_context(struct perf_event *event) { }
@@ -241,7 +246,11 @@ static inline void gpu_pmu_stop_multiplexing(struct pmu *pmu)
 #else
 
 #define GPU_PMU_NR_TASK_CONTEXTS	perf_nr_task_contexts
-#define gpu_pmu_own_contexts		(current->perf_event_ctxp)
+
+static inline struct perf_event_context *gpu_pmu_own_context(int index)
+{
+	return rcu_dereference(current->perf_event_ctxp[index]);
+}
 
 /* All software PMUs share one context for each CPU, which outlives them. */
 static inline void gpu_pmu_stop_multiplexing(struct pmu *pmu) { }

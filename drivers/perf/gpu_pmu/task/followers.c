@@ -165,7 +165,7 @@ void task_follow_new_job(void *subscriber, struct gpu_pmu_job *job)
 
 	rcu_read_lock();
 	for (int i = 0; i < GPU_PMU_NR_TASK_CONTEXTS; i++) {
-		struct perf_event_context *context = rcu_dereference(gpu_pmu_own_contexts[i]);
+		struct perf_event_context *context = gpu_pmu_own_context(i);
 
 		if (context)
 			follow_for_disabled(gpu, context, job);
