@@ -26,5 +26,5 @@ obj-m := drivers/perf/gpu_pmu/
 
 ifneq ($(GPU_PMU_TESTS),)
 export CONFIG_GPU_PMU_KUNIT_TEST := $(if $(CONFIG_KUNIT),m)
-obj-m += tests/kunit/ tests/models/
+obj-m += tests/unit/kernel/ tests/models/
 endif

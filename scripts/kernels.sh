@@ -41,7 +41,7 @@ select_kernel() {
 
 	kernel_dir=$cache/kernels/$kernel
 	# A change of configuration gives a new directory, and so a new build.
-	[ -n "$flavour" ] || kernel_dir+=-$(sha256sum <"$top/tests/vm/$kernel.config" | cut -c 1-8)
+	[ -n "$flavour" ] || kernel_dir+=-$(sha256sum <"$top/tests/guest/$kernel.config" | cut -c 1-8)
 }
 
 is_foreign_suite() {
@@ -193,7 +193,7 @@ configure_kernel() {
 build_from_source() {
 	local build=$kernel_dir/build
 
-	configure_kernel "$build" "$top/tests/vm/$kernel.config"
+	configure_kernel "$build" "$top/tests/guest/$kernel.config"
 	say "building the $kernel kernel, which takes some minutes"
 	make -C "$build" -j "$(nproc)" bzImage modules |
 		awk '/^  CC/ && ++n % 100 == 0 { print "    " n " files compiled"; fflush() }'

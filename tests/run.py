@@ -4,14 +4,16 @@
 import argparse
 import collections
 import concurrent.futures
+import importlib
 import os
 import subprocess
 import sys
 import unittest
-from pathlib import Path
 
-TOP = Path(__file__).resolve().parents[1]
-SUITES = (TOP / "tests/vm", TOP / "tests/host")
+from harness.batch import Batch
+from harness.case import TOP
+
+TESTS = TOP / "tests"
 KUNIT = "kunit"
 # Tests mostly wait for simulated work, so two guests share two cores well.
 GUESTS_AT_ONCE = 2
@@ -25,16 +27,11 @@ def note(verdict, kernel, text):
 
 
 def find_tests():
-    def flatten(suite):
-        for item in suite:
-            yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
-
-    for directory in SUITES:
-        loader = unittest.TestLoader()
-        suite = loader.discover(str(directory))
-        if loader.errors:
-            sys.exit("".join(loader.errors))
-        yield from flatten(suite)
+    loader = unittest.TestLoader()
+    for file in sorted(TESTS.rglob("test_*.py")):
+        name = ".".join(file.relative_to(TESTS).with_suffix("").parts)
+        for tests_of_a_class in loader.loadTestsFromModule(importlib.import_module(name)):
+            yield from tests_of_a_class
 
 
 def is_selected(name, patterns):
@@ -42,40 +39,15 @@ def is_selected(name, patterns):
 
 
 def plan(options):
-    """Returns the tests' names for each boot, keyed by kernel and options."""
+    """Returns a batch for each kind of boot, the longest first."""
     boots = collections.defaultdict(list)
+    everywhere = options.all or options.kernel or options.patterns
     for test in find_tests():
-        everywhere = options.all or options.kernel or options.patterns
         for kernel in test.kernels if everywhere else test.quick_kernels:
             if is_selected(test.id(), options.patterns) and kernel in (options.kernel or [kernel]):
-                boots[kernel, tuple(test.vm_options)].append(test.id())
-    return boots
-
-
-def run_boot(kernel, vm_options, names, full):
-    command = ["env", f"GPU_PMU_FULL={int(full)}", f"PYTHONPATH={SUITES[1]}",
-               *(f"{name}={value}" for name, value in os.environ.items() if name == "GPU_PMU_SEED"),
-               "/usr/bin/python3", "-B", SUITES[0] / "run_cases.py", *names]
-    if kernel != "host":
-        command = [TOP / "scripts/vm", "--kernel", kernel, "--timeout", "14400" if full else "4800",
-                   *vm_options, "--", *command]
-
-    missing = list(names)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace") as guest:
-        for line in guest.stdout:
-            status, _, text = line.rstrip().partition(" - ")
-            name = text.partition(" ")[0]
-            if status in ("ok", "not ok") and name in missing:
-                missing.remove(name)
-                passed = "skipped" if " # SKIP" in text else "passed"
-                note(passed if status == "ok" else "failed", kernel, text)
-            else:
-                print(f"        [{kernel}] {line}", end="", flush=True)
-
-    for name in missing:
-        note("failed", kernel, f"{name} # never finished")
-    if guest.returncode:
-        note("failed", kernel, f"the run ended with status {guest.returncode}")
+                boots[kernel, tuple(test.vm_options)].append(test)
+    return [Batch(*boot, boots[boot], note, options.all)
+            for boot in sorted(boots, key=lambda boot: -len(boots[boot]))]
 
 
 def run_kunit(full):
@@ -123,21 +95,22 @@ def main():
                         help=f"only tests whose name contains this, or '{KUNIT}'")
     options = parser.parse_args()
 
-    sys.path[:0] = map(str, SUITES)
-    jobs = [(kernel, run_boot, (kernel, vm_options, names, options.all))
-            for (kernel, vm_options), names in sorted(plan(options).items(),
-                                                      key=lambda boot: -len(boot[1]))]
+    batches = plan(options)
+    jobs = [(batch.kernel, batch.run) for batch in batches]
     if is_selected(KUNIT, options.patterns) and "debug" in (options.kernel or ["debug"]):
-        jobs.append(("debug", run_kunit, (options.all,)))
+        jobs.append(("debug", lambda: run_kunit(options.all)))
     if not jobs:
         parser.error("no test matches")
+    jobs += [(batch.kernel, batch.join) for batch in batches]
 
-    kernels = sorted({kernel for kernel, _, _ in jobs} - {"host"})
+    kernels = sorted({kernel for kernel, _ in jobs} - {"host"})
     ready = ["host", *filter(prepare, kernels)]
     with concurrent.futures.ThreadPoolExecutor(GUESTS_AT_ONCE) as pool:
-        for future in [pool.submit(job, *arguments) for kernel, job, arguments in jobs
-                       if kernel in ready]:
+        for future in [pool.submit(job) for kernel, job in jobs if kernel in ready]:
             future.result()
+    for batch in batches:
+        if batch.kernel in ready:
+            batch.finish()
 
     print(*(f"FAILED {text}" for verdict, text in results if verdict == "failed"), sep="\n")
     count = collections.Counter(verdict for verdict, _ in results)

@@ -2,7 +2,7 @@
 """The kernels that are only built for, and the bench's own promises."""
 
 from harness.case import TOP, Case, run
-from installing import MINIMAL_MODULES, MODULES
+from harness.installing import MINIMAL_MODULES, MODULES
 
 HOUR = 3600
 

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from harness.case import TOP, run
-from installing import MODULES, Repository, ScratchCase, build, files_under
-from test_tool import script
+from harness.host import script
+from harness.installing import MODULES, Repository, ScratchCase, build, files_under
 
 JOBS = f"-j{os.cpu_count()}"
 # A tree that was only prepared lists no symbols, so none of the kernel's can be resolved.

@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Builds the programs in examples/, and has a guest run them."""
 
-import re
-
-from harness.case import TOP, Case, run
-from installing import build
-from test_tool import script
+from harness.case import TOP, Case
+from harness.host import in_guest, script
+from harness.installing import build
 
 
 class Examples(Case):
@@ -13,8 +11,4 @@ class Examples(Case):
         script("need make:make gcc:gcc clang:clang bpftool:bpftool "
                "/usr/include/bpf/libbpf.h:libbpf-dev")
         build("make", "-C", TOP / "examples", "CFLAGS=-O2 -Wall -Wextra -Werror")
-        result = run(TOP / "scripts/vm", "--kernel", "6.12", "--", "/usr/bin/python3", "-B",
-                     TOP / "tests/vm/run_cases.py", "test_built_examples.Examples",
-                     timeout=None)
-        self.assertEqual(re.findall(r"^(?:not )?ok", result.stdout, re.M), ["ok"] * 5,
-                         result.stdout)
+        in_guest("core.test_built_examples.Examples", tests=5)

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from harness.case import TOP, Case, run
-from installing import MODULES, ScratchCase, build, files_under
+from harness.installing import MODULES, ScratchCase, build, files_under
 
 ADD = TOP / "scripts/add-to-kernel"
 DRIVER = "drivers/perf/gpu_pmu"

@@ -2,8 +2,8 @@
 """Installing from a clone, with make alone and through DKMS."""
 
 from harness.case import TOP, run
-from installing import (MINIMAL_MODULES, MODULES, NEXT_VERSION, RootCase, ScratchCase, build,
-                        files_under)
+from harness.installing import (MINIMAL_MODULES, MODULES, NEXT_VERSION, RootCase, ScratchCase,
+                                build, files_under)
 
 TOOL_FILES = {"bin/gpu-pmu", "share/man/man1/gpu-pmu.1", "lib/udev/rules.d/90-gpu-pmu.rules",
               "lib/systemd/system/gpu-pmu-feed.service",

@@ -1,10 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """The exporter beside Debian's Prometheus and runc. They are unpacked, so no service starts."""
 
-import re
-
-from harness.case import TOP, Case, run
-from test_tool import script
+from harness.case import Case
+from harness.host import in_guest, script
 
 
 def unpack(name, packages):
@@ -13,16 +11,10 @@ def unpack(name, packages):
 
 
 class Monitoring(Case):
-    def in_guest(self, case, setting):
-        output = run(TOP / "scripts/vm", "--kernel", "6.12", "--", "env", setting,
-                     "/usr/bin/python3", "-B", TOP / "tests/vm/run_cases.py",
-                     f"test_tool_monitoring.{case}", timeout=None).stdout
-        print(*(line for line in output.splitlines() if line.startswith("# the")))
-        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"], output)
-
     def test_queries(self):
         root = unpack("prometheus", "prometheus prometheus-node-exporter")
-        self.in_guest("Queries", f"PROMETHEUS_ROOT={root}")
+        output = in_guest("tool.test_tool_monitoring.Queries", tests=1, PROMETHEUS_ROOT=root)
+        print(*(line for line in output.splitlines() if line.startswith("# the")))
 
     def test_container(self):
-        self.in_guest("Container", f"RUNC_ROOT={unpack('runc', 'runc')}")
+        in_guest("tool.test_tool_monitoring.Container", tests=1, RUNC_ROOT=unpack("runc", "runc"))

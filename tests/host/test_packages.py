@@ -2,7 +2,7 @@
 """The Debian packages, from `make deb` to their removal."""
 
 from harness.case import TOP
-from installing import NEXT_VERSION, RootCase, build
+from harness.installing import NEXT_VERSION, RootCase, build
 
 
 class Packages(RootCase):

@@ -6,18 +6,13 @@ import tempfile
 from pathlib import Path
 
 from harness.case import TOP, Case, read, run
+from harness.host import in_guest, script
 from harness.tool import Failures
 
 SOURCE = TOP / "tools/gpu-pmu"
 BUILD = TOP / "build/host/tool"
 COMMANDS = ("feed", "load", "list", "stat", "top", "export", "timeline", "doctor")
 SERVICES = ("load", "export", "feed")
-
-
-def script(text):
-    """Runs shell commands that may use the bench's functions."""
-    return run("bash", "-ec", f". scripts/lib.sh; . scripts/debian.sh; {text}", cwd=TOP,
-               timeout=None).stdout.strip()
 
 
 def make(*arguments):
@@ -111,11 +106,8 @@ class WithPrometheus(Case):
         root = script('need ip:iproute2 pidof:sysvinit-utils /lib/systemd/systemd:systemd;'
                       'once "$cache/prometheus" debian_unpack bookworm amd64 "$cache/prometheus" '
                       'prometheus prometheus-node-exporter; echo "$cache/prometheus"')
-        output = run(TOP / "scripts/vm", "--kernel", "6.12", "--", "env", f"PROMETHEUS_ROOT={root}",
-                     "/usr/bin/python3", "-B", TOP / "tests/vm/run_cases.py",
-                     "test_tool_export.Prometheus", timeout=None).stdout
+        output = in_guest("tool.test_tool_export.Prometheus", tests=4, PROMETHEUS_ROOT=root)
         print(*(line for line in output.splitlines() if line.startswith("# two")))
-        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"] * 4, output)
 
 
 class WithUdev(Case):
@@ -125,7 +117,4 @@ class WithUdev(Case):
                       'udev=$cache/udev-$VERSION_CODENAME;'
                       'once "$udev" debian_unpack "$VERSION_CODENAME" amd64 "$udev" udev;'
                       'echo "$udev"')
-        output = run(TOP / "scripts/vm", "--kernel", "6.12", "--", "env", f"UDEV_ROOT={root}",
-                     "/usr/bin/python3", "-B", TOP / "tests/vm/run_cases.py",
-                     "test_tool_load.Service", timeout=None).stdout
-        self.assertEqual(re.findall(r"^(?:not )?ok", output, re.M), ["ok"] * 3, output)
+        in_guest("tool.test_tool_load.Service", tests=3, UDEV_ROOT=root)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A stand-in for i915 as the clients of its perf PMU see it. It shares nothing
- * with the back end. tests/vm/harness/i915.py says how to use it.
+ * with the back end. tests/harness/i915.py says how to use it.
  */
 #ifndef MODEL_I915_H
 #define MODEL_I915_H

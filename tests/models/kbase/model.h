@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A stand-in for Arm's unpatched kbase driver. tests/vm/harness/kbase.py shows its use. */
+/* A stand-in for Arm's unpatched kbase driver. tests/harness/kbase.py shows its use. */
 #ifndef MODEL_KBASE_H
 #define MODEL_KBASE_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A stand-in for NVIDIA's own driver. tests/vm/harness/nvidia.py shows its use. */
+/* A stand-in for NVIDIA's own driver. tests/harness/nvidia.py shows its use. */
 #ifndef MODEL_NVIDIA_H
 #define MODEL_NVIDIA_H
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What the stand-in for NVIDIA's driver tells the stand-in for its library, in tests/vm/nvml.
+ * What the stand-in for NVIDIA's driver tells the stand-in for its library, in tests/models/nvml.
  * Each entry point makes one query under its own name, and gets all that is known of a GPU.
  */
 #ifndef MODEL_NVIDIA_QUERY_H
@@ -34,7 +34,7 @@ enum engine {
 	NR_ENGINES = ENCODER + 4,
 };
 
-/* tests/vm/harness/nvidia.py explains these. */
+/* tests/harness/nvidia.py explains these. */
 struct traits {
 	__u64 gpm, gpm_dram, refresh_ms, period_ms, periods, mig, mig_dram_of_whole;
 	__u64 decoders, jpegs, encoders, bus_bits, memory_mhz, max_memory_mhz, mhz;

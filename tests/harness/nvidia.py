@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""NVIDIA's own driver and library, as tests/models/nvidia and tests/vm/nvml play them.
+"""NVIDIA's own driver and library, as tests/models/nvidia and tests/models/nvml play them.
 
     nvidia = Nvidia()
     whole, split = nvidia.plug(), nvidia.plug(mig=True)

@@ -8,8 +8,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from harness.case import TOP, Case, run
-from harness.sim import RENDER, TICK
+from .case import TOP, Case, run
+from .sim import RENDER, TICK
 
 # Only a hang takes this long, even for a kernel build on a busy machine.
 BUILD_TIMEOUT = 3 * 3600
@@ -55,6 +55,8 @@ def files_under(directory):
 
 
 class ScratchCase(Case):
+    time_limit = BUILD_TIMEOUT
+
     def setUp(self):
         self.scratch = Path(tempfile.mkdtemp(prefix="gpu_pmu-"))
         self.addCleanup(self.remove_scratch)

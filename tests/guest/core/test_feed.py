@@ -490,7 +490,7 @@ class Example(FeedCase):
     kernels = tuple(kernel for kernel in FeedCase.kernels if kernel != "debug")
 
     def test_the_manuals_feeder_under_perf(self):
-        source = TOP / "tests/vm/programs/example-feeder.c"
+        source = TOP / "tests/guest/programs/example-feeder.c"
         self.assertLessEqual(len(source.read_text().splitlines()), 50)
         file = Path("/tmp/busy-microseconds")
         file.write_text("7000000\n")

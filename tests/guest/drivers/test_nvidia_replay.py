@@ -9,9 +9,9 @@ import collections
 import json
 import time
 
-import test_nvidia
 from harness import nvidia, perf
 from harness.case import MS, run
+from harness.nvidia_case import BYTES, RENDER, NvidiaCase, delay
 from harness.tool import tool
 
 EVENT = "gpu_pmu/render-group-busy/"
@@ -25,7 +25,7 @@ def tolerance(seconds):
     return max(seconds / 100, 0.01)
 
 
-class ReplayCase(test_nvidia.NvidiaCase):
+class ReplayCase(NvidiaCase):
     kernels = ("6.12",)
     vm_options = ("--icount",)
 
@@ -33,7 +33,7 @@ class ReplayCase(test_nvidia.NvidiaCase):
         super().setUp()
         self.gpu = self.nvidia.plug()
         self.pmu = self.feed(self.gpu)
-        self.delay = test_nvidia.delay(self.pmu)
+        self.delay = delay(self.pmu)
 
     def replay(self, part):
         """Returns a replay that is ready, on a GPU that has come to rest."""
@@ -203,7 +203,7 @@ class Intervals(ReplayCase):
 class Cost(ReplayCase):
     def test_a_period_takes_one_wake_up_and_one_costly_call(self):
         self.gpu.load(graphics=50, dram=50)
-        self.keep(self.pmu.group(test_nvidia.RENDER, test_nvidia.BYTES))
+        self.keep(self.pmu.group(RENDER, BYTES))
         time.sleep(1.1)
         wakeups, began = self.feeder.wakeups(), time.monotonic_ns()
         time.sleep(10)

@@ -13,7 +13,7 @@ $(O)/%: %.c $(wildcard programs/*.h) ../../include/uapi/linux/gpu_pmu.h
 	@mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $<
 
-$(O)/nvml/libnvidia-ml.so.1: $(wildcard nvml/*.[ch]) ../models/nvidia/query.h
+$(O)/nvml/libnvidia-ml.so.1: $(wildcard ../models/nvml/*.[ch]) ../models/nvidia/query.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -I../models/nvidia -shared -fPIC -fvisibility=hidden -Wl,-soname,$(@F) \
 		-o $@ $(filter %.c,$^)

@@ -6,33 +6,20 @@ import re
 import shutil
 import signal
 import socket
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 from harness import intel
 from harness.case import MS, PATIENCE, TOP, modprobe, read, run, wait_until, write
+from harness.export import CONTAINER, POD, POD_CGROUP, PORT, ExportCase, PackagedCase, fresh_metrics
 from harness.sim import DRIVER, HOUR_MS, RENDER
-from harness.task import CGROUPS, TaskCase, jobs
-from harness.tool import (HOSTILE_NAME, NOBODY, OUTSTANDING, PARANOID, ToolCase, metric,
-                          parse_metrics, tool)
+from harness.task import CGROUPS, jobs
+from harness.tool import HOSTILE_NAME, OUTSTANDING, PARANOID, metric, parse_metrics, tool
 from harness.web import LOOPBACK, request, wait_for_server
 
 SIM = {"device": "gpu_pmu_sim.0", "partition": "0"}
-PORT, NODE_EXPORTER = 9836, 9100
-POD, CONTAINER = "0b5c4e1a-7d2f-4c3b-9a61-5e8f0d7c2b14", "c0ffee12" * 8
-POD_CGROUP = (f"kubepods.slice/kubepods-pod{POD.replace('-', '_')}.slice/"
-              f"cri-containerd-{CONTAINER}.scope")
 CAP_SYS_ADMIN, CAP_PERFMON = 1 << 21, 1 << 38
-
-
-def fresh_metrics(get_text):
-    """Returns metrics that were gathered wholly after this call."""
-    text = get_text()
-    for _ in range(3):
-        text = wait_until(lambda: (new := get_text()) != text and new, "an update")
-    return parse_metrics(text)
 
 
 def scrape():
@@ -43,32 +30,6 @@ def cgroup_times(metrics):
     """Returns nanoseconds by cgroup, where there are any."""
     return {labels["cgroup"]: round(value * 1e9) for name, labels, value in metrics
             if name == "gpu_pmu_cgroup_busy_seconds_total" and value}
-
-
-class ExportCase(ToolCase, TaskCase):
-    def background(self, *command, **options):
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-                                   **options)
-        self.addCleanup(process.wait, PATIENCE)
-        self.addCleanup(process.kill)
-        return process
-
-    def listen(self, *arguments, port=PORT):
-        """No interval ends, unless one is given, so only a scrape can bring new figures."""
-        exporter = self.start("export", "--listen", port, "--interval", 86400, *arguments)
-        wait_for_server(port)
-        return exporter
-
-    def export(self, *arguments):
-        self.directory = Path(tempfile.mkdtemp())
-        self.path = self.directory / "gpu.prom"
-        exporter = self.start("export", "--output", self.path, "--interval", 0.05, *arguments,
-                              umask=0o077)
-        wait_until(self.path.exists, "the first file")
-        return exporter
-
-    def metrics(self):
-        return fresh_metrics(self.path.read_text)
 
 
 class Quick(ExportCase):
@@ -301,31 +262,6 @@ class Thorough(ExportCase):
         self.assertFails(tool("export", "-o", path.parent / "fifo", check=False),
                          "not a regular file")
         self.assertFails(tool("export", "-o", "/no/such.prom", check=False), "No such file")
-
-
-class PackagedCase(ExportCase):
-    """A test on the host fetches Prometheus's programs, and runs this in its own guest."""
-
-    kernels = ()
-
-    @staticmethod
-    def program(name):
-        """Returns a copy that any user can run."""
-        return shutil.copy(f"{os.environ['PROMETHEUS_ROOT']}/usr/bin/{name}", "/tmp")
-
-    def node_exporter(self, directory):
-        """Starts it, and returns a function that gives our part of a scrape."""
-        def our_part():
-            text = request(NODE_EXPORTER).text
-            self.assertIn("\nnode_textfile_scrape_error 0\n", text)
-            return "\n".join(line for line in text.splitlines() if line.startswith("gpu_pmu"))
-
-        self.background(self.program("prometheus-node-exporter"), "--collector.disable-defaults",
-                        "--collector.textfile", f"--collector.textfile.directory={directory}",
-                        "--web.disable-exporter-metrics",
-                        f"--web.listen-address={LOOPBACK}:{NODE_EXPORTER}", **NOBODY)
-        wait_for_server(NODE_EXPORTER)
-        return our_part
 
 
 class Prometheus(PackagedCase):

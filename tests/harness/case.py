@@ -8,7 +8,7 @@ import time
 import unittest
 from pathlib import Path
 
-TOP = Path(__file__).resolve().parents[3]
+TOP = Path(__file__).resolve().parents[2]
 KERNEL = os.environ.get("GPU_PMU_KERNEL")
 FULL = os.environ.get("GPU_PMU_FULL") == "1"
 # The longest runs are in full where KASAN and kmemleak watch, and on one stock kernel.
@@ -109,6 +109,8 @@ class Case(unittest.TestCase):
     quick_kernels = ()
     # Options for scripts/vm. Classes with the same ones share a boot.
     vm_options = ()
+    # The seconds after which the runner stops a test. One on the host may have to fetch first.
+    time_limit = 3600
 
     def assertBetween(self, low, value, high):
         self.assertTrue(low <= value <= high, f"{value} is not between {low} and {high}")
@@ -123,6 +125,7 @@ class GuestCase(Case):
     """A test in a guest. It fails if the kernel warns, and its modules are unloaded."""
 
     kernels = ALL_KERNELS
+    time_limit = 5 * PATIENCE
 
     def setUp(self):
         self.log = KernelLog()

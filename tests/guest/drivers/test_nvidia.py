@@ -9,96 +9,24 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from unittest import mock
 
-from harness import nvidia, perf
-from harness.case import MS, TOOL_KERNELS, TOP, loaded_modules, modprobe, rmmod, since, wait_until
-from harness.feeder import LOST, Feeder, Printer, clean_intervals, is_flagged
-from harness.nvidia import IN_USE, NAN, NOT_SUPPORTED, TURING, Nvidia
+from harness import nvidia
+from harness.case import MS, TOOL_KERNELS, TOP, loaded_modules, rmmod, since, wait_until
+from harness.feeder import LOST, Printer, clean_intervals, is_flagged
+from harness.nvidia import IN_USE, NAN, NOT_SUPPORTED, TURING
+from harness.nvidia_case import BYTES, REFRESH, RENDER, SECOND, NvidiaCase, delay
 from harness.pmu import attached_pmus, wait_for_pmu
 from harness.sleep import system_sleep
-from harness.tool import ToolCase, tool
+from harness.tool import tool
 
 sys.path.append(str(TOP / "tests/gpu"))
 import check_nvidia  # noqa: E402
 
-RENDER, ANY, MEDIA = "render-group-busy", "any-engine-group-busy", "media-group-busy"
-BYTES, SUSPENDED = "memory-bytes", "suspended-time"
+ANY, MEDIA, SUSPENDED = "any-engine-group-busy", "media-group-busy", "suspended-time"
 STATUS = {LOST, SUSPENDED, "resets"}
-SECOND = 1000 * MS
-# A stall that makes a sample miss a refresh of GPM's counters can cost this much work.
-REFRESH = 110 * MS
 # The buffer has whole percents, so 3 s of its periods can be off by this much either way.
 ROUNDING = 15 * MS
 PEAK_BYTES_PER_NS = 5120 / 8 * 2 * 2.619
-
-
-def delay(pmu):
-    return int(pmu["delay_ns"]) / 1e9
-
-
-class NvidiaCase(ToolCase):
-    def setUp(self):
-        super().setUp()
-        self.nvidia = Nvidia()
-        self.enterContext(mock.patch.dict(os.environ, nvidia.environment()))
-
-    def tearDown(self):
-        if "model_nvidia" in loaded_modules():
-            self.assertEqual(self.nvidia.truth()["misuses"], 0)
-
-    def feed(self, gpu=None, partition=0):
-        modprobe("gpu_pmu_feed")
-        self.feeder = self.keep(Feeder())
-        return gpu and wait_for_pmu(gpu.name, partition)
-
-    def watch(self, pmu, *events):
-        """Returns a group of the events and lost-samples, once an interval has been clean."""
-        group = self.keep(pmu.group(LOST, *events))
-        self.wait_for_trust(group)
-        return group
-
-    def flagged(self, group, seconds=0.05):
-        before = group.read()
-        time.sleep(seconds)
-        return since(group.read(), before)[LOST]
-
-    def wait_for_trust(self, group):
-        wait_until(lambda: not self.flagged(group, 0.3), "an interval without a flag")
-
-    def measure(self, pmu, group, unit, work):
-        """Returns the counts and the truth of the first run of work() that no stall flags."""
-        def attempt():
-            counts, truth = group.read(), unit.truth()
-            work()
-            time.sleep(delay(pmu))
-            counts = since(group.read(), counts)
-            return not counts[LOST] and (counts, since(unit.truth(), truth))
-        return wait_until(attempt, "a measurement without a flag")
-
-    def stat(self, pmus, events, unit, ns, **percents):
-        """Does the same with perf stat. The counts are a list, in the order of the PMUs."""
-        names = [f"{pmu.name}/{event}/" for pmu in pmus for event in (*events, LOST)]
-
-        def attempt():
-            truth = unit.truth()
-            rows = perf.stat_rows(names, f"{unit.shell(ns, **percents)}; sleep {delay(pmus[0])}",
-                                  "--no-scale")
-            counts = [{row[2].split("/")[1]: int(row[0]) for row in rows
-                       if row[2].startswith(f"{pmu.name}/")} for pmu in pmus]
-            return not any(each[LOST] for each in counts) and (counts, since(unit.truth(), truth))
-        return wait_until(attempt, "perf stat without a flag")
-
-    def assertCounts(self, pmu, group, unit):
-        counts, truth = self.measure(pmu, group, unit, lambda: unit.run(SECOND, graphics=80))
-        self.assertAlmostEqual(counts[RENDER], truth["graphics-ns"], delta=2 * REFRESH)
-
-    def split_gpu(self, **traits):
-        gpu = self.nvidia.plug(mig=True, **traits)
-        return gpu, [gpu.create(2, 4, 4), gpu.create(5, 2, 2), gpu.create(13, 1, 1)]
-
-    def partitions(self):
-        return sorted(int(pmu["partition"]) for pmu in attached_pmus())
 
 
 class TwoGpus(NvidiaCase):

@@ -19,8 +19,8 @@ from harness.kbase import Kbase
 from harness.screen import Screen
 from harness.sim import DRIVER
 from harness.task import TaskCase, jobs
+from harness.timeline import SVG, integral, parse_trace, peak
 from harness.tool import ToolCase, metric, parse_metrics, runs, tool
-from test_tool_timeline import SVG, integral, parse_trace, peak
 
 # The traffic on a loaded GPU's bus, in beats a millisecond.
 BEATS = 1000

@@ -76,7 +76,7 @@ def client_command(slot, *lengths):
     Given none, it does that for each line of its input, and answers with when each job was
     about to be submitted and when it was seen to have ended.
     """
-    return ["env", f"PYTHONPATH={TOP}/tests/vm", sys.executable, "-Bm", "harness.panfrost",
+    return ["env", f"PYTHONPATH={TOP}/tests", sys.executable, "-Bm", "harness.panfrost",
             str(slot), *map(str, lengths)]
 
 

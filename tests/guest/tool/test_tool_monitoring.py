@@ -13,11 +13,11 @@ import urllib.parse
 from pathlib import Path
 
 from harness.case import MS, TOP, modprobe, read, run, wait_until, write
+from harness.export import NODE_EXPORTER, POD, POD_CGROUP, PORT, ExportCase, PackagedCase
 from harness.sim import DRIVER, HOUR_MS, RENDER
 from harness.task import CGROUPS, FOREVER, jobs
 from harness.tool import HOSTILE_NAME, PARANOID, metric
 from harness.web import LOOPBACK, request, wait_for_server
-from test_tool_export import NODE_EXPORTER, POD, POD_CGROUP, PORT, ExportCase, PackagedCase
 
 SHIPPED = TOP / "tools/gpu-pmu/monitoring"
 PROMETHEUS, SECOND_PORT = 9090, PORT + 1

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Runs the named tests where it is started, and prints their results as TAP."""
 
-import sys
+import argparse
 import time
 import unittest
+from pathlib import Path
 
 from harness import memory
 from harness.case import KERNEL
@@ -17,8 +18,26 @@ def report(test, result, seconds):
     print(f"{'not ok' if problems else 'ok'} - {test.id()} # {note}", flush=True)
 
 
-def main(names):
-    for name in names:
+def claim(directory, name):
+    """Says whether the test is ours to run. Of several guests, only one can make its directory."""
+    try:
+        (directory / name).mkdir()
+    except FileExistsError:
+        return False
+    return True
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--claims", type=Path, metavar="DIRECTORY",
+                        help="share the tests with other runs that are given this directory")
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    options = parser.parse_args()
+
+    for name in options.names:
+        if options.claims and not claim(options.claims, name):
+            continue
+        print(f"started - {name}", flush=True)
         for test in unittest.defaultTestLoader.loadTestsFromName(name):
             result = unittest.TestResult()
             began = time.monotonic()
@@ -30,4 +49,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
