@@ -43,7 +43,7 @@ def plan(options):
     boots = collections.defaultdict(list)
     everywhere = options.all or options.kernel or options.patterns
     for test in find_tests():
-        for kernel in test.kernels if everywhere else test.quick_kernels:
+        for kernel in test.kernels if everywhere else test.all_quick_kernels():
             if is_selected(test.id(), options.patterns) and kernel in (options.kernel or [kernel]):
                 boots[kernel, tuple(test.vm_options)].append(test)
     return [Batch(*boot, boots[boot], note, options.all)

@@ -101,6 +101,14 @@ class KernelLog:
         os.close(self._descriptor)
 
 
+def quick(*kernels):
+    """Has `make test` run one test on these kernels, besides its class's quick_kernels."""
+    def mark(method):
+        method.quick_kernels = kernels
+        return method
+    return mark
+
+
 class Case(unittest.TestCase):
     """A test that runs on the host."""
 
@@ -111,6 +119,10 @@ class Case(unittest.TestCase):
     vm_options = ()
     # The seconds after which the runner stops a test. One on the host may have to fetch first.
     time_limit = 3600
+
+    def all_quick_kernels(self):
+        method = getattr(self, self._testMethodName)
+        return {*self.quick_kernels, *getattr(method, "quick_kernels", ())}
 
     def assertBetween(self, low, value, high):
         self.assertTrue(low <= value <= high, f"{value} is not between {low} and {high}")

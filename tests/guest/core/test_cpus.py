@@ -7,7 +7,7 @@ import itertools
 
 from harness import perf
 from harness.bpf import EventReader
-from harness.case import MS, modprobe, run, wait_until, write
+from harness.case import MS, modprobe, quick, run, wait_until, write
 from harness.pmu import (FORMAT_GROUP, SAMPLE_CPU, SW_CPU_CLOCK, TYPE_SOFTWARE, Event, calls_to_cpu,
                          on_cpu)
 from harness.ring import Ring
@@ -87,8 +87,6 @@ class Bpf(SimCase):
 class Recordings(SimCase):
     """Two CPUs must never write one ring buffer."""
 
-    quick_kernels = ("6.12",)
-
     def setUp(self):
         super().setUp()
         self.addCleanup(write, CPU1_ONLINE, 1)
@@ -111,6 +109,7 @@ class Recordings(SimCase):
         self.assertEqual(recent, {"cpu-clock", f"{self.sim.name}/{RENDER}/"})
         wait_until(lambda: self.sim["cpumask"] == "1", "the owner to return after the recording")
 
+    @quick("6.12")
     def test_a_buffer_changes_hands_at_once_when_its_cpu_goes_and_returns(self):
         # Each further partition with an event lengthens the time that the move takes.
         sims = self.load_sim(partitions=8)

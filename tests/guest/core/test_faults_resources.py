@@ -4,7 +4,7 @@
 import errno
 
 from harness import memory
-from harness.case import MS, rmmod, run, write
+from harness.case import MS, quick, rmmod, run, write
 from harness.generic import Generic
 from harness.pmu import SAMPLE_PERIOD, all_pmus, attached_pmus
 from harness.sim import DRIVER, RENDER, SimCase
@@ -80,8 +80,6 @@ class NoMemory(SimCase):
 
 
 class TooManyPartitions(SimCase):
-    quick_kernels = ("6.12",)
-
     def test_the_simulator_refuses_before_it_makes_any(self):
         for parameters in (("partitions=257",), ("gpus=65536", "partitions=65536")):
             refusal = run("modprobe", "gpu_pmu_sim", *parameters, check=False)
@@ -89,6 +87,7 @@ class TooManyPartitions(SimCase):
             self.assertIn("1 to 256 partitions", self.log.lines()[-1])
             self.assertEqual(all_pmus(), [])
 
+    @quick("6.12")
     def test_the_core_takes_256(self):
         gpu = Generic()
         gpu.do(*["add"] * 255)

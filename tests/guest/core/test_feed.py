@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from harness import memory, perf
-from harness.case import (FULL, KERNEL, MS, PATIENCE, TOP, modprobe, read, rmmod, run, since,
+from harness.case import (FULL, KERNEL, MS, PATIENCE, TOP, modprobe, quick, read, rmmod, run, since,
                           wait_until, write)
 from harness.feed import (BEAT, BLIND, BUS, DEVICE, HOLDS_DRIVER, LOSS, LOST, NUMBERS, OPEN_WAIT,
                           OUTSTANDING, PATH, PREFERRED, RENDER, RESET, SAMPLED, SECOND, START, STOP,
@@ -42,6 +42,7 @@ class CountingCase(FeedCase):
 
 
 class Counting(CountingCase):
+    @quick("6.12")
     def test_the_description_shows_in_sysfs(self):
         self.feeder(partition=6, method=SAMPLED, delay=2 * SECOND, name="my_feeder-2",
                     unseen="this that", counters={RENDER: (1, 1, 1), "memory-bytes": (1, 1, 1)})
@@ -50,6 +51,7 @@ class Counting(CountingCase):
         self.assertEqual(self.pmu.events(),
                          {RENDER, "memory-bytes", "suspended-time", "resets", LOST})
 
+    @quick("6.12")
     def test_only_root_can_open_the_device(self):
         status = os.stat(PATH)
         self.assertEqual((status.st_uid, stat.S_IMODE(status.st_mode)), (0, 0o600))
@@ -58,6 +60,7 @@ class Counting(CountingCase):
         feeder = self.feeder(bus="pci", device=min(os.listdir("/sys/bus/pci/devices")))
         self.assertCounts(feeder, self.start(feeder, RENDER, BUS, LOST))
 
+    @quick("6.12")
     def test_beats_become_bytes_and_no_fraction_is_lost(self):
         feeder = self.feeder(counters={RENDER: (10, 3, SECOND), BUS: (BEAT, 1, SECOND)})
         group = self.start(feeder, RENDER, BUS, "memory-read-beats")
@@ -151,8 +154,7 @@ class Counting(CountingCase):
 
 
 class Opening(CountingCase):
-    quick_kernels = ("6.12",)
-
+    @quick("6.12")
     def test_a_leader_waits_for_the_first_reading_and_its_siblings_cost_nothing(self):
         feeder = self.feeder()
         began = time.monotonic()
@@ -172,6 +174,7 @@ class Opening(CountingCase):
         if in_time:
             self.assertEqual((waited, group.read()[LOST]), (True, 0))
 
+    @quick("6.12")
     def test_a_slow_feeder_is_flagged_and_its_stale_counts_are_dropped(self):
         feeder = self.feeder()
         self.start(feeder, RENDER).close()
@@ -184,6 +187,7 @@ class Opening(CountingCase):
         self.assertEqual(group.read()[RENDER], 0)
         self.assertCounts(feeder, group)
 
+    @quick("6.12")
     def test_a_stalled_feeder_holds_up_only_one_open(self):
         def opens_at_once():
             began = time.monotonic()
@@ -225,6 +229,7 @@ class Opening(CountingCase):
 
         wait_until(leaves_while_the_open_waits, "a source that leaves at once")
 
+    @quick("6.12")
     def test_a_waiting_open_can_be_killed(self):
         feeder = self.feeder()
 
@@ -272,8 +277,7 @@ class Opening(CountingCase):
 
 
 class Faults(CountingCase):
-    quick_kernels = ("6.12",)
-
+    @quick("6.12")
     def test_silence_is_flagged_until_the_next_reading(self):
         delay = 200 * MS
         feeder = self.feeder(delay=delay)
@@ -308,6 +312,7 @@ class Faults(CountingCase):
 
         wait_until(is_flagged_before_the_delay_has_passed, "a flag at the reading's own time")
 
+    @quick("6.12")
     def test_a_restarted_feeder_gets_the_same_pmu(self):
         feeder = self.feeder()
         pmu, group = self.pmu, self.start(feeder, RENDER, BUS, LOST)
@@ -322,6 +327,7 @@ class Faults(CountingCase):
         self.assertCounts(feeder, group)
         self.assertEqual(group.read()[RENDER], 2 * 1234)
 
+    @quick("6.12")
     def test_impossible_counts_are_dropped_and_flagged(self):
         feeder = self.feeder()
         group = self.start(feeder, RENDER, BUS, LOST)
@@ -358,6 +364,7 @@ class Faults(CountingCase):
         rmmod("model_bare")
         self.assertGone(feeder, group)
 
+    @quick("6.12")
     def test_the_gpu_is_unbound_and_others_go_on(self):
         modprobe("gpu_pmu_sim")
         other = self.feeder()
@@ -386,6 +393,7 @@ class Faults(CountingCase):
         self.assertErrno(errno.EINVAL, feeder.write, record)
         self.assertIn(reason, self.log.lines()[-1])
 
+    @quick("6.12")
     def test_bad_descriptions(self):
         feeder = self.keep(Feeder())
         self.assertRefused(feeder, reading(), "before the description")
@@ -416,6 +424,7 @@ class Faults(CountingCase):
         feeder.write(description())
         self.assertCounts(feeder, self.start(feeder, RENDER, BUS, LOST))
 
+    @quick("6.12")
     def test_bad_records_lose_nothing(self):
         feeder = self.feeder()
         group = self.start(feeder, RENDER, BUS, LOST)

@@ -11,7 +11,7 @@ from harness.sim import DRIVER, RENDER, SimCase
 
 
 class Interface(SimCase):
-    quick_kernels = ("6.1", "6.12")
+    quick_kernels = ("6.1",)
 
     def test_sysfs(self):
         self.load_sim()

@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 
 from harness import memory, perf
-from harness.case import KERNEL, LONGEST, MS, loaded_modules, rmmod, run, since, wait_until, write
+from harness.case import (KERNEL, LONGEST, MS, loaded_modules, quick, rmmod, run, since, wait_until,
+                          write)
 from harness.pmu import SAMPLE_PERIOD, SW_CPU_CLOCK, TYPE_SOFTWARE, Event, all_pmus
 from harness.racing import RacingReaders
 from harness.ring import Ring
@@ -98,11 +99,10 @@ class Rounds(SimCase):
 
 
 class Unbinding(Rounds):
-    quick_kernels = ("debug",)
-
     def test_unbind_and_bind(self):
         self.rounds(unbind, bind)
 
+    @quick("debug")
     def test_unbind_amid_work_and_reads(self):
         self.load_sim()
         watch = self.keep(Watch(self.sim, RENDER))
@@ -134,8 +134,7 @@ class Unloading(Rounds):
 
 
 class Removal(SimCase):
-    quick_kernels = ("6.12",)
-
+    @quick("6.12")
     def test_every_kind_of_event_counts_on(self):
         self.load_sim()
         disabled = self.keep(self.sim.open(RENDER, disabled=True))
@@ -168,6 +167,7 @@ class Removal(SimCase):
         self.sim.run(RENDER, WORK, 1)
         self.assertEqual(disabled.read(), WORK)
 
+    @quick("6.12")
     def test_the_short_name_still_means_the_other_gpus(self):
         first, second = self.load_sim(gpus=2)
         self.keep(Watch(first, RENDER))
@@ -188,6 +188,7 @@ class Removal(SimCase):
             wait_until(lambda: not run("rmmod", "gpu_pmu", check=False).returncode, "rmmod")
             self.assertEqual(all_pmus(), [])
 
+    @quick("6.12")
     def test_a_mapping_alone_keeps_the_core(self):
         self.load_sim()
         event = self.sim.open(RENDER, period=WORK, sample_type=SAMPLE_PERIOD)

@@ -4,7 +4,7 @@
 import re
 
 from harness import perf
-from harness.case import MS, read, run, wait_until
+from harness.case import MS, quick, read, run, wait_until
 from harness.pmu import SAMPLE_PERIOD
 from harness.ring import Ring
 from harness.sim import RENDER, TICK, SimCase
@@ -15,7 +15,7 @@ BUSY = 321 * MS
 
 
 class PerfRecord(SimCase):
-    quick_kernels = ("6.1", "6.12")
+    quick_kernels = ("6.12",)
 
     def setUp(self):
         super().setUp()
@@ -27,6 +27,7 @@ class PerfRecord(SimCase):
         self.assertGreater(len(periods), 2)
         self.assertBetween(BUSY - 2 * period, sum(periods), BUSY + 2 * TICK)
 
+    @quick("6.1")
     def test_default_rate_and_report(self):
         path = perf.record(EVENT, self.work)
         periods = perf.periods(path)
@@ -69,6 +70,7 @@ class PerfRecord(SimCase):
         with open("/tmp/stat") as file:
             self.assertTicks(int(file.read().splitlines()[-1].split(",")[0]), BUSY)
 
+    @quick("6.1")
     def test_under_a_cpu_clock_leader(self):
         path = perf.record(f"{{cpu-clock,gpu_pmu_0/{RENDER}/}}:S", self.work, "-c", 10 * MS)
         self.assertPeriods(perf.periods(path), 10 * MS)

@@ -4,14 +4,15 @@
 import re
 
 from harness import perf
-from harness.case import MS, run
+from harness.case import MS, quick, run
 from harness.pmu import BUSES, BUSY_EVENTS
 from harness.sim import RENDER, SimCase
 
 
 class PerfStat(SimCase):
-    quick_kernels = ("6.1", "6.12")
+    quick_kernels = ("6.12",)
 
+    @quick("6.1")
     def test_a_second_at_each_load(self):
         self.load_sim()
         for busy in (642 * MS, 20 * MS, 500 * MS, 980 * MS, 1000 * MS):
@@ -51,6 +52,7 @@ class PerfStat(SimCase):
             self.assertEqual(found[f"gpu_pmu/{bus}-beats/"], (count, "beats"))
             self.assertEqual(found[f"gpu_pmu/{bus}-bytes/"], (16 * count, "bytes"))
 
+    @quick("6.1")
     def test_list_names_every_event(self):
         self.load_sim()
         listed = set(re.findall(r"gpu_pmu(?:_0)?/([\w-]+)/", run("perf", "list", "pmu").stdout))

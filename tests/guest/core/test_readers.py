@@ -11,7 +11,7 @@ from harness.sim import BUS_WRAP, RENDER, TICK, SimCase
 
 
 class Readers(SimCase):
-    quick_kernels = ("6.1", "6.12")
+    quick_kernels = ("6.1",)
 
     def test_a_crowd_does_not_disturb_a_steady_reader(self):
         self.load_sim()
@@ -73,7 +73,7 @@ class Readers(SimCase):
 
 
 class Slots(SimCase):
-    quick_kernels = ("6.1", "6.12")
+    quick_kernels = ("6.1",)
 
     def slots(self):
         return self.sim.truth()["slots-in-use"]

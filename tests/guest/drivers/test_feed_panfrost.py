@@ -7,7 +7,7 @@ import re
 import time
 
 from harness import perf, stock
-from harness.case import MS, GuestCase, KernelLog, modprobe, read, since, wait_until, write
+from harness.case import MS, GuestCase, KernelLog, modprobe, quick, read, since, wait_until, write
 from harness.feeder import DELAY, LOST, Feeder, Printer, fed_pmu, is_flagged, wait_for_trust
 from harness.panfrost import DEVICE, FRAGMENT_SLOT, VERTEX_SLOT, Client, Dumper, Panfrost
 from harness.pmu import BUSES, attached_pmus, wait_for_pmu
@@ -74,6 +74,7 @@ class Dumps(GuestCase):
         self.assertEqual([function in line for line in faults], [True], lines)
         self.assertEqual(sum("Call Trace:" in line for line in lines), 1, lines)
 
+    @quick("6.12")
     def test_perf_readers_share_the_one_owner_beside_the_scheduler(self):
         self.start(cores=0b101101, slices=2)
         notice, = self.feeder.messages()
@@ -96,6 +97,7 @@ class Dumps(GuestCase):
             self.settle()
         self.gpu.wait_for_power_off()
 
+    @quick("6.12")
     def test_it_is_not_used_unasked(self):
         self.start()
         self.feeder.stop()

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 from harness import intel, perf
-from harness.case import (ALL_KERNELS, MS, GuestCase, loaded_modules, modprobe, read, rmmod, run,
-                          since, wait_until)
+from harness.case import (ALL_KERNELS, MS, GuestCase, loaded_modules, modprobe, quick, read, rmmod,
+                          run, since, wait_until)
 from harness.intel import (BATTLEMAGE, DG2, JUNK, KEPT, LUNAR_LAKE, METEOR_LAKE, PONTE_VECCHIO,
                            TIGER_LAKE, ZEROED, product)
 from harness.marks import RightOrMarked
@@ -120,8 +120,7 @@ class IntelCase(GuestCase):
 
 
 class Headline(IntelCase):
-    quick_kernels = ("6.12",)
-
+    @quick("6.12")
     def test_perf_reads_34_counts_as_43520_ns(self):
         gpu = self.plug(TIGER_LAKE)
         self.load()
@@ -133,6 +132,7 @@ class Headline(IntelCase):
         self.assertEqual(counts, {RENDER: 43_520, COPY: 0, MEDIA: 44_800, ANY: 44_800,
                                   "lost-samples": 0})
 
+    @quick("6.12")
     def test_shipped_module_maps_two_tiles_as_two_pmus(self):
         gpu = self.plug(PONTE_VECCHIO, in_ram=1, after_d3=KEPT, first_count=2**32 - 500)
         modprobe("gpu_pmu_intel")
@@ -174,6 +174,7 @@ class Headline(IntelCase):
                 self.assertBusy(events.read(), gpu.truth(), tick)
                 self.assertEqual(events.read()["resets"], 0)
 
+    @quick("6.12")
     def test_rc6_delays_work_and_loses_none(self):
         self.load()
         reads = (intel.RC6_READ_ZERO, intel.RC6_READ_LIVE, intel.RC6_READ_WAKES)
@@ -213,6 +214,7 @@ class Headline(IntelCase):
                 check(events.read(), gpu.truth())
                 self.assertCountsFromZero(gpu, events)
 
+    @quick("6.12")
     def test_reset_gives_no_spike(self):
         self.load()
         # From the upper half, a restart is a shorter way forwards than backwards.

@@ -11,8 +11,8 @@ import signal
 import time
 
 from harness import kbase, perf
-from harness.case import (MS, TOOL_KERNELS, GuestCase, loaded_modules, modprobe, rmmod, since,
-                          wait_until, write)
+from harness.case import (MS, TOOL_KERNELS, GuestCase, loaded_modules, modprobe, quick, rmmod,
+                          since, wait_until, write)
 from harness.feeder import (DELAY, LOST, Feeder, Printer, clean_intervals, fed_pmu, is_flagged,
                             wait_for_trust)
 from harness.kbase import BUSES, FRAGMENT_SLOT, MEMORY_SYSTEM, SLOTS, VERTEX_SLOT, Kbase, Profiler
@@ -292,6 +292,7 @@ class Arbiter(KbaseCase):
         other.wait_for("readers", 0)
         feeder.wait_for_message(f"{waiting.name}: its thread is stuck")
 
+    @quick("6.12")
     def test_an_orderly_change_of_grant_loses_nothing(self):
         gpu = self.kbase.plug()
         printer = self.printer()
@@ -460,6 +461,7 @@ class Clock(KbaseCase):
             self.gpu.set_clock(mhz)
             self.assertTimesJob()
 
+    @quick("6.12")
     def test_devfreq_serves_across_power_changes(self):
         self.start(devfreq=True, release=44)
         self.assertEqual(self.output.description(self.gpu.name)["unseen"], "protected-content")

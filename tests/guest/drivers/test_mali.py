@@ -11,7 +11,7 @@ import itertools
 import time
 
 from harness import perf
-from harness.case import FULL, KERNEL, MS, modprobe, read, rmmod, wait_until, write
+from harness.case import FULL, KERNEL, MS, modprobe, quick, read, rmmod, wait_until, write
 from harness.mali import (DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE, DEVICE, HARSH, JOB, MHZ, MILD,
                           POWER, RK3568, SUSPEND_FAILS, SUSPEND_HANGS, TIMES, Mali, MaliCase,
                           product)
@@ -527,6 +527,7 @@ class JobManagerUnstalled(JobManagerCase):
 
 
 class JobManagerEstimate(JobManagerCase):
+    @quick("6.12")
     def test_no_status_but_active_is_busy(self):
         self.load()
         with self.watched("panfrost", **RK3568):

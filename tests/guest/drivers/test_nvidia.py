@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from harness import nvidia
-from harness.case import MS, TOOL_KERNELS, TOP, loaded_modules, rmmod, since, wait_until
+from harness.case import MS, TOOL_KERNELS, TOP, loaded_modules, quick, rmmod, since, wait_until
 from harness.feeder import LOST, Printer, clean_intervals, is_flagged
 from harness.nvidia import IN_USE, NAN, NOT_SUPPORTED, TURING
 from harness.nvidia_case import BYTES, REFRESH, RENDER, SECOND, NvidiaCase, delay
@@ -99,6 +99,7 @@ class Gpm(NvidiaCase):
         # The first two are the description's, and the third starts the counting.
         self.assertGreater(min(b - a for a, b in zip(times[2:], times[3:])), 100 * MS)
 
+    @quick("6.12")
     def test_work_from_before_the_open_is_left_out(self):
         gpu = self.nvidia.plug()
         gpu.load(graphics=60)
@@ -131,6 +132,7 @@ class Gpm(NvidiaCase):
         gpu.load(graphics=100, decoder0=40)
         self.watch(pmu, ANY)
 
+    @quick("6.12")
     def test_what_cannot_be_had_is_absent(self):
         gpus = [self.nvidia.plug(**traits) for traits in (
             {"gpm_dram": False}, {"bus_bits": 0}, {"bus_bits": 384}, {"decoders": 0, "jpegs": 0})]
@@ -161,6 +163,7 @@ class Faults(NvidiaCase):
             gpu.fail("nvmlGpmSampleGet", status, 0)
             self.assertCounts(pmu, group, gpu)
 
+    @quick("6.12")
     def test_a_bad_sample_flags_every_engine_for_its_two_intervals(self):
         gpu = self.nvidia.plug()
         gpu.load(decoder0=50)
@@ -202,6 +205,7 @@ class Faults(NvidiaCase):
         gpu.set(lost=False)
         self.assertCounts(pmu, group, gpu)
 
+    @quick("6.12")
     def test_open_events_outlast_an_unbind(self):
         gpu = self.nvidia.plug()
         pmu = self.feed(gpu)
@@ -212,6 +216,7 @@ class Faults(NvidiaCase):
         gpu.bind()
         self.assertCounts(wait_for_pmu(gpu.name), group, gpu)
 
+    @quick("6.12")
     def test_each_refusal_names_its_cause(self):
         self.nvidia.plug(**TURING).fail("nvmlDeviceGetSamples", NOT_SUPPORTED)
         self.split_gpu(gpm=False, architecture=7)
@@ -227,6 +232,7 @@ class Faults(NvidiaCase):
         self.nvidia.mismatch()
         self.assertIn("does not match the loaded driver", refusal())
 
+    @quick("6.12")
     def test_a_mended_mismatch_needs_no_restart(self):
         gpu = self.nvidia.plug()
         self.nvidia.mismatch()
@@ -253,6 +259,7 @@ class Mig(NvidiaCase):
         new_pmu = wait_for_pmu(gpu.name, 9)
         self.assertCounts(new_pmu, self.watch(new_pmu, RENDER), new)
 
+    @quick("6.12")
     def test_an_instance_that_is_made_again_is_flagged_and_then_counts(self):
         gpu = self.nvidia.plug(mig=True)
         instance = gpu.create(1, 3, 4)
@@ -287,6 +294,7 @@ class Buffer(NvidiaCase):
             (counts,), truth = self.stat([pmu], [RENDER], gpu, 2 * SECOND, graphics=40)
             self.assertAlmostEqual(counts[RENDER], truth["graphics-ns"], delta=ROUNDING)
 
+    @quick("6.12")
     def test_rounding_down_to_whole_percents_does_not_add_up(self):
         gpu = self.nvidia.plug(**TURING)
         printer = self.keep(Printer())
@@ -305,6 +313,7 @@ class Buffer(NvidiaCase):
             with contextlib.closing(Printer()) as printer:
                 self.assertEqual(printer.take(gpu.name), ({RENDER: 0}, set()))
 
+    @quick("6.12")
     def test_an_overflow_is_flagged(self):
         gpu = self.nvidia.plug(**TURING, periods=3)
         printer = self.keep(Printer())
@@ -325,6 +334,7 @@ class Buffer(NvidiaCase):
         for _ in range(3):
             self.assertTrue(printer.until(lambda line: line["counts"].get(RENDER))["lost"])
 
+    @quick("6.12")
     def test_a_silent_buffer_is_flagged_only_under_load(self):
         gpu = self.nvidia.plug(**TURING)
         pmu = self.feed(gpu)
@@ -352,6 +362,7 @@ class Numbering(NvidiaCase):
         return [(pmu["gpu_device"], int(pmu["partition"]))
                 for pmu in sorted(attached_pmus(), key=lambda pmu: pmu.name)]
 
+    @quick("6.12")
     def test_it_goes_by_address_and_partition_whichever_gpu_answers_first(self):
         slow, _ = self.split_gpu(answer_ms=10)
         others = [self.nvidia.plug(answer_ms=ms) for ms in (20, 5, 0)]
@@ -469,6 +480,7 @@ class Laptop(NvidiaCase):
         self.wait_for_rest()
         self.assertTrue(since(group.read(), before)[LOST])
 
+    @quick("6.12")
     def test_retries_do_not_keep_it_awake(self):
         gpu = self.plug()
         gpu.load(graphics=10)
@@ -479,6 +491,7 @@ class Laptop(NvidiaCase):
         gpu.idle()
         gpu.wait_for_suspend()
 
+    @quick("6.12")
     def test_the_route_follows_whether_it_can_suspend(self):
         gpu = self.nvidia.plug()
         gpu.load(graphics=10)
@@ -502,6 +515,7 @@ class Tools(NvidiaCase):
     SENSORS = ("clock_hertz", "temperature_celsius", "power_watts", "memory_used_bytes",
                "memory_total_bytes")
 
+    @quick("6.12")
     def test_load_and_doctor_ask_for_the_feeder(self):
         gpu = self.nvidia.plug()
         self.assertIn("back end gpu_pmu_feed is not loaded", tool("doctor", check=False).stdout)
@@ -536,6 +550,7 @@ class Tools(NvidiaCase):
         top.catch_up()
         self.assertEqual((gpu.truth()["suspended"], self.nvidia.truth()["clients"]), (1, 0))
 
+    @quick("6.12")
     def test_top_lists_each_process_under_its_instance(self):
         gpu, (large, _, small) = self.split_gpu()
         large.add_process(1)
@@ -604,6 +619,7 @@ class Tools(NvidiaCase):
         self.assertIn("verdict: none: we counted no work", tool("doctor").stdout)
         self.assertEqual(self.nvidia.truth()["calls"], 0)
 
+    @quick("6.12")
     def test_doctor_has_no_figure_under_mig(self):
         gpu, (large, *_) = self.split_gpu()
         large.load(graphics=100)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import perf
 from harness.at_rest import RightOrMarkedAtRest
-from harness.case import MS, GuestCase, modprobe, read, rmmod, since, wait_until, write
+from harness.case import MS, GuestCase, modprobe, quick, read, rmmod, since, wait_until, write
 from harness.pmu import BUSY_EVENTS, TIMES, all_pmus, attached_pmus, wait_for_pmu
 from harness.powervr import DEVICE, FILES, US, Step, job, play, script, truth
 
@@ -211,8 +211,6 @@ class PowerVR(PowerVRCase):
 class Intervals(PowerVRCase):
     """Reads in the middle of work are right, give or take delay_ns, or flagged."""
 
-    quick_kernels = ("6.12",)
-
     def load_awake(self, **parameters):
         self.load(**parameters)
         self.pmu = wait_for_pmu(DEVICE)
@@ -221,6 +219,7 @@ class Intervals(PowerVRCase):
     def begin(self, work="CDM"):
         play([Step(0, work, "begin", 1)])
 
+    @quick("6.12")
     def test_perf_stat_attaches_to_running_work(self):
         self.load_awake()
         load = self.keep(SteadyLoad())
@@ -232,6 +231,7 @@ class Intervals(PowerVRCase):
         for busy, length in intervals:
             self.assertBetween(length - DELAY, busy, length + DELAY)
 
+    @quick("6.12")
     def test_a_long_job_counts_only_from_the_open_on(self):
         def attempt():
             self.begin()
@@ -253,6 +253,7 @@ class Intervals(PowerVRCase):
         self.watch()
         self.assertExact()
 
+    @quick("6.12")
     def test_a_job_that_was_read_on_the_way_has_an_exact_total(self):
         self.load_awake()
         self.watch()
@@ -327,6 +328,7 @@ class Intervals(PowerVRCase):
         play(job("TA", 0, 100, 1), 32)
         self.assertExact()
 
+    @quick("6.12")
     def test_events_that_come_too_late_are_flagged(self):
         self.load_awake()
         self.watch()
@@ -351,6 +353,7 @@ class Intervals(PowerVRCase):
         play([Step(0, "CDM", "end", 1)])
         self.assertExact()
 
+    @quick("6.12")
     def test_work_of_an_unknown_type_is_flagged_until_it_ends(self):
         self.load_awake()
         self.begin("FUTURE")
@@ -418,6 +421,7 @@ class Intervals(PowerVRCase):
         self.load_awake()
         self.assertEqual(self.within(LONGEST_WORK_US * US, attempt), set(BUSY) - {ANY})
 
+    @quick("6.12")
     def test_tracing_that_is_turned_off_is_flagged_until_it_is_back(self):
         self.load_awake()
         self.watch()
@@ -529,6 +533,7 @@ class Clocks(PowerVRCase):
         self.start(clock="mono")
         self.check_clock()
 
+    @quick("6.12")
     def test_the_guests_own_raw_clock(self):
         self.start(clock="mono_raw")
         self.check_clock()
@@ -867,6 +872,7 @@ class Lifetime(PowerVRCase):
         time.sleep(1.2)
         self.assertFalse(has_run())
 
+    @quick("6.12")
     def test_events_stay_open_while_things_go_and_return(self):
         self.start()
         ways = {"unbind": (lambda: write(BINDING / "unbind", DEVICE),

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from harness import perf
-from harness.case import MS, TOOL_KERNELS, loaded_modules, modprobe, read, wait_until, write
+from harness.case import MS, TOOL_KERNELS, loaded_modules, modprobe, quick, read, wait_until, write
 from harness.feeder import Feeder, is_flagged
 from harness.pmu import wait_for_pmu
 from harness.rocm import SENSORS, Rocm
@@ -118,6 +118,7 @@ class BesideTheScheduler(RocmCase):
         self.assertStatReads(pmu, 100)
         self.wait_for_label(pmu, STANDING_BY)
 
+    @quick("6.12")
     def test_graphics_is_not_counted_twice_and_copies_stay_with_the_scheduler(self):
         device, gpu = self.plug()
         self.rocm.start(1234, queues=[gpu])
@@ -151,6 +152,7 @@ class BesideTheScheduler(RocmCase):
 
 
 class Alone(RocmCase):
+    @quick("6.12")
     def test_amds_own_scheduler(self):
         self.rocm = Rocm()
         modprobe("model_amd_packaged")
@@ -301,6 +303,7 @@ class Precise(RocmCase, ToolCase):
 class Tools(RocmCase):
     kernels = ("6.12",)
 
+    @quick("6.12")
     def test_load_wants_the_feeder_only_where_rocm_can_run(self):
         modprobe("model_sched")
         Gpu("amdgpu")

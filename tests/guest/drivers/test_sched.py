@@ -6,7 +6,7 @@ import subprocess
 import time
 
 from harness import perf
-from harness.case import KERNEL, MS, modprobe, read, since, wait_until
+from harness.case import KERNEL, MS, modprobe, quick, read, since, wait_until
 from harness.pmu import attached_pmus
 from harness.sched import (ANY, COMPUTE, COPY, GROUPS, LOST, MEDIA, RENDER, RINGS, Gpu, Meter,
                            Ring, SchedCase, attached_hooks, rings)
@@ -95,8 +95,6 @@ class Groups(SchedCase):
 class AlreadyRunning(SchedCase):
     """Users start watching in the middle of work."""
 
-    quick_kernels = ("6.12",)
-
     def intervals(self, gpu, shell):
         """Runs perf stat -I around a command, and returns its busy counts and its losses."""
         rows = perf.stat_rows([f"{gpu.pmu().name}/{event}/" for event in (RENDER, LOST)], shell,
@@ -104,6 +102,7 @@ class AlreadyRunning(SchedCase):
         return ([int(row[1]) for row in rows if event in row[3] and row[1].isdigit()]
                 for event in (RENDER, LOST))
 
+    @quick("6.12")
     def test_a_long_job_on_each_driver(self):
         self.load_sched()
         for driver in RINGS:
@@ -118,6 +117,7 @@ class AlreadyRunning(SchedCase):
                 self.assertEqual(meter.read()[LOST], 0)
                 self.assertRecovered(meter, client)
 
+    @quick("6.12")
     def test_perf_stat_amid_a_long_job(self):
         self.load_sched()
         gpu = Gpu("amdgpu")
@@ -194,6 +194,7 @@ class Attribution(SchedCase):
         last.pmu()
         return {pmu["gpu_device"] for pmu in attached_pmus()} - {last.name}
 
+    @quick("6.12")
     def test_two_gpus_of_one_driver(self):
         for driver in ("amdgpu", "etnaviv-gpu", "powervr"):
             with self.subTest(driver=driver):
@@ -259,6 +260,7 @@ class Power(SchedCase):
         inner_end, last, outer_end = time.monotonic_ns(), event.read(), time.monotonic_ns()
         self.assertBetween(inner_end - inner_start, last - first, outer_end - outer_start)
 
+    @quick("6.12")
     def test_state_and_suspended_time(self):
         client, meter = self.start("panfrost")
         asleep = self.keep(meter.pmu.open("suspended-time"))

@@ -96,6 +96,7 @@ class TwoGpus(SchedCase):
     """A virtio fence does not say which device it is from."""
 
     kernels = ("debug", "6.1", "6.12", "newest")
+    quick_kernels = ("6.12",)
     vm_options = ("--qemu", "-device", "--qemu", "virtio-gpu-pci") * 2
 
     def work(self, device):

@@ -11,7 +11,7 @@ import errno
 import time
 
 from harness import v3d
-from harness.case import MS, PATIENCE, GuestCase, modprobe, rmmod, since
+from harness.case import MS, PATIENCE, GuestCase, modprobe, quick, rmmod, since
 from harness.pmu import wait_for_pmu
 from harness.sched import ANY, COMPUTE, COPY, GROUPS, LOST, RENDER
 from harness.stock import DONE, perf_stat, union
@@ -67,6 +67,7 @@ class V3d(GuestCase):
         """Name the jobs in the order in which they should end, to keep the upper bound close."""
         self.assertEqual([job.wait() for job in jobs], [DONE] * len(jobs))
 
+    @quick("6.12")
     def test_jobs_of_known_length(self):
         self.start()
         self.assertEqual((v3d.SYSFS / "driver").resolve().name, "v3d")

@@ -11,7 +11,7 @@ POWER = DRIVER / "gpu_pmu_sim.0/power"
 
 
 class Suspend(SimCase):
-    quick_kernels = ("6.1", "6.12")
+    quick_kernels = ("6.1",)
 
     def setUp(self):
         super().setUp()

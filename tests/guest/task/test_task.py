@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from harness import ledger, perf, sched
-from harness.case import MS, modprobe, run, wait_until
+from harness.case import MS, modprobe, quick, run, wait_until
 from harness.pmu import wait_for_pmu
 from harness.sim import Sim
 from harness.task import (ALICE, BUSY, COMP, COMPUTE, COPY, ENGINES, FOREVER, GFX, GFX_HIGH,
@@ -46,6 +46,7 @@ class Promises:
     def test_a_program_that_sleeps_on_its_jobs_beside_a_rival(self):
         self.assertCounts(jobs(10, 20 * MS), self.rival())
 
+    @quick("6.12")
     def test_threads_and_children(self):
         work = jobs(2, 20 * MS)
         self.assertCounts(f"thread {{ {work} }} child {{ child {{ {work} }} thread {{ {work} }} }} "
@@ -67,6 +68,7 @@ class Promises:
             self.assertTime(counts[ours], began=began, where=lambda job: job.pid != rival.pid)
             self.assertGreater(counts["task-clock"], 0)
 
+    @quick("6.12")
     def test_cgroups(self):
         programs = [self.process(jobs(count, 20 * MS, ring), cgroup=self.cgroup(cgroup))
                     for cgroup, count, ring in (("a", 2, GFX), ("a/inner", 3, GFX_HIGH),
@@ -82,6 +84,7 @@ class Promises:
             self.assertTime(count, where=lambda job, own=pids[cgroup]: job.pid in own)
         self.assertEqual((lost_a, lost_b), (0, 0))
 
+    @quick("6.12")
     def test_a_process_by_its_pid(self):
         self.rival()
         game = self.process(f"thread {{ pause {jobs(3, 20 * MS)} }}")
@@ -92,6 +95,7 @@ class Promises:
         self.assertTime(busy, pid=game.pid)
         self.assertEqual(lost, 0)
 
+    @quick("6.12")
     def test_three_functions_in_perf_report(self):
         path, command = perf.record_command(SAMPLED, "-g")
         run(*command, "task-shares", self.gpu.node())
@@ -145,6 +149,7 @@ class Precise(Promises, RivalCase):
 
 
 class Counting(RivalCase):
+    @quick("6.12")
     def test_names_numbers_and_units(self):
         self.assertEqual({event: self.pmu.config(event) for event in self.pmu.events()}, NUMBERS)
         self.assertEqual({self.pmu[f"events/{event}.unit"] for event in ENGINES}, {"ns"})
@@ -153,6 +158,7 @@ class Counting(RivalCase):
         self.rival()
         self.assertEqual(perf.count(named(BUSY, LOST), ["sleep", "0.1"]), [0, 0])
 
+    @quick("6.12")
     def test_each_engine_group(self):
         rival = self.rival(SDMA)
         steps = " ".join(f"thread {{ {jobs(3, (10 + 7 * ring) * MS, ring)} }}"
@@ -172,6 +178,7 @@ class Counting(RivalCase):
                 rival.close()
                 self.assertTime(busy, where=lambda job, other=rival.pid: job.pid != other)
 
+    @quick("6.12")
     def test_attaching_to_running_work(self):
         self.rival(GFX_HIGH)
         game, earliest = self.rival(), time.monotonic_ns()
@@ -221,6 +228,7 @@ class Counting(RivalCase):
         game = self.process(f"hold {GFX} pause", cgroup=self.cgroup("a"))
         self.assertIntervalsAddUp(game, "-a", "-G", "a")
 
+    @quick("6.12")
     def test_all_tasks_and_the_kernel_add_up_to_the_partition(self):
         programs = [self.process(jobs(6, length * MS, ring), cgroup=self.cgroup("a"))
                     for ring, length in ((GFX, 20), (GFX, 13), (GFX_HIGH, 17), (SDMA, 29))]

@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 from harness import ledger, panfrost, perf, sched, stock, virtio
-from harness.case import MS, modprobe, read, run, write
+from harness.case import MS, modprobe, quick, read, run, write
 from harness.pmu import wait_for_pmu
 from harness.task import LOST, RENDER, TaskCase, named
 
@@ -124,6 +124,7 @@ class Panfrost(TracedCase):
             counts, jobs = self.run_clients(*slots)
         self.assertAgree(counts, jobs, "tid", whole[sched.RENDER])
 
+    @quick("6.12")
     def test_two_clients_on_one_slot(self):
         self.assertClientsAddUp(panfrost.FRAGMENT_SLOT, panfrost.FRAGMENT_SLOT)
 

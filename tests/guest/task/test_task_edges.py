@@ -7,7 +7,7 @@ import signal
 import time
 
 from harness import perf, sched
-from harness.case import MS, modprobe, run, wait_until, write
+from harness.case import MS, modprobe, quick, run, wait_until, write
 from harness.pmu import SAMPLE_PERIOD, SAMPLE_READ, wait_for_pmu
 from harness.ring import Ring
 from harness.sim import Sim
@@ -96,12 +96,14 @@ class Periods(TaskCase):
         run(*command, *self.gpu.program(jobs(4, 30 * MS)))
         return [period for _, _, period in perf.samples(path)], self.gpu.time(began=began)
 
+    @quick("6.12")
     def test_a_fixed_period(self):
         periods, (least, most) = self.record("-c", MS)
         self.assertEqual(set(periods), {MS})
         # Each CPU's event is left with less than a period.
         self.assertBetween(least - 2 * MS, sum(periods), most)
 
+    @quick("6.12")
     def test_a_frequency(self):
         periods, (least, most) = self.record("-F", 1)
         self.assertBetween(4, len(periods), 4 + most // (1000 * MS))
@@ -158,6 +160,7 @@ class Periods(TaskCase):
 
 
 class Limits(TaskCase):
+    @quick("6.12")
     def test_unknown_config_is_refused(self):
         self.start_gpu()
         for field in ("config1", "config2", "config3"):

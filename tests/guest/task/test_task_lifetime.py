@@ -6,7 +6,7 @@ import os
 import time
 
 from harness import perf, sched
-from harness.case import FULL, MS, modprobe, rmmod, run, wait_until, write
+from harness.case import FULL, MS, modprobe, quick, rmmod, run, wait_until, write
 from harness.pmu import SAMPLE_PERIOD
 from harness.ring import Ring
 from harness.task import BUSY, GFX, LOST, SDMA, TaskCase, TaskGpu, TaskPmu, jobs, named
@@ -58,6 +58,7 @@ class Lifetime(TaskCase):
         self.load_task(self.gpu.pmu())
         self.assertWorks()
 
+    @quick("6.12")
     def test_exit_and_exec_kill_the_queued_jobs_and_leave_the_running_one(self):
         self.start_gpu("amdgpu", "depth=1")
         for ending in ("", f"exec {jobs(2, 10 * MS, SDMA)}"):
@@ -70,6 +71,7 @@ class Lifetime(TaskCase):
                 self.assertTime(busy, pid=game.pid)
                 self.assertEqual(lost, 0)
 
+    @quick("debug")
     def test_events_close_and_the_module_goes(self):
         self.start_gpu("amdgpu", "depth=2")
         game = self.process(f"repeat 1000 {{ hold {GFX} queue {SDMA} {5 * MS} 20 pause }}")
@@ -151,6 +153,7 @@ class Lifetime(TaskCase):
                 time.sleep(0.02)
                 self.assertEqual(self.event.read(), count)
 
+    @quick("6.12")
     def test_two_gpus_are_kept_apart(self):
         first = self.start_gpu()
         second = TaskGpu("lima")

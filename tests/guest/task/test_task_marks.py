@@ -6,7 +6,7 @@ import shutil
 import time
 
 from harness import perf
-from harness.case import MS, modprobe, read, run, wait_until, write
+from harness.case import MS, modprobe, quick, read, run, wait_until, write
 from harness.marks import RightOrMarked
 from harness.pmu import SAMPLE_PERIOD, TIMES
 from harness.ring import Ring
@@ -187,6 +187,7 @@ class Cpus(MarksCase):
         recording.stop()
         self.assertTime(sum(period for _, _, period in perf.samples(path)), began=began)
 
+    @quick("6.12")
     def test_a_cpu_that_went_offline_goes_on_counting_and_sampling(self):
         self.assertAllGoOnAfter(lambda: [write(CPU1_ONLINE, online) for online in (0, 1)])
 

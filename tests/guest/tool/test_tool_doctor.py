@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from harness import i915, panfrost, perf
-from harness.case import MS, modprobe, read, rmmod, run, wait_until, write
+from harness.case import MS, modprobe, quick, read, rmmod, run, wait_until, write
 from harness.feeder import Feeder
 from harness.kbase import Kbase
 from harness.pmu import Pmu, wait_for_pmu
@@ -177,6 +177,7 @@ class Thorough(DoctorCase):
             Gpu("virtio_gpu", rings=rings(render="ring"))
         self.assertProblem("several virtio_gpu GPUs", "a single one")
 
+    @quick("6.12")
     def test_a_node_on_another_device_is_no_second_gpu(self):
         modprobe("model_sched")
         for driver in ("adreno", "msm_dpu", "mdp4", "etnaviv-gpu", "etnaviv", "vc4-drm",

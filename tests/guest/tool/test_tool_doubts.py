@@ -12,7 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from harness import feed, i915, rocm
-from harness.case import MS, modprobe, wait_until, write
+from harness.case import MS, modprobe, quick, wait_until, write
 from harness.feed import BUS, RENDER, SECOND, FeedCase
 from harness.feeder import Feeder, fed_pmu
 from harness.kbase import Kbase
@@ -302,6 +302,7 @@ class Npu(ToolCase, TaskCase):
 
 
 class Detached(ToolCase):
+    @quick("6.12")
     def test_a_pmu_whose_name_begins_anothers_has_no_events(self):
         sims = self.load_sim(gpus=2, partitions=6)
         write(DRIVER / "unbind", sims[1]["gpu_device"])

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from harness.case import MS, modprobe, read, run, wait_until, write
+from harness.case import MS, modprobe, quick, read, run, wait_until, write
 from harness.sim import RENDER
 from harness.tool import PARANOID, ToolCase, metric, parse_metrics, tool
 
@@ -131,6 +131,7 @@ class Choice(ToolCase):
                 for _, labels, _ in parse_metrics(tool("export", *ONCE, *arguments).stdout)
                 if "engine" in labels}
 
+    @quick("6.12")
     def test_events_and_devices_add_up(self):
         sims = self.load_sim(gpus=4)
         self.assertEqual(

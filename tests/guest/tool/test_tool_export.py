@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from harness import intel
-from harness.case import MS, PATIENCE, TOP, modprobe, read, run, wait_until, write
+from harness.case import MS, PATIENCE, TOP, modprobe, quick, read, run, wait_until, write
 from harness.export import CONTAINER, POD, POD_CGROUP, PORT, ExportCase, PackagedCase, fresh_metrics
 from harness.sim import DRIVER, HOUR_MS, RENDER
 from harness.task import CGROUPS, jobs
@@ -149,6 +149,7 @@ class Cgroups(ExportCase):
         for path, pids in expected.items():
             self.assertTime(times[path], where=lambda job: job.pid in pids)
 
+    @quick("6.12")
     def test_each_has_its_own_time_and_its_name_stays_text(self):
         self.start_gpu()
         self.cgroup(POD_CGROUP)
@@ -213,6 +214,7 @@ class Cgroups(ExportCase):
 
 
 class Thorough(ExportCase):
+    @quick("6.12")
     def test_counters_outlast_a_detach(self):
         self.load_sim()
         self.export()

@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness.case import PATIENCE, modprobe, read, wait_until, write
+from harness.case import PATIENCE, modprobe, quick, read, wait_until, write
 from harness.tool import ToolCase, tool
 
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
@@ -79,6 +79,7 @@ class Hotplug(ToolCase):
         self.assertRightOrFlagged(records.rows)
         self.assertEqual(records.stop().returncode, 0)
 
+    @quick("6.12")
     def test_dead_events_give_no_figure_and_are_opened_again(self):
         records = self.records("--interval", 0.2)
         stop_events(records.process)

@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 from harness import nvidia
-from harness.case import TOP, loaded_modules, modprobe, read, run, wait_until, write
+from harness.case import TOP, loaded_modules, modprobe, quick, read, run, wait_until, write
 from harness.feeder import Feeder, fed_pmu
 from harness.kbase import G610, Kbase
 from harness.pmu import Pmu, attached_pmus, wait_for_pmu
@@ -161,6 +161,7 @@ class Feeding(LoadCase):
         super().setUp()
         self.kbase = self.keep(Kbase())
 
+    @quick("6.12")
     def test_without_systemd_it_says_what_to_run(self):
         manager, csf = self.kbase.plug(), self.kbase.plug(**G610)
         old = self.kbase.plug(**G610, release=41)

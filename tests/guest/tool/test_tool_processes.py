@@ -8,7 +8,7 @@ import re
 import signal
 import subprocess
 
-from harness.case import MS, modprobe, read, rmmod, run, wait_until, write
+from harness.case import MS, modprobe, quick, read, rmmod, run, wait_until, write
 from harness.opens import Opens
 from harness.screen import Screen
 from harness.task import CGROUPS, FOREVER, GFX, SDMA, TaskCase, TaskGpu, jobs
@@ -209,6 +209,7 @@ class Thorough(ProcessCase):
 
 
 class FromFdinfo(ProcessCase):
+    @quick("6.12")
     def test_it_says_so_and_leaves_an_idle_gpu_alone(self):
         self.add_gpu()
         write(self.gpu.path / "power/control", "on")

@@ -4,7 +4,7 @@
 import tempfile
 from pathlib import Path
 
-from harness.case import write
+from harness.case import quick, write
 from harness.opens import Opens
 from harness.tool import ToolCase, tool
 
@@ -55,6 +55,7 @@ class Sensors(ToolCase):
         return self.stand_in(DEVICE, {"uevent": f"DRIVER={driver}\nOF_COMPATIBLE_0=acme,g1\x1b",
                                       "power/runtime_status": "active", **files})
 
+    @quick("6.12")
     def test_each_drivers_files(self):
         self.keep(self.sim.load())
         for driver, (files, expected) in DRIVERS.items():
@@ -72,6 +73,7 @@ class Sensors(ToolCase):
         self.assertEqual(tool("top", "--frame", "-i", 0.1).stdout.count(
             "\n  amdgpu  acme,g1\\x1b  2400 MHz  65 °C  230 W  3.0/24.0 GiB\n"), 1)
 
+    @quick("6.12")
     def test_an_idle_or_suspended_gpu_is_left_alone(self):
         directory = self.device("amdgpu", AMDGPU)
         opens = self.keep(Opens(*(directory / name for name in AMDGPU)))

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness.case import MS, modprobe, wait_until
+from harness.case import MS, modprobe, quick, wait_until
 from harness.sim import RENDER
 from harness.task import FOREVER, TaskCase, jobs
 from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, ToolCase, runs, tool
@@ -46,6 +46,7 @@ class Quick(ToolCase):
 
 
 class Thorough(ToolCase, TaskCase):
+    @quick("6.12")
     def test_own_gpu_time_beside_a_rival(self):
         self.start_gpu()
         rival = self.process(jobs(FOREVER, 5 * MS)).go()
@@ -62,6 +63,7 @@ class Thorough(ToolCase, TaskCase):
         self.assertFalse(gpu["command_doubtful"])
         self.assertRegex(tool("stat", "true").stderr, r"\n  this command +0\.000000 s +0\.0 %\n")
 
+    @quick("6.12")
     def test_cpu_time_is_the_commands_own(self):
         self.load_sim()
         result = tool("stat", "--json", "--", "sh", "-c",
@@ -72,6 +74,7 @@ class Thorough(ToolCase, TaskCase):
         self.assertBetween(user, run["user_seconds"], run["seconds"])
         self.assertBetween(system, run["system_seconds"], run["seconds"] - user)
 
+    @quick("6.12")
     def test_repeat_gives_the_mean_and_stops_at_a_failure(self):
         self.load_sim()
         count = Path(tempfile.mkdtemp()) / "count"
@@ -87,6 +90,7 @@ class Thorough(ToolCase, TaskCase):
                           for run in runs("--repeat", 9, "--", "sh", "-c", work, check=False)],
                          [(0, 25600), (7, 0)])
 
+    @quick("6.12")
     def test_it_waits_out_a_delay_for_the_late_source_alone(self):
         self.load_sim()
         modprobe("model_named", delay_ns=700 * MS, percent=50)
@@ -98,6 +102,7 @@ class Thorough(ToolCase, TaskCase):
         self.assertEqual((prompt["doubtful_events"], late["doubtful_events"]), ([], [RENDER]))
         self.assertIn("counted until 0.7 s after the command", tool("stat", "true").stderr)
 
+    @quick("6.12")
     def test_doubtful_figures_are_flagged(self):
         self.load_sim(slots=1)
         modprobe("model_named", method=OUTSTANDING, percent=250, lossy=1, unseen="rocm-queues")
@@ -116,6 +121,7 @@ class Thorough(ToolCase, TaskCase):
         run, = runs("--", "sh", "-c", "modprobe model_named; sleep 1.5")
         self.assertEqual([each["doubtful"] for each in run["partitions"]], [False, True])
 
+    @quick("6.12")
     def test_the_status_is_passed_on(self):
         self.load_sim()
         for script, status in (("exit 3", 3), ("kill -USR1 $$", 128 + signal.SIGUSR1)):
@@ -131,6 +137,7 @@ class Thorough(ToolCase, TaskCase):
         self.assertEqual((result.returncode, json.loads(result.stderr)["status"]),
                          (128 + signal.SIGTERM,) * 2)
 
+    @quick("6.12")
     def test_nothing_runs_or_is_destroyed_in_vain(self):
         path = Path(tempfile.mkdtemp()) / "report"
         path.write_text("old")

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness.case import MS, modprobe, read, run, wait_until
+from harness.case import MS, modprobe, quick, read, run, wait_until
 from harness.perf import echo
 from harness.sim import DRIVER, RENDER
 from harness.task import FOREVER, TaskCase, jobs
@@ -84,6 +84,7 @@ class Thorough(ToolCase):
         self.assertTicks(integral(tracks["render-group %"]) * 1e7, 10 * MS)
         self.assertGreater(integral(tracks["copy-group %"]), 0)
 
+    @quick("6.12")
     def test_a_signal_ends_it_and_keeps_the_recording(self):
         self.load_sim()
         timeline = self.start("timeline", cwd="/tmp")
@@ -226,6 +227,7 @@ class Processes(ToolCase, TaskCase):
         self.client(self.gpu).hold()
         self.assertEqual(flag(), 1)
 
+    @quick("6.12")
     def test_each_process_has_its_gpu_time(self):
         pmu = self.start_gpu().pmu().name
         self.process(jobs(FOREVER, 2 * MS, pause=20 * MS), name="rival").go()

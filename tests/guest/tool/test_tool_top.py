@@ -13,7 +13,7 @@ import struct
 import termios
 import time
 
-from harness.case import MS, PATIENCE, TOP, modprobe, read, rmmod, run, wait_until, write
+from harness.case import MS, PATIENCE, TOP, modprobe, quick, read, rmmod, run, wait_until, write
 from harness.pmu import BUSES, BUSY_EVENTS
 from harness.screen import Screen
 from harness.sim import DRIVER, RENDER
@@ -195,10 +195,12 @@ class Quick(ToolCase):
 
 
 class Thorough(ToolCase):
+    @quick("6.12")
     def test_version(self):
         version = re.search(r'(?m)^PACKAGE_VERSION="(.+)"', read(TOP / "dkms.conf"))[1]
         self.assertEqual(tool("--version").stdout, f"gpu-pmu {version}\n")
 
+    @quick("6.12")
     def test_list_as_json(self):
         self.load_sim()
         modprobe("model_named", method=SAMPLED, unseen="rocm-queues", delay_ns=5 * MS)
@@ -215,6 +217,7 @@ class Thorough(ToolCase):
                           json.loads(tool("list", "--json").stdout)["partitions"]],
                          ["gpu_task_0", None])
 
+    @quick("6.12")
     def test_device_chooses_gpus(self):
         self.load_sim(partitions=3)
         modprobe("model_named")
