@@ -53,14 +53,31 @@ class CommandLine(Failures, Case):
     def test_help_and_manual_page_cover_every_option(self):
         text = run(BUILD / "gpu-pmu", "--help").stdout
         page = read(SOURCE / "gpu-pmu.1").replace("\\-", "-")
+        options = {"version"}
         for command in COMMANDS:
-            self.assertEqual(run(BUILD / "gpu-pmu", command, "-h").stdout, text)
-            self.assertIn(f"\n{command} ", text)
+            usage, own = run(BUILD / "gpu-pmu", command, "-h").stdout.split("\n\n")
+            self.assertRegex(usage, f"^usage: gpu-pmu {command} ")
+            self.assertIn("\n" + own.partition("  -h, ")[0], text)
             self.assertIn(f"\n.SS {command}\n", page)
-        options = set(re.findall(r'\{ "(\w+)", \w+_argument', read(SOURCE / "commands/main.c")))
-        options.add("version")
+            listed = set(re.findall(r"--(\w+)", own))
+            for option in sorted(set(re.findall(r"--(\w+)", text))):
+                # The last option ends the run at once, unless a bad value does.
+                result = run(BUILD / "gpu-pmu", command, f"--{option}", "-h", "-h", check=False)
+                self.assertEqual("has no option" not in result.stderr, option in listed,
+                                 (command, option))
+            options |= listed
         self.assertEqual(set(re.findall(r"--(\w+)", text)), options)
         self.assertEqual(set(re.findall(r"--(\w+)", page)), options)
+
+    def test_the_feeder_links_with_the_c_library_alone(self):
+        root = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        run("ar", "qcs", root / "tool.a", *(BUILD / file.relative_to(SOURCE).with_suffix(".o")
+                                            for file in SOURCE.rglob("*.c")))
+        run("cc", "-D_GNU_SOURCE", "-iquote", SOURCE, "-o", root / "feed", "-xc", "-", "-xnone",
+            root / "tool.a", "-lm",
+            input='#include "commands/command.h"\n'
+                  "int main(int argc, char **argv) { run_command(&feed_command, argc, argv); }")
+        self.assertIn("--panfrost", run(root / "feed", "--help").stdout)
 
 
 class Installed(Case):

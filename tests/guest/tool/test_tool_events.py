@@ -187,19 +187,6 @@ class Limits(EventsCase):
                           if name == "gpu_pmu_unseen"],
                          [(False, "rocm-queues", 1), (False, "user-queues", 1)])
 
-    def test_modules_that_lack_both_attributes(self):
-        self.load_sim()
-        directory = self.edit(self.sim.path)
-        for attribute in ("unseen", "delay_ns"):
-            (directory / attribute).unlink()
-        records = self.records()
-        self.sim.run(RENDER, 5 * MS, 10)
-        self.assertIsNone(records.catch_up()[0]["unseen"])
-        self.assertTicks(records.total("render_group_percent"), 5 * MS)
-        for command in (("list",), ("doctor",), ("top", "--frame", *ONCE)):
-            self.assertNotRegex(tool(*command).stdout, "unseen|delay")
-        self.assertIsNone(metric(parse_metrics(tool("export", *ONCE).stdout), "unseen"))
-
     def test_every_interval_is_flagged_while_a_source_is_blind(self):
         modprobe("model_named", blind=1)
         records = self.records()

@@ -129,12 +129,12 @@ class Thorough(LoadCase):
                              "\n".join(self.log.lines()))
         self.assertIn(f"has not attached to it; it last logged: {reason}\n", result.stdout)
 
-    def test_modules_that_are_missing_or_too_old(self):
+    def test_modules_that_are_missing(self):
         gpu = self.gpu("amdgpu")
         self.addCleanup(run, "depmod")
         routes = set(re.findall(r"alias gpu_pmu-\S+ (\S+)", read(MODULES / "modules.alias")))
         release = re.escape(MODULES.name)
-        for modules, cause in ((routes, f"modules for Linux {release} name no driver"),
+        for modules, cause in ((routes, "no back end for the driver amdgpu"),
                                (["gpu_pmu"], f"not installed for Linux {release}")):
             self.uninstall(modules)
             run("depmod")

@@ -1,14 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
-"""top's driver, model and sensors, on stand-ins for each driver's files in sysfs."""
+"""The driver, model and sensors of top and export, on stand-ins for each driver's files in sysfs."""
 
+import re
 import tempfile
+import time
 from pathlib import Path
 
-from harness.case import quick, write
+from harness.case import quick, wait_until, write
 from harness.opens import Opens
-from harness.tool import ToolCase, tool
+from harness.tool import ToolCase, metric, parse_metrics, tool
+from harness.web import request, wait_for_server
 
 DEVICE = Path("/sys/devices/platform/gpu_pmu_sim.0")
+PORT = 9836
 FIELDS = ("clock_hertz", "temperature_celsius", "power_watts", "memory_used_bytes",
           "memory_total_bytes")
 AMDGPU = {"hwmon/hwmon3/freq1_input": 2_400_000_000, "hwmon/hwmon3/freq2_input": 1_249_000_000,
@@ -93,6 +97,34 @@ class Sensors(ToolCase):
         check(True)
         load.close()
         check(False)
+
+    def test_export_has_them_once_for_a_gpu_and_leaves_an_idle_one_alone(self):
+        directory = self.device("amdgpu", AMDGPU)
+        opens = self.keep(Opens(*(directory / name for name in AMDGPU)))
+        self.start("export", "--listen", PORT, "--interval", 0.05)
+        wait_for_server(PORT)
+
+        def scrape():
+            metrics = parse_metrics(request(PORT).text)
+            return tuple(metric(metrics, name, device=DEVICE.name) for name in FIELDS)
+
+        def check_left_alone():
+            wait_until(lambda: not any(scrape()), "the readings to go")
+            opens.any()
+            time.sleep(0.3)
+            self.assertEqual((scrape(), opens.any()), ((None,) * 5, False))
+        check_left_alone()
+        load = self.keep(self.sim.load())
+        wait_until(lambda: scrape() == DRIVERS["amdgpu"][1], "the readings")
+        self.assertRegex(wait_until(lambda: re.findall("(?m)^gpu_pmu_(?:clock|temp).*}",
+                                                       request(PORT).text), "the labels")[1],
+                         '{device="gpu_pmu_sim.0",sensor="gpu"}')
+        fill(directory, {"power/runtime_status": "suspending"})
+        check_left_alone()
+        fill(directory, {"power/runtime_status": "active"})
+        wait_until(lambda: any(scrape()), "the readings")
+        load.close()
+        check_left_alone()
 
     def test_power_from_an_energy_counter(self):
         self.keep(self.sim.load())

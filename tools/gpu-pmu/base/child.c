@@ -29,11 +29,11 @@ static __noreturn void run_when_told(char **command, int output, int channel)
 }
 
 /*
- * Makes a process that waits for command_start(), and exits if we do first. The
+ * Makes a process that waits for child_start(), and exits if we do first. The
  * descriptor @output becomes its standard output. Call ticker_start() before
- * command_start(): it catches SIGCHLD, which our own parent may have left ignored.
+ * child_start(): it catches SIGCHLD, which our own parent may have left ignored.
  */
-void command_prepare(struct child *child, char **command, int output)
+void child_prepare(struct child *child, char **command, int output)
 {
 	int ends[2];
 
@@ -50,7 +50,7 @@ void command_prepare(struct child *child, char **command, int output)
 }
 
 /* Returns once the command runs. If it cannot, exits as a shell would. */
-void command_start(struct child *child)
+void child_start(struct child *child)
 {
 	int error;
 
@@ -61,8 +61,8 @@ void command_start(struct child *child)
 	close(child->channel);
 }
 
-/* The process stays until command_wait(), so that its pid is safe to signal. */
-bool command_has_exited(const struct child *child)
+/* The process stays until child_wait(), so that its pid is safe to signal. */
+bool child_has_exited(const struct child *child)
 {
 	siginfo_t info = {};
 
@@ -70,23 +70,23 @@ bool command_has_exited(const struct child *child)
 }
 
 /* A request to stop ends the wait, and us. */
-void command_wait(struct child *child)
+void child_wait(struct child *child)
 {
 	if (wait4(child->pid, &child->status, 0, &child->usage) < 0)
 		die("gave up waiting for %s: %s", child->name, strerror(errno));
 }
 
 /* As a shell would give it. */
-int command_status(const struct child *child)
+int child_status(const struct child *child)
 {
 	return WIFSIGNALED(child->status) ? 128 + WTERMSIG(child->status) :
 					    WEXITSTATUS(child->status);
 }
 
 /* If the command failed, says so and exits with its status. */
-void command_pass_on_failure(const struct child *child)
+void child_pass_on_failure(const struct child *child)
 {
-	int status = command_status(child);
+	int status = child_status(child);
 
 	if (WIFSIGNALED(child->status))
 		fail(status, "%s ended by a signal: %s", child->name,

@@ -25,11 +25,11 @@ struct child {
 };
 
 /* Call these in this order. Counters can be attached to @pid between the first two. */
-void command_prepare(struct child *child, char **command, int output);
-void command_start(struct child *child);
-bool command_has_exited(const struct child *child);
-void command_wait(struct child *child);
-int command_status(const struct child *child);
-void command_pass_on_failure(const struct child *child);
+void child_prepare(struct child *child, char **command, int output);
+void child_start(struct child *child);
+bool child_has_exited(const struct child *child);
+void child_wait(struct child *child);
+int child_status(const struct child *child);
+void child_pass_on_failure(const struct child *child);
 
 #endif

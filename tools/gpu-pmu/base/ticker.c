@@ -2,11 +2,9 @@
 /* Waiting for the next interval, or for a reason to stop. */
 
 #include <assert.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/param.h>
-#include <time.h>
 
 #include "base/ticker.h"
 
@@ -14,12 +12,21 @@ static atomic_int stop_signal;
 static atomic_bool child_changed;
 static sigset_t caught;
 
-uint64_t monotonic_ns(void)
+uint64_t clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+/* Like poll(), but until a monotonic time, which may be NEVER. Returns false at that time. */
+bool poll_until(struct pollfd *inputs, size_t count, uint64_t deadline)
+{
+	uint64_t now = monotonic_ns(), left = deadline > now ? deadline - now : 0;
+	struct timespec timeout = { left / NSEC_PER_SEC, left % NSEC_PER_SEC };
+
+	return ppoll(inputs, count, deadline == NEVER ? NULL : &timeout, NULL);
 }
 
 static void note_signal(int number)

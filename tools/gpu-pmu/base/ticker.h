@@ -3,9 +3,13 @@
 #ifndef TICKER_H
 #define TICKER_H
 
+#include <poll.h>
+#include <time.h>
+
 #include "base/util.h"
 
 #define MAX_WATCHED	2
+#define NEVER		UINT64_MAX
 
 /**
  * struct ticker - a series of intervals; times are those of monotonic_ns()
@@ -30,7 +34,10 @@ enum wakeup {
 	WAKE_STOP,
 };
 
-uint64_t monotonic_ns(void);
+#define monotonic_ns()	clock_ns(CLOCK_MONOTONIC)
+
+uint64_t clock_ns(clockid_t clock);
+bool poll_until(struct pollfd *inputs, size_t count, uint64_t deadline);
 void ticker_start(struct ticker *ticker, uint64_t interval_ns);
 void ticker_watch(struct ticker *ticker, int fd);
 enum wakeup ticker_wait(struct ticker *ticker, int terminal);

@@ -46,6 +46,13 @@ char *format_text(const char *format, ...)
 	return text;
 }
 
+/* Frees *@text, and puts @replacement in its place. */
+void set_text(char **text, char *replacement)
+{
+	free(*text);
+	*text = replacement;
+}
+
 static void print_message(char *message)
 {
 	for (char *c = message; *c; c++) {
@@ -167,6 +174,25 @@ char *read_printable(const char *directory, const char *name)
 	return text;
 }
 
+long long read_number(const char *directory, const char *name, long long otherwise)
+{
+	char *text = read_text(directory, name);
+	long long number = text ? strtoll(text, NULL, 0) : otherwise;
+
+	free(text);
+	return number;
+}
+
+/* Returns where a link leads, or NULL. */
+char *resolve_link(const char *directory, const char *name)
+{
+	char *link = format_text("%s/%s", directory, name);
+	char *path = realpath(link, NULL);
+
+	free(link);
+	return path;
+}
+
 bool file_exists(const char *directory, const char *name)
 {
 	char *path = format_text("%s/%s", directory, name);
@@ -208,6 +234,23 @@ void find_paths(glob_t *paths, const char *format, ...)
 	free(pattern);
 }
 
+/* Returns the first match of a pattern, or NULL. */
+char *find_first_path(const char *format, ...)
+{
+	va_list arguments;
+	glob_t paths;
+	char *text;
+
+	va_start(arguments, format);
+	text = format_arguments(format, arguments);
+	va_end(arguments);
+
+	find_paths(&paths, "%s", text);
+	set_text(&text, paths.gl_pathc ? must(strdup(*paths.gl_pathv)) : NULL);
+	globfree(&paths);
+	return text;
+}
+
 /* 256 partitions have more events than the usual soft limit allows descriptors. */
 void set_file_limit(bool raised)
 {
@@ -218,6 +261,18 @@ void set_file_limit(bool raised)
 		getrlimit(RLIMIT_NOFILE, &usual);
 	limit = (struct rlimit){ raised ? usual.rlim_max : usual.rlim_cur, usual.rlim_max };
 	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/* As JSON and Prometheus write a string. @text must be printable. */
+void print_quoted(FILE *file, const char *text)
+{
+	fputc('"', file);
+	for (; *text; text++) {
+		if (*text == '"' || *text == '\\')
+			fputc('\\', file);
+		fputc(*text, file);
+	}
+	fputc('"', file);
 }
 
 void flush_output(FILE *file, const char *name)

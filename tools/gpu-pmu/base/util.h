@@ -10,6 +10,7 @@
 #include <stdio.h>
 
 #define NSEC_PER_SEC		1000000000ULL
+#define NSEC_PER_MSEC		1000000ULL
 #define EXIT_USAGE		2
 #define EXIT_NOTHING_TO_MEASURE	3
 
@@ -28,15 +29,20 @@ __printf(2, 3) __noreturn void fail(int status, const char *format, ...);
 void *must(void *allocation);
 void *append(void *array, size_t *length, size_t item_size);
 __printf(1, 2) char *format_text(const char *format, ...);
+void set_text(char **text, char *replacement);
 char *printable(const char *bytes);
 int next_word(const char **text);
 char *read_text(const char *directory, const char *name);
 char *read_printable(const char *directory, const char *name);
+long long read_number(const char *directory, const char *name, long long otherwise);
+char *resolve_link(const char *directory, const char *name);
 bool file_exists(const char *directory, const char *name);
 bool file_contains(const char *directory, const char *name, const char *word);
 __printf(2, 3) void find_paths(glob_t *paths, const char *format, ...);
+__printf(1, 2) char *find_first_path(const char *format, ...);
 
 void set_file_limit(bool raised);
+void print_quoted(FILE *file, const char *text);
 void flush_output(FILE *file, const char *name);
 void close_output(FILE *file, const char *name);
 

@@ -7,13 +7,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "commands/commands.h"
-#include "drivers/drm/accounting.h"
+#include "commands/command.h"
 #include "measure/compare.h"
-#include "measure/machine.h"
 #include "measure/service.h"
+#include "system/perf.h"
 
-#define DEFAULT_DURATION_NS	(2 * NSEC_PER_SEC)
+static struct {
+	uint64_t duration_ns;
+} options = { 2 * NSEC_PER_SEC };
 
 static char *first_problem;
 
@@ -32,7 +33,7 @@ static void note_problem(char *text)
 /* Many a machine has such an NPU beside its GPU, and nothing is wrong with it. */
 static bool is_bystander(const struct machine *machine, const struct gpu *gpu)
 {
-	return gpu->npu && !has_route(&machine->routes, gpu->driver) && !has_pmu(machine, gpu);
+	return gpu->npu && !has_route(&machine->routes, gpu->driver) && !has_pmu(gpu);
 }
 
 static void describe_gpu(const struct machine *machine, const struct gpu *gpu)
@@ -53,14 +54,14 @@ static void describe_gpu(const struct machine *machine, const struct gpu *gpu)
 	free(compatible);
 }
 
-static void describe_pmu(const struct pmu *pmu)
+static void describe_pmu(const struct partition *part)
 {
-	printf("PMU: %s, %s partition %s, source %s, method %s, %s\n", pmu->name, pmu->device,
-	       pmu->partition, pmu->source, pmu->method, pmu->state);
-	if (pmu_misses_work(pmu))
-		printf("  unseen: %s\n", pmu->unseen);
-	if (pmu->delay_ns)
-		printf("  delay_ns: %llu\n", pmu->delay_ns);
+	printf("PMU: %s, %s partition %u, source %s, method %s, %s\n", part->name, part->gpu->name,
+	       part->number, part->source.name, part->source.method, part->source.state);
+	if (source_misses_work(part))
+		printf("  unseen: %s\n", part->source.unseen);
+	if (part->source.delay_ns)
+		printf("  delay_ns: %llu\n", (unsigned long long)part->source.delay_ns);
 }
 
 static void describe_machine(const struct machine *machine)
@@ -68,7 +69,7 @@ static void describe_machine(const struct machine *machine)
 	struct utsname system;
 	glob_t modules;
 	struct gpu *gpu;
-	struct pmu *pmu;
+	struct partition *part;
 
 	uname(&system);
 	printf("kernel: %s %s\n", system.release, system.machine);
@@ -83,8 +84,8 @@ static void describe_machine(const struct machine *machine)
 
 	for_each_gpu(gpu, machine)
 		describe_gpu(machine, gpu);
-	for_each_pmu(pmu, machine)
-		describe_pmu(pmu);
+	for_each_partition(part, &machine->monitor)
+		describe_pmu(part);
 	putchar('\n');
 }
 
@@ -132,10 +133,10 @@ static void check_signing(void)
 
 static void check_modules(const struct machine *machine)
 {
-	bool module_missing = !machine->nr_pmus && !file_exists("/sys/module", "gpu_pmu");
+	bool module_missing = !machine->monitor.first && !file_exists("/sys/module", "gpu_pmu");
 	bool found = false;
 	struct gpu *gpu;
-	struct pmu *pmu;
+	struct partition *part;
 
 	if (module_missing) {
 		problem("the module gpu_pmu is not loaded");
@@ -147,14 +148,14 @@ static void check_modules(const struct machine *machine)
 		if (is_bystander(machine, gpu))
 			continue;
 		found = true;
-		if (has_pmu(machine, gpu))
+		if (has_pmu(gpu))
 			explain_missing_feeder(machine, gpu);
 		else
 			module_missing |= explain_missing_pmu(machine, gpu);
 	}
 
-	for_each_pmu(pmu, machine)
-		found |= !pmu_is(pmu, "detached");
+	for_each_partition(part, &machine->monitor)
+		found |= !state_is(part, "detached");
 	if (!found) {
 		problem(NO_GPU);
 		advise("load the GPU's driver, or for a simulated GPU, modprobe gpu_pmu_sim");
@@ -168,18 +169,18 @@ static void check_modules(const struct machine *machine)
  * When perf does not find an event's name on a PMU, it tries every PMU whose name begins
  * alike.
  */
-static void check_prefix(const struct machine *machine, const struct pmu *pmu)
+static void check_prefix(const struct machine *machine, const struct partition *part)
 {
-	struct pmu *longer;
+	struct partition *longer;
 	enum event event;
 
-	for_each_pmu(longer, machine) {
-		if (strncmp(longer->name, pmu->name, strlen(pmu->name)))
+	for_each_partition(longer, &machine->monitor) {
+		if (strncmp(longer->name, part->name, strlen(part->name)))
 			continue;
-		for_each_event(event, longer->offered & ~pmu->offered) {
-			printf("warning: %s lacks %s, so perf takes %s/%s/ to mean %s\n", pmu->name,
-			       events[event].name, pmu->name, events[event].name, longer->name);
-			advise("name only the events that 'gpu-pmu list' shows for %s", pmu->name);
+		for_each_event(event, longer->source.offered & ~part->source.offered) {
+			printf("warning: %s lacks %s, so perf takes %s/%s/ to mean %s\n", part->name,
+			       events[event].name, part->name, events[event].name, longer->name);
+			advise("name only the events that 'gpu-pmu list' shows for %s", part->name);
 			return;
 		}
 	}
@@ -187,53 +188,52 @@ static void check_prefix(const struct machine *machine, const struct pmu *pmu)
 
 static void check_prefixes(const struct machine *machine)
 {
-	struct pmu *pmu;
+	struct partition *part;
 
-	for_each_pmu(pmu, machine) {
-		if (!pmu_is(pmu, "detached"))
-			check_prefix(machine, pmu);
+	for_each_partition(part, &machine->monitor) {
+		if (!state_is(part, "detached"))
+			check_prefix(machine, part);
 	}
 }
 
 /* It is render-group-busy, unless the partition has only sources without that. */
-static enum event first_event(const struct pmu *pmu)
+static enum event first_event(const struct partition *part)
 {
-	return pmu->offered & EVENT_BIT(EVENT_RENDER) ? EVENT_RENDER : EVENT_LOST;
+	return part->source.offered & EVENT_BIT(EVENT_RENDER) ? EVENT_RENDER : EVENT_LOST;
 }
 
 /* Returns whether any PMU can be opened. */
 static bool check_opening(const struct machine *machine)
 {
 	bool opened = false;
-	struct pmu *pmu;
+	struct partition *part;
 
-	for_each_pmu(pmu, machine) {
+	for_each_partition(part, &machine->monitor) {
 		int fd;
 
-		if (pmu_is(pmu, "detached"))
+		if (state_is(part, "detached"))
 			continue;
-		fd = pmu_open(pmu, events[first_event(pmu)].name, -1);
+		fd = pmu_open(part->name, events[first_event(part)].name, -1, 0);
 		if (fd == -EACCES || fd == -EPERM) {
-			problem("no permission to count GPU events");
+			problem(NO_PERMISSION);
 			advise("%s", permission_advice());
 			return false;
 		}
 		if (fd < 0) {
-			problem("cannot count on %s: %s", pmu->name, strerror(-fd));
+			problem("cannot count on %s: %s", part->name, strerror(-fd));
 			advise("stop other GPU profilers, and see 'dmesg | grep gpu_pmu'");
 			continue;
 		}
 		close(fd);
 		opened = true;
-		if (!strcmp(pmu->source, "powervr"))
-			printf("note: %s counts only while pvrsrvkm's EnableFTraceGPU is on\n",
-			       pmu->name);
+		if (driver_named(part->gpu->driver)->note)
+			printf("note: %s %s\n", part->name, driver_named(part->gpu->driver)->note);
 	}
 	return opened;
 }
 
 /* Returns whether there was a verdict. */
-static bool check_gpu(struct monitor *monitor, const struct gpu *gpu, uint64_t duration_ns)
+static bool check_gpu(struct monitor *monitor, struct gpu *gpu, uint64_t duration_ns)
 {
 	struct verdicts verdicts = compare_with_driver(monitor, gpu, duration_ns);
 	unsigned int profiling = profiling_to_set(gpu);
@@ -248,15 +248,15 @@ static bool check_gpu(struct monitor *monitor, const struct gpu *gpu, uint64_t d
 		problem("%s: our busy time and DRM fdinfo disagree", gpu->name);
 		advise("if it happens again under a steady load of short jobs, report it");
 	}
-	if (verdicts.by_i915 == VERDICT_DISAGREE) {
-		problem("%s: our busy time and i915's own PMU disagree", gpu->name);
+	if (verdicts.by_pmu == VERDICT_DISAGREE) {
+		problem("%s: our busy time and %s's own PMU disagree", gpu->name, gpu->driver);
 		advise("report it; for the default route, unload this one and run 'gpu-pmu load'");
 	}
 	if (verdicts.by_vendor == VERDICT_DISAGREE) {
 		problem("%s: our busy time and its vendor's figure disagree", gpu->name);
 		advise("if it happens again under a steady load, report it");
 	}
-	return verdicts.by_fdinfo != VERDICT_NONE || verdicts.by_i915 != VERDICT_NONE ||
+	return verdicts.by_fdinfo != VERDICT_NONE || verdicts.by_pmu != VERDICT_NONE ||
 	       verdicts.by_vendor != VERDICT_NONE;
 }
 
@@ -268,7 +268,7 @@ static size_t check_figures(const struct machine *machine, uint64_t duration_ns)
 	struct gpu *gpu;
 
 	for_each_gpu(gpu, machine) {
-		if (!has_pmu(machine, gpu))
+		if (!has_pmu(gpu))
 			continue;
 		if (!monitor.started)
 			monitor_start(&monitor);
@@ -280,18 +280,19 @@ static size_t check_figures(const struct machine *machine, uint64_t duration_ns)
 	return unchecked;
 }
 
-void run_doctor(const struct options *options)
+static void run_doctor(char **words)
 {
 	struct machine machine = { .routes = routes_find() };
 	size_t unchecked = 0;
 
+	(void)words;
 	feeder_add_routes(&machine.routes);
 	machine_scan(&machine);
 	describe_machine(&machine);
 	check_modules(&machine);
 	check_prefixes(&machine);
 	if (check_opening(&machine))
-		unchecked = check_figures(&machine, options->duration_ns ?: DEFAULT_DURATION_NS);
+		unchecked = check_figures(&machine, options.duration_ns);
 
 	if (!first_problem && unchecked)
 		printf("No problem found, but the figures of %zu GPU%s could not be checked.\n",
@@ -302,3 +303,16 @@ void run_doctor(const struct options *options)
 	if (first_problem)
 		die("%s", first_problem);
 }
+
+static const struct setting settings[] = {
+	{ "duration", 'd', "SECONDS", "time to compare for (default 2)", take_seconds,
+	  .target = &options.duration_ns },
+	{}
+};
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.help = "why there is no figure; a check against the driver",
+	.settings = settings,
+	.run = run_doctor,
+};

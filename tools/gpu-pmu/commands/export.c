@@ -9,15 +9,22 @@
 
 #include "base/http.h"
 #include "base/replacement.h"
-#include "commands/commands.h"
+#include "commands/command.h"
+#include "measure/activity.h"
 #include "measure/cgroup_times.h"
 #include "output/prometheus.h"
+#include "system/perf.h"
 
-struct exporter {
+static struct {
 	struct monitor monitor;
-	bool with_cgroups;
-	struct cgroup_times cgroups;
-};
+	uint64_t interval_ns;
+	uint64_t count;
+	uint64_t cgroups;
+	char *output;
+	char *listen;
+} options = { .interval_ns = NSEC_PER_SEC, .cgroups = 2000 };
+
+static struct cgroup_times cgroups;
 
 /* The file that we keep up to date, once we have written it. */
 static const char *kept_file;
@@ -32,7 +39,7 @@ static void remove_kept_file(void)
 		die("cannot remove %s, which is now stale: %s", path, strerror(errno));
 }
 
-static void replace_file(const char *path, const struct exporter *exporter)
+static void replace_file(const char *path)
 {
 	struct stat old;
 	FILE *file;
@@ -40,28 +47,28 @@ static void replace_file(const char *path, const struct exporter *exporter)
 	if (!lstat(path, &old) && !S_ISREG(old.st_mode))
 		die("will not replace %s: it is not a regular file", path);
 	file = replacement_begin(path, 0644);
-	write_metrics(file, &exporter->monitor);
+	write_metrics(file, &options.monitor);
 	replacement_finish(file, path);
 	kept_file = path;
 }
 
-static void update(struct exporter *exporter)
+static void update(void)
 {
-	monitor_update(&exporter->monitor);
-	if (exporter->with_cgroups)
-		cgroup_times_update(&exporter->cgroups, &exporter->monitor);
+	monitor_update(&options.monitor);
+	update_sensors(&options.monitor, options.interval_ns);
+	if (options.cgroups)
+		cgroup_times_update(&cgroups, &options.monitor);
 }
 
 static void write_page(FILE *file, void *data)
 {
-	struct exporter *exporter = data;
-
-	update(exporter);
-	write_metrics(file, &exporter->monitor);
+	(void)data;
+	update();
+	write_metrics(file, &options.monitor);
 }
 
 /* Serves clients and takes samples until the next tick. Returns false if told to stop. */
-static bool work_until_tick(struct exporter *exporter, struct ticker *ticker, struct server *server)
+static bool work_until_tick(struct ticker *ticker, struct server *server)
 {
 	enum wakeup wakeup;
 
@@ -69,52 +76,69 @@ static bool work_until_tick(struct exporter *exporter, struct ticker *ticker, st
 		if (server)
 			ticker->alarm = server_run(server);
 		wakeup = ticker_wait(ticker, -1);
-		if (exporter->with_cgroups)
-			tasks_drain(&exporter->cgroups.tasks);
+		if (options.cgroups)
+			tasks_drain(&cgroups.tasks);
 	} while (wakeup == WAKE_EARLY);
 	return wakeup == WAKE_TICK;
 }
 
-void run_export(const struct options *options)
+static void run_export(char **words)
 {
-	struct exporter exporter = {
-		.monitor = { .wanted = options->events, .devices = options->devices },
-		.with_cgroups = options->cgroups,
-		.cgroups.room = options->cgroups,
-	};
-	const char *path = options->output && strcmp(options->output, "-") ? options->output : NULL;
-	bool prints = !path && (!options->listen || options->output);
-	uint64_t count = options->count ?: prints;
+	const char *path = options.output && strcmp(options.output, "-") ? options.output : NULL;
+	bool prints = !path && (!options.listen || options.output);
+	uint64_t count = options.count ?: prints;
 	struct server *server = NULL;
 	struct ticker ticker;
 
+	(void)words;
+	cgroups.room = options.cgroups;
 	drop_needless_privilege();
-	if (options->listen)
-		server = server_start(options->listen, write_page, &exporter);
-	monitor_start(&exporter.monitor);
-	if (exporter.with_cgroups)
-		cgroup_times_update(&exporter.cgroups, &exporter.monitor);
+	if (options.listen)
+		server = server_start(options.listen, write_page, NULL);
+	monitor_start(&options.monitor);
+	monitor_identify(&options.monitor);
+	if (options.cgroups)
+		cgroup_times_update(&cgroups, &options.monitor);
 
-	ticker_start(&ticker, options->interval_ns);
+	ticker_start(&ticker, options.interval_ns);
 	if (server)
 		ticker_watch(&ticker, server_descriptor(server));
-	if (exporter.with_cgroups)
-		ticker_watch(&ticker, exporter.cgroups.tasks.fd);
+	if (options.cgroups)
+		ticker_watch(&ticker, cgroups.tasks.fd);
 	before_failing = remove_kept_file;
 	if (path)
-		replace_file(path, &exporter);
+		replace_file(path);
 
-	for (uint64_t i = 0; (!count || i < count) && work_until_tick(&exporter, &ticker, server);
-	     i++) {
-		update(&exporter);
-		if (exporter.with_cgroups)
-			cgroup_times_age(&exporter.cgroups, &exporter.monitor);
+	for (uint64_t i = 0; (!count || i < count) && work_until_tick(&ticker, server); i++) {
+		update();
+		if (options.cgroups)
+			cgroup_times_age(&cgroups, &options.monitor);
 		if (path)
-			replace_file(path, &exporter);
+			replace_file(path);
 	}
 
 	if (prints)
-		write_metrics(stdout, &exporter.monitor);
+		write_metrics(stdout, &options.monitor);
 	if (ticker_stop_signal())
 		remove_kept_file();
 }
+
+static const struct setting settings[] = {
+	{ "listen", 0, "[IP:]PORT", "serve /metrics (default IP: 127.0.0.1)", take_text,
+	  .target = &options.listen },
+	{ "output", 'o', "FILE", "keep replacing FILE (default: print once)", take_text,
+	  .target = &options.output },
+	{ "cgroups", 0, "N", "at most N series for cgroups (default 2000)", take_count,
+	  &options.cgroups, 0, 100000 },
+	INTERVAL_SETTINGS(options.interval_ns, options.count),
+	DEVICE_SETTING(options.monitor),
+	EVENTS_SETTING(options.monitor),
+	{}
+};
+
+const struct command export_command = {
+	.name = "export",
+	.help = "counters and sensors for Prometheus",
+	.settings = settings,
+	.run = run_export,
+};

@@ -2,15 +2,14 @@
 /* gpu-pmu load: loads the default route for each GPU, and says what came of it. */
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "commands/commands.h"
+#include "commands/command.h"
 #include "measure/service.h"
 #include "output/listing.h"
+#include "system/perf.h"
 
 #define TASK_MODULE	"gpu_pmu_task"
 
@@ -31,11 +30,7 @@ struct progress {
 /* The service has this capability without being root. */
 static bool may_load_modules(void)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-
-	return syscall(SYS_capget, &header, sets) ||
-	       (sets[CAP_TO_INDEX(CAP_SYS_MODULE)].effective & CAP_TO_MASK(CAP_SYS_MODULE));
+	return holds_capability(CAP_SYS_MODULE);
 }
 
 /* Returns why it failed, or NULL. */
@@ -117,18 +112,6 @@ static void load_defaults(struct progress *progress, const struct machine *machi
 	}
 }
 
-static bool any_gpu(const struct machine *machine,
-		    bool (*test)(const struct machine *machine, const struct gpu *gpu))
-{
-	struct gpu *gpu;
-
-	for_each_gpu(gpu, machine) {
-		if (test(machine, gpu))
-			return true;
-	}
-	return false;
-}
-
 /* gpu-pmu-load.service runs us without the right to start a service, and so starts it itself. */
 static void start_feeder(struct progress *progress)
 {
@@ -141,7 +124,7 @@ static void start_feeder(struct progress *progress)
 		return;
 	}
 
-	failure = service_start();
+	failure = start_feed_service();
 	if (failure)
 		note_failure(progress, "start", FEED_SERVICE, failure);
 	else
@@ -152,22 +135,22 @@ static void print_diagnosis(const char *title, struct diagnosis diagnosis)
 {
 	if (!diagnosis.cause)
 		return;
-	print_field(title, diagnosis.cause);
+	print_line(title, diagnosis.cause);
 	for (char **advice = diagnosis.advice; *advice; advice++)
-		print_field("to do", *advice);
+		print_line("to do", *advice);
 	free(diagnosis.cause);
 }
 
 static void print_problem(const struct progress *progress, const struct machine *machine,
 			  const struct gpu *gpu)
 {
-	const char *title = has_pmu(machine, gpu) ? "not fed" : "no PMU";
+	const char *title = has_pmu(gpu) ? "not fed" : "no PMU";
 
 	if (feeder_is_needed(machine, gpu) && progress->feeder_follows)
-		print_field("feeder", FEED_SERVICE);
+		print_line("feeder", FEED_SERVICE);
 	else if (feeder_is_needed(machine, gpu))
 		print_diagnosis(title, feeder_diagnose(machine, gpu));
-	else if (!has_pmu(machine, gpu))
+	else if (!has_pmu(gpu))
 		print_diagnosis(title, diagnose(machine, gpu));
 }
 
@@ -175,26 +158,24 @@ static void print_problem(const struct progress *progress, const struct machine 
 static void print_on_request(char *command)
 {
 	if (command)
-		print_field("on request", command);
+		print_line("on request", command);
 	free(command);
 }
 
 static void print_gpu(const struct progress *progress, const struct machine *machine,
 		      const struct gpu *gpu)
 {
-	struct pmu *pmu;
+	struct partition *part;
 	const struct route *route;
 
 	puts(gpu->name);
-	print_field("driver", gpu->driver);
-	for_each_pmu(pmu, machine) {
-		if (!counts_for(pmu, gpu))
+	print_line("driver", gpu->driver);
+	for_each_partition(part, &machine->monitor) {
+		if (!counts_for(part, gpu))
 			continue;
-		print_field("PMU", pmu->name);
-		print_field("partition", pmu->partition);
-		print_field("source", pmu->source);
-		print_field("method", pmu->method);
-		print_offer(pmu);
+		print_line("PMU", part->name);
+		print_source(part);
+		print_offer(part);
 	}
 	print_problem(progress, machine, gpu);
 
@@ -205,16 +186,16 @@ static void print_gpu(const struct progress *progress, const struct machine *mac
 	}
 }
 
-void run_load(const struct options *options)
+static void run_load(char **words)
 {
 	struct machine machine = { .routes = routes_find() };
 	struct route task = module_route(TASK_MODULE);
 	struct progress progress = {};
 	size_t tried_before;
-	bool measurable;
+	bool measurable = false, to_feed = false;
 	struct gpu *gpu;
 
-	(void)options;
+	(void)words;
 	feeder_add_routes(&machine.routes);
 	/* The last scan finds the new PMUs. Any scan may find a GPU that has bound meanwhile. */
 	do {
@@ -223,16 +204,19 @@ void run_load(const struct options *options)
 		load_defaults(&progress, &machine);
 	} while (progress.nr_tried != tried_before);
 
-	if (any_gpu(&machine, feeder_is_needed) && systemd_is_running()) {
+	for_each_gpu(gpu, &machine)
+		to_feed |= feeder_is_needed(&machine, gpu);
+	if (to_feed && systemd_is_running()) {
 		start_feeder(&progress);
 		machine_scan(&machine);
 	}
-	measurable = any_gpu(&machine, has_pmu) || progress.feeder_follows;
+	for_each_gpu(gpu, &machine)
+		measurable |= has_pmu(gpu) || progress.feeder_follows;
 	if (measurable && note_module(&progress, task.module))
 		load_route(&progress, &task);
 
 	for_each_gpu(gpu, &machine) {
-		if (progress.nr_tried || gpu != machine.gpus)
+		if (progress.nr_tried || gpu != *machine.gpus)
 			putchar('\n');
 		print_gpu(&progress, &machine, gpu);
 	}
@@ -243,7 +227,16 @@ void run_load(const struct options *options)
 	if (!machine.nr_gpus)
 		fail(EXIT_NOTHING_TO_MEASURE, NO_GPU);
 	if (!measurable && (machine.routes.failure || !machine.routes.count))
-		die("%s", diagnose(&machine, machine.gpus).cause);
+		die("%s", diagnose(&machine, *machine.gpus).cause);
 	if (!measurable)
 		fail(EXIT_NOTHING_TO_MEASURE, "no GPU has a PMU");
 }
+
+static const struct setting settings[] = { {} };
+
+const struct command load_command = {
+	.name = "load",
+	.help = "load the default back end for each GPU; needs root",
+	.settings = settings,
+	.run = run_load,
+};

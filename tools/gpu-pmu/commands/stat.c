@@ -12,7 +12,7 @@
 #include "base/child.h"
 #include "base/replacement.h"
 #include "base/ticker.h"
-#include "commands/commands.h"
+#include "commands/command.h"
 #include "measure/service.h"
 #include "measure/tasks.h"
 #include "output/summary.h"
@@ -21,6 +21,13 @@
 #define LATE_EVENTS	(~EVENT_BIT(EVENT_SUSPENDED))
 /* The kernel marks the wait for a source that pushes its counts. No other is later than this. */
 #define QUIET_NS	(NSEC_PER_SEC / 4)
+
+static struct {
+	struct monitor monitor;
+	uint64_t count;
+	char *output;
+	bool json;
+} options = { .monitor.quiet = true };
 
 /* Gives each partition a result. One that appears during the run has missed its start. */
 static void add_results(struct run *run, const struct monitor *monitor, uint64_t missed)
@@ -37,7 +44,7 @@ static void add_results(struct run *run, const struct monitor *monitor, uint64_t
 
 static bool is_late(const struct partition *part)
 {
-	return part->group.size && part->pmu.delay_ns;
+	return part->counting && part->source.delay_ns;
 }
 
 /* A mark that comes with no loss says only that a late source's counts are still on their way. */
@@ -69,11 +76,12 @@ static void add_interval(struct result *result, uint64_t set)
 
 static void add_intervals(struct run *run, const struct monitor *monitor)
 {
+	monitor_identify(monitor);
 	add_results(run, monitor, UINT64_MAX);
 	for (struct result *result = run->results; result < run->results + run->nr_results;
 	     result++) {
 		add_interval(result, UINT64_MAX);
-		result->unfed |= feeder_is_missing(&result->part->pmu);
+		result->unfed |= feeder_is_missing(result->part);
 	}
 }
 
@@ -87,10 +95,10 @@ static struct task_counter *count_own_time(const struct run *run, pid_t pid)
 		int error = 0;
 
 		counters[i] = (struct task_counter){ -1, -1 };
-		if (part->group.size)
-			error = task_counter_open(&counters[i], &part->pmu, pid);
+		if (part->counting)
+			error = task_counter_open(&counters[i], part, pid);
 		if (error)
-			notice("cannot count the command's own time on %s: %s", part->pmu.name,
+			notice("cannot count the command's own time on %s: %s", part->name,
 			       strerror(error));
 	}
 	return counters;
@@ -100,7 +108,7 @@ static struct task_counter *count_own_time(const struct run *run, pid_t pid)
 static void follow_command(struct run *run, struct monitor *monitor, struct ticker *ticker,
 			   struct child *child)
 {
-	while (!command_has_exited(child)) {
+	while (!child_has_exited(child)) {
 		enum wakeup wakeup = ticker_wait(ticker, -1);
 
 		if (wakeup == WAKE_STOP) {
@@ -112,7 +120,7 @@ static void follow_command(struct run *run, struct monitor *monitor, struct tick
 			add_intervals(run, monitor);
 		}
 	}
-	command_wait(child);
+	child_wait(child);
 }
 
 static uint64_t longest_delay(const struct monitor *monitor)
@@ -121,7 +129,7 @@ static uint64_t longest_delay(const struct monitor *monitor)
 	struct partition *part;
 
 	for_each_partition(part, monitor)
-		delay_ns = MAX(delay_ns, is_late(part) ? part->pmu.delay_ns : 0);
+		delay_ns = MAX(delay_ns, is_late(part) ? part->source.delay_ns : 0);
 	return delay_ns;
 }
 
@@ -206,13 +214,13 @@ static void wait_for_late_counts(struct run *run, struct monitor *monitor)
 
 	whole = read_after(monitor, delay_ns);
 	for (result = run->results; result < end; result++) {
-		if (result->part->pmu.delay_ns)
+		if (result->part->source.delay_ns)
 			add_interval(result, LATE_EVENTS);
 	}
 
 	whole = whole && read_after(monitor, delay_ns / 2);
 	for (result = run->results; result < end; result++) {
-		if (!result->part->pmu.delay_ns)
+		if (!result->part->source.delay_ns)
 			continue;
 		result->missed |= whole ? 0 : LATE_EVENTS;
 		settle_late_counts(result, run->elapsed_ns);
@@ -223,7 +231,7 @@ static void wait_for_late_counts(struct run *run, struct monitor *monitor)
 static void read_own_time(struct result *result, const struct task_counter *counter)
 {
 	result->own_ns = task_counter_read(counter, &result->own_doubtful);
-	result->own_doubtful |= task_pmu_misses_more(&result->part->pmu);
+	result->own_doubtful |= task_pmu_misses_more(result->part);
 }
 
 static uint64_t timeval_ns(struct timeval time)
@@ -231,8 +239,7 @@ static uint64_t timeval_ns(struct timeval time)
 	return time.tv_sec * NSEC_PER_SEC + time.tv_usec * 1000ULL;
 }
 
-static void measure(struct run *run, struct monitor *monitor, struct child *child,
-		    uint64_t interval_ns)
+static void measure(struct run *run, struct monitor *monitor, struct child *child)
 {
 	struct task_counter *counters;
 	struct ticker ticker;
@@ -240,14 +247,15 @@ static void measure(struct run *run, struct monitor *monitor, struct child *chil
 	uint64_t began;
 
 	monitor_update(monitor);
+	monitor_identify(monitor);
 	add_results(run, monitor, 0);
 	nr_counters = run->nr_results;
 	counters = count_own_time(run, child->pid);
-	ticker_start(&ticker, interval_ns);
+	ticker_start(&ticker, NSEC_PER_SEC);
 
 	monitor_read(monitor);
 	began = monotonic_ns();
-	command_start(child);
+	child_start(child);
 	follow_command(run, monitor, &ticker, child);
 	run->elapsed_ns = monotonic_ns() - began;
 	monitor_read(monitor);
@@ -262,41 +270,57 @@ static void measure(struct run *run, struct monitor *monitor, struct child *chil
 
 	run->user_ns = timeval_ns(child->usage.ru_utime);
 	run->system_ns = timeval_ns(child->usage.ru_stime);
-	run->status = command_status(child);
+	run->status = child_status(child);
 }
 
-void run_stat(const struct options *options)
+static void run_stat(char **words)
 {
-	struct monitor monitor = {
-		.wanted = options->events,
-		.devices = options->devices,
-		.quiet = true,
-	};
+	struct monitor *monitor = &options.monitor;
 	struct destination where = { "standard error", stderr, 0 };
 	struct run *runs = NULL;
 	struct child child;
 	size_t count = 0;
 	FILE *file;
 
-	if (options->output)
-		where = find_destination(options->output);
-	monitor_start(&monitor);
-	wait_for_earlier_counts(&monitor);
+	if (!words)
+		bad_usage("stat needs a command to run");
+	if (options.output)
+		where = find_destination(options.output);
+	monitor_start(monitor);
+	wait_for_earlier_counts(monitor);
 	do {
 		runs = append(runs, &count, sizeof(*runs));
-		command_prepare(&child, options->command, STDOUT_FILENO);
-		measure(&runs[count - 1], &monitor, &child, options->interval_ns);
-	} while (count < options->count && !child.status && !ticker_stop_signal());
+		child_prepare(&child, words, STDOUT_FILENO);
+		measure(&runs[count - 1], monitor, &child);
+	} while (count < options.count && !child.status && !ticker_stop_signal());
 
 	file = destination_open(&where);
-	for (size_t i = 0; options->format == FORMAT_JSON && i < count; i++)
-		write_run_as_json(file, options->command, &runs[i]);
-	if (options->format != FORMAT_JSON)
-		write_summary(file, options->command, runs, count);
+	for (size_t i = 0; options.json && i < count; i++)
+		write_run_as_json(file, words, &runs[i]);
+	if (!options.json)
+		write_summary(file, words, runs, count);
 	destination_close(&where, file);
 
 	/* Not in JSON's stream, which has the status already. */
-	if (child.status && options->format == FORMAT_JSON && file == stderr)
-		exit(command_status(&child));
-	command_pass_on_failure(&child);
+	if (child.status && options.json && file == stderr)
+		exit(child_status(&child));
+	child_pass_on_failure(&child);
 }
+
+static const struct setting settings[] = {
+	{ "repeat", 0, "N", "run it N times, and give means", take_count, &options.count, 1, 1e9 },
+	{ "json", 0, NULL, "print a record for each run", take_flag, .target = &options.json },
+	{ "output", 'o', "FILE", "write there (default: standard error)", take_text,
+	  .target = &options.output },
+	DEVICE_SETTING(options.monitor),
+	EVENTS_SETTING(options.monitor),
+	{}
+};
+
+const struct command stat_command = {
+	.name = "stat",
+	.arguments = "-- COMMAND...",
+	.help = "load, traffic, and COMMAND's own GPU and CPU time",
+	.settings = settings,
+	.run = run_stat,
+};

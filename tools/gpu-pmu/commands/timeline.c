@@ -8,37 +8,46 @@
 #include <unistd.h>
 
 #include "base/replacement.h"
-#include "commands/commands.h"
+#include "commands/command.h"
 #include "measure/workload.h"
+#include "output/drawings.h"
 
 /* A look through sysfs costs far more than a sample. */
 #define SCAN_INTERVAL_NS	(NSEC_PER_SEC / 2)
 /* In less time, one tick of a hardware counter would be a visible part of the load. */
 #define SHORTEST_INTERVAL_US	250
 
-static char *describe_limits(const struct pmu *pmu)
+static struct {
+	struct monitor monitor;
+	uint64_t interval_ns;
+	uint64_t duration_ns;
+	char *output;
+	bool svg;
+} options = { .interval_ns = NSEC_PER_SEC / 100 };
+
+static char *describe_limits(const struct partition *part)
 {
 	char *text;
 	size_t size;
 	FILE *file = must(open_memstream(&text, &size));
 
-	if (pmu_misses_work(pmu))
-		fprintf(file, " [unseen: %s]", pmu->unseen);
-	if (task_pmu_misses_more(pmu))
-		fprintf(file, " [unseen in processes: %s]", pmu->task_unseen);
-	if (pmu->delay_ns)
-		fprintf(file, " [up to %g s late]", (double)pmu->delay_ns / NSEC_PER_SEC);
+	if (source_misses_work(part))
+		fprintf(file, " [unseen: %s]", part->source.unseen);
+	if (task_pmu_misses_more(part))
+		fprintf(file, " [unseen in processes: %s]", part->task_unseen);
+	if (part->source.delay_ns)
+		fprintf(file, " [up to %g s late]", (double)part->source.delay_ns / NSEC_PER_SEC);
 	fclose(file);
 	return must(text);
 }
 
-static struct recording *find_recording(struct timeline *timeline, const struct pmu *pmu)
+static struct recording *find_recording(struct timeline *timeline, const struct partition *part)
 {
-	const char *caveat = pmu_caveat(pmu);
-	char *title = format_text("%s %s partition %s (%s%s%s)", pmu->name, pmu->device,
-				  pmu->partition, pmu->source, caveat ? ", " : "", caveat ?: "");
+	const char *caveat = source_caveat(part);
+	char *title = format_text("%s %s partition %u (%s%s%s)", part->name, part->gpu->name,
+				  part->number, part->source.name, caveat ? ", " : "", caveat ?: "");
 	struct recording **link = &timeline->first;
-	char *limits = describe_limits(pmu);
+	char *limits = describe_limits(part);
 
 	while (*link && (strcmp((*link)->title, title) || strcmp((*link)->limits, limits)))
 		link = &(*link)->next;
@@ -49,7 +58,7 @@ static struct recording *find_recording(struct timeline *timeline, const struct 
 		*link = must(calloc(1, sizeof(**link)));
 		(*link)->title = title;
 		(*link)->limits = limits;
-		(*link)->pmu = must(strdup(pmu->name));
+		(*link)->pmu = must(strdup(part->name));
 	}
 	return *link;
 }
@@ -60,7 +69,7 @@ static void assign_recordings(struct timeline *timeline, struct monitor *monitor
 	struct partition *part;
 
 	for_each_partition(part, monitor)
-		part->priv = part->group.size ? find_recording(timeline, &part->pmu) : NULL;
+		part->recording = part->counting ? find_recording(timeline, part) : NULL;
 }
 
 /*
@@ -105,7 +114,7 @@ static void record_interval(struct timeline *timeline, const struct monitor *mon
 
 	for_each_partition(part, monitor) {
 		const struct interval *last = &part->last;
-		struct recording *recording = part->priv;
+		struct recording *recording = part->recording;
 
 		if (!last->counted)
 			continue;
@@ -127,7 +136,7 @@ static bool wait_for_interval(struct ticker *ticker, struct workload *workload,
 
 		ticker->deadline = MIN(ticker->deadline, stop_at);
 		wakeup = ticker_wait(ticker, -1);
-		if (wakeup == WAKE_STOP || (child && command_has_exited(child)) ||
+		if (wakeup == WAKE_STOP || (child && child_has_exited(child)) ||
 		    monotonic_ns() >= stop_at)
 			return false;
 		if (wakeup == WAKE_TICK)
@@ -137,8 +146,7 @@ static bool wait_for_interval(struct ticker *ticker, struct workload *workload,
 }
 
 /* @child is NULL if there is no command. */
-static void record(struct timeline *timeline, struct monitor *monitor, struct child *child,
-		   const struct options *options)
+static void record(struct timeline *timeline, struct monitor *monitor, struct child *child)
 {
 	struct workload *workload;
 	uint64_t scanned_at, stop_at;
@@ -149,12 +157,12 @@ static void record(struct timeline *timeline, struct monitor *monitor, struct ch
 	workload = workload_start(monitor, child);
 	/* That took a while. Leave out the interval so far, and all tracks begin together. */
 	monitor_read(monitor);
-	ticker_start(&ticker, options->interval_ns);
+	ticker_start(&ticker, options.interval_ns);
 	workload_watch(workload, &ticker);
 	scanned_at = monotonic_ns();
-	stop_at = options->duration_ns ? scanned_at + options->duration_ns : UINT64_MAX;
+	stop_at = options.duration_ns ? scanned_at + options.duration_ns : UINT64_MAX;
 	if (child)
-		command_start(child);
+		child_start(child);
 
 	while (more) {
 		bool scan;
@@ -184,28 +192,30 @@ static void record(struct timeline *timeline, struct monitor *monitor, struct ch
 	workload_finish(workload, timeline);
 }
 
-static bool wants_svg(const struct options *options)
+static bool wants_svg(void)
 {
-	const char *suffix = options->output ? strrchr(options->output, '.') : NULL;
+	const char *suffix = options.output ? strrchr(options.output, '.') : NULL;
 
-	return options->format == FORMAT_SVG || (suffix && !strcasecmp(suffix, ".svg"));
+	return options.svg || (suffix && !strcasecmp(suffix, ".svg"));
 }
 
-void run_timeline(const struct options *options)
+static void run_timeline(char **words)
 {
-	bool svg = wants_svg(options);
-	const char *path = options->output ?: svg ? "gpu-timeline.svg" : "gpu-timeline.json";
-	struct monitor monitor = { .wanted = options->events, .devices = options->devices };
+	bool svg = wants_svg();
+	const char *path = options.output ?: svg ? "gpu-timeline.svg" : "gpu-timeline.json";
 	struct timeline timeline = { .begin = UINT64_MAX };
-	struct destination where = find_destination(path);
+	struct destination where;
 	struct child child;
 	FILE *file;
 
-	if (options->command)
-		command_prepare(&child, options->command,
-				where.stream == stdout ? STDERR_FILENO : STDOUT_FILENO);
-	monitor_start(&monitor);
-	record(&timeline, &monitor, options->command ? &child : NULL, options);
+	if (words && options.duration_ns)
+		bad_usage("give either --duration or a command");
+	where = find_destination(path);
+	if (words)
+		child_prepare(&child, words,
+			      where.stream == stdout ? STDERR_FILENO : STDOUT_FILENO);
+	monitor_start(&options.monitor);
+	record(&timeline, &options.monitor, words ? &child : NULL);
 
 	file = destination_open(&where);
 	if (svg)
@@ -214,10 +224,36 @@ void run_timeline(const struct options *options)
 		write_trace(file, &timeline);
 	destination_close(&where, file);
 
-	if (options->command) {
-		command_wait(&child);
-		command_pass_on_failure(&child);
+	if (words) {
+		child_wait(&child);
+		child_pass_on_failure(&child);
 	}
-	if (!options->output)
+	if (!options.output)
 		notice("wrote %s", path);
 }
+
+static void take_rate(const struct setting *setting, char *value)
+{
+	options.interval_ns = NSEC_PER_SEC / parse_number(setting, value, 1, 1000, false);
+}
+
+static const struct setting settings[] = {
+	{ "output", 'o', "FILE", "default gpu-timeline.json or .svg; - is stdout", take_text,
+	  .target = &options.output },
+	{ "rate", 'r', "HZ", "samples a second, 1 to 1000 (default 100)", .take = take_rate },
+	{ "duration", 'd', "SECONDS", "stop after this long, in place of a COMMAND", take_seconds,
+	  .target = &options.duration_ns },
+	{ "svg", 0, NULL, "draw a plot instead, as does -o NAME.svg", take_flag,
+	  .target = &options.svg },
+	DEVICE_SETTING(options.monitor),
+	EVENTS_SETTING(options.monitor),
+	{}
+};
+
+const struct command timeline_command = {
+	.name = "timeline",
+	.arguments = "[-- COMMAND...]",
+	.help = "a trace for Perfetto, until COMMAND ends or Ctrl-C",
+	.settings = settings,
+	.run = run_timeline,
+};

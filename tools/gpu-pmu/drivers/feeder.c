@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The table of vendors, and what they have in common. */
+/* What the vendors' feeders have in common. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,14 +7,6 @@
 #include <string.h>
 
 #include "drivers/feeder.h"
-
-const struct vendor *const vendors[] = {
-	&amdgpu_vendor,
-	&kbase_vendor,
-	&nvidia_vendor,
-	&panfrost_vendor,
-	NULL
-};
 
 /* Returns a zeroed partition, whose address holds until the next call. */
 struct fed_partition *add_partition(struct fed_partitions *partitions)
@@ -29,19 +21,15 @@ struct fed_partition *add_partition(struct fed_partitions *partitions)
  */
 int open_node(const char *path, const char *pattern, const char *directory, char **failure)
 {
-	glob_t matches;
-	char *node;
+	char *node = find_first_path("%s/%s", path, pattern);
 	int fd;
 
-	find_paths(&matches, "%s/%s", path, pattern);
-	node = matches.gl_pathc ? format_text("%s/%s", directory, basename(*matches.gl_pathv)) :
-				  NULL;
-	globfree(&matches);
 	if (!node) {
 		*failure = format_text("its driver has made no node in %s", directory);
 		return -1;
 	}
 
+	set_text(&node, format_text("%s/%s", directory, basename(node)));
 	fd = open(node, O_RDWR | O_CLOEXEC);
 	if (fd < 0)
 		*failure = format_text("cannot open %s: %s", node, strerror(errno));
@@ -54,10 +42,31 @@ char *errno_failure(const char *action)
 	return format_text("cannot %s: %s", action, strerror(errno));
 }
 
-uint64_t clock_ns(clockid_t clock)
+const char *method_name(const struct gpu_pmu_feed_description *description)
 {
-	struct timespec now;
+	static const char *const names[] = {
+		[GPU_PMU_FEED_COUNTER]		= "counter",
+		[GPU_PMU_FEED_OUTSTANDING]	= "outstanding",
+		[GPU_PMU_FEED_SAMPLED]		= "sampled",
+	};
 
-	clock_gettime(clock, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+	return names[description->method];
+}
+
+uint64_t described_events(const struct gpu_pmu_feed_description *description)
+{
+	uint64_t set = 0;
+
+	for (int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++)
+		set |= (uint64_t)!!description->counters[event].mul << event;
+	return set;
+}
+
+uint64_t events_with_counts(const struct gpu_pmu_feed_reading *reading)
+{
+	uint64_t set = 0;
+
+	for (int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++)
+		set |= (uint64_t)!!reading->counts[event] << event;
+	return set;
 }

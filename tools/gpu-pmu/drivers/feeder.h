@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What 'gpu-pmu feed' needs from the code for one vendor's driver. */
+/* Reading the counters that a driver gives only to programs. */
 #ifndef FEEDER_H
 #define FEEDER_H
 
 #include <linux/gpu_pmu.h>
-#include <time.h>
 
-#include "base/util.h"
+#include "base/ticker.h"
+#include "model/gpu.h"
 
-#define NSEC_PER_MSEC	1000000ULL
+#define FEED_MODULE	"gpu_pmu_feed"
 /* Nanoseconds of busy time. The highest rate leaves room for a driver whose clock is fast. */
 #define BUSY_NS_COUNTER	((struct gpu_pmu_feed_counter){ 1, 1, 2 * NSEC_PER_SEC })
 
@@ -17,7 +17,7 @@
  * @path: the GPU's directory in /sys/devices
  * @description: what the kernel is told. The vendor fills in all but type, bus, device and name.
  * @identity: tells apart two partitions that have had one number and one description
- * @state: from start() to stop(), &vendor.state_size bytes that begin as zeros
+ * @state: from start() to stop(), &feeder.state_size bytes that begin as zeros
  * @period_ns: the time from one read() to the next. It begins as half of the description's
  *	delay_ns, and start() and read() may change it. Unless the last reading was blind, the
  *	next must be written within delay_ns of that one's time, or the wait is flagged.
@@ -40,15 +40,15 @@ struct fed_partitions {
 };
 
 /**
- * struct vendor - one way to read counters from user space
+ * struct feeder - one way to read counters from user space
  * @name: the source's name in sysfs
- * @driver: the kernel driver whose devices it reads
- * @warning: if set, it runs only with the option --@driver, and this is printed first
+ * @help: if set, it runs only with an option named after its driver, which this describes
+ * @warning: what that option costs, which is printed first
  * @own_event: if set, an event that no other default route gives, and so shows that a PMU is fed
  * @only_if_wanted: counting is so costly that it waits for one of its own events to be
  *	opened. By default any event of the PMU starts it, so that no group member is late.
  * @state_size: see &fed_partition.state
- * @is_needed: whether 'gpu-pmu load' should start the service for @driver. NULL means yes.
+ * @is_needed: whether 'gpu-pmu load' should start the service for it. NULL means yes.
  * @describe: adds the partitions of the GPU at @path, and keeps nothing open. It is called
  *	at each bind, at SIGHUP, and for &fed_partition.outdated. Partitions that come
  *	out as before go on undisturbed, and all do if it fails.
@@ -67,9 +67,9 @@ struct fed_partitions {
  * Each GPU has a thread, which makes all calls for its partitions, so they may block.
  * What a vendor shares between GPUs needs a lock.
  */
-struct vendor {
+struct feeder {
 	const char *name;
-	const char *driver;
+	const char *help;
 	const char *warning;
 	const char *own_event;
 	bool only_if_wanted;
@@ -81,15 +81,15 @@ struct vendor {
 	void (*stop)(struct fed_partition *partition);
 };
 
-extern const struct vendor amdgpu_vendor, kbase_vendor, nvidia_vendor, panfrost_vendor;
-/* Ends with NULL. */
-extern const struct vendor *const vendors[];
+/* Sets have a bit for the kernel's number of each event. */
+uint64_t described_events(const struct gpu_pmu_feed_description *description);
+uint64_t events_with_counts(const struct gpu_pmu_feed_reading *reading);
+const char *method_name(const struct gpu_pmu_feed_description *description);
 
 /* For the vendors' use. */
 struct fed_partition *add_partition(struct fed_partitions *partitions);
 int open_node(const char *path, const char *pattern, const char *directory, char **failure);
 char *errno_failure(const char *action);
-uint64_t clock_ns(clockid_t clock);
 
 /* Marks one event's readers alone. Its count is used if it has one, and else it is blind. */
 static inline void doubt_event(struct gpu_pmu_feed_reading *reading, int event)

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "base/ticker.h"
-#include "drivers/discover.h"
 #include "drivers/feeder.h"
 #include "drivers/rest.h"
 

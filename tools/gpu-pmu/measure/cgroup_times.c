@@ -46,7 +46,7 @@ static struct cgroup_time *find_time(struct cgroup_times *times, struct partitio
 
 static void take_sample(void *times, const struct task_sample *sample)
 {
-	struct partition_times *own = sample->part->priv;
+	struct partition_times *own = sample->part->cgroups;
 	const char *path = cgroup_path(sample->cgroup);
 	struct cgroup_time *time = path ? find_time(times, own, path) : NULL;
 
@@ -68,15 +68,13 @@ void cgroup_times_update(struct cgroup_times *times, const struct monitor *monit
 	tasks_update(&times->tasks, monitor);
 
 	for (struct partition *part = monitor->first; part; part = part->next) {
-		struct partition_times *own = part->priv ?: must(calloc(1, sizeof(*own)));
-		struct task_state state = tasks_state(&times->tasks, part);
-
-		if (state.error && state.error != own->state.error)
-			notice("cannot record the cgroups on %s: %s", part->pmu.name,
-			       strerror(state.error));
-		own->state = state;
-		own->losses += state.lost;
-		part->priv = own;
+		if (!part->cgroups)
+			part->cgroups = must(calloc(1, sizeof(*part->cgroups)));
+		if (part->tasks.error && part->tasks.error != part->cgroups->error)
+			notice("cannot record the cgroups on %s: %s", part->name,
+			       strerror(part->tasks.error));
+		part->cgroups->error = part->tasks.error;
+		part->cgroups->losses += part->tasks.lost;
 	}
 }
 
@@ -84,7 +82,7 @@ void cgroup_times_update(struct cgroup_times *times, const struct monitor *monit
 void cgroup_times_age(struct cgroup_times *times, const struct monitor *monitor)
 {
 	for (struct partition *part = monitor->first; part; part = part->next) {
-		struct partition_times *own = part->priv;
+		struct partition_times *own = part->cgroups;
 		struct cgroup_time **link = &own->first, *time;
 
 		while ((time = *link)) {

@@ -23,8 +23,8 @@ struct cgroup_time {
 };
 
 /**
- * struct partition_times - what a partition's @priv points to
- * @state: whether it is being recorded
+ * struct partition_times - the cgroups of one partition
+ * @error: the errno that was last reported, or 0
  * @first: its cgroups
  * @tree: the same, by path
  * @other_ns: the time of cgroups for which there was no room
@@ -32,7 +32,7 @@ struct cgroup_time {
  * @losses: how many updates have found that time may be missing
  */
 struct partition_times {
-	struct task_state state;
+	int error;
 	struct cgroup_time *first;
 	void *tree;
 	uint64_t other_ns;

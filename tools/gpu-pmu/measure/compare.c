@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Our busy time beside the driver's own, from DRM fdinfo and from i915's PMU. */
+/* Our busy time beside the driver's own, from DRM fdinfo and from its own PMU. */
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/ticker.h"
-#include "drivers/drm/accounting.h"
-#include "drivers/intel/i915.h"
 #include "measure/compare.h"
+#include "measure/own_pmu.h"
 #include "measure/vendor_load.h"
 
 /* In percentage points. */
@@ -65,17 +63,17 @@ static void report_partition(struct comparison *comparison, const struct partiti
 	enum event event;
 
 	for_each_event(event, last->counted)
-		printf("  %-11s %-18s %s\n", part->pmu.name, events[event].label,
+		printf("  %-11s %-18s %s\n", part->name, events[event].label,
 		       figure_text(event, interval_figure(last, event)).text);
 	for_each_event(event, part->no_slot)
-		printf("  %-11s %-18s no free counter slot\n", part->pmu.name, events[event].label);
+		printf("  %-11s %-18s no free counter slot\n", part->name, events[event].label);
 
 	if (last->counted & EVENT_BIT(EVENT_ANY))
 		parts = EVENT_BIT(EVENT_ANY);
 	for_each_event(event, parts)
 		add_part(&comparison->ours, interval_figure(last, event), 1);
 	comparison->cannot_count |= last->counted && !(last->counted & parts);
-	comparison->upper_bound |= pmu_gives_upper_bound(&part->pmu);
+	comparison->upper_bound |= source_gives_upper_bound(part);
 	comparison->lost |= last->count[EVENT_LOST] || !last->counted;
 }
 
@@ -93,7 +91,7 @@ static const char *why_clients_are_hidden(const struct clients *clients)
 static const char *why_fdinfo_is_no_use(const struct gpu *gpu, const struct clients *clients,
 					const struct usage *sum, bool suspended)
 {
-	if (!sum->nr_engines && !driver_has_engine_times(gpu))
+	if (!sum->nr_engines && !driver_named(gpu->driver)->fdinfo.exists)
 		return "this driver gives no engine time in fdinfo to compare with";
 	if (profiling_to_set(gpu))
 		return "the driver gives no engine time while its profiling is off";
@@ -127,7 +125,8 @@ static void report_fdinfo(struct comparison *comparison, const struct gpu *gpu,
 	}
 	comparison->excuse = why_fdinfo_is_no_use(gpu, clients, &sum, suspended);
 	comparison->incomplete = why_clients_are_hidden(clients);
-	if (!comparison->incomplete && !comparison->theirs.high && driver_counts_at_job_end(gpu))
+	if (!comparison->incomplete && !comparison->theirs.high &&
+	    driver_named(gpu->driver)->fdinfo.at_job_end)
 		comparison->incomplete = "fdinfo shows only jobs that have ended; try shorter ones";
 }
 
@@ -188,13 +187,7 @@ static enum verdict judge(const struct comparison *comparison, bool final)
 	return VERDICT_CONSISTENT;
 }
 
-static bool reads_intel_registers(const struct partition *part, const struct gpu *gpu)
-{
-	return part->group.size && !strcmp(part->pmu.device, gpu->name) &&
-	       !strcmp(part->pmu.source, "intel");
-}
-
-/* i915 does not say which tile an engine is on, so our side is a range over the tiles. */
+/* The driver does not say which partition an engine is on, so our side is a range over all. */
 static struct comparison compare_group(const struct comparison *whole, enum event group,
 				       const struct monitor *monitor, const struct gpu *gpu,
 				       const struct usage *engines)
@@ -204,13 +197,13 @@ static struct comparison compare_group(const struct comparison *whole, enum even
 	bool counted = false;
 
 	for_each_partition(part, monitor) {
-		if (!reads_intel_registers(part, gpu) || !(part->last.counted & EVENT_BIT(group)))
+		if (part->gpu != gpu || !(part->last.counted & EVENT_BIT(group)))
 			continue;
 		add_part(&comparison.ours, interval_figure(&part->last, group), 1);
 		counted = true;
 	}
 	for (size_t i = 0; counted && i < engines->nr_engines; i++) {
-		if (!i915_engine_is_in(&engines->engines[i], group))
+		if (!vendor_of(gpu)->engine_is_in(engines->engines[i].name, group))
 			continue;
 		add_part(&comparison.theirs, engines->engines[i].percent, 1);
 		comparison.nr_engines++;
@@ -224,29 +217,29 @@ static double weight(const struct comparison *comparison)
 	return is_below(comparison) || is_above(comparison) ? INFINITY : comparison->theirs.high;
 }
 
-/* Prints i915's figures and a verdict, which is a disagreement if any group has one. */
-static enum verdict judge_by_i915(const struct comparison *whole, const struct monitor *monitor,
-				  const struct gpu *gpu, const struct i915 *i915)
+/* Prints the driver's figures and a verdict, which is a disagreement if any group has one. */
+static enum verdict judge_by_pmu(const struct comparison *whole, const struct monitor *monitor,
+				 const struct gpu *gpu, const struct own_pmu *own)
 {
 	struct comparison decisive = { .lost = whole->lost, .tolerance = whole->tolerance };
 	enum event group;
 
-	printf("%s over the same time, by i915's own PMU:\n", gpu->name);
-	if (i915->error || !i915->usage.nr_engines) {
+	printf("%s over the same time, by %s's own PMU:\n", gpu->name, gpu->driver);
+	if (own->error || !own->usage.nr_engines) {
 		printf("  verdict: none: %s\n",
-		       i915->error ? strerror(i915->error) : "it has no engine's busy time");
+		       own->error ? strerror(own->error) : "it has no engine's busy time");
 		return VERDICT_NONE;
 	}
 
-	for (size_t i = 0; i < i915->usage.nr_engines; i++)
-		printf("  %-11s %-18s %.1f %%\n", "i915", i915->usage.engines[i].name,
-		       i915->usage.engines[i].percent);
+	for (size_t i = 0; i < own->usage.nr_engines; i++)
+		printf("  %-11s %-18s %.1f %%\n", gpu->driver, own->usage.engines[i].name,
+		       own->usage.engines[i].percent);
 	for_each_event(group, ALL_EVENTS) {
-		struct comparison each = compare_group(whole, group, monitor, gpu, &i915->usage);
+		struct comparison each = compare_group(whole, group, monitor, gpu, &own->usage);
 
 		if (!each.nr_engines)
 			continue;
-		printf("  %-11s %-18s %.1f to %.1f %%%s\n", "i915", events[group].label,
+		printf("  %-11s %-18s %.1f to %.1f %%%s\n", gpu->driver, events[group].label,
 		       each.theirs.low, fmin(each.theirs.high, 100),
 		       is_below(&each) ? ", ours is lower" :
 		       is_above(&each) ? ", ours is higher" : "");
@@ -282,14 +275,14 @@ static enum verdict judge_by_vendor(const struct gpu *gpu, struct vendor_load *l
 
 /* Returns how far apart in time the sides' readings can be. */
 static uint64_t read_all(struct monitor *monitor, const struct gpu *gpu, struct clients *clients,
-			 struct i915 *i915)
+			 struct own_pmu *own)
 {
 	uint64_t begin;
 
 	fdinfo_scan(clients, gpu);
 	begin = monotonic_ns();
 	monitor_read(monitor);
-	i915_read(i915);
+	own_pmu_read(own);
 	fdinfo_read(clients, gpu);
 	return monotonic_ns() - begin;
 }
@@ -302,16 +295,16 @@ static struct verdicts measure(struct monitor *monitor, const struct gpu *gpu,
 	struct verdicts verdicts = {};
 	struct clients clients = {};
 	struct partition *part;
-	struct i915 i915 = {};
+	struct own_pmu own = {};
 	struct ticker ticker;
 	uint64_t skew_ns;
 	bool suspended;
 
 	for_each_partition(part, monitor) {
-		if (!i915.exists && reads_intel_registers(part, gpu))
-			i915_open(&i915, gpu);
+		if (!own.exists && part->counting && part->gpu == gpu)
+			own_pmu_open(&own, part);
 	}
-	skew_ns = read_all(monitor, gpu, &clients, &i915);
+	skew_ns = read_all(monitor, gpu, &clients, &own);
 	suspended = clients.suspended;
 
 	printf("\n%s over %g s, with %zu DRM client%s:\n", gpu->name,
@@ -320,14 +313,14 @@ static struct verdicts measure(struct monitor *monitor, const struct gpu *gpu,
 	ticker_start(&ticker, duration_ns);
 	if (!ticker_next(&ticker))
 		die("interrupted");
-	skew_ns += read_all(monitor, gpu, &clients, &i915);
-	i915_close(&i915);
+	skew_ns += read_all(monitor, gpu, &clients, &own);
+	own_pmu_close(&own);
 	comparison.tolerance = TOLERANCE + 100.0 * skew_ns / duration_ns;
 
 	for_each_partition(part, monitor) {
-		if (strcmp(part->pmu.device, gpu->name))
+		if (part->gpu != gpu)
 			continue;
-		if (part->group.size)
+		if (part->counting)
 			report_partition(&comparison, part);
 		else if (part->error)
 			comparison.cannot_count = true;
@@ -335,8 +328,8 @@ static struct verdicts measure(struct monitor *monitor, const struct gpu *gpu,
 	report_fdinfo(&comparison, gpu, &clients, suspended || clients.suspended);
 	fdinfo_free(&clients);
 	verdicts.by_fdinfo = judge(&comparison, final);
-	if (i915.exists)
-		verdicts.by_i915 = judge_by_i915(&comparison, monitor, gpu, &i915);
+	if (own.exists)
+		verdicts.by_pmu = judge_by_pmu(&comparison, monitor, gpu, &own);
 	return verdicts;
 }
 
@@ -344,7 +337,7 @@ static struct verdicts measure(struct monitor *monitor, const struct gpu *gpu,
  * Two readings of fdinfo miss a client that lived only between them, and cannot tell that
  * one of them had stepped back a little. So only a disagreement that repeats is one.
  */
-struct verdicts compare_with_driver(struct monitor *monitor, const struct gpu *gpu,
+struct verdicts compare_with_driver(struct monitor *monitor, struct gpu *gpu,
 				    uint64_t duration_ns)
 {
 	struct verdicts first, second;
@@ -358,7 +351,7 @@ struct verdicts compare_with_driver(struct monitor *monitor, const struct gpu *g
 	if (first.by_fdinfo != VERDICT_DISAGREE)
 		return first;
 	second = measure(monitor, gpu, duration_ns, true);
-	if (first.by_i915 == VERDICT_DISAGREE)
-		second.by_i915 = VERDICT_DISAGREE;
+	if (first.by_pmu == VERDICT_DISAGREE)
+		second.by_pmu = VERDICT_DISAGREE;
 	return second;
 }

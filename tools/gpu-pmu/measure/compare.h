@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Our busy time beside the driver's own, from DRM fdinfo and from i915's PMU. */
+/* Our busy time beside the driver's own, from DRM fdinfo and from its own PMU. */
 #ifndef COMPARE_H
 #define COMPARE_H
 
-#include "drivers/discover.h"
 #include "measure/monitor.h"
 
 enum verdict {
@@ -14,11 +13,11 @@ enum verdict {
 
 struct verdicts {
 	enum verdict by_fdinfo;
-	enum verdict by_i915;
+	enum verdict by_pmu;
 	enum verdict by_vendor;
 };
 
-struct verdicts compare_with_driver(struct monitor *monitor, const struct gpu *gpu,
+struct verdicts compare_with_driver(struct monitor *monitor, struct gpu *gpu,
 				    uint64_t duration_ns);
 
 #endif

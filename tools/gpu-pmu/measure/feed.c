@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One partition's readings, on their way from its vendor to the kernel or to standard output. */
+/* One partition's readings, on their way from its vendor to a sink. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,9 +8,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/ticker.h"
 #include "measure/feed.h"
-#include "output/readings.h"
 
 #define RETRY_NS	NSEC_PER_SEC
 
@@ -19,8 +17,7 @@ void log_failure(const char *path, char **last, char *failure)
 {
 	if (failure && (!*last || strcmp(failure, *last)))
 		notice("%s: %s", basename(path), failure);
-	free(*last);
-	*last = failure;
+	set_text(last, failure);
 }
 
 static void note_failure(struct feed *feed, char *failure)
@@ -32,10 +29,10 @@ static char *describe_to_kernel(struct feed *feed)
 {
 	const struct gpu_pmu_feed_description *description = &feed->partition.description;
 
-	feed->device = open(GPU_PMU_FEED_PATH, O_RDWR | O_NONBLOCK | O_CLOEXEC);
-	if (feed->device < 0)
+	feed->requests = open(GPU_PMU_FEED_PATH, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	if (feed->requests < 0)
 		return errno_failure("open " GPU_PMU_FEED_PATH);
-	if (write(feed->device, description, sizeof(*description)) >= 0)
+	if (write(feed->requests, description, sizeof(*description)) >= 0)
 		return NULL;
 	if (errno == EEXIST)
 		return format_text("partition %u has another feeder, or an unshared source",
@@ -43,16 +40,29 @@ static char *describe_to_kernel(struct feed *feed)
 	return errno_failure("register it with " GPU_PMU_FEED_PATH);
 }
 
-/* The caller has set the vendor and the partition. Returns false after logging a failure. */
-bool feed_open(struct feed *feed, bool print)
+static char *write_to_kernel(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
 {
-	feed->device = -1;
-	feed->needed = print;
-	feed->due = print ? 0 : NEVER;
-	if (print)
-		print_description(&feed->partition.description);
-	else
-		note_failure(feed, describe_to_kernel(feed));
+	/* After ENODEV, poll() reports the GPU's end. */
+	if (write(feed->requests, reading, sizeof(*reading)) < 0 && errno != ENODEV)
+		return errno_failure("write a reading");
+	return NULL;
+}
+
+static void close_device(struct feed *feed)
+{
+	if (feed->requests >= 0)
+		close(feed->requests);
+}
+
+const struct sink kernel_sink = { describe_to_kernel, write_to_kernel, close_device };
+
+/* The caller has set the feeder, sink and partition. Returns false after logging a failure. */
+bool feed_open(struct feed *feed)
+{
+	feed->requests = -1;
+	note_failure(feed, feed->sink->open(feed));
+	feed->needed = feed->requests < 0;
+	feed->due = feed->needed ? 0 : NEVER;
 	return !feed->last_failure;
 }
 
@@ -62,8 +72,8 @@ static void start_vendor(struct feed *feed)
 	char *failure;
 
 	feed->started_at = monotonic_ns();
-	partition->state = must(calloc(1, feed->vendor->state_size));
-	failure = feed->vendor->start(partition);
+	partition->state = must(calloc(1, feed->feeder->state_size));
+	failure = feed->feeder->start(partition);
 	if (failure) {
 		note_failure(feed, failure);
 		free(partition->state);
@@ -76,7 +86,7 @@ static void stop_vendor(struct feed *feed)
 	struct fed_partition *partition = &feed->partition;
 
 	if (partition->state)
-		feed->vendor->stop(partition);
+		feed->feeder->stop(partition);
 	free(partition->state);
 	partition->state = NULL;
 }
@@ -86,25 +96,12 @@ static void read_vendor(struct feed *feed, struct gpu_pmu_feed_reading *reading)
 	struct fed_partition *partition = &feed->partition;
 	char *failure;
 
-	for (int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++) {
-		if (partition->description.counters[event].mul)
-			reading->counting |= 1ULL << event;
-	}
-
-	failure = feed->vendor->read(partition, reading);
+	reading->counting = described_events(&partition->description);
+	failure = feed->feeder->read(partition, reading);
 	if (failure) {
 		note_failure(feed, failure);
 		stop_vendor(feed);
 	}
-}
-
-static void send_reading(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
-{
-	/* After ENODEV, poll() reports the GPU's end. */
-	if (feed->device < 0)
-		print_reading(&feed->partition.description, reading);
-	else if (write(feed->device, reading, sizeof(*reading)) < 0 && errno != ENODEV)
-		note_failure(feed, errno_failure("write a reading"));
 }
 
 /* Sends a reading. One that counts nothing still tells the kernel that we are alive. */
@@ -112,6 +109,7 @@ void feed_tick(struct feed *feed)
 {
 	struct gpu_pmu_feed_reading reading = { .type = GPU_PMU_FEED_READING };
 	struct fed_partition *partition = &feed->partition;
+	char *failure;
 	uint64_t now;
 
 	if (!partition->state)
@@ -132,20 +130,22 @@ void feed_tick(struct feed *feed)
 	/* A driver's figures can be older than the last reading of a GPU that was suspended. */
 	reading.time_ns = MAX(reading.time_ns, feed->counted_until);
 	feed->counted_until = reading.time_ns;
-	send_reading(feed, &reading);
+	failure = feed->sink->take(feed, &reading);
+	if (failure)
+		note_failure(feed, failure);
 }
 
-/* Call it when the device has input. Returns false if the GPU is gone. */
+/* Call it when there is a request. Returns false if the GPU is gone. */
 bool feed_take_request(struct feed *feed)
 {
 	struct gpu_pmu_feed_request request;
 	bool watched, was_needed = feed->needed;
 
-	if (read(feed->device, &request, sizeof(request)) < 0)
+	if (read(feed->requests, &request, sizeof(request)) < 0)
 		return errno == EAGAIN;
 
 	watched = request.type != GPU_PMU_FEED_STOP;
-	feed->needed = watched && (request.events || !feed->vendor->only_if_wanted);
+	feed->needed = watched && (request.events || !feed->feeder->only_if_wanted);
 	if (!feed->needed) {
 		stop_vendor(feed);
 		note_failure(feed, NULL);
@@ -162,7 +162,7 @@ bool feed_take_request(struct feed *feed)
 void feed_close(struct feed *feed)
 {
 	stop_vendor(feed);
-	if (feed->device >= 0)
-		close(feed->device);
+	if (feed->sink->close)
+		feed->sink->close(feed);
 	free(feed->last_failure);
 }

@@ -1,17 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* One partition's readings, on their way from its vendor to the kernel or to standard output. */
+/* One partition's readings, on their way from its vendor to a sink. */
 #ifndef FEED_H
 #define FEED_H
 
 #include "drivers/feeder.h"
 
-#define NEVER	UINT64_MAX
+struct feed;
+
+/**
+ * struct sink - where readings go. Each GPU's thread calls it.
+ * @open: takes a partition's description. It may set &feed.requests, and otherwise gets readings
+ *	all the time. Returns why it failed, or NULL.
+ * @take: takes a reading. Returns why it failed, or NULL.
+ * @close: may be NULL. It is called also after @open has failed.
+ */
+struct sink {
+	char *(*open)(struct feed *feed);
+	char *(*take)(struct feed *feed, const struct gpu_pmu_feed_reading *reading);
+	void (*close)(struct feed *feed);
+};
 
 /**
  * struct feed - a partition that is being fed. Only its GPU's thread touches it.
- * @vendor: who reads it
+ * @feeder: who reads it
+ * @sink: who gets the readings
  * @partition: what the vendor sees
- * @device: the feed device, or -1 to print
+ * @requests: gives the feed device's requests to start and stop, or is -1
  * @needed: the vendor should be counting. It is doing so while @partition has a state.
  * @started_at: when the vendor was last asked to start
  * @counted_until: the time_ns of the last reading
@@ -19,9 +33,10 @@
  * @last_failure: what was last logged, or NULL
  */
 struct feed {
-	const struct vendor *vendor;
+	const struct feeder *feeder;
+	const struct sink *sink;
 	struct fed_partition partition;
-	int device;
+	int requests;
 	bool needed;
 	uint64_t started_at;
 	uint64_t counted_until;
@@ -29,7 +44,10 @@ struct feed {
 	char *last_failure;
 };
 
-bool feed_open(struct feed *feed, bool print);
+/* The kernel's feed device. */
+extern const struct sink kernel_sink;
+
+bool feed_open(struct feed *feed);
 bool feed_take_request(struct feed *feed);
 void feed_tick(struct feed *feed);
 void feed_close(struct feed *feed);

@@ -13,45 +13,14 @@
 /* Replaces the GPUs and PMUs with those that are there now. The caller sets the routes. */
 void machine_scan(struct machine *machine)
 {
-	struct gpu *gpu;
-	struct pmu *pmu;
-
-	for_each_gpu(gpu, machine) {
-		free(gpu->path);
-		free(gpu->name);
-		free(gpu->driver);
-	}
 	free(machine->gpus);
-	for_each_pmu(pmu, machine)
-		pmu_free(pmu);
-	free(machine->pmus);
-
 	machine->nr_gpus = gpu_find_all(&machine->gpus, &machine->routes);
-	machine->nr_pmus = pmu_find_all(&machine->pmus);
+	monitor_scan(&machine->monitor);
 }
 
-bool counts_for(const struct pmu *pmu, const struct gpu *gpu)
+bool has_pmu(const struct gpu *gpu)
 {
-	return !pmu_is(pmu, "detached") && !strcmp(pmu->device, gpu->name);
-}
-
-bool has_pmu(const struct machine *machine, const struct gpu *gpu)
-{
-	struct pmu *pmu;
-
-	for_each_pmu(pmu, machine) {
-		if (counts_for(pmu, gpu))
-			return true;
-	}
-	return false;
-}
-
-/* Secure Boot acts through one of these two. */
-bool kernel_demands_signatures(void)
-{
-	return file_contains("/sys/module/module/parameters", "sig_enforce", "Y") ||
-	       file_contains("/sys/kernel/security", "lockdown", "[integrity]") ||
-	       file_contains("/sys/kernel/security", "lockdown", "[confidentiality]");
+	return gpu->first && counts_for(gpu->first, gpu);
 }
 
 static bool is_crowded(const struct machine *machine, const struct gpu *gpu)
@@ -59,7 +28,7 @@ static bool is_crowded(const struct machine *machine, const struct gpu *gpu)
 	struct gpu *other;
 
 	for_each_gpu(other, machine) {
-		if (gpu->alone && other != gpu && !strcmp(other->driver, gpu->driver))
+		if (other != gpu && !strcmp(other->driver, gpu->driver))
 			return true;
 	}
 	return false;
@@ -79,10 +48,8 @@ static char *logged_refusal(const struct gpu *gpu, const struct route *route)
 		record[length < 0 ? 0 : length] = '\0';
 		record[strcspn(record, "\n")] = '\0';
 		found = strstr(record, prefix);
-		if (found) {
-			free(reason);
-			reason = printable(found + strlen(prefix));
-		}
+		if (found)
+			set_text(&reason, printable(found + strlen(prefix)));
 	}
 	if (log >= 0)
 		close(log);
@@ -105,13 +72,6 @@ static struct diagnosis diagnose_no_route(const struct routes *routes, const str
 			.cause = format_text("gpu_pmu is not installed for Linux %s",
 					     system.release),
 			.advice = { "install this kernel's headers, and then gpu_pmu's modules" },
-		};
-	if (!routes->count)
-		return (struct diagnosis) {
-			.cause = format_text("the modules for Linux %s name no driver",
-					     system.release),
-			.advice = { "if they are older than this command, upgrade them,",
-				    "or modprobe the back end by name" },
 		};
 	return (struct diagnosis) {
 		.cause = format_text("there is no back end for the driver %s", gpu->driver),
@@ -144,7 +104,7 @@ struct diagnosis diagnose(const struct machine *machine, const struct gpu *gpu)
 
 	if (!has_route(&machine->routes, gpu->driver))
 		return diagnose_no_route(&machine->routes, gpu);
-	if (is_crowded(machine, gpu))
+	if (driver_named(gpu->driver)->alone && is_crowded(machine, gpu))
 		return (struct diagnosis) {
 			.cause = format_text("the work of several %s GPUs cannot be told apart",
 					     gpu->driver),

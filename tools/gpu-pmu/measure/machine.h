@@ -3,17 +3,16 @@
 #ifndef MACHINE_H
 #define MACHINE_H
 
-#include "drivers/discover.h"
-#include "system/perf.h"
+#include "drivers/driver.h"
+#include "measure/monitor.h"
 
 #define NO_GPU		"no GPU is bound to a driver that can render"
 #define MAX_ADVICE	2
 
 struct machine {
 	struct routes routes;
-	struct pmu *pmus;
-	size_t nr_pmus;
-	struct gpu *gpus;
+	struct monitor monitor;
+	struct gpu **gpus;
 	size_t nr_gpus;
 };
 
@@ -30,14 +29,10 @@ struct diagnosis {
 };
 
 #define for_each_gpu(gpu, owner) \
-	for (struct machine __rest = *(owner); __rest.nr_gpus-- && ((gpu) = __rest.gpus++);)
-#define for_each_pmu(pmu, owner) \
-	for (struct machine __rest = *(owner); __rest.nr_pmus-- && ((pmu) = __rest.pmus++);)
+	for (struct machine __rest = *(owner); __rest.nr_gpus-- && ((gpu) = *__rest.gpus++);)
 
 void machine_scan(struct machine *machine);
-bool counts_for(const struct pmu *pmu, const struct gpu *gpu);
-bool has_pmu(const struct machine *machine, const struct gpu *gpu);
+bool has_pmu(const struct gpu *gpu);
 struct diagnosis diagnose(const struct machine *machine, const struct gpu *gpu);
-bool kernel_demands_signatures(void);
 
 #endif

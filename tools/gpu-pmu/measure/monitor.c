@@ -2,42 +2,11 @@
 /* Counts on every partition, as GPUs come and go. */
 
 #include <errno.h>
-#include <linux/perf_event.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/param.h>
-#include <unistd.h>
 
-#include "base/ticker.h"
 #include "measure/monitor.h"
-
-#define GROUP_ATTEMPTS	10
-#define READ_ATTEMPTS	4
-#define SLOW_READ_NS	(NSEC_PER_SEC / 1000)
-
-/*
- * What a read of a group gives, when the call began and returned, and what the leader,
- * lost-samples, was at the first attempt.
- */
-struct reading {
-	uint64_t size;
-	uint64_t enabled_ns;
-	uint64_t running_ns;
-	uint64_t count[MAX_EVENTS];
-	uint64_t began;
-	uint64_t returned;
-	uint64_t first_lost;
-};
-
-/* Returns NAN where there is no figure. */
-double interval_figure(const struct interval *interval, enum event event)
-{
-	if (!(interval->counted & EVENT_BIT(event)))
-		return NAN;
-	return event_figure(event, interval->count[event], interval->end - interval->begin);
-}
+#include "system/pci_ids.h"
 
 /* The events that it counts where they are offered. */
 uint64_t monitor_events(const struct monitor *monitor)
@@ -45,268 +14,195 @@ uint64_t monitor_events(const struct monitor *monitor)
 	return monitor->wanted ?: default_events();
 }
 
-/*
- * If events are on a CPU as it goes offline, perf breaks up their group and stops them
- * for good. Members are then missing or read 0, and the enabled time stands still.
- */
-static bool is_intact(const struct group *group, const struct reading *reading)
+static bool answers_to(const struct partition *part, const char *word)
 {
-	if (reading->size != group->size)
-		return false;
-	for (unsigned int i = 0; i < group->size; i++) {
-		if (reading->count[i] < group->count[i])
-			return false;
+	return !strcmp(word, part->name) || !strcmp(word, part->gpu->name) ||
+	       !strcmp(word, short_name(part));
+}
+
+static bool is_chosen(const struct monitor *monitor, const struct partition *part)
+{
+	for (size_t i = 0; i < monitor->nr_devices; i++) {
+		if (answers_to(part, monitor->devices[i]))
+			return true;
 	}
-	return !group->read_at || reading->enabled_ns != group->enabled_ns;
+	return !monitor->nr_devices;
 }
 
-/*
- * Events do not count while they move to another CPU, and the kernel may raise
- * lost-samples only after our read. It changes cpumask before the move begins, so the
- * gap lies in the interval in which we see that change, or in the next.
- *
- * A move also holds up a read. If every attempt was slow, we do not know when the counts
- * were taken, and so neither how long the next interval is.
- */
-static void flag_moves(struct partition *part, struct interval *interval, bool held_up)
+static bool is_same(const struct partition *part, const struct partition *found)
 {
-	struct group *group = &part->group;
-	int cpu = pmu_read_number(&part->pmu, "cpumask", group->cpu);
+	return part->gpu == found->gpu && part->number == found->number;
+}
 
-	if (cpu != group->cpu || group->unsettled) {
-		interval->count[EVENT_LOST] = MAX(interval->count[EVENT_LOST], 1);
-		interval->doubtful = group->open & ~EVENT_BIT(EVENT_LOST);
+/* Scans mostly find the same order, so the one after the last spares a search. */
+static struct partition *find_partition(struct monitor *monitor, const struct partition *found)
+{
+	struct partition **link = monitor->noted ? &monitor->noted->next : &monitor->first;
+
+	if (!*link || !is_same(*link, found))
+		link = &monitor->first;
+	while (*link && !is_same(*link, found))
+		link = &(*link)->next;
+	if (!*link)
+		*link = must(calloc(1, sizeof(**link)));
+	monitor->noted = *link;
+	return *link;
+}
+
+static void free_description(struct partition *part)
+{
+	source_free(&part->source);
+	free(part->name);
+	free(part->task_pmu);
+	free(part->task_unseen);
+}
+
+/* Takes over the strings of @found. */
+void monitor_note(struct monitor *monitor, struct partition *found)
+{
+	struct partition *part;
+
+	monitor->found_any = true;
+	if (!is_chosen(monitor, found)) {
+		free_description(found);
+		return;
 	}
-	group->unsettled = cpu != group->cpu || (held_up && interval->count[EVENT_LOST]);
-	group->cpu = cpu;
+
+	part = find_partition(monitor, found);
+	part->changed = part->counting && (part->source.offered != found->source.offered ||
+					   strcmp(part->source.name, found->source.name));
+	free_description(part);
+	part->gpu = found->gpu;
+	part->number = found->number;
+	part->name = found->name;
+	part->source = found->source;
+	part->task_pmu = found->task_pmu;
+	part->task_unseen = found->task_unseen;
+	part->reader = found->reader;
+	part->present = true;
 }
 
-/*
- * The kernel takes the counts at some point within the call. If we are held up there, we
- * cannot tell which interval the delay belongs to, and the figures of two would be wrong.
- * The counts are totals, so read again until the doubt is small beside the interval, or
- * the call was about as fast as it can be.
- */
-static void read_promptly(struct partition *part, struct reading *reading)
+/* Finds the partitions that are there now, and counts nothing. */
+void monitor_scan(struct monitor *monitor)
 {
-	struct group *group = &part->group;
+	struct partition *part;
 
-	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-		uint64_t took, allowed = 4 * group->fastest_ns;
+	for (part = monitor->first; part; part = part->next) {
+		part->present = false;
+		part->gpu->first = NULL;
+	}
+	monitor->noted = NULL;
+	pmus_scan(monitor);
 
-		reading->began = monotonic_ns();
-		if (read(group->fd[0], reading, offsetof(struct reading, began)) < 0)
-			die("cannot read %s: %s", part->pmu.name, strerror(errno));
-		reading->returned = monotonic_ns();
-		if (!attempt)
-			reading->first_lost = reading->count[0];
+	for_each_partition(part, monitor) {
+		struct gpu *gpu = part->gpu;
 
-		took = reading->returned - reading->began;
-		group->fastest_ns = MIN(group->fastest_ns ?: took, took);
-		if (group->read_at)
-			allowed = MAX(allowed, (reading->began - group->read_at) / 1000);
-		if (took <= allowed)
-			return;
+		if (!gpu->first || (!counts_for(gpu->first, gpu) && counts_for(part, gpu)))
+			gpu->first = part;
 	}
 }
 
-/* Returns whether more has been left out of the event's time_running since its last read. */
-static bool has_new_mark(struct group *group, unsigned int i, uint64_t left_out_ns)
+static void take_from_uevent(struct gpu *gpu, const char *uevent)
 {
-	bool marked = left_out_ns > group->left_out_ns[i];
+	char *lines = must(strdup(uevent)), *rest = lines, *value;
 
-	group->left_out_ns[i] = left_out_ns;
-	return marked;
-}
+	set_text(&gpu->driver, NULL);
+	set_text(&gpu->model, NULL);
+	while ((value = strsep(&rest, "\n"))) {
+		const char *key = strsep(&value, "=");
 
-static uint64_t find_marked_members(struct partition *part)
-{
-	struct group *group = &part->group;
-	uint64_t marked = 0;
-
-	for (unsigned int i = 1; i < group->size; i++) {
-		struct timed_count member;
-
-		if (read(group->fd[i], &member, sizeof(member)) < 0)
-			die("cannot read %s: %s", part->pmu.name, strerror(errno));
-		if (has_new_mark(group, i, member.enabled_ns - member.running_ns))
-			marked |= EVENT_BIT(group->event[i]);
+		if (value && !gpu->driver && !strcmp(key, "DRIVER"))
+			gpu->driver = printable(value);
+		if (value && !gpu->model && !strcmp(key, "OF_COMPATIBLE_0"))
+			gpu->model = printable(value);
+		if (value && !strcmp(key, "PCI_ID"))
+			set_text(&gpu->model, pci_name(value));
 	}
-	return marked;
+	free(lines);
 }
 
-/*
- * A group's times are marked if any member's are, and only then are the members asked. A
- * mark that they show may have come after the group's read, and so belong to the next
- * interval. It therefore counts there too, if the group is marked again.
- */
-static void flag_marks(struct partition *part, struct interval *interval,
-		       const struct reading *reading)
+/* A PMU gives its device's name, but not its bus. */
+static char *find_device(const char *name)
 {
-	struct group *group = &part->group;
-	uint64_t earlier = group->marked;
+	char *path = NULL;
+	glob_t buses;
 
-	group->marked = 0;
-	if (has_new_mark(group, 0, reading->enabled_ns - reading->running_ns)) {
-		group->marked = find_marked_members(part);
-		interval->doubtful = group->marked | earlier;
+	find_paths(&buses, "/sys/bus/*/devices");
+	for (size_t i = 0; i < buses.gl_pathc && !path; i++)
+		path = resolve_link(buses.gl_pathv[i], name);
+	globfree(&buses);
+	return path;
+}
+
+/* The kernel fills a device's uevent file from memory, so that no GPU wakes up. */
+static void identify(struct gpu *gpu)
+{
+	char *uevent = gpu->path ? read_text(gpu->path, "uevent") : NULL;
+
+	if (!uevent) {
+		set_text(&gpu->path, find_device(gpu->name));
+		uevent = gpu->path ? read_text(gpu->path, "uevent") : NULL;
 	}
-	/* A loss that no mark explains may concern any event. */
-	if (interval->count[EVENT_LOST] && !interval->doubtful)
-		interval->doubtful = group->open & ~EVENT_BIT(EVENT_LOST);
+	if (!uevent || !gpu->uevent || strcmp(uevent, gpu->uevent))
+		take_from_uevent(gpu, uevent ?: "");
+	set_text(&gpu->uevent, uevent);
 }
 
-/* Returns false, and leaves @interval alone, if the group has to be opened again. */
-static bool read_group(struct partition *part, struct interval *interval)
+/* Brings each GPU's path, driver and model up to date. */
+void monitor_identify(const struct monitor *monitor)
 {
-	struct group *group = &part->group;
-	struct reading reading = {};
-	uint64_t lost;
+	struct partition *part;
 
-	read_promptly(part, &reading);
-	if (!is_intact(group, &reading))
-		return false;
-
-	*interval = (struct interval) {
-		.begin = group->read_at,
-		.end = reading.began,
-		.latest = reading.returned,
-		.counted = group->baselined,
-	};
-
-	lost = reading.first_lost - group->count[0];
-	for (unsigned int i = 0; i < group->size; i++) {
-		interval->count[group->event[i]] = reading.count[i] - group->count[i];
-		group->count[i] = reading.count[i];
+	for_each_partition(part, monitor) {
+		if (part == part->gpu->first)
+			identify(part->gpu);
 	}
-	/* A blind source raises it at each read. Our own repeats are no further losses. */
-	if (interval->count[EVENT_LOST])
-		interval->count[EVENT_LOST] = MAX(lost, 1);
-	group->enabled_ns = reading.enabled_ns;
-	group->read_at = interval->end;
-	group->baselined = group->open;
-	flag_marks(part, interval, &reading);
-	flag_moves(part, interval, reading.returned - reading.began > SLOW_READ_NS);
-	return true;
-}
-
-static bool take_baseline(struct partition *part)
-{
-	struct interval unused;
-
-	return read_group(part, &unused);
-}
-
-/* Returns 0 or an errno. */
-static int join_group(struct partition *part, enum event event)
-{
-	struct group *group = &part->group;
-	int fd = pmu_open_timed(&part->pmu, events[event].name, group->size ? group->fd[0] : -1);
-
-	if (fd < 0)
-		return -fd;
-	group->fd[group->size] = fd;
-	group->event[group->size++] = event;
-	group->open |= EVENT_BIT(event);
-	return 0;
-}
-
-static void close_events(struct group *group)
-{
-	while (group->size)
-		close(group->fd[--group->size]);
-	*group = (struct group){};
-}
-
-static void close_group(struct partition *part)
-{
-	close_events(&part->group);
-	part->no_slot = 0;
-	part->error = 0;
-}
-
-/* The source left after the scan, and the next scan will show that. */
-static bool source_left(int error)
-{
-	return error == ENODEV || error == ENOENT;
 }
 
 static void report_error(const struct monitor *monitor, const struct partition *part)
 {
 	if (part->error && !source_left(part->error) && !monitor->quiet)
-		notice("cannot count on %s: %s", part->pmu.name, strerror(part->error));
+		notice("cannot count on %s: %s", part->name, strerror(part->error));
 }
 
-/* Returns 0, or an errno after which the group has to be opened again. */
-static int add_members(struct monitor *monitor, struct partition *part)
+static void stop_counting(struct partition *part, int error)
 {
-	enum event event;
-
-	for_each_event(event, monitor_events(monitor) & part->pmu.offered & ~part->group.open) {
-		int error = join_group(part, event);
-
-		if (may_be_hotplug(error))
-			return error;
-		if (error && error != EBUSY && !source_left(error))
-			die("cannot count %s on %s: %s", events[event].name, part->pmu.name,
-			    strerror(error));
-		if (error == EBUSY && !(part->no_slot & EVENT_BIT(event)) && !monitor->quiet)
-			notice("%s: no free counter slot for %s", part->pmu.name,
-			       events[event].name);
-
-		part->no_slot &= ~EVENT_BIT(event);
-		part->no_slot |= error == EBUSY ? EVENT_BIT(event) : 0;
-	}
-	return 0;
+	part->reader->close(part);
+	part->no_slot = 0;
+	part->error = error;
 }
 
-/* lost-samples leads, since every source offers it and it takes no slot. */
-static int try_to_open_group(struct monitor *monitor, struct partition *part)
+static void start_counting(const struct monitor *monitor, struct partition *part)
 {
-	int error;
+	int old_error = part->error;
 
-	part->group.cpu = pmu_read_number(&part->pmu, "cpumask", 0);
-	error = join_group(part, EVENT_LOST);
-	if (error == EACCES || error == EPERM)
-		die("no permission to count GPU events: %s", permission_advice());
-	error = error ?: add_members(monitor, part);
-	if (error)
-		return error;
-
-	if (ioctl(part->group.fd[0], PERF_EVENT_IOC_ENABLE, 0))
-		die("cannot start counting on %s: %s", part->pmu.name, strerror(errno));
-	return take_baseline(part) ? 0 : ENODEV;
-}
-
-/* Replaces any group that is open. A leader that raced a move may never take members. */
-static void open_group(struct monitor *monitor, struct partition *part)
-{
-	int attempts = GROUP_ATTEMPTS, old_error = part->error;
-
-	do {
-		close_events(&part->group);
-		part->error = try_to_open_group(monitor, part);
-	} while (may_be_hotplug(part->error) && --attempts);
-
-	if (part->error) {
-		close_events(&part->group);
-		part->no_slot = 0;
-	}
+	part->error = part->reader->open(monitor, part);
+	if (part->error)
+		stop_counting(part, part->error);
 	if (monitor->started && part->error != old_error)
 		report_error(monitor, part);
 }
 
-/* Ends an interval, without a look for new PMUs or sources. */
+/* Returns false if the partition had to be opened again, so that the interval is lost. */
+static bool read_partition(const struct monitor *monitor, struct partition *part,
+			   struct interval *interval)
+{
+	if (!part->counting || part->reader->read(part, interval))
+		return true;
+	part->reader->close(part);
+	start_counting(monitor, part);
+	return false;
+}
+
+/* Ends an interval, without a look for new partitions or sources. */
 void monitor_read(struct monitor *monitor)
 {
 	enum event event;
 
 	for (struct partition *part = monitor->first; part; part = part->next) {
 		part->last = (struct interval){};
-		if (part->group.size && !read_group(part, &part->last)) {
+		if (!read_partition(monitor, part, &part->last))
 			part->last.count[EVENT_LOST] = 1;
-			open_group(monitor, part);
-		}
 		for_each_event(event, ALL_EVENTS)
 			part->total[event] += part->last.count[event];
 		for_each_event(event, part->last.doubtful)
@@ -315,73 +211,43 @@ void monitor_read(struct monitor *monitor)
 	}
 }
 
-static bool is_same_partition(const struct partition *part, const struct pmu *pmu)
-{
-	return !strcmp(part->pmu.device, pmu->device) &&
-	       !strcmp(part->pmu.partition, pmu->partition);
-}
-
-/* Scans mostly find the same order, so a right @guess spares a search for each PMU. */
-static struct partition *find_partition(struct monitor *monitor, const struct pmu *pmu,
-					struct partition *guess)
-{
-	struct partition **link = &monitor->first;
-
-	if (guess && is_same_partition(guess, pmu))
-		return guess;
-	while (*link && !is_same_partition(*link, pmu))
-		link = &(*link)->next;
-	if (!*link)
-		*link = must(calloc(1, sizeof(**link)));
-	return *link;
-}
-
-/* Takes over @pmu's strings. */
-static void note_pmu(struct partition *part, const struct pmu *pmu)
-{
-	part->changed = part->group.size && (part->pmu.offered != pmu->offered ||
-					     strcmp(part->pmu.source, pmu->source));
-	part->present = true;
-	pmu_free(&part->pmu);
-	part->pmu = *pmu;
-}
-
-static void scan(struct monitor *monitor)
-{
-	struct pmu *pmus;
-	size_t count = pmu_find_chosen(&pmus, monitor->devices);
-	struct partition *part;
-
-	for_each_partition(part, monitor)
-		part->present = false;
-	for (size_t i = 0; i < count; i++) {
-		part = find_partition(monitor, &pmus[i], part ? part->next : NULL);
-		note_pmu(part, &pmus[i]);
-	}
-	free(pmus);
-}
-
 /* A detached PMU is let go, so that the modules can be unloaded. */
-static void follow_scan(struct monitor *monitor)
+static void follow_scan(const struct monitor *monitor)
 {
-	struct partition *part;
+	for (struct partition *part = monitor->first; part; part = part->next) {
+		bool attached = counts_for(part, part->gpu);
 
-	for_each_partition(part, monitor) {
-		bool detached = pmu_is(&part->pmu, "detached");
-
-		if (detached || part->changed)
-			close_group(part);
-		if (!detached && (!part->group.size || add_members(monitor, part)))
-			open_group(monitor, part);
+		if (!attached || part->changed)
+			stop_counting(part, 0);
+		if (attached)
+			start_counting(monitor, part);
 	}
 }
 
 /* Ends an interval. Scanning first puts the loss that a detach brings into it. */
 void monitor_update(struct monitor *monitor)
 {
-	scan(monitor);
+	monitor_scan(monitor);
 	monitor_read(monitor);
 	follow_scan(monitor);
+}
+
+/* The first scan. Does not return unless it finds all that the user has named. */
+void monitor_find(struct monitor *monitor)
+{
+	monitor_scan(monitor);
+	if (!monitor->found_any)
+		die(NO_PMU);
+
+	for (size_t i = 0; i < monitor->nr_devices; i++) {
+		struct partition *part = monitor->first;
+
+		while (part && !answers_to(part, monitor->devices[i]))
+			part = part->next;
+		if (!part)
+			die("no PMU has the name, number or device '%s'; 'gpu-pmu list' shows them",
+			    monitor->devices[i]);
+	}
 }
 
 /* One list of events may serve machines that differ, so it is enough that some are there. */
@@ -392,7 +258,7 @@ static void check_wanted(const struct monitor *monitor)
 	enum event event;
 
 	for_each_partition(part, monitor)
-		missing &= ~part->pmu.offered;
+		missing &= ~part->source.offered;
 	for_each_event(event, missing)
 		notice("no %sGPU has the event %s; 'gpu-pmu list' shows what each has",
 		       monitor->devices ? "chosen " : "", events[event].name);
@@ -404,25 +270,26 @@ static void check_wanted(const struct monitor *monitor)
 void monitor_start(struct monitor *monitor)
 {
 	const struct partition *failed = NULL;
+	struct interval unused;
 	bool counting = false;
 	struct partition *part;
 
-	monitor_update(monitor);
+	monitor_find(monitor);
+	follow_scan(monitor);
 	for_each_partition(part, monitor) {
-		counting |= part->group.size;
+		counting |= part->counting != 0;
 		if (part->error)
 			failed = part;
 	}
 	if (!counting && failed)
-		die("cannot count on %s: %s", failed->pmu.name, strerror(failed->error));
+		die("cannot count on %s: %s", failed->name, strerror(failed->error));
 	if (!counting)
 		die(NO_PMU);
 	check_wanted(monitor);
 
 	/* Opening takes a while. This way all partitions begin together. */
 	for_each_partition(part, monitor) {
-		if (part->group.size && !take_baseline(part))
-			open_group(monitor, part);
+		read_partition(monitor, part, &unused);
 		report_error(monitor, part);
 	}
 	monitor->started = true;

@@ -3,104 +3,49 @@
 #ifndef MONITOR_H
 #define MONITOR_H
 
-#include "system/perf.h"
+#include "model/partition.h"
+
+#define NO_PMU		"no GPU has a PMU; 'gpu-pmu doctor' says why"
+#define NO_PERMISSION	"no permission to count GPU events"
 
 /**
- * struct group - a partition's open events, which one read() gives together
- * @size: how many there are; the first leads
- * @fd: their descriptors
- * @event: what each counts
- * @count: what each gave at the last read
- * @left_out_ns: what each one's time_running lacked when it was last read
- * @enabled_ns: perf's clock at the last read
- * @read_at: the monotonic clock as that read began, or 0
- * @fastest_ns: the shortest time that a read has taken, or 0
- * @open: the set of these events
- * @baselined: those that have been read
- * @marked: those whose own times showed a new mark just after that read
- * @cpu: the CPU that owned the PMU's events just after that read
- * @unsettled: a move to another CPU may spoil the interval that began with that read
- */
-struct group {
-	unsigned int size;
-	int fd[MAX_EVENTS];
-	enum event event[MAX_EVENTS];
-	uint64_t count[MAX_EVENTS];
-	uint64_t left_out_ns[MAX_EVENTS];
-	uint64_t enabled_ns;
-	uint64_t read_at;
-	uint64_t fastest_ns;
-	uint64_t open;
-	uint64_t baselined;
-	uint64_t marked;
-	int cpu;
-	bool unsettled;
-};
-
-/**
- * struct interval - what happened between two reads
- * @begin: when the first read began, in nanoseconds of the monotonic clock
- * @end: when the second began
- * @latest: when the second returned. The kernel took its counts between @end and then.
- * @counted: the events that counted all the way; none if there was no interval
- * @doubtful: the events whose figures may be wrong
- * @count: their counts. An interval that had to be left out has one lost sample.
- */
-struct interval {
-	uint64_t begin;
-	uint64_t end;
-	uint64_t latest;
-	uint64_t counted;
-	uint64_t doubtful;
-	uint64_t count[MAX_EVENTS];
-};
-
-/**
- * struct partition - a partition, known by its device and number as in the kernel
- * @next: the next in order of appearance
- * @pmu: its description at the last scan that found it
- * @present: the last scan found it
- * @changed: that scan found another source, or other events
- * @group: its events
- * @error: the errno that keeps the group from opening, or 0
- * @no_slot: the events that wait for a counter slot
- * @last: the latest interval
- * @total: the sum of all intervals' counts
- * @total_ns: the sum of their lengths
- * @doubtful_ns: the part of that in which each event was doubtful
- * @priv: for the monitor's user
- */
-struct partition {
-	struct partition *next;
-	struct pmu pmu;
-	bool present;
-	bool changed;
-	struct group group;
-	int error;
-	uint64_t no_slot;
-	struct interval last;
-	uint64_t total[MAX_EVENTS];
-	uint64_t total_ns;
-	uint64_t doubtful_ns[MAX_EVENTS];
-	void *priv;
-};
-
-/**
- * struct monitor - all partitions
+ * struct monitor - all partitions. The caller sets the first four members.
  * @wanted: the events to count where they are offered, besides lost-samples; 0 for
  *	the default
- * @devices: the PMUs to count on, as for pmu_find_chosen()
+ * @devices: the partitions to count on, each by its name, its number or its GPU's name
+ * @nr_devices: how many such words there are; 0 chooses all
  * @quiet: the caller shows &partition.error and &partition.no_slot, so print no notice
+ * @found_any: a scan has found a partition, chosen or not
  * @started: monitor_start() has returned
  * @first: the list, which only grows
+ * @noted: the one that the scan under way found last
  */
 struct monitor {
 	uint64_t wanted;
-	char * const *devices;
+	char **devices;
+	size_t nr_devices;
 	bool quiet;
+	bool found_any;
 	bool started;
 	struct partition *first;
+	struct partition *noted;
 };
+
+/**
+ * struct reader - a way to count on a partition
+ * @open: starts the monitor's events, or those that are still missing, and sets
+ *	&partition.counting. Returns 0, or an errno after which @close is called.
+ * @read: ends an interval. Returns false, and leaves it alone, if it has to be opened again.
+ * @close: stops, if it is counting, and clears &partition.counting
+ */
+struct reader {
+	int (*open)(const struct monitor *monitor, struct partition *part);
+	bool (*read)(struct partition *part, struct interval *interval);
+	void (*close)(struct partition *part);
+};
+
+/* The source left after the scan, and the next scan will show that. */
+#define source_left(error)	((error) == ENODEV || (error) == ENOENT)
 
 static inline struct partition *take_present(struct partition **rest)
 {
@@ -112,14 +57,20 @@ static inline struct partition *take_present(struct partition **rest)
 	return part;
 }
 
-/* Leaves out those whose PMU has gone. */
+/* Leaves out those that have gone. */
 #define for_each_partition(part, monitor) \
 	for (struct partition *__rest = (monitor)->first; ((part) = take_present(&__rest));)
 
 uint64_t monitor_events(const struct monitor *monitor);
+void monitor_scan(struct monitor *monitor);
+void monitor_find(struct monitor *monitor);
+void monitor_identify(const struct monitor *monitor);
 void monitor_start(struct monitor *monitor);
 void monitor_update(struct monitor *monitor);
 void monitor_read(struct monitor *monitor);
-double interval_figure(const struct interval *interval, enum event event);
+
+/* A reader's scan calls monitor_note() for each partition that it finds. */
+void pmus_scan(struct monitor *monitor);
+void monitor_note(struct monitor *monitor, struct partition *found);
 
 #endif

@@ -3,32 +3,12 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <sys/utsname.h>
-#include <unistd.h>
 
-#include "drivers/feeder.h"
 #include "measure/service.h"
 
-/* Returns a route, without a driver, for a module that has no alias to be found by. */
-struct route module_route(const char *module)
+static bool is_default(const struct feeder *feeder)
 {
-	struct route route = { .module = must(strdup(module)) };
-	char *directory, *file = format_text("/%s.ko", module);
-	struct utsname system;
-
-	uname(&system);
-	directory = format_text("/lib/modules/%s", system.release);
-	route.built_in = file_contains(directory, "modules.builtin", file);
-	free(directory);
-	free(file);
-	return route;
-}
-
-static bool is_default(const struct vendor *vendor)
-{
-	return !vendor->warning && (!vendor->is_needed || vendor->is_needed());
+	return feeder && !feeder->help && (!feeder->is_needed || feeder->is_needed());
 }
 
 /* Makes the feed module a default route of each driver that needs a feeder. */
@@ -38,22 +18,18 @@ void feeder_add_routes(struct routes *routes)
 	if (!routes->count)
 		return;
 
-	for (const struct vendor *const *vendor = vendors; *vendor; vendor++) {
-		if (!is_default(*vendor))
+	for_each_feeding_driver(driver) {
+		if (!is_default(driver->feeder))
 			continue;
 		routes->list = append(routes->list, &routes->count, sizeof(*routes->list));
 		routes->list[routes->count - 1] = module_route(FEED_MODULE);
-		routes->list[routes->count - 1].driver = must(strdup((*vendor)->driver));
+		routes->list[routes->count - 1].driver = must(strdup(driver->name));
 	}
 }
 
-static const struct vendor *vendor_of(const struct gpu *gpu)
+static const struct feeder *feeder_of(const struct gpu *gpu)
 {
-	const struct vendor *const *vendor = vendors;
-
-	while (*vendor && strcmp((*vendor)->driver, gpu->driver))
-		vendor++;
-	return *vendor;
+	return driver_named(gpu->driver)->feeder;
 }
 
 /* Whether the GPU's route is the feed module, and that is loaded. */
@@ -63,7 +39,7 @@ bool feeder_is_needed(const struct machine *machine, const struct gpu *gpu)
 
 	for_each_route(route, &machine->routes, gpu->driver) {
 		if (!strcmp(route->module, FEED_MODULE))
-			return vendor_of(gpu) && route_is_loaded(route);
+			return feeder_of(gpu) && route_is_loaded(route);
 	}
 	return false;
 }
@@ -71,59 +47,35 @@ bool feeder_is_needed(const struct machine *machine, const struct gpu *gpu)
 /* Returns the command that feeds a GPU only on request, or NULL. */
 char *feeder_on_request(const struct gpu *gpu)
 {
-	const struct vendor *vendor = vendor_of(gpu);
-
-	return vendor && vendor->warning ? format_text("gpu-pmu feed --%s", vendor->driver) : NULL;
-}
-
-/* Each open feed device holds a reference. Of a module that is built in, we cannot tell. */
-static bool feeder_is_running(void)
-{
-	char *references = read_text("/sys/module/" FEED_MODULE, "refcnt");
-	bool running = !references || strcmp(references, "0");
-
-	free(references);
-	return running;
-}
-
-static bool has_device(const struct vendor *vendor, const char *name)
-{
-	glob_t links;
-	bool found;
-
-	find_paths(&links, "/sys/bus/*/drivers/%s/%s", vendor->driver, name);
-	found = links.gl_pathc;
-	globfree(&links);
-	return found;
+	if (!feeder_of(gpu) || !feeder_of(gpu)->help)
+		return NULL;
+	return format_text("gpu-pmu feed --%s", gpu->driver);
 }
 
 /*
  * Whether an attached PMU lacks the counts of a feeder that its GPU gets by default.
  * This reads only sysfs, and wakes no GPU.
  */
-bool feeder_is_missing(const struct pmu *pmu)
+bool feeder_is_missing(const struct partition *part)
 {
-	for (const struct vendor *const *vendor = vendors; *vendor; vendor++) {
-		if (pmu_is(pmu, "detached") || !is_default(*vendor) ||
-		    !has_device(*vendor, pmu->device))
-			continue;
-		if ((*vendor)->own_event)
-			return !(pmu->offered & EVENT_BIT(event_find((*vendor)->own_event)));
-		return !feeder_is_running();
-	}
-	return false;
+	const struct feeder *feeder = feeder_of(part->gpu);
+
+	if (state_is(part, "detached") || !is_default(feeder))
+		return false;
+	if (feeder->own_event)
+		return !(part->source.offered & EVENT_BIT(event_find(feeder->own_event)));
+	/* Each open feed device holds a reference. Of a module that is built in, we cannot tell. */
+	return !read_number("/sys/module/" FEED_MODULE, "refcnt", 1);
 }
 
 /* Whether the GPU has a PMU, and none of its PMUs lacks a feeder. */
-bool is_fully_counted(const struct machine *machine, const struct gpu *gpu)
+static bool is_fully_counted(const struct gpu *gpu)
 {
-	struct pmu *pmu;
-
-	for_each_pmu(pmu, machine) {
-		if (counts_for(pmu, gpu) && feeder_is_missing(pmu))
+	for (const struct partition *part = gpu->first; part; part = part->next) {
+		if (counts_for(part, gpu) && feeder_is_missing(part))
 			return false;
 	}
-	return has_pmu(machine, gpu);
+	return has_pmu(gpu);
 }
 
 /*
@@ -135,10 +87,10 @@ struct diagnosis feeder_diagnose(const struct machine *machine, const struct gpu
 	struct diagnosis diagnosis = {};
 	struct fed_partitions found = {};
 
-	if (!vendor_of(gpu) || is_fully_counted(machine, gpu))
+	if (!feeder_of(gpu) || is_fully_counted(gpu))
 		return diagnosis;
 
-	diagnosis.cause = vendor_of(gpu)->describe(gpu->path, &found);
+	diagnosis.cause = feeder_of(gpu)->describe(gpu->path, &found);
 	free(found.list);
 	if (diagnosis.cause)
 		return diagnosis;
@@ -153,40 +105,4 @@ struct diagnosis feeder_diagnose(const struct machine *machine, const struct gpu
 		diagnosis.advice[0] =
 			"there is no systemd: have your init system keep 'gpu-pmu feed' running as root";
 	return diagnosis;
-}
-
-bool systemd_is_running(void)
-{
-	return file_exists("/run/systemd", "system");
-}
-
-/* Waits until the feeder has described the GPUs. Returns systemctl's complaint, or NULL. */
-char *service_start(void)
-{
-	FILE *output = must(popen("systemctl start " FEED_SERVICE " 2>&1", "re"));
-	char first[256] = "systemctl failed", rest[256];
-
-	if (fgets(first, sizeof(first), output))
-		first[strcspn(first, "\n")] = '\0';
-	while (fgets(rest, sizeof(rest), output))
-		;
-	return pclose(output) ? printable(first) : NULL;
-}
-
-/* The protocol of sd_notify(3), which is not worth a library. */
-void service_say_ready(void)
-{
-	const char *path = getenv("NOTIFY_SOCKET"), message[] = "READY=1";
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int manager;
-
-	if (!path)
-		return;
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
-	if (*path == '@')
-		*address.sun_path = '\0';
-	manager = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	sendto(manager, message, strlen(message), 0, (struct sockaddr *)&address,
-	       offsetof(struct sockaddr_un, sun_path) + strnlen(path, sizeof(address.sun_path)));
-	close(manager);
 }

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <linux/gpu_pmu_task.h>
-#include <linux/perf_event.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +19,7 @@
 #include "measure/tasks.h"
 #include "system/cgroups.h"
 #include "system/offline.h"
+#include "system/perf.h"
 #include "system/ring.h"
 
 #define SAMPLE_FIELDS	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
@@ -54,24 +54,19 @@ struct tap {
 struct stream {
 	struct stream *next;
 	struct partition *part;
-	struct task_state state;
 	struct tap taps[];
 };
 
 /* Returns perf's number for the partition's gpu_task PMU, or -1 if it has none. */
-int task_pmu_type(const struct pmu *pmu)
+static int task_pmu_type(const struct partition *part)
 {
-	char *name = task_pmu_name(pmu);
-	int type = pmu_read_number(&(struct pmu){ .name = name }, "type", -1);
-
-	free(name);
-	return type;
+	return part->task_pmu ? pmu_read_number(part->task_pmu, "type", -1) : -1;
 }
 
 /* Counts from @pid's next exec on. Returns 0, also if there is no gpu_task PMU, or an errno. */
-int task_counter_open(struct task_counter *counter, const struct pmu *pmu, int pid)
+int task_counter_open(struct task_counter *counter, const struct partition *part, int pid)
 {
-	int type = task_pmu_type(pmu);
+	int type = task_pmu_type(part);
 	struct perf_event_attr attr = {
 		.type = type,
 		.config = GPU_TASK_BUSY,
@@ -244,8 +239,8 @@ static bool check_tap(struct stream *stream, struct tap *tap)
 
 	if (read(tap->busy_fd, &group, sizeof(group)) != sizeof(group))
 		return false;
-	stream->state.lost |= group.ring_full + group.dropped != tap->losses ||
-			      group.enabled_ns - group.running_ns != tap->left_out_ns;
+	stream->part->tasks.lost |= group.ring_full + group.dropped != tap->losses ||
+				    group.enabled_ns - group.running_ns != tap->left_out_ns;
 	tap->losses = group.ring_full + group.dropped;
 	tap->left_out_ns = group.enabled_ns - group.running_ns;
 	return true;
@@ -262,7 +257,7 @@ static void check_cpu(struct tasks *tasks, int cpu)
 	if (intact)
 		return;
 	for (struct stream *stream = tasks->streams; stream; stream = stream->next)
-		stream->state.lost |= stream->state.recording;
+		stream->part->tasks.lost |= stream->part->tasks.recording;
 	close_ring(tasks, cpu);
 }
 
@@ -280,7 +275,7 @@ static int open_taps(struct tasks *tasks, struct stream *stream, int type)
 		if (error && error != ENODEV)
 			return error;
 		/* Jobs may have been submitted on this CPU before now. */
-		stream->state.lost |= !error;
+		stream->part->tasks.lost |= !error;
 	}
 	return 0;
 }
@@ -288,21 +283,21 @@ static int open_taps(struct tasks *tasks, struct stream *stream, int type)
 /* A partition that the monitor has let go is let go here too, so that modules can unload. */
 static void follow_partition(struct tasks *tasks, struct stream *stream)
 {
-	const struct partition *part = stream->part;
-	int type = part->present && part->group.size ? task_pmu_type(&part->pmu) : -1;
+	struct partition *part = stream->part;
+	int type = part->present && part->counting ? task_pmu_type(part) : -1;
 	bool recording = false;
 
-	stream->state.error = type < 0 ? 0 : open_taps(tasks, stream, type);
+	part->tasks.error = type < 0 ? 0 : open_taps(tasks, stream, type);
 	for (int cpu = 0; cpu < tasks->nr_cpus; cpu++) {
-		if (type < 0 || stream->state.error)
+		if (type < 0 || part->tasks.error)
 			close_tap(&stream->taps[cpu]);
 		recording |= stream->taps[cpu].id != 0;
 	}
 	if (recording)
-		stream->state.lost |= task_pmu_misses_more(&part->pmu);
+		part->tasks.lost |= task_pmu_misses_more(part);
 	else
-		stream->state.lost = stream->state.recording;
-	stream->state.recording = recording;
+		part->tasks.lost = part->tasks.recording;
+	part->tasks.recording = recording;
 }
 
 /* The monitor's list only grows at its end, so ours keeps step with it. */
@@ -315,7 +310,7 @@ static void add_streams(struct tasks *tasks, const struct monitor *monitor)
 			*link = must(calloc(1, sizeof(**link) +
 					    tasks->nr_cpus * sizeof(struct tap)));
 		(*link)->part = part;
-		(*link)->state.lost = false;
+		part->tasks.lost = false;
 		link = &(*link)->next;
 	}
 }
@@ -342,11 +337,11 @@ void tasks_update(struct tasks *tasks, const struct monitor *monitor)
 	for (int cpu = 0; cpu < tasks->nr_cpus; cpu++)
 		check_cpu(tasks, cpu);
 	for (struct stream *stream = tasks->streams; stream; stream = stream->next) {
-		was_idle &= !stream->state.recording;
-		stream->state.lost |= missed_cpu;
+		was_idle &= !stream->part->tasks.recording;
+		stream->part->tasks.lost |= missed_cpu;
 		follow_partition(tasks, stream);
-		idle &= !stream->state.recording;
-		stream->state.lost &= !first;
+		idle &= !stream->part->tasks.recording;
+		stream->part->tasks.lost &= !first;
 	}
 
 	for (int cpu = 0; idle && cpu < tasks->nr_cpus; cpu++)
@@ -354,13 +349,4 @@ void tasks_update(struct tasks *tasks, const struct monitor *monitor)
 	/* The rings report cgroups from now on. These are the ones from before. */
 	if (was_idle && !idle)
 		cgroups_scan();
-}
-
-struct task_state tasks_state(const struct tasks *tasks, const struct partition *part)
-{
-	const struct stream *stream = tasks->streams;
-
-	while (stream && stream->part != part)
-		stream = stream->next;
-	return stream ? stream->state : (struct task_state){};
 }

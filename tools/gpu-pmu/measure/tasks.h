@@ -26,18 +26,6 @@ struct task_sample {
 };
 
 /**
- * struct task_state - a partition's recording, as of the last tasks_update()
- * @recording: its samples are being taken
- * @lost: some may be missing from the interval that this update ended
- * @error: the errno that keeps its gpu_task PMU from recording, or 0, also if it has none
- */
-struct task_state {
-	bool recording;
-	bool lost;
-	int error;
-};
-
-/**
  * struct tasks - the recording of all partitions. The caller sets the first two members.
  * @take: is given each sample, in no particular order
  * @context: is passed to @take
@@ -63,13 +51,11 @@ struct task_counter {
 	int lost_fd;
 };
 
-int task_counter_open(struct task_counter *counter, const struct pmu *pmu, int pid);
+int task_counter_open(struct task_counter *counter, const struct partition *part, int pid);
 double task_counter_read(const struct task_counter *counter, bool *doubtful);
 void task_counter_close(const struct task_counter *counter);
 
-int task_pmu_type(const struct pmu *pmu);
 void tasks_update(struct tasks *tasks, const struct monitor *monitor);
 void tasks_drain(struct tasks *tasks);
-struct task_state tasks_state(const struct tasks *tasks, const struct partition *part);
 
 #endif

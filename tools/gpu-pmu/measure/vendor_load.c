@@ -7,14 +7,10 @@
  */
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
-#include "base/ticker.h"
-#include "drivers/amd/sysfs.h"
-#include "drivers/nvidia/nvml.h"
-#include "measure/machine.h"
 #include "measure/vendor_load.h"
+#include "system/perf.h"
 
 #define POLL_NS		(NSEC_PER_SEC / 50)
 #define MIN_DURATION_NS	(4 * NSEC_PER_SEC)
@@ -29,21 +25,23 @@ struct tally {
 	double theirs;
 };
 
-/* amdgpu's source depends on whether events are open, so the last scan's will not do. */
-static bool has_label(const struct monitor *monitor, const struct gpu *gpu, const char *attribute,
-		      const char *text)
+/* A PMU's source can depend on whether events are open, so the last scan's will not do. */
+static bool is_fed(struct vendor_load *load, const struct gpu *gpu)
 {
-	struct partition *part;
-	bool found = false;
+	bool fed = false;
 
-	for_each_partition(part, monitor) {
-		char *directory = format_text(PMU_DIRECTORY "/%s", part->pmu.name);
+	for (const struct partition *part = gpu->first; part; part = part->next) {
+		char *directory = format_text(PMU_DIRECTORY "/%s", part->name);
+		char *source = part->gpu == gpu ? read_text(directory, "source") : NULL;
 
-		found |= !strcmp(part->pmu.device, gpu->name) &&
-			 file_contains(directory, attribute, text);
+		if (source && is_fed_source(gpu, source)) {
+			load->is_our_origin |= file_contains(directory, "method", "sampled");
+			fed = true;
+		}
+		free(source);
 		free(directory);
 	}
-	return found;
+	return fed;
 }
 
 static uint64_t read_ours(struct monitor *monitor, const struct gpu *gpu, bool *lost)
@@ -53,7 +51,7 @@ static uint64_t read_ours(struct monitor *monitor, const struct gpu *gpu, bool *
 
 	monitor_read(monitor);
 	for_each_partition(part, monitor) {
-		if (!counts_for(&part->pmu, gpu))
+		if (!counts_for(part, gpu))
 			continue;
 		busy_ns += part->last.count[EVENT_RENDER];
 		*lost |= !part->last.counted || (part->last.count[EVENT_LOST] &&
@@ -62,21 +60,8 @@ static uint64_t read_ours(struct monitor *monitor, const struct gpu *gpu, bool *
 	return busy_ns;
 }
 
-static char *read_nvml(struct nvml *nvml, const struct gpu *gpu, unsigned int *percent)
-{
-	struct nvml_utilization utilization = {};
-	char *failure = nvml_open(nvml, gpu->name);
-	int status = failure ? 0 : nvml->call.utilization(nvml->device, &utilization);
-
-	*percent = utilization.gpu;
-	if (status == NVML_ERROR_NOT_SUPPORTED)
-		return format_text("NVML gives no utilization to compare with, as under MIG");
-	return failure ?: nvml_failure(nvml, status, "give the utilization");
-}
-
-/* Returns the tally at the last step. @nvml is NULL for amdgpu. */
-static struct tally follow(struct vendor_load *load, struct monitor *monitor, const struct gpu *gpu,
-			   struct nvml *nvml)
+/* Returns the tally at the last step. */
+static struct tally follow(struct vendor_load *load, struct monitor *monitor, struct gpu *gpu)
 {
 	uint64_t now = monotonic_ns(), end = now + load->seconds * NSEC_PER_SEC;
 	uint64_t stepped_at = 0, first_gap = 0, last_gap = 0;
@@ -94,8 +79,7 @@ static struct tally follow(struct vendor_load *load, struct monitor *monitor, co
 		now = monotonic_ns();
 		if (stepped_at && now - stepped_at < LONGEST_STEP_NS &&
 		    !gpu_is_suspended(gpu->path))
-			load->excuse = nvml ? read_nvml(nvml, gpu, &percent) :
-					      amdgpu_read_load(gpu->path, &percent);
+			load->excuse = driver_read_load(gpu, &percent);
 		if (stepped_at) {
 			running.elapsed += now - before;
 			running.ours += busy_ns;
@@ -115,24 +99,21 @@ static struct tally follow(struct vendor_load *load, struct monitor *monitor, co
 }
 
 /* Returns false, at once, for a GPU whose busy time does not come from its vendor's interface. */
-bool vendor_load_measure(struct vendor_load *load, struct monitor *monitor, const struct gpu *gpu,
+bool vendor_load_measure(struct vendor_load *load, struct monitor *monitor, struct gpu *gpu,
 			 uint64_t duration_ns)
 {
-	bool nvidia = has_label(monitor, gpu, "source", NVML_SOURCE);
-	struct nvml nvml = {};
 	struct tally tally;
 
-	if (!nvidia && !has_label(monitor, gpu, "source", AMDGPU_SOURCE))
-		return false;
-
 	*load = (struct vendor_load) {
-		.vendor = nvidia ? "NVML" : "firmware",
-		.is_our_origin = has_label(monitor, gpu, "method", "sampled"),
+		.vendor = vendor_of(gpu)->load_origin,
 		.seconds = (double)MAX(duration_ns, MIN_DURATION_NS) / NSEC_PER_SEC,
 	};
+	if (!load->vendor || !is_fed(load, gpu))
+		return false;
+
 	monitor_read(monitor);
-	tally = follow(load, monitor, gpu, nvidia ? &nvml : NULL);
-	nvml_close(&nvml);
+	tally = follow(load, monitor, gpu);
+	driver_let_go(gpu);
 
 	if (tally.elapsed) {
 		load->ours = 100 * tally.ours / tally.elapsed;

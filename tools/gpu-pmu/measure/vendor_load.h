@@ -3,7 +3,7 @@
 #ifndef VENDOR_LOAD_H
 #define VENDOR_LOAD_H
 
-#include "drivers/discover.h"
+#include "drivers/driver.h"
 #include "measure/monitor.h"
 
 /**
@@ -28,7 +28,7 @@ struct vendor_load {
 	char *excuse;
 };
 
-bool vendor_load_measure(struct vendor_load *load, struct monitor *monitor, const struct gpu *gpu,
+bool vendor_load_measure(struct vendor_load *load, struct monitor *monitor, struct gpu *gpu,
 			 uint64_t duration_ns);
 
 #endif

@@ -2,23 +2,21 @@
 /* The thread that feeds one GPU's partitions. */
 
 #include <errno.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/ticker.h"
 #include "measure/turn.h"
 #include "measure/worker.h"
 
 #define MAX_FEEDS	(GPU_PMU_FEED_MAX_PARTITION + 1)
 
 struct worker {
-	const struct vendor *vendor;
+	const struct driver *driver;
 	char *path;
-	bool print;
+	const struct sink *sink;
 	int socket;
 	/* Until the first description has been registered. */
 	struct turn *turn;
@@ -28,46 +26,35 @@ struct worker {
 	char *last_failure;
 };
 
-/* Returns the last part of where a link leads, or "". */
-static char *link_name(const char *directory, const char *name)
+bool is_bound(const struct driver *driver, const char *path)
 {
-	char *link = format_text("%s/%s", directory, name), target[PATH_MAX] = "";
+	char *directory = resolve_link(path, "driver");
+	bool bound = directory && !strcmp(basename(directory), driver->name);
 
-	if (readlink(link, target, sizeof(target) - 1) < 0)
-		*target = '\0';
-	free(link);
-	return must(strdup(basename(target)));
-}
-
-bool is_bound(const struct vendor *vendor, const char *path)
-{
-	char *driver = link_name(path, "driver");
-	bool bound = !strcmp(driver, vendor->driver);
-
-	free(driver);
+	free(directory);
 	return bound;
 }
 
 static void name_partition(const struct worker *worker, struct fed_partition *partition)
 {
 	struct gpu_pmu_feed_description *description = &partition->description;
-	char *bus = link_name(worker->path, "subsystem");
+	char *bus = resolve_link(worker->path, "subsystem");
 
 	partition->path = worker->path;
 	description->type = GPU_PMU_FEED_DESCRIPTION;
-	snprintf(description->bus, sizeof(description->bus), "%s", bus);
+	snprintf(description->bus, sizeof(description->bus), "%s", bus ? basename(bus) : "");
 	snprintf(description->device, sizeof(description->device), "%s", basename(worker->path));
-	snprintf(description->name, sizeof(description->name), "%s", worker->vendor->name);
+	snprintf(description->name, sizeof(description->name), "%s", worker->driver->feeder->name);
 	free(bus);
 }
 
 static void add_feed(struct worker *worker, const struct fed_partition *partition)
 {
-	struct feed feed = { .vendor = worker->vendor, .partition = *partition };
+	struct feed feed = { worker->driver->feeder, worker->sink, .partition = *partition };
 
 	if (worker->nr_feeds == MAX_FEEDS) {
 		notice("%s: it has more than %d partitions", basename(worker->path), MAX_FEEDS);
-	} else if (feed_open(&feed, worker->print)) {
+	} else if (feed_open(&feed)) {
 		worker->feeds = append(worker->feeds, &worker->nr_feeds, sizeof(feed));
 		worker->feeds[worker->nr_feeds - 1] = feed;
 	} else {
@@ -102,8 +89,8 @@ static void describe_gpu(struct worker *worker)
 	struct fed_partitions found = {};
 	char *failure = NULL;
 
-	if (is_bound(worker->vendor, worker->path))
-		failure = worker->vendor->describe(worker->path, &found);
+	if (is_bound(worker->driver, worker->path))
+		failure = worker->driver->feeder->describe(worker->path, &found);
 	worker->describe_at = found.again_ns ? monotonic_ns() + found.again_ns : NEVER;
 	log_failure(worker->path, &worker->last_failure, failure);
 	if (!failure) {
@@ -127,7 +114,7 @@ static void wait_for_work(const struct worker *worker, struct pollfd *inputs)
 	uint64_t due = worker->describe_at;
 
 	for (size_t i = 0; i < worker->nr_feeds; i++) {
-		inputs[i] = (struct pollfd){ .fd = worker->feeds[i].device, .events = POLLIN };
+		inputs[i] = (struct pollfd){ .fd = worker->feeds[i].requests, .events = POLLIN };
 		if (worker->feeds[i].due < due)
 			due = worker->feeds[i].due;
 	}
@@ -189,7 +176,7 @@ static void *run_worker(void *argument)
 	return NULL;
 }
 
-int worker_start(const struct vendor *vendor, const char *path, bool print)
+int worker_start(const struct driver *driver, const char *path, const struct sink *sink)
 {
 	struct worker *worker = must(malloc(sizeof(*worker)));
 	pthread_t thread;
@@ -198,9 +185,9 @@ int worker_start(const struct vendor *vendor, const char *path, bool print)
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		die("cannot make a socket: %s", strerror(errno));
 	*worker = (struct worker) {
-		.vendor = vendor,
+		.driver = driver,
 		.path = must(strdup(path)),
-		.print = print,
+		.sink = sink,
 		.socket = ends[1],
 		.turn = turn_take(),
 	};
@@ -210,13 +197,4 @@ int worker_start(const struct vendor *vendor, const char *path, bool print)
 		die("cannot start a thread: %s", strerror(error));
 	pthread_detach(thread);
 	return ends[0];
-}
-
-/* Like poll(), but until a monotonic time, which may be NEVER. Returns false at that time. */
-bool poll_until(struct pollfd *inputs, size_t count, uint64_t deadline)
-{
-	uint64_t now = monotonic_ns(), left = deadline > now ? deadline - now : 0;
-	struct timespec timeout = { left / NSEC_PER_SEC, left % NSEC_PER_SEC };
-
-	return ppoll(inputs, count, deadline == NEVER ? NULL : &timeout, NULL);
 }

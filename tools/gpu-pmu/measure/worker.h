@@ -3,8 +3,7 @@
 #ifndef WORKER_H
 #define WORKER_H
 
-#include <poll.h>
-
+#include "drivers/driver.h"
 #include "measure/feed.h"
 
 /*
@@ -16,9 +15,8 @@
  * Any byte sent to it has the GPU described again. Once the socket is shut for writing,
  * the thread lets go of the GPU, closes its own end, and ends.
  */
-int worker_start(const struct vendor *vendor, const char *path, bool print);
+int worker_start(const struct driver *driver, const char *path, const struct sink *sink);
 
-bool is_bound(const struct vendor *vendor, const char *path);
-bool poll_until(struct pollfd *inputs, size_t count, uint64_t deadline);
+bool is_bound(const struct driver *driver, const char *path);
 
 #endif

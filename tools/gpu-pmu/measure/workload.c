@@ -155,7 +155,7 @@ static void take_cpu_time(void *context, uint32_t pid, uint64_t ns)
 
 static void take_gpu_time(void *context, const struct task_sample *sample)
 {
-	const struct recording *recording = sample->part->priv;
+	const struct recording *recording = sample->part->recording;
 	struct workload *workload = context;
 	struct account *account;
 	size_t i = 0;
@@ -219,8 +219,8 @@ void workload_check(struct workload *workload, const struct monitor *monitor)
 		add_gap(workload, (struct gap){ first, workload->checked + 1 });
 
 	for (struct partition *part = monitor->first; part; part = part->next) {
-		struct task_state state = tasks_state(&workload->tasks, part);
-		struct recording *recording = part->priv;
+		struct task_state state = part->tasks;
+		struct recording *recording = part->recording;
 
 		if (recording && (state.recording || state.lost))
 			track_add(&recording->process_losses, workload->times[first],
@@ -249,9 +249,9 @@ struct workload *workload_start(const struct monitor *monitor, const struct chil
 		notice("cannot record the CPUs: %s", strerror(error));
 	tasks_update(&workload->tasks, monitor);
 	for_each_partition(part, monitor) {
-		error = tasks_state(&workload->tasks, part).error;
+		error = part->tasks.error;
 		if (error)
-			notice("cannot record the processes on %s: %s", part->pmu.name,
+			notice("cannot record the processes on %s: %s", part->name,
 			       strerror(error));
 	}
 
@@ -338,9 +338,10 @@ static struct track gpu_track(const struct workload *workload, const struct amou
 	return track;
 }
 
-static struct process make_process(const struct workload *workload, const struct account *account)
+static struct process_tracks make_process(const struct workload *workload,
+					  const struct account *account)
 {
-	struct process process = {
+	struct process_tracks process = {
 		.pid = account->pid,
 		.name = printable(account->name),
 		.gpus = must(calloc(account->nr_gpus + 1, sizeof(*process.gpus))),

@@ -10,7 +10,6 @@
 
 struct workload;
 
-/* Each partition's @priv must point to its &struct recording, or be NULL. */
 struct workload *workload_start(const struct monitor *monitor, const struct child *child);
 void workload_watch(const struct workload *workload, struct ticker *ticker);
 void workload_drain(struct workload *workload);

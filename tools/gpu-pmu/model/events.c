@@ -8,29 +8,52 @@
 
 #define NAME_LETTERS	"abcdefghijklmnopqrstuvwxyz0123456789-_"
 
-#define FIXED(name, label, unit)	{ name, label, unit, false }
+#define EVENT(number, name, label, unit)	{ name, label, UNIT_##unit, false, GPU_PMU_##number }
+#define BUSY(number, label)			EVENT(number##_BUSY, label "-busy", label, PERCENT)
+#define BUS(number, label)			EVENT(number, label "-bytes", label, BYTE_RATE)
 
 unsigned int nr_events = NR_FIXED_EVENTS;
 struct event_info events[MAX_EVENTS] = {
-	[EVENT_RENDER] = FIXED("render-group-busy", "render-group", UNIT_PERCENT),
-	[EVENT_GEOMETRY] = FIXED("geometry-busy", "geometry", UNIT_PERCENT),
-	[EVENT_FRAGMENT] = FIXED("fragment-busy", "fragment", UNIT_PERCENT),
-	[EVENT_COMPUTE] = FIXED("compute-busy", "compute", UNIT_PERCENT),
-	[EVENT_COPY] = FIXED("copy-group-busy", "copy-group", UNIT_PERCENT),
-	[EVENT_MEDIA] = FIXED("media-group-busy", "media-group", UNIT_PERCENT),
-	[EVENT_ANY] = FIXED("any-engine-group-busy", "any-engine-group", UNIT_PERCENT),
-	[EVENT_MEMORY_READ] = FIXED("memory-read-bytes", "memory-read", UNIT_BYTE_RATE),
-	[EVENT_MEMORY_WRITE] = FIXED("memory-write-bytes", "memory-write", UNIT_BYTE_RATE),
-	[EVENT_TEXTURE_READ] = FIXED("texture-read-bytes", "texture-read", UNIT_BYTE_RATE),
-	[EVENT_LOAD_STORE_READ] = FIXED("load-store-read-bytes", "load-store-read", UNIT_BYTE_RATE),
-	[EVENT_LOAD_STORE_WRITE] = FIXED("load-store-write-bytes", "load-store-write",
-					 UNIT_BYTE_RATE),
-	[EVENT_TILE_WRITE] = FIXED("tile-write-bytes", "tile-write", UNIT_BYTE_RATE),
-	[EVENT_INTERRUPTS] = FIXED("interrupts", "interrupts", UNIT_RATE),
-	[EVENT_SUSPENDED] = FIXED("suspended-time", "suspended", UNIT_PERCENT),
-	[EVENT_RESETS] = FIXED("resets", "resets", UNIT_COUNT),
-	[EVENT_LOST] = FIXED("lost-samples", "lost-samples", UNIT_COUNT),
+	[EVENT_RENDER]		 = BUSY(RENDER, "render-group"),
+	[EVENT_GEOMETRY]	 = BUSY(GEOMETRY, "geometry"),
+	[EVENT_FRAGMENT]	 = BUSY(FRAGMENT, "fragment"),
+	[EVENT_COMPUTE]		 = BUSY(COMPUTE, "compute"),
+	[EVENT_COPY]		 = BUSY(COPY, "copy-group"),
+	[EVENT_MEDIA]		 = BUSY(MEDIA, "media-group"),
+	[EVENT_ANY]		 = BUSY(ANY, "any-engine-group"),
+	[EVENT_MEMORY_READ]	 = BUS(MEMORY_READ, "memory-read"),
+	[EVENT_MEMORY_WRITE]	 = BUS(MEMORY_WRITE, "memory-write"),
+	[EVENT_TEXTURE_READ]	 = BUS(TEXTURE_READ, "texture-read"),
+	[EVENT_LOAD_STORE_READ]	 = BUS(LOAD_STORE_READ, "load-store-read"),
+	[EVENT_LOAD_STORE_WRITE] = BUS(LOAD_STORE_WRITE, "load-store-write"),
+	[EVENT_TILE_WRITE]	 = BUS(TILE_WRITE, "tile-write"),
+	[EVENT_INTERRUPTS]	 = EVENT(INTERRUPTS, "interrupts", "interrupts", RATE),
+	[EVENT_SUSPENDED]	 = EVENT(SUSPENDED_TIME, "suspended-time", "suspended", PERCENT),
+	[EVENT_RESETS]		 = EVENT(RESETS, "resets", "resets", COUNT),
+	[EVENT_LOST]		 = EVENT(LOST_SAMPLES, "lost-samples", "lost-samples", COUNT),
 };
+
+/* The other events that a feeder can count. Without the modules, sysfs cannot name them. */
+static const struct event_info further_events[] = {
+	BUS(MEMORY, "memory"),
+	{}
+};
+
+/* Takes the kernel's number of an event that a feeder counts. Any thread may call it. */
+const struct event_info *event_numbered(enum gpu_pmu_event number)
+{
+	const struct event_info *info;
+
+	for (info = events; info < events + NR_FIXED_EVENTS; info++) {
+		if (info->number == number)
+			return info;
+	}
+	for (info = further_events; info->name; info++) {
+		if (info->number == number)
+			return info;
+	}
+	die("event %#x has no name", number);
+}
 
 /* Returns NO_EVENT for one that has not been met. */
 enum event event_find(const char *name)

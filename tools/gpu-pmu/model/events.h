@@ -3,6 +3,8 @@
 #ifndef EVENTS_H
 #define EVENTS_H
 
+#include <linux/gpu_pmu.h>
+
 #include "base/util.h"
 
 #define MAX_EVENTS	64
@@ -57,12 +59,14 @@ enum unit {
  * @label: its name beside a figure
  * @unit: the figure's unit
  * @raw: it repeats another event in the hardware's own unit
+ * @number: the kernel's number for it, or 0 if it was found in sysfs
  */
 struct event_info {
 	const char *name;
 	const char *label;
 	enum unit unit;
 	bool raw;
+	enum gpu_pmu_event number;
 };
 
 struct figure_text {
@@ -72,6 +76,7 @@ struct figure_text {
 extern struct event_info events[MAX_EVENTS];
 extern unsigned int nr_events;
 
+const struct event_info *event_numbered(enum gpu_pmu_event number);
 enum event event_find(const char *name);
 enum event event_learn(const char *directory, const char *name);
 uint64_t default_events(void);

@@ -1,23 +1,56 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The device behind a PMU: its driver, and what it is called. */
+/* A GPU or NPU. There is one structure for each device name, which lasts as long as we do. */
 #ifndef GPU_H
 #define GPU_H
 
-#include "system/perf.h"
+#include "base/util.h"
 
-/**
- * struct model - a device; what is not known is NULL
- * @path: its directory in sysfs
- * @driver: its driver, in printable UTF-8
- * @name: its name in the list of PCI ids, or else its first "compatible" string in the
- *	device tree, in printable UTF-8
- */
-struct model {
-	char *path;
-	char *driver;
-	char *name;
+enum sensor {
+	SENSOR_HERTZ,
+	SENSOR_CELSIUS,
+	SENSOR_WATTS,
+	SENSOR_BYTES_USED,
+	SENSOR_BYTES_TOTAL,
+	SENSOR_JOULES,
+	NR_SENSORS
 };
 
-const struct model *model_of(const struct pmu *pmu);
+/**
+ * struct gpu - a device. Text is printable UTF-8, and NULL where it is not known.
+ * @name: its name on its bus, as a PMU gives it
+ * @path: its directory in /sys/devices
+ * @driver: its driver's name
+ * @model: its name in the list of PCI ids, or its first "compatible" string
+ * @vendor_model: the name that its driver gives it
+ * @uevent: the file from which @driver and @model were taken
+ * @npu: it was found through a node that is known not to be a GPU's
+ * @first: its first partition that has a source, or failing that its first
+ * @worked: a partition was busy since its driver was last asked
+ * @half_watched: it may work without our knowing, as --events leaves engines out
+ * @recorded: a gpu_task PMU names the processes of a partition
+ * @asked_at: the monotonic clock when its driver was last asked, or 0
+ * @sensors: the readings of that time; NAN where there is none
+ * @inquiry: what drivers/ keeps from one time to the next
+ */
+struct gpu {
+	char *name;
+	char *path;
+	char *driver;
+	char *model;
+	char *vendor_model;
+	char *uevent;
+	bool npu;
+	struct partition *first;
+	bool worked;
+	bool half_watched;
+	bool recorded;
+	uint64_t asked_at;
+	double sensors[NR_SENSORS];
+	struct inquiry *inquiry;
+};
+
+struct gpu *gpu_named(const char *name);
+void gpu_forget_sensors(struct gpu *gpu);
+bool gpu_is_suspended(const char *path);
 
 #endif

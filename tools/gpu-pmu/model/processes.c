@@ -101,10 +101,11 @@ void processes_end_interval(struct processes *processes, uint64_t elapsed_ns)
 	}
 	free(processes->list);
 	tdestroy(processes->index, keep);
-	*processes = (struct processes) {
-		.list = processes->growing,
-		.count = processes->nr_growing,
-	};
+	processes->list = processes->growing;
+	processes->count = processes->nr_growing;
+	processes->growing = NULL;
+	processes->nr_growing = 0;
+	processes->index = NULL;
 
 	for (size_t i = 0; i < processes->count; i++) {
 		struct process *process = processes->list[i];

@@ -5,6 +5,9 @@
 
 #include "base/util.h"
 
+#define FROM_TASK_PMU	"gpu_task"
+#define FROM_FDINFO	"fdinfo"
+
 /**
  * struct process - one of them
  * @pid: its ID. 0 stands for all that are outside our PID namespace and have one @comm.
@@ -28,12 +31,15 @@ struct process {
 };
 
 /**
- * struct processes - a GPU's processes; all zero to begin with
+ * struct processes - a partition's processes; all zero to begin with
  * @list: those of the last interval, the busiest first
  * @count: their number
  * @growing: those of the interval under way
  * @nr_growing: their number
  * @index: a tree to find them by
+ * @origin: where @list comes from, or NULL if nothing can name the processes
+ * @doubtful: its shares may be wrong, and some processes may be missing
+ * @hidden: we may not look into every process
  */
 struct processes {
 	struct process **list;
@@ -41,6 +47,9 @@ struct processes {
 	struct process **growing;
 	size_t nr_growing;
 	void *index;
+	const char *origin;
+	bool doubtful;
+	bool hidden;
 };
 
 struct process *processes_add(struct processes *processes, uint32_t pid, const char *comm,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A recording, and the formats that it is written in. */
+/* A recording of figures over time. */
 #ifndef TIMELINE_H
 #define TIMELINE_H
 
@@ -41,14 +41,14 @@ struct recording {
 };
 
 /**
- * struct process - the user's command, or a process that had GPU time
+ * struct process_tracks - the user's command, or a process that had GPU time
  * @pid: its number, or 0 for all that have none in our PID namespace
  * @name: its name, in printable text
  * @cpu: its CPU time, in percent of one CPU
  * @gpus: its time on each partition that it used, in percent
  * @nr_gpus: how many those are
  */
-struct process {
+struct process_tracks {
 	uint32_t pid;
 	char *name;
 	struct track cpu;
@@ -73,7 +73,7 @@ struct timeline {
 	uint64_t end;
 	struct recording *first;
 	struct track cpu;
-	struct process *processes;
+	struct process_tracks *processes;
 	size_t nr_processes;
 };
 
@@ -84,7 +84,5 @@ static inline uint64_t track_end(const struct track *track)
 
 void track_add(struct track *track, uint64_t begin, uint64_t end, double figure);
 bool track_rises_above_zero(const struct track *track);
-void write_trace(FILE *file, const struct timeline *timeline);
-void write_svg(FILE *file, const struct timeline *timeline);
 
 #endif

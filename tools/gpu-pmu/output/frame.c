@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "measure/activity.h"
+#include "model/fields.h"
 #include "output/frame.h"
 #include "output/process_table.h"
 
@@ -18,8 +18,7 @@
 #define BRIEF_BAR_WIDTH	10
 #define MARKS_COLUMN	57
 /* A blank line, the table's heading, and its first rows. */
-#define ROSTER_ROWS	5
-#define GIBIBYTE	(1024 * 1024 * 1024)
+#define PROCESS_ROWS	5
 /* The least that prints as more than 100.0 %. */
 #define OVERFULL	100.05
 
@@ -54,15 +53,14 @@ void frame_remember(struct monitor *monitor)
 	enum event event;
 
 	for_each_partition(part, monitor) {
-		struct details *details = details_of(part);
-		struct history *history = details->history ?: must(calloc(1, sizeof(*history)));
+		struct history *history = part->history ?: must(calloc(1, sizeof(*history)));
 		unsigned int row = history->length++ % HISTORY;
 
 		history->doubtful[row] = part->last.doubtful;
 		/* Also for events that are yet to be met, which had no figure until then. */
 		for (event = 0; event < MAX_EVENTS; event++)
 			history->figure[row][event] = interval_figure(&part->last, event);
-		details->history = history;
+		part->history = history;
 	}
 }
 
@@ -114,11 +112,11 @@ static void draw_bar(const struct canvas *canvas, double percent, enum style sty
 		canvas->put(STYLE_PLAIN, "] ");
 }
 
-const char *figure_prefix(const struct pmu *pmu, enum event event)
+const char *figure_prefix(const struct partition *part, enum event event)
 {
-	if (!is_busy_event(event) || !pmu_caveat(pmu))
+	if (!is_busy_event(event) || !source_caveat(part))
 		return "";
-	return pmu_gives_upper_bound(pmu) ? "<=" : "~";
+	return source_gives_upper_bound(part) ? "<=" : "~";
 }
 
 static void draw_figure(const struct canvas *canvas, const struct partition *part, enum event event,
@@ -127,7 +125,7 @@ static void draw_figure(const struct canvas *canvas, const struct partition *par
 	struct figure_text text = figure_text(event, figure);
 
 	put_format(canvas, STYLE_TITLE, "%*s%s", MAX(FIGURE_WIDTH - (int)strlen(text.text), 0),
-		   figure_prefix(&part->pmu, event), text.text);
+		   figure_prefix(part, event), text.text);
 	canvas->put(STYLE_LOSS, part->last.doubtful & EVENT_BIT(event) ? "! " : "  ");
 }
 
@@ -135,7 +133,7 @@ static void draw_row(const struct canvas *canvas, const struct partition *part, 
 {
 	enum style style = is_busy_event(event) ? STYLE_LOAD : STYLE_TRAFFIC;
 	double figure = interval_figure(&part->last, event);
-	const struct history *history = details_of(part)->history;
+	const struct history *history = part->history;
 
 	put_format(canvas, STYLE_PLAIN, "  %-*s ", LABEL_WIDTH, events[event].label);
 	if (part->no_slot & EVENT_BIT(event)) {
@@ -160,52 +158,62 @@ static void draw_row(const struct canvas *canvas, const struct partition *part, 
 
 void frame_draw_heading(const struct canvas *canvas, const struct partition *part)
 {
-	const struct pmu *pmu = &part->pmu;
-
-	put_format(canvas, STYLE_TITLE, "%s  %s", pmu->name, pmu->device);
-	put_format(canvas, STYLE_PLAIN, "  partition %s  %s", pmu->partition, pmu->source);
-	if (!pmu_is(pmu, "active"))
-		put_format(canvas, STYLE_CAVEAT, "  [%s]", pmu->state);
-	if (pmu_caveat(pmu))
-		put_format(canvas, STYLE_CAVEAT, "  [%s]", pmu_caveat(pmu));
+	put_format(canvas, STYLE_TITLE, "%s  %s", part->name, part->gpu->name);
+	put_format(canvas, STYLE_PLAIN, "  partition %u  %s", part->number, part->source.name);
+	if (!state_is(part, "active"))
+		put_format(canvas, STYLE_CAVEAT, "  [%s]", part->source.state);
+	if (source_caveat(part))
+		put_format(canvas, STYLE_CAVEAT, "  [%s]", source_caveat(part));
 	if (part->last.count[EVENT_RESETS])
 		canvas->put(STYLE_LOSS, "  [reset]");
 	if (part->last.count[EVENT_LOST])
 		canvas->put(STYLE_LOSS, "  [lost samples]");
 	if (part->error)
 		put_format(canvas, STYLE_LOSS, "  [cannot count: %s]", strerror(part->error));
-	if (pmu_misses_work(pmu))
-		put_format(canvas, STYLE_CAVEAT, "  [unseen: %s]", pmu->unseen);
+	if (source_misses_work(part))
+		put_format(canvas, STYLE_CAVEAT, "  [unseen: %s]", part->source.unseen);
 	canvas->put(STYLE_PLAIN, "\n");
 }
 
+static void print_reading(FILE *file, const struct field *field, const struct gpu *gpu)
+{
+	double figure = field->reading(gpu) / field->screen.scale;
+	double total = field->screen.total ? field->screen.total(gpu) / field->screen.scale : 0;
+	int decimals = figure < 99.95 || field->screen.total ? field->screen.decimals : 0;
+	const char *unit = field->screen.unit;
+
+	if (isnan(figure) || isnan(total))
+		return;
+	fprintf(file, "  %.*f", decimals, figure);
+	if (field->screen.total)
+		fprintf(file, "/%.*f", decimals, total);
+	while ((*unit & 0x80) && !canvas_is_utf8())
+		unit++;
+	fprintf(file, " %s", unit);
+}
+
 /* Each reading begins with two spaces. */
-static char *describe_sensors(const double *value)
+static char *describe_readings(const struct gpu *gpu)
 {
 	char *text;
 	size_t size;
 	FILE *file = must(open_memstream(&text, &size));
 
-	if (!isnan(value[SENSOR_HERTZ]))
-		fprintf(file, "  %.0f MHz", value[SENSOR_HERTZ] / 1e6);
-	if (!isnan(value[SENSOR_CELSIUS]))
-		fprintf(file, "  %.0f %sC", value[SENSOR_CELSIUS], canvas_is_utf8() ? "°" : "");
-	if (!isnan(value[SENSOR_WATTS]))
-		fprintf(file, "  %.*f W", value[SENSOR_WATTS] < 99.95, value[SENSOR_WATTS]);
-	if (!isnan(value[SENSOR_BYTES_USED]) && !isnan(value[SENSOR_BYTES_TOTAL]))
-		fprintf(file, "  %.1f/%.1f GiB", value[SENSOR_BYTES_USED] / GIBIBYTE,
-			value[SENSOR_BYTES_TOTAL] / GIBIBYTE);
+	for_each_field(field) {
+		if (field->screen.unit)
+			print_reading(file, field, gpu);
+	}
 	fclose(file);
 	return must(text);
 }
 
 /* One line, in which the model's name gives way to the readings. */
-static void draw_device(const struct canvas *canvas, const struct device *device, const char *title)
+static void draw_device(const struct canvas *canvas, const struct gpu *gpu, const char *title)
 {
-	const struct model *model = device->model;
-	char *readings = describe_sensors(device->sensors.value);
-	char *name = format_text("  %s%s%s", model->driver ?: "no driver", model->name ? "  " : "",
-				 model->name ?: "");
+	const char *model = gpu->vendor_model ?: gpu->model;
+	char *name = format_text("  %s%s%s", gpu->driver ?: "no driver", model ? "  " : "",
+				 model ?: "");
+	char *readings = describe_readings(gpu);
 	int left = canvas->columns - 1;
 
 	left -= put_cut(canvas, STYLE_TITLE, title, left / 3);
@@ -218,17 +226,16 @@ static void draw_device(const struct canvas *canvas, const struct device *device
 
 static uint64_t shown_events(const struct partition *part)
 {
-	return (part->group.open | part->no_slot) & ~IN_HEADING;
+	return (part->counting | part->no_slot) & ~IN_HEADING;
 }
 
 static void draw_in_full(const struct canvas *canvas, const struct partition *part)
 {
-	const struct device *device = details_of(part)->device;
 	enum event event;
 
 	frame_draw_heading(canvas, part);
-	if (part == device->first && device->model->driver)
-		draw_device(canvas, device, "");
+	if (part == part->gpu->first && part->gpu->driver)
+		draw_device(canvas, part->gpu, "");
 	for_each_event(event, shown_events(part))
 		draw_row(canvas, part, event);
 }
@@ -239,7 +246,7 @@ static enum event main_load(const struct partition *part)
 	enum event event;
 
 	/* All of an NPU's work is compute, which says more than "any". */
-	if (!(part->pmu.offered & EVENT_BIT(EVENT_RENDER)) &&
+	if (!(part->source.offered & EVENT_BIT(EVENT_RENDER)) &&
 	    (part->last.counted & EVENT_BIT(EVENT_COMPUTE)))
 		return EVENT_COMPUTE;
 	if (part->last.counted & EVENT_BIT(EVENT_ANY))
@@ -272,17 +279,17 @@ static void draw_memory_traffic(const struct canvas *canvas, const struct interv
 static void draw_brief_marks(const struct canvas *canvas, const struct partition *part,
 			     enum event load)
 {
-	bool active = pmu_is(&part->pmu, "active");
+	bool active = state_is(part, "active");
 	bool unmarked_loss = load == NO_EVENT && part->last.count[EVENT_LOST];
 	char *marks = format_text("%s%s%s%s%s%s%s", part->error ? "[cannot count]" : "",
-				  active ? "" : "[", active ? "" : part->pmu.state,
+				  active ? "" : "[", active ? "" : part->source.state,
 				  active ? "" : "]", unmarked_loss ? "[lost]" : "",
 				  part->last.count[EVENT_RESETS] ? "[reset]" : "",
-				  pmu_misses_work(&part->pmu) ? "[unseen]" : "");
+				  source_misses_work(part) ? "[unseen]" : "");
 	int used = put_cut(canvas, STYLE_CAVEAT, marks, canvas->columns - 1 - MARKS_COLUMN);
 
 	if (load != NO_EVENT)
-		draw_history(canvas, details_of(part)->history, load, STYLE_LOAD,
+		draw_history(canvas, part->history, load, STYLE_LOAD,
 			     MARKS_COLUMN + used);
 	free(marks);
 }
@@ -292,7 +299,7 @@ static void draw_briefly(const struct canvas *canvas, const struct partition *pa
 	enum event load = main_load(part);
 
 	canvas->put(STYLE_PLAIN, "  ");
-	put_column(canvas, STYLE_PLAIN, part->pmu.name, strlen("gpu_pmu_255"));
+	put_column(canvas, STYLE_PLAIN, part->name, strlen("gpu_pmu_255"));
 	if (load == NO_EVENT) {
 		put_format(canvas, STYLE_PLAIN, "%*s", 7 + FIGURE_WIDTH + BRIEF_BAR_WIDTH + 5, "");
 	} else {
@@ -313,9 +320,9 @@ bool frame_fits(const struct monitor *monitor, int rows)
 {
 	struct partition *part;
 
-	rows -= roster_is_shown(monitor) ? ROSTER_ROWS : 0;
+	rows -= process_table_is_shown(monitor) ? PROCESS_ROWS : 0;
 	for_each_partition(part, monitor)
-		rows -= 2 + (part == details_of(part)->device->first) +
+		rows -= 2 + (part == part->gpu->first) +
 			__builtin_popcountll(shown_events(part));
 	return rows >= -1;
 }
@@ -323,26 +330,24 @@ bool frame_fits(const struct monitor *monitor, int rows)
 /* A @brief frame has a line for each device and one for each partition. */
 void frame_draw(const struct canvas *canvas, const struct monitor *monitor, bool brief)
 {
-	const struct device *previous = NULL;
+	const struct gpu *previous = NULL;
 	struct partition *part;
 
 	for_each_partition(part, monitor) {
-		const struct device *device = details_of(part)->device;
-
 		if (brief) {
-			if (device != previous)
-				draw_device(canvas, device, part->pmu.device);
+			if (part->gpu != previous)
+				draw_device(canvas, part->gpu, part->gpu->name);
 			draw_briefly(canvas, part);
 		} else {
 			canvas->put(STYLE_PLAIN, previous ? "\n" : "");
 			draw_in_full(canvas, part);
 		}
-		previous = device;
+		previous = part->gpu;
 	}
 	if (!previous)
 		canvas->put(STYLE_CAVEAT, "waiting for a GPU with a PMU\n");
-	if (roster_is_shown(monitor)) {
+	if (process_table_is_shown(monitor)) {
 		canvas->put(STYLE_PLAIN, "\n");
-		roster_draw(canvas, monitor);
+		process_table_draw(canvas, monitor);
 	}
 }

@@ -9,7 +9,7 @@
 /* These have a mark in a partition's heading, and no row. */
 #define IN_HEADING	(EVENT_BIT(EVENT_RESETS) | EVENT_BIT(EVENT_LOST))
 
-const char *figure_prefix(const struct pmu *pmu, enum event event);
+const char *figure_prefix(const struct partition *part, enum event event);
 void frame_draw_heading(const struct canvas *canvas, const struct partition *part);
 
 /* The monitor must be that of a &struct activity. */

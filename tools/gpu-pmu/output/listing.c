@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The indented lines of a name and a value that list and load print. */
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,44 +10,48 @@
 #define INDENT	12
 #define WIDTH	79
 
-void print_field(const char *name, const char *value)
+void print_line(const char *name, const char *value)
 {
 	printf("  %-*s %s\n", INDENT - 2, name, value);
 }
 
-static void print_events(const struct pmu *pmu)
+static int compare_names(const void *a, const void *b)
+{
+	return strverscmp(*(char * const *)a, *(char * const *)b);
+}
+
+static void print_events(uint64_t set)
 {
 	int column = printf("  %-*s", INDENT - 2, "events");
-	glob_t paths;
+	const char *names[MAX_EVENTS];
+	enum event event;
+	size_t count = 0;
 
-	if (!pmu->offered) {
-		puts(" none");
-		return;
-	}
-	find_paths(&paths, PMU_DIRECTORY "/%s/events/*", pmu->name);
-	for (size_t i = 0; i < paths.gl_pathc; i++) {
-		const char *name = basename(paths.gl_pathv[i]);
-
-		/* EVENT.unit is no event. */
-		if (strchr(name, '.'))
-			continue;
-		if (column + 1 + strlen(name) > WIDTH)
+	for_each_event(event, set)
+		names[count++] = events[event].name;
+	qsort(names, count, sizeof(*names), compare_names);
+	for (size_t i = 0; i < count; i++) {
+		if (column + 1 + strlen(names[i]) > WIDTH)
 			column = printf("\n%*s", INDENT, "") - 1;
-		column += printf(" %s", name);
+		column += printf(" %s", names[i]);
 	}
-	putchar('\n');
-	globfree(&paths);
+	puts(count ? "" : " none");
+}
+
+/* Prints a partition's number and source. */
+void print_source(const struct partition *part)
+{
+	printf("  %-*s %u\n", INDENT - 2, "partition", part->number);
+	print_line("source", part->source.name);
+	print_line("method", part->source.method);
 }
 
 /* Prints the PMU's events, and any limits that it declares. */
-void print_offer(const struct pmu *pmu)
+void print_offer(const struct partition *part)
 {
-	char *delay = format_text("%llu", pmu->delay_ns);
-
-	print_events(pmu);
-	if (pmu_misses_work(pmu))
-		print_field("unseen", pmu->unseen);
-	if (pmu->delay_ns)
-		print_field("delay_ns", delay);
-	free(delay);
+	print_events(part->source.offered);
+	if (source_misses_work(part))
+		print_line("unseen", part->source.unseen);
+	if (part->source.delay_ns)
+		printf("  %-*s %" PRIu64 "\n", INDENT - 2, "delay_ns", part->source.delay_ns);
 }

@@ -3,9 +3,10 @@
 #ifndef LISTING_H
 #define LISTING_H
 
-#include "system/perf.h"
+#include "model/partition.h"
 
-void print_field(const char *name, const char *value);
-void print_offer(const struct pmu *pmu);
+void print_line(const char *name, const char *value);
+void print_source(const struct partition *part);
+void print_offer(const struct partition *part);
 
 #endif

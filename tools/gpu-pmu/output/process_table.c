@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "measure/activity.h"
 #include "output/process_table.h"
 #include "system/cgroups.h"
 
@@ -21,42 +20,37 @@ struct row {
 	const struct process *process;
 };
 
-static const char *gpu_number(const struct partition *part)
+static bool is_from_fdinfo(const struct partition *part)
 {
-	return strrchr(part->pmu.name, '_') + 1;
+	return part->processes.origin && !strcmp(part->processes.origin, FROM_FDINFO);
 }
 
-static bool is_from_fdinfo(const struct details *details)
+static bool is_unnamed(const struct partition *part)
 {
-	return details->origin && !strcmp(details->origin, FROM_FDINFO);
+	return !part->processes.origin && !is_from_fdinfo(part->gpu->first);
 }
 
-static bool is_unnamed(const struct details *details)
+static bool is_hidden(const struct partition *part)
 {
-	return !details->origin && !is_from_fdinfo(details_of(details->device->first));
+	return part->processes.hidden;
 }
 
-static bool is_hidden(const struct details *details)
+static bool is_doubtful(const struct partition *part)
 {
-	return details->hidden;
-}
-
-static bool is_doubtful(const struct details *details)
-{
-	return details->doubtful;
+	return part->processes.doubtful;
 }
 
 static void draw_note(const struct canvas *canvas, const struct monitor *monitor,
-		      bool (*applies)(const struct details *details), enum style style,
+		      bool (*applies)(const struct partition *part), enum style style,
 		      const char *note)
 {
 	struct partition *part;
 	bool any = false;
 
 	for_each_partition(part, monitor) {
-		if (!applies(details_of(part)))
+		if (!applies(part))
 			continue;
-		put_format(canvas, style, "%s%s", any ? "," : "GPU ", gpu_number(part));
+		put_format(canvas, style, "%s%s", any ? "," : "GPU ", short_name(part));
 		any = true;
 	}
 	if (any)
@@ -68,13 +62,13 @@ static void draw_notes(const struct canvas *canvas, const struct monitor *monito
 	struct partition *part;
 
 	for_each_partition(part, monitor) {
-		if (details_of(part)->error)
+		if (part->tasks.error)
 			put_format(canvas, STYLE_LOSS,
 				   "GPU %s: cannot record its gpu_task PMU: %s\n",
-				   gpu_number(part), strerror(details_of(part)->error));
-		else if (task_pmu_misses_more(&part->pmu))
-			put_format(canvas, STYLE_CAVEAT, "GPU %s: [unseen: %s]\n", gpu_number(part),
-				   part->pmu.task_unseen);
+				   short_name(part), strerror(part->tasks.error));
+		else if (task_pmu_misses_more(part))
+			put_format(canvas, STYLE_CAVEAT, "GPU %s: [unseen: %s]\n", short_name(part),
+				   part->task_unseen);
 	}
 	draw_note(canvas, monitor, is_unnamed, STYLE_CAVEAT, "processes cannot be listed");
 	draw_note(canvas, monitor, is_from_fdinfo, STYLE_CAVEAT,
@@ -94,7 +88,7 @@ static void draw_process(const struct canvas *canvas, const struct row *row)
 	struct container container = cgroup_container(process->cgroup);
 	char *name = printable(process->comm);
 
-	put_format(canvas, STYLE_PLAIN, "%3s ", gpu_number(row->part));
+	put_format(canvas, STYLE_PLAIN, "%3s ", short_name(row->part));
 	if (process->pid)
 		put_format(canvas, STYLE_PLAIN, "%7u ", process->pid);
 	else
@@ -104,7 +98,7 @@ static void draw_process(const struct canvas *canvas, const struct row *row)
 		put_format(canvas, STYLE_PLAIN, "%8s", "-");
 	else
 		put_format(canvas, STYLE_TITLE, "%6.1f %%", process->percent);
-	canvas->put(STYLE_LOSS, details_of(row->part)->doubtful ? "! " : "  ");
+	canvas->put(STYLE_LOSS, row->part->processes.doubtful ? "! " : "  ");
 	put_column(canvas, STYLE_LOAD, name, NAME_WIDTH);
 	put_format(canvas, STYLE_TRAFFIC, "%-*.*s ", ID_WIDTH, ID_WIDTH,
 		   *container.id ? container.id : "-");
@@ -123,31 +117,29 @@ static int compare_rows(const void *a, const void *b)
 	const struct row *left = a, *right = b;
 
 	return process_compare_shares(left->process, right->process) ?:
-	       strverscmp(left->part->pmu.name, right->part->pmu.name);
+	       strverscmp(left->part->name, right->part->name);
 }
 
 /* Without any GPU that can name its processes, an empty table would claim that there are none. */
-bool roster_is_shown(const struct monitor *monitor)
+bool process_table_is_shown(const struct monitor *monitor)
 {
 	struct partition *part;
 
 	for_each_partition(part, monitor) {
-		const struct details *details = details_of(part);
-
-		if (details->origin || details->error || details->processes.count)
+		if (part->processes.origin || part->tasks.error || part->processes.count)
 			return true;
 	}
 	return false;
 }
 
-void roster_draw(const struct canvas *canvas, const struct monitor *monitor)
+void process_table_draw(const struct canvas *canvas, const struct monitor *monitor)
 {
 	struct partition *part;
 	struct row *rows = NULL;
 	size_t count = 0;
 
 	for_each_partition(part, monitor) {
-		const struct processes *processes = &details_of(part)->processes;
+		const struct processes *processes = &part->processes;
 
 		for (size_t i = 0; i < processes->count; i++) {
 			rows = append(rows, &count, sizeof(*rows));

@@ -6,7 +6,7 @@
 #include "measure/monitor.h"
 #include "output/canvas.h"
 
-bool roster_is_shown(const struct monitor *monitor);
-void roster_draw(const struct canvas *canvas, const struct monitor *monitor);
+bool process_table_is_shown(const struct monitor *monitor);
+void process_table_draw(const struct canvas *canvas, const struct monitor *monitor);
 
 #endif

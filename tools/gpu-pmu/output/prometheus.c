@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A monitor's totals in Prometheus's text format. */
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/ticker.h"
 #include "measure/cgroup_times.h"
-#include "model/gpu.h"
+#include "model/fields.h"
 #include "output/prometheus.h"
 
 enum family_id {
@@ -63,24 +64,24 @@ static void print_header(FILE *file, const char *name, const char *type, const c
 }
 
 /* To Prometheus, a label without a value is the same as none. */
-static void print_label(FILE *file, char separator, const char *name, const char *value)
+static void print_label(FILE *file, const char *name, const char *value)
 {
-	if (!value || (!*value && separator == ','))
+	if (!value || !*value)
 		return;
-	fprintf(file, "%c%s=\"", separator, name);
-	for (; *value; value++) {
-		if (*value == '"' || *value == '\\')
-			fputc('\\', file);
-		fputc(*value, file);
-	}
-	fputc('"', file);
+	fprintf(file, ",%s=", name);
+	print_quoted(file, value);
+}
+
+static void begin_gpu_series(FILE *file, const char *name, const struct gpu *gpu)
+{
+	fprintf(file, "gpu_pmu_%s{device=", name);
+	print_quoted(file, gpu->name);
 }
 
 static void begin_series(FILE *file, const char *name, const struct partition *part)
 {
-	fprintf(file, "gpu_pmu_%s", name);
-	print_label(file, '{', "device", part->pmu.device);
-	print_label(file, ',', "partition", part->pmu.partition);
+	begin_gpu_series(file, name, part->gpu);
+	fprintf(file, ",partition=\"%u\"", part->number);
 }
 
 static void end_series(FILE *file, unsigned long long value, bool nanoseconds)
@@ -100,15 +101,14 @@ static void print_family(FILE *file, const struct monitor *monitor, enum family_
 
 	print_header(file, family->name, "counter", family->help);
 	for_each_partition(part, monitor) {
-		for_each_event(event, part->group.open) {
+		for_each_event(event, part->counting) {
 			const struct event_info *info = &events[event];
 
 			if (family_of(event) != id)
 				continue;
 			begin_series(file, family->name, part);
 			if (family->label)
-				print_label(file, ',', family->label,
-					    as_counted ? info->name : info->label);
+				print_label(file, family->label, as_counted ? info->name : info->label);
 			end_series(file, part->total[event],
 				   !as_counted && info->unit == UNIT_PERCENT);
 		}
@@ -124,13 +124,13 @@ static void print_doubts(FILE *file, const struct monitor *monitor)
 	print_header(file, "doubtful_seconds_total", "counter",
 		     "Measured time in which an event's count may have been wrong.");
 	for_each_partition(part, monitor) {
-		for_each_event(event, part->group.open & ~EVENT_BIT(EVENT_LOST)) {
+		for_each_event(event, part->counting & ~EVENT_BIT(EVENT_LOST)) {
 			enum family_id id = family_of(event);
 
 			begin_series(file, "doubtful_seconds_total", part);
-			print_label(file, ',', "event", events[event].name);
+			print_label(file, "event", events[event].name);
 			if (id == FAMILY_BUSY || id == FAMILY_BUS)
-				print_label(file, ',', families[id].label, events[event].label);
+				print_label(file, families[id].label, events[event].label);
 			end_series(file, part->doubtful_ns[event], true);
 		}
 	}
@@ -143,7 +143,7 @@ static void print_unseen(FILE *file, const char *name, const struct partition *p
 		char *kind = must(strndup(word, length));
 
 		begin_series(file, name, part);
-		print_label(file, ',', "kind", kind);
+		print_label(file, "kind", kind);
 		end_series(file, 1, false);
 		free(kind);
 	}
@@ -152,17 +152,15 @@ static void print_unseen(FILE *file, const char *name, const struct partition *p
 static void print_cgroup(FILE *file, const struct partition *part, const struct cgroup_time *time)
 {
 	begin_series(file, "cgroup_busy_seconds_total", part);
-	print_label(file, ',', "cgroup", time->path);
-	print_label(file, ',', "container_id", time->container.id);
-	print_label(file, ',', "pod_uid", time->container.pod);
+	print_label(file, "cgroup", time->path);
+	print_label(file, "container_id", time->container.id);
+	print_label(file, "pod_uid", time->container.pod);
 	end_series(file, time->ns, true);
 }
 
 static const struct partition_times *recorded_times(const struct partition *part)
 {
-	const struct partition_times *times = part->priv;
-
-	return times && times->state.recording ? times : NULL;
+	return part->tasks.recording ? part->cgroups : NULL;
 }
 
 /* A path begins with a slash, so "other" and "unknown" can be no cgroup's. */
@@ -199,28 +197,42 @@ static void print_cgroups(FILE *file, const struct monitor *monitor)
 		     "A kind of work that is charged to no cgroup.");
 	for_each_partition(part, monitor) {
 		if (recorded_times(part))
-			print_unseen(file, "cgroup_unseen", part, part->pmu.task_unseen);
+			print_unseen(file, "cgroup_unseen", part, part->task_unseen);
 	}
 }
 
 static void print_info(FILE *file, const struct partition *part)
 {
-	const struct model *model = model_of(&part->pmu);
-
 	begin_series(file, "info", part);
-	print_label(file, ',', "pmu", part->pmu.name);
-	print_label(file, ',', "source", part->pmu.source);
-	print_label(file, ',', "method", part->pmu.method);
-	print_label(file, ',', "driver", model->driver);
-	print_label(file, ',', "model", model->name);
+	for_each_field(field) {
+		if (field->records & IN_INFO)
+			print_label(file, field->key, field->text(part));
+	}
 	end_series(file, 1, false);
 }
 
-/* Each partition's @priv must point to its &struct partition_times, or be NULL. */
+/* Once for each GPU, so that a sum counts nothing twice. */
+static void print_reading(FILE *file, const struct monitor *monitor, const struct field *field)
+{
+	struct partition *part;
+
+	print_header(file, field->key, "gauge", field->help);
+	for_each_partition(part, monitor) {
+		double value = part == part->gpu->first ? field->reading(part->gpu) : NAN;
+
+		if (isnan(value))
+			continue;
+		begin_gpu_series(file, field->key, part->gpu);
+		if (field->label)
+			fprintf(file, ",%s", field->label);
+		fprintf(file, "} %.*f\n", field->decimals, value);
+	}
+}
+
 void write_metrics(FILE *file, const struct monitor *monitor)
 {
 	struct partition *part;
-	struct timespec now;
+	uint64_t now = clock_ns(CLOCK_REALTIME);
 	enum event event;
 
 	print_header(file, "info", "gauge",
@@ -228,18 +240,17 @@ void write_metrics(FILE *file, const struct monitor *monitor)
 	for_each_partition(part, monitor)
 		print_info(file, part);
 
-	clock_gettime(CLOCK_REALTIME, &now);
 	print_header(file, "last_update_timestamp_seconds", "gauge",
 		     "When these figures were written. It stands still if the exporter has died.");
 	for_each_partition(part, monitor) {
 		begin_series(file, "last_update_timestamp_seconds", part);
-		end_series(file, now.tv_sec * NSEC_PER_SEC + now.tv_nsec, true);
+		end_series(file, now, true);
 	}
 
 	print_header(file, "attached", "gauge", "Whether the partition is there and is counted.");
 	for_each_partition(part, monitor) {
 		begin_series(file, "attached", part);
-		end_series(file, !!part->group.size, false);
+		end_series(file, !!part->counting, false);
 	}
 
 	print_header(file, "measured_seconds_total", "counter",
@@ -257,15 +268,19 @@ void write_metrics(FILE *file, const struct monitor *monitor)
 	for_each_partition(part, monitor) {
 		for_each_event(event, part->no_slot) {
 			begin_series(file, "no_slot", part);
-			print_label(file, ',', "event", events[event].name);
+			print_label(file, "event", events[event].name);
 			end_series(file, 1, false);
 		}
 	}
 
 	print_header(file, "unseen", "gauge", "A kind of work that the counters leave out.");
 	for_each_partition(part, monitor)
-		print_unseen(file, "unseen", part, part->pmu.unseen);
+		print_unseen(file, "unseen", part, part->source.unseen);
 
 	print_family(file, monitor, FAMILY_OTHER);
 	print_cgroups(file, monitor);
+	for_each_field(field) {
+		if (field->type == FIELD_READING)
+			print_reading(file, monitor, field);
+	}
 }

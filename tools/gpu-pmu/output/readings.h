@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The feed device's records as lines of JSON, from any thread. */
+/* A feeder's records as lines of JSON. It needs no library, so that the feeder does not. */
 #ifndef READINGS_H
 #define READINGS_H
 
-#include "drivers/feeder.h"
+#include "measure/feed.h"
 
-void print_description(const struct gpu_pmu_feed_description *description);
-void print_reading(const struct gpu_pmu_feed_description *description,
-		   const struct gpu_pmu_feed_reading *reading);
+extern const struct sink printing_sink;
 
 #endif

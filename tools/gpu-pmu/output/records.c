@@ -1,18 +1,68 @@
 // SPDX-License-Identifier: GPL-2.0
-/* gpu-pmu top --json and --csv, which have the same fields. */
+/* The records of list, stat and top, as JSON or CSV. */
 
-#include <math.h>
 #include <string.h>
 
-#include "commands/commands.h"
-#include "measure/activity.h"
-#include "output/members.h"
+#include "output/records.h"
 #include "system/cgroups.h"
 
-static void add_interval_figure(struct json_object *record, const struct interval *interval,
-				enum event event)
+struct json_object *list_events(uint64_t set)
 {
-	add_figure(record, event, interval_figure(interval, event));
+	struct json_object *names = must(json_object_new_array());
+	enum event event;
+
+	for_each_event(event, set)
+		add_element(names, must(json_object_new_string(events[event].name)));
+	return names;
+}
+
+/* Returns NULL, which is JSON's null, if @text is. */
+struct json_object *list_words(const char *text)
+{
+	struct json_object *words;
+
+	if (!text)
+		return NULL;
+	words = must(json_object_new_array());
+	for (int length; (length = next_word(&text)); text += length)
+		add_element(words, must(json_object_new_string_len(text, length)));
+	return words;
+}
+
+static void add_for_event(struct json_object *record, enum event event, const char *suffix,
+			  int decimals, double number)
+{
+	char *key = format_text("%s%s", events[event].label, suffix);
+
+	for (char *dash = key; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	add_number(record, key, decimals, number);
+	free(key);
+}
+
+/* Such as render_group_percent. */
+void add_figure(struct json_object *record, enum event event, double figure)
+{
+	static const char * const suffixes[] = {
+		[UNIT_PERCENT] = "_percent",
+		[UNIT_BYTE_RATE] = "_bytes_per_second",
+		[UNIT_RATE] = "_per_second",
+		[UNIT_COUNT] = "",
+	};
+	enum unit unit = events[event].unit;
+
+	add_for_event(record, event, suffixes[unit], unit == UNIT_COUNT ? 0 : 6, figure);
+}
+
+/* Such as render_group_seconds. Where the figure is a plain count, this is the same member. */
+void add_amount(struct json_object *record, enum event event, double count)
+{
+	enum unit unit = events[event].unit;
+
+	if (unit == UNIT_PERCENT)
+		add_for_event(record, event, "_seconds", 9, count / NSEC_PER_SEC);
+	else
+		add_for_event(record, event, unit == UNIT_BYTE_RATE ? "_bytes" : "", 0, count);
 }
 
 static struct json_object *describe_process(const struct process *process)
@@ -35,61 +85,78 @@ static struct json_object *describe_process(const struct process *process)
 	return record;
 }
 
-static void add_details(struct json_object *record, const struct details *details)
+static struct json_object *list_processes(const struct processes *processes)
 {
-	const double *sensors = details->device->sensors.value;
-	bool listed = details->origin || details->processes.count;
-	struct json_object *processes = listed ? must(json_object_new_array()) : NULL;
+	struct json_object *list;
 
-	add_model(record, details->device->model);
-	add_number(record, "clock_hertz", 0, sensors[SENSOR_HERTZ]);
-	add_number(record, "temperature_celsius", 3, sensors[SENSOR_CELSIUS]);
-	add_number(record, "power_watts", 3, sensors[SENSOR_WATTS]);
-	add_number(record, "memory_used_bytes", 0, sensors[SENSOR_BYTES_USED]);
-	add_number(record, "memory_total_bytes", 0, sensors[SENSOR_BYTES_TOTAL]);
-	add_string(record, "processes_from", details->origin);
-	add_bool(record, "processes_doubtful", details->doubtful || details->hidden);
-	for (size_t i = 0; i < details->processes.count; i++)
-		add_element(processes, describe_process(details->processes.list[i]));
-	add_member(record, "processes", processes);
+	if (!processes->origin && !processes->count)
+		return NULL;
+	list = must(json_object_new_array());
+	for (size_t i = 0; i < processes->count; i++)
+		add_element(list, describe_process(processes->list[i]));
+	return list;
 }
 
-static const char *unseen_by_processes(const struct partition *part)
+static void add_field(struct json_object *record, const struct field *field,
+		      const struct partition *part, uint64_t wanted)
 {
-	const char *origin = details_of(part)->origin;
-
-	return origin && !strcmp(origin, FROM_TASK_PMU) ? part->pmu.task_unseen : NULL;
-}
-
-/* Of the events without a fixed place, it has fields for those in @wanted. */
-static struct json_object *describe(const struct partition *part, uint64_t wanted)
-{
-	struct json_object *record = describe_pmu(&part->pmu);
-	const struct interval *last = &part->last;
 	enum event event;
 
-	add_number(record, "seconds", 9, (double)(last->end - last->begin) / NSEC_PER_SEC);
-	for_each_event(event, FIXED_EVENTS)
-		add_interval_figure(record, last, event);
-	add_member(record, "no_slot", list_events(part->no_slot));
-	add_member(record, "unseen", list_words(part->pmu.unseen));
-	for_each_event(event, wanted & ~FIXED_EVENTS)
-		add_interval_figure(record, last, event);
-	add_details(record, details_of(part));
-	add_member(record, "processes_unseen", list_words(unseen_by_processes(part)));
-	add_member(record, "doubtful_events", list_events(last->doubtful & last->counted));
+	switch (field->type) {
+	case FIELD_READING:
+		add_number(record, field->key, field->decimals, field->reading(part->gpu));
+		break;
+	case FIELD_NUMBER:
+		add_number(record, field->key, field->decimals, field->number(part));
+		break;
+	case FIELD_FLAG:
+		add_bool(record, field->key, field->number(part));
+		break;
+	case FIELD_TEXT:
+		add_string(record, field->key, field->text(part));
+		break;
+	case FIELD_WORDS:
+		add_member(record, field->key, list_words(field->text(part)));
+		break;
+	case FIELD_EVENTS:
+		add_member(record, field->key, list_events(field->events(part)));
+		break;
+	case FIELD_FIXED_FIGURES:
+	case FIELD_OTHER_FIGURES:
+		wanted = field->type == FIELD_FIXED_FIGURES ? FIXED_EVENTS : wanted & ~FIXED_EVENTS;
+		for_each_event(event, wanted)
+			add_figure(record, event, interval_figure(&part->last, event));
+		break;
+	case FIELD_PROCESSES:
+		add_member(record, field->key, list_processes(&part->processes));
+		break;
+	}
+}
+
+/* @kind is IN_LIST, IN_STAT or IN_TOP. Of the events without a fixed place, it has @wanted. */
+struct json_object *describe_partition(const struct partition *part, unsigned int kind,
+				       uint64_t wanted)
+{
+	struct json_object *record = must(json_object_new_object());
+
+	for_each_field(field) {
+		if (field->records & kind)
+			add_field(record, field, part, wanted);
+	}
 	return record;
 }
 
-static void print_json_record(const struct monitor *monitor, double time)
+/* @time is left out if it is NAN. */
+void print_json_record(const struct monitor *monitor, unsigned int kind, double time)
 {
 	struct json_object *record = must(json_object_new_object());
 	struct json_object *partitions = must(json_object_new_array());
 	struct partition *part;
 
 	for_each_partition(part, monitor)
-		add_element(partitions, describe(part, monitor_events(monitor)));
-	add_number(record, "time", 6, time);
+		add_element(partitions, describe_partition(part, kind, monitor_events(monitor)));
+	if (!isnan(time))
+		add_number(record, "time", 6, time);
 	add_member(record, "partitions", partitions);
 	print_json(stdout, record);
 	putchar('\n');
@@ -123,9 +190,10 @@ static void print_csv_field(const char *key, struct json_object *value)
 	putchar('"');
 }
 
-static void print_csv_header(const struct monitor *monitor)
+/* The monitor must name its events, since one that turns up later could have no column. */
+void print_csv_header(const struct monitor *monitor)
 {
-	struct json_object *record = describe(monitor->first, monitor_events(monitor));
+	struct json_object *record = describe_partition(monitor->first, IN_TOP, monitor->wanted);
 	struct json_object_iter field;
 
 	fputs("time", stdout);
@@ -135,12 +203,12 @@ static void print_csv_header(const struct monitor *monitor)
 	json_object_put(record);
 }
 
-static void print_csv_rows(const struct monitor *monitor, double time)
+void print_csv_rows(const struct monitor *monitor, double time)
 {
 	struct partition *part;
 
 	for_each_partition(part, monitor) {
-		struct json_object *record = describe(part, monitor_events(monitor));
+		struct json_object *record = describe_partition(part, IN_TOP, monitor->wanted);
 		struct json_object_iter field;
 
 		printf("%.6f", time);
@@ -148,30 +216,5 @@ static void print_csv_rows(const struct monitor *monitor, double time)
 			print_csv_field(field.key, field.val);
 		putchar('\n');
 		json_object_put(record);
-	}
-}
-
-void print_records(struct activity *activity, const struct options *options)
-{
-	struct monitor *monitor = &activity->monitor;
-	uint64_t left = options->count ?: UINT64_MAX;
-
-	if (options->format == FORMAT_CSV) {
-		/* An event that turns up after the header could not be given a column. */
-		monitor->wanted = monitor_events(monitor);
-		print_csv_header(monitor);
-	}
-	flush_output(stdout, "standard output");
-
-	while (left-- && activity_next(activity)) {
-		double time;
-
-		activity_update(activity);
-		time = (double)activity->updated_at / NSEC_PER_SEC;
-		if (options->format == FORMAT_CSV)
-			print_csv_rows(monitor, time);
-		else
-			print_json_record(monitor, time);
-		flush_output(stdout, "standard output");
 	}
 }

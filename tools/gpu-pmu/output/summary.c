@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "output/frame.h"
-#include "output/members.h"
+#include "output/records.h"
 #include "output/summary.h"
 
 /* A quantity over the runs that have it. */
@@ -106,7 +106,7 @@ static const struct result *result_in(const struct run *run, size_t index)
 
 static void write_event(const struct run *runs, size_t count, size_t index, enum event event)
 {
-	const struct pmu *pmu = &runs[count - 1].results[index].part->pmu;
+	const struct partition *part = runs[count - 1].results[index].part;
 	bool no_slot = false;
 	struct line line = {};
 
@@ -118,18 +118,18 @@ static void write_event(const struct run *runs, size_t count, size_t index, enum
 		no_slot |= (result->no_slot & EVENT_BIT(event)) != 0;
 	}
 	if (line.amount.count)
-		write_line(events[event].label, &line, event, figure_prefix(pmu, event));
+		write_line(events[event].label, &line, event, figure_prefix(part, event));
 	else if (no_slot)
 		fprintf(output, "  %-18s no free counter slot\n", events[event].label);
 }
 
-static void write_own_time(const struct pmu *pmu, const struct line *own)
+static void write_own_time(const struct partition *part, const struct line *own)
 {
 	if (!own->amount.count)
 		return;
 	write_line("this command", own, EVENT_ANY, "");
-	if (task_pmu_misses_more(pmu))
-		fprintf(output, "    [unseen: %s]\n", pmu->task_unseen);
+	if (task_pmu_misses_more(part))
+		fprintf(output, "    [unseen: %s]\n", part->task_unseen);
 }
 
 static void write_partition(const struct run *runs, size_t count, size_t index)
@@ -151,16 +151,16 @@ static void write_partition(const struct run *runs, size_t count, size_t index)
 	}
 
 	frame_draw_heading(&canvas, &whole);
-	write_own_time(&whole.pmu, &own);
+	write_own_time(&whole, &own);
 	for_each_event(event, ALL_EVENTS & ~IN_HEADING)
 		write_event(runs, count, index, event);
 	if (unfed)
 		fputs("  (counts are missing, as 'gpu-pmu feed' is not running for this GPU)\n",
 		      output);
-	if (whole.pmu.delay_ns)
+	if (whole.source.delay_ns)
 		fprintf(output,
 			"  (counted until %g s after the command, as its counts come late)\n",
-			(double)whole.pmu.delay_ns / NSEC_PER_SEC);
+			(double)whole.source.delay_ns / NSEC_PER_SEC);
 	fputc('\n', output);
 }
 
@@ -193,19 +193,15 @@ void write_summary(FILE *file, char * const *command, const struct run *runs, si
 
 static struct json_object *describe_result(const struct run *run, const struct result *result)
 {
-	const struct pmu *pmu = &result->part->pmu;
-	struct json_object *record = describe_pmu(pmu);
+	struct json_object *record = describe_partition(result->part, IN_STAT, 0);
 	uint64_t counted = counted_events(result), doubtful = doubtful_events(result) & counted;
 	enum event event;
 
-	add_model(record, model_of(pmu));
-	add_member(record, "unseen", list_words(pmu->unseen));
-	add_number(record, "delay_ns", 0, pmu->delay_ns);
 	add_number(record, "seconds", 9, (double)result->measured_ns / NSEC_PER_SEC);
 	add_number(record, "command_seconds", 9, result->own_ns / NSEC_PER_SEC);
 	add_number(record, "command_percent", 6, 100 * result->own_ns / run->elapsed_ns);
 	add_bool(record, "command_doubtful", result->own_doubtful);
-	add_member(record, "command_unseen", list_words(pmu->task_unseen));
+	add_member(record, "command_unseen", list_words(result->part->task_unseen));
 	for_each_event(event, FIXED_EVENTS | counted) {
 		add_amount(record, event, amount_of(result, event));
 		add_figure(record, event, figure_of(result, event));

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "model/timeline.h"
+#include "output/drawings.h"
 
 /* In pixels. */
 #define MARGIN		14
@@ -221,7 +221,7 @@ static void draw_cpu(struct plot *plot, const char *title, const struct track *t
 		draw_lane(plot, "cpu", "cpu", EVENT_RENDER, track, &(struct track){});
 }
 
-static void draw_process(struct plot *plot, const struct process *process)
+static void draw_process(struct plot *plot, const struct process_tracks *process)
 {
 	char *title = format_text("%s (pid %u)", process->name, process->pid);
 

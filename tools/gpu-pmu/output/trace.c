@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "model/timeline.h"
 #include "output/jsonutil.h"
+#include "output/drawings.h"
 
 /* What is no process poses as one, with a number that no real one can have. */
 #define FIRST_PID	(4 * 1024 * 1024 + 1)
@@ -105,7 +105,7 @@ static void write_cpu(FILE *file, int pid, const char *title, const struct track
 	write_measured(file, pid, track);
 }
 
-static void write_process(FILE *file, int pid, const struct process *process)
+static void write_process(FILE *file, int pid, const struct process_tracks *process)
 {
 	const struct process_gpu *gpus = process->gpus;
 
@@ -117,7 +117,7 @@ static void write_process(FILE *file, int pid, const struct process *process)
 /* Event by event, since a tree of all of them would take many times the recording's memory. */
 void write_trace(FILE *file, const struct timeline *timeline)
 {
-	const struct process *processes = timeline->processes;
+	const struct process_tracks *processes = timeline->processes;
 	int pid = FIRST_PID;
 
 	fputs("{\"traceEvents\":[\n", file);

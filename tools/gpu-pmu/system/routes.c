@@ -188,3 +188,26 @@ char *route_load(const struct route *route)
 {
 	return run_modprobe("--use-blacklist", route->module, NULL);
 }
+
+/* Returns a route, without a driver, for a module that has no alias to be found by. */
+struct route module_route(const char *module)
+{
+	struct route route = { .module = must(strdup(module)) };
+	char *directory, *file = format_text("/%s.ko", module);
+	struct utsname system;
+
+	uname(&system);
+	directory = format_text("/lib/modules/%s", system.release);
+	route.built_in = file_contains(directory, "modules.builtin", file);
+	free(directory);
+	free(file);
+	return route;
+}
+
+/* Secure Boot acts through one of these two. */
+bool kernel_demands_signatures(void)
+{
+	return file_contains("/sys/module/module/parameters", "sig_enforce", "Y") ||
+	       file_contains("/sys/kernel/security", "lockdown", "[integrity]") ||
+	       file_contains("/sys/kernel/security", "lockdown", "[confidentiality]");
+}

@@ -41,5 +41,7 @@ const struct route *next_route(const struct routes *routes, const char *driver, 
 bool has_route(const struct routes *routes, const char *driver);
 bool route_is_loaded(const struct route *route);
 char *route_load(const struct route *route);
+struct route module_route(const char *module);
+bool kernel_demands_signatures(void);
 
 #endif

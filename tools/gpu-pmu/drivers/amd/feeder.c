@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "drivers/amd/sysfs.h"
-#include "drivers/discover.h"
 #include "drivers/feeder.h"
 #include "drivers/rest.h"
 #include "system/perf.h"
@@ -176,9 +175,8 @@ static char *amdgpu_read(struct fed_partition *partition, struct gpu_pmu_feed_re
 	return reading->flags ? NULL : add_load(amdgpu, partition->path, elapsed_ns, reading);
 }
 
-const struct vendor amdgpu_vendor = {
-	.name = AMDGPU_SOURCE,
-	.driver = AMDGPU_DRIVER,
+const struct feeder amdgpu_feeder = {
+	.name = "amdgpu-firmware",
 	.state_size = sizeof(struct amdgpu),
 	.is_needed = amdgpu_is_needed,
 	.describe = amdgpu_describe,

@@ -28,7 +28,7 @@ char *amdgpu_read_load(const char *path, unsigned int *percent)
 }
 
 /* Returns the number that follows @key in a file, or 0. */
-static unsigned long read_number(const char *directory, const char *name, const char *key)
+static unsigned long number_after(const char *directory, const char *name, const char *key)
 {
 	char *text = read_text(directory, name), *found = text ? strstr(text, key) : NULL;
 	unsigned long number = found ? strtoul(found + strlen(key), NULL, 10) : 0;
@@ -40,7 +40,7 @@ static unsigned long read_number(const char *directory, const char *name, const 
 /* Whether the firmware reports memory traffic. Most APUs cannot. This wakes the GPU too. */
 bool amdgpu_memory_is_busy(const char *path)
 {
-	return read_number(path, "mem_busy_percent", "");
+	return number_after(path, "mem_busy_percent", "");
 }
 
 /* A display that is on keeps its GPU from suspending. This touches no GPU. */
@@ -59,7 +59,7 @@ bool amdgpu_drives_display(const char *path)
 
 static bool has_render_node_of(const char *node, const char *path)
 {
-	unsigned long minor = read_number(node, "properties", "\ndrm_render_minor ");
+	unsigned long minor = number_after(node, "properties", "\ndrm_render_minor ");
 	char *name = format_text("drm/renderD%lu", minor);
 	bool found = file_exists(path, name);
 
@@ -73,9 +73,9 @@ static bool has_render_node_of(const char *node, const char *path)
  */
 static bool is_partition_of(const char *node, const char *path)
 {
-	unsigned long location = read_number(node, "properties", "\nlocation_id ");
+	unsigned long location = number_after(node, "properties", "\nlocation_id ");
 	char *address = format_text("%04lx:%02lx:%02lx.0",
-				    read_number(node, "properties", "\ndomain "), location >> 8,
+				    number_after(node, "properties", "\ndomain "), location >> 8,
 				    location >> 3 & 0x1f);
 	bool found = !strcmp(address, basename(path));
 
@@ -85,7 +85,7 @@ static bool is_partition_of(const char *node, const char *path)
 
 static void update_ids(struct rocm *rocm, const char *path)
 {
-	unsigned long generation = read_number(KFD_DIRECTORY, "topology/generation_id", "") + 1;
+	unsigned long generation = number_after(KFD_DIRECTORY, "topology/generation_id", "") + 1;
 	glob_t nodes;
 
 	if (generation == rocm->generation)
@@ -97,7 +97,7 @@ static void update_ids(struct rocm *rocm, const char *path)
 	for (size_t i = 0; i < nodes.gl_pathc; i++) {
 		const char *node = nodes.gl_pathv[i];
 		/* A CPU's is 0. */
-		unsigned long id = read_number(node, "gpu_id", "");
+		unsigned long id = number_after(node, "gpu_id", "");
 
 		if (id && (has_render_node_of(node, path) || is_partition_of(node, path))) {
 			rocm->ids = append(rocm->ids, &rocm->nr_ids, sizeof(id));
@@ -109,7 +109,7 @@ static void update_ids(struct rocm *rocm, const char *path)
 
 static bool is_ours(const struct rocm *rocm, const char *queue)
 {
-	unsigned long id = read_number(queue, "gpuid", "");
+	unsigned long id = number_after(queue, "gpuid", "");
 
 	for (size_t i = 0; i < rocm->nr_ids; i++) {
 		if (rocm->ids[i] == id)

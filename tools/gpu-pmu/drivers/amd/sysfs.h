@@ -5,8 +5,6 @@
 
 #include "base/util.h"
 
-#define AMDGPU_DRIVER	"amdgpu"
-#define AMDGPU_SOURCE	"amdgpu-firmware"
 #define AMDGPU_LOAD	"gpu_busy_percent"
 #define KFD_DIRECTORY	"/sys/class/kfd/kfd"
 

@@ -10,6 +10,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/ticker.h"
+#include "drivers/driver.h"
 #include "drivers/drm/fdinfo.h"
 
 #define DRM_MAJOR	226

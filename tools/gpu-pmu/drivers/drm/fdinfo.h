@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "drivers/discover.h"
+#include "model/gpu.h"
 
 #define MAX_ENGINES	32
 

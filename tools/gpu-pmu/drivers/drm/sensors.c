@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/ticker.h"
-#include "drivers/drm/sensors.h"
+#include "drivers/drm/drm.h"
 
 /* Below the device's directory. The first file that exists gives the sensor. */
 static const struct sensor_file {
@@ -50,20 +50,18 @@ static char *find_thermal_zone(const char *device)
 	return path;
 }
 
-static void find_files(struct sensors *sensors, const char *device)
+static void find_files(struct inquiry *inquiry, const char *device)
 {
-	for (const struct sensor_file *file = files; file->pattern; file++) {
-		glob_t paths;
+	char **paths = inquiry->sensor_path;
 
-		if (sensors->path[file->sensor])
+	for (const struct sensor_file *file = files; file->pattern; file++) {
+		if (paths[file->sensor])
 			continue;
-		find_paths(&paths, "%s/%s", device, file->pattern);
-		sensors->path[file->sensor] = paths.gl_pathc ? must(strdup(*paths.gl_pathv)) : NULL;
-		sensors->scale[file->sensor] = file->scale;
-		globfree(&paths);
+		paths[file->sensor] = find_first_path("%s/%s", device, file->pattern);
+		inquiry->sensor_scale[file->sensor] = file->scale;
 	}
 	/* It has hwmon's scale. */
-	sensors->path[SENSOR_CELSIUS] = sensors->path[SENSOR_CELSIUS] ?: find_thermal_zone(device);
+	paths[SENSOR_CELSIUS] = paths[SENSOR_CELSIUS] ?: find_thermal_zone(device);
 }
 
 static double read_value(const char *path)
@@ -80,37 +78,34 @@ static double read_value(const char *path)
 	return value;
 }
 
-/*
- * @device is the GPU's directory. amdgpu and xe resume a GPU to answer, and restart its idle
- * timer, so call this only for one that is at work.
- */
-void sensors_read(struct sensors *sensors, const char *device)
+/* amdgpu and xe resume a GPU to answer, and restart its idle timer. */
+void drm_read_sensors(struct gpu *gpu)
 {
-	double joules = sensors->value[SENSOR_JOULES];
-	uint64_t before = sensors->read_at;
+	struct inquiry *inquiry = gpu->inquiry;
+	double joules = gpu->sensors[SENSOR_JOULES];
+	uint64_t before = inquiry->read_at;
 
 	if (!before)
-		find_files(sensors, device);
+		find_files(inquiry, gpu->path);
 	for (enum sensor sensor = 0; sensor < NR_SENSORS; sensor++) {
-		double value = read_value(sensors->path[sensor]) * sensors->scale[sensor];
+		double value = read_value(inquiry->sensor_path[sensor]) *
+			       inquiry->sensor_scale[sensor];
 
 		/* nouveau prints an error's code in place of the power. */
-		sensors->value[sensor] = value < 0 && sensor != SENSOR_CELSIUS ? NAN : value;
+		gpu->sensors[sensor] = value < 0 && sensor != SENSOR_CELSIUS ? NAN : value;
 	}
-	sensors->read_at = monotonic_ns();
+	inquiry->read_at = monotonic_ns();
 
-	joules = sensors->value[SENSOR_JOULES] - joules;
-	if (isnan(sensors->value[SENSOR_WATTS]) && joules >= 0)
-		sensors->value[SENSOR_WATTS] = joules * NSEC_PER_SEC / (sensors->read_at - before);
+	joules = gpu->sensors[SENSOR_JOULES] - joules;
+	if (isnan(gpu->sensors[SENSOR_WATTS]) && joules >= 0)
+		gpu->sensors[SENSOR_WATTS] = joules * NSEC_PER_SEC / (inquiry->read_at - before);
 }
 
 /* Also forgets the files, which get new names when the driver is bound again. */
-void sensors_forget(struct sensors *sensors)
+void drm_forget_sensors(struct gpu *gpu)
 {
-	for (enum sensor sensor = 0; sensor < NR_SENSORS; sensor++) {
-		free(sensors->path[sensor]);
-		sensors->path[sensor] = NULL;
-		sensors->value[sensor] = NAN;
-	}
-	sensors->read_at = 0;
+	for (enum sensor sensor = 0; sensor < NR_SENSORS; sensor++)
+		set_text(&gpu->inquiry->sensor_path[sensor], NULL);
+	gpu->inquiry->read_at = 0;
+	gpu_forget_sensors(gpu);
 }

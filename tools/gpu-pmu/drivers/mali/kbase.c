@@ -12,7 +12,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "drivers/discover.h"
 #include "drivers/mali/counters.h"
 #include "drivers/mali/kbase_abi.h"
 
@@ -145,17 +144,6 @@ static bool counts_cycles(int node)
 	return false;
 }
 
-static char *find_devfreq(const char *path)
-{
-	char *directory;
-	glob_t matches;
-
-	find_paths(&matches, "%s/devfreq/*", path);
-	directory = matches.gl_pathc ? must(strdup(*matches.gl_pathv)) : NULL;
-	globfree(&matches);
-	return directory;
-}
-
 /* Fills in all of @kbase up to its devfreq, which the caller frees. None of this wakes the GPU. */
 static char *identify(const char *path, int node, struct kbase *kbase)
 {
@@ -167,7 +155,7 @@ static char *identify(const char *path, int node, struct kbase *kbase)
 
 	/* On a Job Manager, gpu_pmu_kbase has the time at once, and needs no clock for it. */
 	if (kbase->is_csf)
-		kbase->devfreq = find_devfreq(path);
+		kbase->devfreq = find_first_path("%s/devfreq/*", path);
 	if (!kbase->is_csf || (!kbase->devfreq && !counts_cycles(node)))
 		kbase->counters.terms[MALI_FRONT_END] = NULL;
 	return NULL;
@@ -447,9 +435,8 @@ static char *kbase_read(struct fed_partition *partition, struct gpu_pmu_feed_rea
 	return failure;
 }
 
-const struct vendor kbase_vendor = {
+const struct feeder kbase_feeder = {
 	.name = "kbase-counters",
-	.driver = "mali",
 	.own_event = "memory-read-bytes",
 	.state_size = sizeof(struct kbase),
 	.describe = kbase_describe,

@@ -218,9 +218,9 @@ static char *panfrost_read(struct fed_partition *partition, struct gpu_pmu_feed_
 			   active ? "was" : "may have been");
 }
 
-const struct vendor panfrost_vendor = {
+const struct feeder panfrost_feeder = {
 	.name = "panfrost-dumps",
-	.driver = "panfrost",
+	.help = "also read panfrost's counter dumps",
 	.warning =
 		"panfrost's counter dumps keep the GPU awake while a bus event is open, shut out every other program that wants them, and need the parameter unstable_ioctls, which taints the kernel",
 	.only_if_wanted = true,

@@ -220,9 +220,8 @@ static char *nvidia_read(struct fed_partition *partition, struct gpu_pmu_feed_re
 	return failure;
 }
 
-const struct vendor nvidia_vendor = {
-	.name = NVML_SOURCE,
-	.driver = NVIDIA_DRIVER,
+const struct feeder nvidia_feeder = {
+	.name = "nvml",
 	.state_size = sizeof(struct nvidia),
 	.describe = nvidia_describe,
 	.start = nvidia_start,

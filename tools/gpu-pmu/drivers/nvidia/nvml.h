@@ -6,8 +6,6 @@
 #include "base/util.h"
 #include "drivers/nvidia/nvml_abi.h"
 
-#define NVIDIA_DRIVER		"nvidia"
-#define NVML_SOURCE		"nvml"
 #define MAX_MIG_INSTANCES	64
 
 /**

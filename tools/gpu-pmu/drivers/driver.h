@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The table of drivers: all that the layers above know of any vendor. */
+#ifndef DRIVER_H
+#define DRIVER_H
+
+#include "drivers/feeder.h"
+#include "model/partition.h"
+#include "system/routes.h"
+
+struct engine;
+
+/**
+ * struct accounting - what the engine times in a driver's DRM fdinfo mean
+ * @exists: it gives such times, in some version of Linux
+ * @depth: the most jobs whose time runs at once on one engine, or 0 if no limit is known
+ * @at_job_end: a job's time shows only once the job has left the GPU
+ * @profiling: the bit of the device's "profiling" file without which it counts no time
+ * @depth_of: if set, gives @depth for each class of engines
+ */
+struct accounting {
+	bool exists;
+	unsigned int depth;
+	bool at_job_end;
+	unsigned int profiling;
+	unsigned int (*depth_of)(const char *engine);
+};
+
+/**
+ * struct vendor - what a driver tells in ways of its own. Only the main thread calls these.
+ * @state_size: each GPU has a state of this size for them, which begins as zeros
+ * @read_sensors: replaces drm_read_sensors(). The GPU is awake and at work.
+ * @list_processes: replaces drm_list_processes(), and follows @read_sensors
+ * @let_go: closes all that would keep the GPU awake or its driver loaded
+ * @load_origin: what to call the origin of @read_load's figure
+ * @read_load: gives the load that the vendor's own tools would show. Returns why it failed.
+ * @find_pmu: returns the name of the driver's own PMU, if that can check @part's busy time
+ * @engine_is_in: whether an engine of that PMU belongs to one of our busy events
+ */
+struct vendor {
+	size_t state_size;
+	void (*read_sensors)(struct gpu *gpu, void *state);
+	void (*list_processes)(struct gpu *gpu, void *state, bool awake);
+	void (*let_go)(void *state);
+	const char *load_origin;
+	char *(*read_load)(struct gpu *gpu, void *state, unsigned int *percent);
+	char *(*find_pmu)(const struct partition *part);
+	bool (*engine_is_in)(const char *engine, enum event group);
+};
+
+/**
+ * struct driver - a kernel driver. One that needs none of this needs no row.
+ * @name: its name in sysfs
+ * @node_owner: where the DRM node belongs to another device than the GPU, a pattern for that
+ *	one's driver, or for its name if it has none
+ * @alone: a GPU gets a PMU only if it is the driver's only one
+ * @note: what doctor says of its PMUs, after their name
+ * @fdinfo: how it counts engine time
+ * @feeder: its counters, if only a program can read them
+ * @vendor: its sensors, processes and own figure, if DRM and hwmon do not give them
+ */
+struct driver {
+	const char *name;
+	const char *node_owner;
+	bool alone;
+	const char *note;
+	struct accounting fdinfo;
+	const struct feeder *feeder;
+	const struct vendor *vendor;
+};
+
+#define MAX_DRIVERS	64
+
+/* It ends with a row that has no name, which is also that of every other driver. */
+extern const struct driver drivers[];
+
+#define for_each_feeding_driver(driver) \
+	for (const struct driver *driver = next_feeding(drivers); driver; \
+	     driver = next_feeding(driver + 1))
+
+/* table.c */
+const struct driver *driver_named(const char *name);
+const struct driver *next_feeding(const struct driver *driver);
+const struct vendor *vendor_of(const struct gpu *gpu);
+bool is_fed_source(const struct gpu *gpu, const char *source);
+double jobs_counted_at_once(const struct gpu *gpu, const struct engine *engine);
+unsigned int profiling_to_set(const struct gpu *gpu);
+
+/* discover.c */
+size_t gpu_find_all(struct gpu ***gpus, const struct routes *routes);
+bool gpu_has_node(const struct gpu *gpu, const char *node);
+bool gpu_has_any_node(const struct gpu *gpu);
+
+/* inquiry.c */
+void driver_ask(struct gpu *gpu, bool with_processes);
+char *driver_read_load(struct gpu *gpu, unsigned int *percent);
+void driver_let_go(struct gpu *gpu);
+
+#endif

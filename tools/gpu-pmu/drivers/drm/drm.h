@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What any driver may tell of a GPU, through hwmon, devfreq and DRM fdinfo. */
+#ifndef DRM_H
+#define DRM_H
+
+#include "drivers/driver.h"
+#include "drivers/drm/fdinfo.h"
+
+/**
+ * struct inquiry - what is kept of a GPU between two calls of driver_ask()
+ * @vendor: whose @state it is
+ * @state: see &vendor.state_size
+ * @worked_at: the monotonic clock when the GPU was last found at work
+ * @read_at: the same at the last reading of sensors' files, or 0 if they have to be found
+ * @sensor_path: each sensor's file, or NULL
+ * @sensor_scale: turns the file's number into the value
+ * @searched: the GPU's DRM nodes have been looked for
+ * @has_node: there was one
+ * @clients: its DRM clients
+ * @behind: these may have worked since they were last read, in an earlier interval
+ */
+struct inquiry {
+	const struct vendor *vendor;
+	void *state;
+	uint64_t worked_at;
+	uint64_t read_at;
+	char *sensor_path[NR_SENSORS];
+	double sensor_scale[NR_SENSORS];
+	bool searched;
+	bool has_node;
+	struct clients clients;
+	bool behind;
+};
+
+void drm_read_sensors(struct gpu *gpu);
+void drm_forget_sensors(struct gpu *gpu);
+void drm_list_processes(struct gpu *gpu, bool awake);
+void drm_forget_clients(struct gpu *gpu);
+
+#endif

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The table of what is shown of a partition and its GPU. Each output walks it. */
+#ifndef FIELDS_H
+#define FIELDS_H
+
+#include "model/partition.h"
+
+enum field_type {
+	/* A figure of the whole GPU. It is on top's screen, in its records, and a metric. */
+	FIELD_READING,
+	FIELD_NUMBER,
+	FIELD_FLAG,
+	FIELD_TEXT,
+	/* Text that is a list, with a space between two words. */
+	FIELD_WORDS,
+	FIELD_EVENTS,
+	/* These stand for a figure of each event that has a fixed place, or that has none. */
+	FIELD_FIXED_FIGURES,
+	FIELD_OTHER_FIGURES,
+	FIELD_PROCESSES,
+};
+
+/* The records that have a field. IN_INFO makes text a label of the metric "info". */
+#define IN_LIST		(1 << 0)
+#define IN_STAT		(1 << 1)
+#define IN_TOP		(1 << 2)
+#define IN_INFO		(1 << 3)
+
+/**
+ * struct field - one row. A reader gives NAN or NULL where there is no value.
+ * @key: its name in JSON and CSV, and a reading's name as a metric
+ * @type: its kind, which says which of the next four reads it
+ * @records: IN_LIST and the like
+ * @reading: reads a FIELD_READING
+ * @number: reads a FIELD_NUMBER or FIELD_FLAG
+ * @text: reads a FIELD_TEXT or FIELD_WORDS
+ * @events: reads a FIELD_EVENTS
+ * @decimals: of a number or reading, in records and metrics
+ * @help: a reading's description as a metric
+ * @label: a further label of that metric, with its value
+ * @screen: how top shows a reading; it has no @screen.unit if another row shows it
+ * @screen.unit: follows the figure
+ * @screen.scale: how much of the reading is one such unit
+ * @screen.decimals: for a figure below 100
+ * @screen.total: if set, reads what the figure is a part of
+ */
+struct field {
+	const char *key;
+	enum field_type type;
+	unsigned int records;
+	double (*reading)(const struct gpu *gpu);
+	double (*number)(const struct partition *part);
+	const char *(*text)(const struct partition *part);
+	uint64_t (*events)(const struct partition *part);
+	int decimals;
+	const char *help;
+	const char *label;
+	struct {
+		const char *unit;
+		double scale;
+		int decimals;
+		double (*total)(const struct gpu *gpu);
+	} screen;
+};
+
+/* In the order of CSV's columns. It ends with a row that no record has. */
+extern const struct field fields[];
+
+#define for_each_field(field) \
+	for (const struct field *field = fields; field->records; field++)
+
+#endif

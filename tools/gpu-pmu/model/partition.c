@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A part of a GPU that is counted by itself. */
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/partition.h"
+
+void source_free(struct source *source)
+{
+	free(source->name);
+	free(source->method);
+	free(source->state);
+	free(source->unseen);
+}
+
+/* The number with which its name ends. */
+const char *short_name(const struct partition *part)
+{
+	return strrchr(part->name, '_') + 1;
+}
+
+bool counts_for(const struct partition *part, const struct gpu *gpu)
+{
+	return part->present && part->gpu == gpu && !state_is(part, "detached");
+}
+
+bool state_is(const struct partition *part, const char *state)
+{
+	return !strcmp(part->source.state, state);
+}
+
+bool source_gives_upper_bound(const struct partition *part)
+{
+	return !strcmp(part->source.method, "outstanding");
+}
+
+bool source_misses_work(const struct partition *part)
+{
+	return *part->source.unseen;
+}
+
+static bool has_word(const char *text, const char *word, int length)
+{
+	for (int found; (found = next_word(&text)); text += found) {
+		if (found == length && !strncmp(text, word, length))
+			return true;
+	}
+	return false;
+}
+
+/* Whether its gpu_task PMU misses a kind of work that the partition's own figures include. */
+bool task_pmu_misses_more(const struct partition *part)
+{
+	const char *kind = part->task_unseen ?: "";
+
+	for (int length; (length = next_word(&kind)); kind += length) {
+		if (!has_word(part->source.unseen, kind, length))
+			return true;
+	}
+	return false;
+}
+
+/* Returns what to bear in mind about its busy time, or NULL if that is exact. */
+const char *source_caveat(const struct partition *part)
+{
+	if (!strcmp(part->source.method, "counter"))
+		return NULL;
+	return source_gives_upper_bound(part) ? "upper bound" : part->source.method;
+}
+
+/* Returns NAN where there is no figure. */
+double interval_figure(const struct interval *interval, enum event event)
+{
+	if (!(interval->counted & EVENT_BIT(event)))
+		return NAN;
+	return event_figure(event, interval->count[event], interval->end - interval->begin);
+}
