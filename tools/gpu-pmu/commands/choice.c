@@ -21,6 +21,7 @@ static enum event parse_event(const char *name)
 	/* A scan learns the events that only sysfs names. */
 	if (event_find(name) == NO_EVENT)
 		monitor_scan(&everything);
+	event_learn_fed(name);
 	if (event_find(name) == NO_EVENT)
 		bad_usage("--events takes no event named '%s'", name);
 	return event_find(name);

@@ -20,7 +20,6 @@ static struct {
 	bool print;
 } options;
 
-/* Call it before any thread starts, so that all inherit the mask. */
 static int catch_signals(void)
 {
 	sigset_t set;

@@ -17,6 +17,8 @@ static void run_list(char **words)
 
 	(void)words;
 	monitor_find(monitor);
+	if (monitor_reads_directly(monitor))
+		notice("%s", monitor->note);
 	if (options.json) {
 		monitor_identify(monitor);
 		print_json_record(monitor, IN_LIST, NAN);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* gpu-pmu stat */
 
+#include <errno.h>
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -27,7 +28,7 @@ static struct {
 	uint64_t count;
 	char *output;
 	bool json;
-} options = { .monitor.quiet = true };
+} options = { .monitor.quiet = true, .monitor.own_time_will_do = true };
 
 /* Gives each partition a result. One that appears during the run has missed its start. */
 static void add_results(struct run *run, const struct monitor *monitor, uint64_t missed)
@@ -95,9 +96,10 @@ static struct task_counter *count_own_time(const struct run *run, pid_t pid)
 		int error = 0;
 
 		counters[i] = (struct task_counter){ -1, -1 };
-		if (part->counting)
+		if (part->counting || part->error == EACCES)
 			error = task_counter_open(&counters[i], part, pid);
-		if (error)
+		/* Without permission, the monitor's note has said so. */
+		if (error && !(error == EACCES && options.monitor.denied))
 			notice("cannot count the command's own time on %s: %s", part->name,
 			       strerror(error));
 	}
@@ -287,6 +289,9 @@ static void run_stat(char **words)
 	if (options.output)
 		where = find_destination(options.output);
 	monitor_start(monitor);
+	/* Not in JSON's stream, which has the note as a member. */
+	if (monitor->note && !(options.json && where.stream == stderr))
+		notice("%s", monitor->note);
 	wait_for_earlier_counts(monitor);
 	do {
 		runs = append(runs, &count, sizeof(*runs));
@@ -296,7 +301,7 @@ static void run_stat(char **words)
 
 	file = destination_open(&where);
 	for (size_t i = 0; options.json && i < count; i++)
-		write_run_as_json(file, words, &runs[i]);
+		write_run_as_json(file, words, &runs[i], monitor->note);
 	if (!options.json)
 		write_summary(file, words, runs, count);
 	destination_close(&where, file);

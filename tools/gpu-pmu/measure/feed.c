@@ -13,16 +13,20 @@
 #define RETRY_NS	NSEC_PER_SEC
 
 /* Logs a GPU's @failure, if there is one and it differs from *@last, which it replaces. */
-void log_failure(const char *path, char **last, char *failure)
+void log_failure(const struct sink *sink, const char *path, char **last, char *failure)
 {
-	if (failure && (!*last || strcmp(failure, *last)))
+	bool is_new = failure && (!*last || strcmp(failure, *last));
+
+	if (is_new && sink->log)
+		sink->log(basename(path), failure);
+	else if (is_new)
 		notice("%s: %s", basename(path), failure);
 	set_text(last, failure);
 }
 
 static void note_failure(struct feed *feed, char *failure)
 {
-	log_failure(feed->partition.path, &feed->last_failure, failure);
+	log_failure(feed->sink, feed->partition.path, &feed->last_failure, failure);
 }
 
 static char *describe_to_kernel(struct feed *feed)
@@ -54,7 +58,7 @@ static void close_device(struct feed *feed)
 		close(feed->requests);
 }
 
-const struct sink kernel_sink = { describe_to_kernel, write_to_kernel, close_device };
+const struct sink kernel_sink = { describe_to_kernel, write_to_kernel, close_device, NULL };
 
 /* The caller has set the feeder, sink and partition. Returns false after logging a failure. */
 bool feed_open(struct feed *feed)

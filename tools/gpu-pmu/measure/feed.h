@@ -13,11 +13,13 @@ struct feed;
  *	all the time. Returns why it failed, or NULL.
  * @take: takes a reading. Returns why it failed, or NULL.
  * @close: may be NULL. It is called also after @open has failed.
+ * @log: if set, gets each new failure in place of standard error
  */
 struct sink {
 	char *(*open)(struct feed *feed);
 	char *(*take)(struct feed *feed, const struct gpu_pmu_feed_reading *reading);
 	void (*close)(struct feed *feed);
+	void (*log)(const char *device, const char *failure);
 };
 
 /**
@@ -26,6 +28,7 @@ struct sink {
  * @sink: who gets the readings
  * @partition: what the vendor sees
  * @requests: gives the feed device's requests to start and stop, or is -1
+ * @channel: for the sink that counts without the kernel
  * @needed: the vendor should be counting. It is doing so while @partition has a state.
  * @started_at: when the vendor was last asked to start
  * @counted_until: the time_ns of the last reading
@@ -37,6 +40,7 @@ struct feed {
 	const struct sink *sink;
 	struct fed_partition partition;
 	int requests;
+	struct channel *channel;
 	bool needed;
 	uint64_t started_at;
 	uint64_t counted_until;
@@ -51,6 +55,6 @@ bool feed_open(struct feed *feed);
 bool feed_take_request(struct feed *feed);
 void feed_tick(struct feed *feed);
 void feed_close(struct feed *feed);
-void log_failure(const char *path, char **last, char *failure);
+void log_failure(const struct sink *sink, const char *path, char **last, char *failure);
 
 #endif

@@ -14,12 +14,14 @@
 
 /*
  * A GPU keeps its thread when it goes, asleep. If it got another on its return, the two
- * could race for its PMU. @socket leads to the thread.
+ * could race for its PMU. @socket leads to the thread. @bound is what the last
+ * feeders_follow_bindings() saw.
  */
 struct thread {
 	const struct driver *driver;
 	char *path;
 	int socket;
+	bool bound;
 };
 
 static void add_thread(struct feeders *feeders, const struct driver *driver, const char *path)
@@ -34,6 +36,7 @@ static void add_thread(struct feeders *feeders, const struct driver *driver, con
 		.driver = driver,
 		.path = must(strdup(path)),
 		.socket = worker_start(driver, path, feeders->sink),
+		.bound = true,
 	};
 }
 
@@ -73,6 +76,20 @@ void feeders_look_again(struct feeders *feeders, const char *path)
 	for (size_t i = 0; i < feeders->nr_threads; i++) {
 		if (!path || !strcmp(path, feeders->threads[i].path))
 			send(feeders->threads[i].socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+	}
+	feeders_find(feeders);
+}
+
+/* For a caller that polls, and hears of no uevents. */
+void feeders_follow_bindings(struct feeders *feeders)
+{
+	for (size_t i = 0; i < feeders->nr_threads; i++) {
+		struct thread *thread = &feeders->threads[i];
+		bool bound = is_bound(thread->driver, thread->path);
+
+		if (bound != thread->bound)
+			send(thread->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+		thread->bound = bound;
 	}
 	feeders_find(feeders);
 }

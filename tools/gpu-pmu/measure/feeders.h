@@ -16,6 +16,7 @@ struct feeders {
 
 void feeders_find(struct feeders *feeders);
 void feeders_look_again(struct feeders *feeders, const char *path);
+void feeders_follow_bindings(struct feeders *feeders);
 bool feeders_wait(const struct feeders *feeders);
 void feeders_stop(const struct feeders *feeders);
 

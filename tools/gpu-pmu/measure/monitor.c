@@ -5,8 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "drivers/driver.h"
 #include "measure/monitor.h"
 #include "system/pci_ids.h"
+#include "system/perf.h"
 
 /* The events that it counts where they are offered. */
 uint64_t monitor_events(const struct monitor *monitor)
@@ -63,12 +65,17 @@ void monitor_note(struct monitor *monitor, struct partition *found)
 	struct partition *part;
 
 	monitor->found_any = true;
+	if (monitor->direct && !found->source.direct)
+		direct_take_over(found);
 	if (!is_chosen(monitor, found)) {
 		free_description(found);
 		return;
 	}
 
 	part = find_partition(monitor, found);
+	/* Only the reader that opened it can close it. */
+	if (part->counting && part->reader != found->reader)
+		part->reader->close(part);
 	part->changed = part->counting && (part->source.offered != found->source.offered ||
 					   strcmp(part->source.name, found->source.name));
 	free_description(part);
@@ -92,7 +99,11 @@ void monitor_scan(struct monitor *monitor)
 		part->gpu->first = NULL;
 	}
 	monitor->noted = NULL;
+	if (monitor->direct)
+		direct_prepare_scan(monitor);
 	pmus_scan(monitor);
+	if (monitor->direct)
+		direct_scan(monitor);
 
 	for_each_partition(part, monitor) {
 		struct gpu *gpu = part->gpu;
@@ -161,7 +172,7 @@ void monitor_identify(const struct monitor *monitor)
 
 static void report_error(const struct monitor *monitor, const struct partition *part)
 {
-	if (part->error && !source_left(part->error) && !monitor->quiet)
+	if (part->error && !source_left(part->error) && !monitor->quiet && !monitor->denied)
 		notice("cannot count on %s: %s", part->name, strerror(part->error));
 }
 
@@ -232,12 +243,94 @@ void monitor_update(struct monitor *monitor)
 	follow_scan(monitor);
 }
 
-/* The first scan. Does not return unless it finds all that the user has named. */
+static void add_name(char **list, const char *name)
+{
+	set_text(list, format_text("%s%s%s", *list ?: "", *list ? ", " : "", name));
+}
+
+/* Returns the names of the GPUs that our own threads read, or NULL. */
+static char *name_direct_gpus(const struct monitor *monitor)
+{
+	struct partition *part;
+	char *names = NULL;
+
+	for_each_partition(part, monitor) {
+		if (part == part->gpu->first && part->source.direct)
+			add_name(&names, part->gpu->name);
+	}
+	return names;
+}
+
+/* Returns the names of the GPUs that have neither a PMU nor a feeder for us to run, or NULL. */
+static char *name_gpus_to_load(void)
+{
+	struct gpu **gpus;
+	size_t count = gpu_find_all(&gpus, &(struct routes){});
+	char *names = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct feeder *feeder = driver_named(gpus[i]->driver)->feeder;
+
+		if ((!feeder || feeder->help) &&
+		    !(gpus[i]->first && counts_for(gpus[i]->first, gpus[i])))
+			add_name(&names, gpus[i]->name);
+	}
+	free(gpus);
+	return names;
+}
+
+/* Says what we do without perf. @failure is that of a GPU which cannot be read, or NULL. */
+static char *write_note(const struct monitor *monitor, const char *failure)
+{
+	char *direct = name_direct_gpus(monitor), *note;
+	char *to_load = monitor->nr_devices ? NULL : name_gpus_to_load();
+
+	note = format_text("%s", monitor->denied ? NO_PERMISSION : "no GPU has a PMU");
+	if (direct)
+		set_text(&note, format_text("%s, so reading %s directly", note, direct));
+	if (monitor->denied)
+		set_text(&note, format_text("%s%s %s", note, direct ? "; for perf," : ":",
+					    permission_advice()));
+	if (failure)
+		set_text(&note, format_text("%s; %s", note, failure));
+	if (to_load)
+		set_text(&note, format_text("%s; 'sudo gpu-pmu load' is needed for %s", note,
+					    to_load));
+	if (!direct && !monitor->denied)
+		set_text(&note, format_text("%s; 'gpu-pmu doctor' says why", note));
+	free(direct);
+	free(to_load);
+	return note;
+}
+
+/* Whether any partition is read by our own threads. */
+bool monitor_reads_directly(const struct monitor *monitor)
+{
+	struct partition *part;
+
+	for_each_partition(part, monitor) {
+		if (part->source.direct)
+			return true;
+	}
+	return false;
+}
+
+/* Chooses the readers, and scans. Does not return unless it finds all that the user has named. */
 void monitor_find(struct monitor *monitor)
 {
+	bool attached = any_pmu_is_attached();
+	char *failure = NULL;
+
+	monitor->denied = attached && !perf_permits(true);
+	monitor->direct = !attached || monitor->denied;
+	if (monitor->direct)
+		failure = direct_start();
 	monitor_scan(monitor);
+	if (monitor->direct)
+		monitor->note = write_note(monitor, failure);
+	free(failure);
 	if (!monitor->found_any)
-		die(NO_PMU);
+		die("%s", monitor->note ?: NO_PMU);
 
 	for (size_t i = 0; i < monitor->nr_devices; i++) {
 		struct partition *part = monitor->first;
@@ -277,15 +370,21 @@ void monitor_start(struct monitor *monitor)
 	monitor_find(monitor);
 	follow_scan(monitor);
 	for_each_partition(part, monitor) {
-		counting |= part->counting != 0;
+		counting |= part->counting ||
+			    (monitor->denied && monitor->own_time_will_do && part->task_pmu &&
+			     perf_permits(false));
 		if (part->error)
 			failed = part;
 	}
+	if (!counting && monitor->note)
+		die("%s", monitor->note);
 	if (!counting && failed)
 		die("cannot count on %s: %s", failed->name, strerror(failed->error));
 	if (!counting)
 		die(NO_PMU);
 	check_wanted(monitor);
+	if (monitor->note && !monitor->quiet)
+		notice("%s", monitor->note);
 
 	/* Opening takes a while. This way all partitions begin together. */
 	for_each_partition(part, monitor) {

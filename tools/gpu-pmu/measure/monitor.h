@@ -9,12 +9,17 @@
 #define NO_PERMISSION	"no permission to count GPU events"
 
 /**
- * struct monitor - all partitions. The caller sets the first four members.
+ * struct monitor - all partitions. The caller sets the first five members.
  * @wanted: the events to count where they are offered, besides lost-samples; 0 for
  *	the default
  * @devices: the partitions to count on, each by its name, its number or its GPU's name
  * @nr_devices: how many such words there are; 0 chooses all
- * @quiet: the caller shows &partition.error and &partition.no_slot, so print no notice
+ * @quiet: the caller shows &partition.error, &partition.no_slot and @note, so print no notice
+ * @own_time_will_do: the caller can do with only the gpu_task PMUs, for its own children
+ * @direct: perf cannot be used, so the GPUs that have a feeder are read by our own threads
+ * @denied: that is for want of permission
+ * @note: a sentence that tells the user so, or NULL
+ * @next_number: above the number in every partition's name
  * @found_any: a scan has found a partition, chosen or not
  * @started: monitor_start() has returned
  * @first: the list, which only grows
@@ -25,6 +30,11 @@ struct monitor {
 	char **devices;
 	size_t nr_devices;
 	bool quiet;
+	bool own_time_will_do;
+	bool direct;
+	bool denied;
+	char *note;
+	unsigned int next_number;
 	bool found_any;
 	bool started;
 	struct partition *first;
@@ -64,13 +74,23 @@ static inline struct partition *take_present(struct partition **rest)
 uint64_t monitor_events(const struct monitor *monitor);
 void monitor_scan(struct monitor *monitor);
 void monitor_find(struct monitor *monitor);
+bool monitor_reads_directly(const struct monitor *monitor);
 void monitor_identify(const struct monitor *monitor);
 void monitor_start(struct monitor *monitor);
 void monitor_update(struct monitor *monitor);
 void monitor_read(struct monitor *monitor);
 
 /* A reader's scan calls monitor_note() for each partition that it finds. */
-void pmus_scan(struct monitor *monitor);
 void monitor_note(struct monitor *monitor, struct partition *found);
+
+/* pmus.c */
+bool any_pmu_is_attached(void);
+void pmus_scan(struct monitor *monitor);
+
+/* direct.c */
+char *direct_start(void);
+void direct_prepare_scan(const struct monitor *monitor);
+void direct_take_over(struct partition *found);
+void direct_scan(struct monitor *monitor);
 
 #endif

@@ -277,6 +277,8 @@ static int open_group(const struct monitor *monitor, struct partition *part)
 {
 	int attempts = GROUP_ATTEMPTS, error;
 
+	if (monitor->denied)
+		return EACCES;
 	if (part->counting && !add_members(monitor, part))
 		return 0;
 	do {
@@ -348,6 +350,7 @@ static void note_pmu(struct monitor *monitor, const char *directory)
 		/* A detached PMU may list events, so that perf does not take it for another. */
 		source->offered = state_is(&found, "detached") ? 0 : find_events(directory);
 		find_task_pmu(&found);
+		monitor->next_number = MAX(monitor->next_number, atoi(short_name(&found)) + 1U);
 		monitor_note(monitor, &found);
 	} else {
 		source_free(source);
@@ -363,4 +366,16 @@ void pmus_scan(struct monitor *monitor)
 	for (size_t i = 0; i < paths.gl_pathc; i++)
 		note_pmu(monitor, paths.gl_pathv[i]);
 	globfree(&paths);
+}
+
+bool any_pmu_is_attached(void)
+{
+	bool found = false;
+	glob_t paths;
+
+	find_paths(&paths, PMU_DIRECTORY "/gpu_pmu_[0-9]*");
+	for (size_t i = 0; i < paths.gl_pathc && !found; i++)
+		found = !file_contains(paths.gl_pathv[i], "state", "detached");
+	globfree(&paths);
+	return found;
 }

@@ -60,7 +60,7 @@ bool feeder_is_missing(const struct partition *part)
 {
 	const struct feeder *feeder = feeder_of(part->gpu);
 
-	if (state_is(part, "detached") || !is_default(feeder))
+	if (part->source.direct || state_is(part, "detached") || !is_default(feeder))
 		return false;
 	if (feeder->own_event)
 		return !(part->source.offered & EVENT_BIT(event_find(feeder->own_event)));

@@ -74,6 +74,8 @@ int task_counter_open(struct task_counter *counter, const struct partition *part
 		.disabled = true,
 		.enable_on_exec = true,
 		.inherit = true,
+		/* A plain user must say so. It leaves out no GPU time. */
+		.exclude_kernel = true,
 	};
 
 	*counter = (struct task_counter){ -1, -1 };
@@ -284,7 +286,7 @@ static int open_taps(struct tasks *tasks, struct stream *stream, int type)
 static void follow_partition(struct tasks *tasks, struct stream *stream)
 {
 	struct partition *part = stream->part;
-	int type = part->present && part->counting ? task_pmu_type(part) : -1;
+	int type = part->present && part->group ? task_pmu_type(part) : -1;
 	bool recording = false;
 
 	part->tasks.error = type < 0 ? 0 : open_taps(tasks, stream, type);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -92,7 +93,7 @@ static void describe_gpu(struct worker *worker)
 	if (is_bound(worker->driver, worker->path))
 		failure = worker->driver->feeder->describe(worker->path, &found);
 	worker->describe_at = found.again_ns ? monotonic_ns() + found.again_ns : NEVER;
-	log_failure(worker->path, &worker->last_failure, failure);
+	log_failure(worker->sink, worker->path, &worker->last_failure, failure);
 	if (!failure) {
 		if (worker->turn)
 			turn_wait(worker->turn);
@@ -179,6 +180,7 @@ static void *run_worker(void *argument)
 int worker_start(const struct driver *driver, const char *path, const struct sink *sink)
 {
 	struct worker *worker = must(malloc(sizeof(*worker)));
+	sigset_t all, usual;
 	pthread_t thread;
 	int ends[2], error;
 
@@ -192,7 +194,11 @@ int worker_start(const struct driver *driver, const char *path, const struct sin
 		.turn = turn_take(),
 	};
 
+	/* Signals are for the main thread, which may be asleep until one comes. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &usual);
 	error = pthread_create(&thread, NULL, run_worker, worker);
+	pthread_sigmask(SIG_SETMASK, &usual, NULL);
 	if (error)
 		die("cannot start a thread: %s", strerror(error));
 	pthread_detach(thread);

@@ -67,6 +67,29 @@ enum event event_find(const char *name)
 	return NO_EVENT;
 }
 
+/* Like event_numbered(), but for the main thread, where it also gives the event a place. */
+enum event event_of_number(enum gpu_pmu_event number)
+{
+	const struct event_info *info = event_numbered(number);
+	enum event event = event_find(info->name);
+
+	if (event != NO_EVENT)
+		return event;
+	if (nr_events == MAX_EVENTS)
+		die("there are more than %d kinds of event", MAX_EVENTS);
+	events[nr_events] = *info;
+	return nr_events++;
+}
+
+/* Makes an event known that a feeder can count, if there is one of that name. */
+void event_learn_fed(const char *name)
+{
+	for (const struct event_info *info = further_events; info->name; info++) {
+		if (!strcmp(info->name, name))
+			event_of_number(info->number);
+	}
+}
+
 static bool ends_with(const char *text, const char *end)
 {
 	return strlen(text) > strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);

@@ -77,6 +77,8 @@ extern struct event_info events[MAX_EVENTS];
 extern unsigned int nr_events;
 
 const struct event_info *event_numbered(enum gpu_pmu_event number);
+enum event event_of_number(enum gpu_pmu_event number);
+void event_learn_fed(const char *name);
 enum event event_find(const char *name);
 enum event event_learn(const char *directory, const char *name);
 uint64_t default_events(void);

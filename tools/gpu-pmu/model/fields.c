@@ -10,7 +10,7 @@
 
 static const char *pmu(const struct partition *part)
 {
-	return part->name;
+	return part->source.direct ? NULL : part->name;
 }
 
 static const char *device(const struct partition *part)

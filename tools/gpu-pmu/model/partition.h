@@ -15,6 +15,7 @@
  * @unseen: the kinds of work that it cannot see, with a space between two
  * @delay_ns: how late its counts can arrive
  * @offered: its events
+ * @direct: we read it from the driver ourselves, and not through a PMU
  */
 struct source {
 	char *name;
@@ -23,6 +24,7 @@ struct source {
 	char *unseen;
 	uint64_t delay_ns;
 	uint64_t offered;
+	bool direct;
 };
 
 /**
@@ -60,7 +62,7 @@ struct task_state {
  * @next: the next in order of appearance
  * @gpu: its GPU
  * @number: its number there
- * @name: its PMU's name, which ends in _ and a number
+ * @name: its PMU's name, or else one that we make up. It ends in _ and a number.
  * @source: its source, at the last scan that found it
  * @task_pmu: its gpu_task PMU's name, or NULL
  * @task_unseen: that PMU's &source.unseen, or NULL
@@ -68,6 +70,7 @@ struct task_state {
  * @changed: that scan found another source, or other events
  * @reader: how it is counted
  * @group: its open perf events, or NULL
+ * @channel: its readings while they come straight from the driver, or NULL
  * @counting: the events that are being counted
  * @no_slot: the events that wait for a counter slot
  * @error: the errno that keeps it from being counted, or 0
@@ -94,6 +97,7 @@ struct partition {
 
 	const struct reader *reader;
 	struct group *group;
+	struct channel *channel;
 	uint64_t counting;
 	uint64_t no_slot;
 	int error;

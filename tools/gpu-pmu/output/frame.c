@@ -19,6 +19,7 @@
 #define MARKS_COLUMN	57
 /* A blank line, the table's heading, and its first rows. */
 #define PROCESS_ROWS	5
+#define NOTE_ROWS	2
 /* The least that prints as more than 100.0 %. */
 #define OVERFULL	100.05
 
@@ -320,6 +321,7 @@ bool frame_fits(const struct monitor *monitor, int rows)
 {
 	struct partition *part;
 
+	rows -= monitor->note ? NOTE_ROWS : 0;
 	rows -= process_table_is_shown(monitor) ? PROCESS_ROWS : 0;
 	for_each_partition(part, monitor)
 		rows -= 2 + (part == part->gpu->first) +
@@ -333,6 +335,8 @@ void frame_draw(const struct canvas *canvas, const struct monitor *monitor, bool
 	const struct gpu *previous = NULL;
 	struct partition *part;
 
+	if (monitor->note)
+		put_format(canvas, STYLE_CAVEAT, "%s\n", monitor->note);
 	for_each_partition(part, monitor) {
 		if (brief) {
 			if (part->gpu != previous)

@@ -84,4 +84,4 @@ static char *print_reading(struct feed *feed, const struct gpu_pmu_feed_reading 
 	return NULL;
 }
 
-const struct sink printing_sink = { print_description, print_reading, NULL };
+const struct sink printing_sink = { print_description, print_reading, NULL, NULL };

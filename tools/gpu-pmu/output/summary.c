@@ -214,7 +214,7 @@ static struct json_object *describe_result(const struct run *run, const struct r
 	return record;
 }
 
-void write_run_as_json(FILE *file, char * const *command, const struct run *run)
+void write_run_as_json(FILE *file, char * const *command, const struct run *run, const char *note)
 {
 	struct json_object *record = must(json_object_new_object());
 	struct json_object *words = must(json_object_new_array());
@@ -234,6 +234,8 @@ void write_run_as_json(FILE *file, char * const *command, const struct run *run)
 	add_number(record, "seconds", 9, (double)run->elapsed_ns / NSEC_PER_SEC);
 	add_number(record, "user_seconds", 6, (double)run->user_ns / NSEC_PER_SEC);
 	add_number(record, "system_seconds", 6, (double)run->system_ns / NSEC_PER_SEC);
+	if (note)
+		add_string(record, "note", note);
 	add_member(record, "partitions", partitions);
 	print_json(file, record);
 	fputc('\n', file);

@@ -42,6 +42,6 @@ struct run {
 };
 
 void write_summary(FILE *file, char * const *command, const struct run *runs, size_t count);
-void write_run_as_json(FILE *file, char * const *command, const struct run *run);
+void write_run_as_json(FILE *file, char * const *command, const struct run *run, const char *note);
 
 #endif

@@ -95,6 +95,24 @@ int pmu_open(const char *pmu, const char *event, int leader, uint64_t read_forma
 	}
 }
 
+/* Whether we may open an event for a whole CPU, or else for ourselves. It starts no source. */
+bool perf_permits(bool whole_cpu)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = true,
+		.exclude_kernel = !whole_cpu,
+	};
+	int fd = syscall(SYS_perf_event_open, &attr, whole_cpu ? -1 : 0, whole_cpu ? 0 : -1, -1, 0);
+
+	if (fd < 0)
+		return errno != EACCES && errno != EPERM;
+	close(fd);
+	return true;
+}
+
 int perf_paranoia(void)
 {
 	return read_number("/proc/sys/kernel", "perf_event_paranoid", 2);

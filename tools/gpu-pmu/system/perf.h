@@ -24,6 +24,7 @@ long long pmu_read_number(const char *pmu, const char *name, long long otherwise
 int pmu_open(const char *pmu, const char *event, int leader, uint64_t read_format);
 bool may_be_hotplug(int error);
 
+bool perf_permits(bool whole_cpu);
 int perf_paranoia(void);
 bool holds_capability(int capability);
 const char *permission_advice(void);

@@ -106,10 +106,12 @@ static bool survey_is_due(struct amdgpu *amdgpu, uint64_t now)
 	return amdgpu->nr_queues != nr_queues_before || now - amdgpu->surveyed_at >= SURVEY_NS;
 }
 
-static void survey(struct amdgpu *amdgpu, const char *path)
+static void survey(struct amdgpu *amdgpu, const struct fed_partition *partition)
 {
+	const char *path = partition->path;
+
 	amdgpu->has_queue = rocm_uses(&amdgpu->rocm, path);
-	amdgpu->needed = amdgpu->has_queue || !scheduler_is_followed(path);
+	amdgpu->needed = amdgpu->has_queue || partition->only_source || !scheduler_is_followed(path);
 	if (!amdgpu->needed)
 		return;
 
@@ -161,7 +163,7 @@ static char *amdgpu_read(struct fed_partition *partition, struct gpu_pmu_feed_re
 	enum rest_state state;
 
 	if (survey_is_due(amdgpu, now)) {
-		survey(amdgpu, partition->path);
+		survey(amdgpu, partition);
 		amdgpu->surveyed_at = now;
 	}
 	state = rest_state(&rest, partition->path);

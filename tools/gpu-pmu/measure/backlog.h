@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Turns a feeder's late readings into even counts and doubts, by the rules of the kernel's
+ * totals. It reads no clock and takes no lock. Sets and arrays go by the kernel's event numbers.
+ */
+#ifndef BACKLOG_H
+#define BACKLOG_H
+
+#include "drivers/feeder.h"
+
+/* The counts and the doubtful events of some stretch of time. */
+struct harvest {
+	uint64_t count[GPU_PMU_FEED_NR_EVENTS];
+	uint64_t doubtful;
+};
+
+/**
+ * struct backlog - one partition's readings, from backlog_start() to backlog_free()
+ * @description: what the feeder has said of the partition
+ * @events: those that it describes
+ * @nr_readings: how many have come
+ * @flowing: one has covered some time, so that counts are being released
+ * @flags: those of the last
+ * @unsure: the events that the last left out of its "counting"
+ * @arrived_at: when the last came
+ * @covered_until: the time up to which they hold the GPU's work
+ * @held: the counts that are still to be released, oldest first, each until its due time
+ * @nr_held: how many readings those are
+ * @released_at: the time up to which they have been
+ * @tainted: the events that have doubtful counts among them
+ * @tainted_until: when those will all have been released
+ * @ready: what has been released since the last backlog_take()
+ */
+struct backlog {
+	const struct gpu_pmu_feed_description *description;
+	uint64_t events;
+	uint64_t nr_readings;
+	bool flowing;
+	uint32_t flags;
+	uint64_t unsure;
+	uint64_t arrived_at;
+	uint64_t covered_until;
+	struct held *held;
+	size_t nr_held;
+	uint64_t released_at;
+	uint64_t tainted;
+	uint64_t tainted_until;
+	struct harvest ready;
+};
+
+uint64_t backlog_delay(const struct gpu_pmu_feed_description *description);
+void backlog_start(struct backlog *backlog, const struct gpu_pmu_feed_description *description,
+		   uint64_t now);
+void backlog_add(struct backlog *backlog, const struct gpu_pmu_feed_reading *reading, uint64_t now);
+void backlog_lose(struct backlog *backlog, uint64_t events);
+struct harvest backlog_take(struct backlog *backlog, uint64_t now);
+void backlog_free(struct backlog *backlog);
+
+#endif
