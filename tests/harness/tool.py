@@ -69,8 +69,8 @@ class Running:
 class Records(Running):
     """gpu-pmu top --json. What has been read of it is in self.rows."""
 
-    def __init__(self, *arguments):
-        super().__init__("top", "--json", "--interval", 0.05, *arguments)
+    def __init__(self, *arguments, **options):
+        super().__init__("top", "--json", "--interval", 0.05, *arguments, **options)
         self.rows = []
         self.catch_up()
 
