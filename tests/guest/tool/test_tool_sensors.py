@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The driver, model and sensors of top and export, on stand-ins for each driver's files in sysfs."""
+"""The driver, model and sensors in top and export, on stand-ins for the drivers' files."""
 
 import re
 import tempfile

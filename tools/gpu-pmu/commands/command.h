@@ -65,9 +65,10 @@ void take_text(const struct setting *setting, char *value);
 void take_count(const struct setting *setting, char *value);
 void take_seconds(const struct setting *setting, char *value);
 
-#define INTERVAL_SETTINGS(interval_ns, count)						\
+#define INTERVAL_SETTING(interval_ns)							\
 	{ "interval", 'i', "SECONDS", "time between updates (default 1)", take_seconds,	\
-	  .target = &(interval_ns) },							\
+	  .target = &(interval_ns) }
+#define COUNT_SETTING(count)								\
 	{ "count", 'n', "N", "stop after N intervals", take_count, &(count), 1, 1e9 }
 
 /* choice.c has these two, whose target is a &struct monitor. */

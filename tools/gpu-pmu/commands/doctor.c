@@ -178,8 +178,9 @@ static void check_prefix(const struct machine *machine, const struct partition *
 		if (strncmp(longer->name, part->name, strlen(part->name)))
 			continue;
 		for_each_event(event, longer->source.offered & ~part->source.offered) {
-			printf("warning: %s lacks %s, so perf takes %s/%s/ to mean %s\n", part->name,
-			       events[event].name, part->name, events[event].name, longer->name);
+			printf("warning: %s lacks %s, so perf takes %s/%s/ to mean %s\n",
+			       part->name, events[event].name, part->name, events[event].name,
+			       longer->name);
 			advise("name only the events that 'gpu-pmu list' shows for %s", part->name);
 			return;
 		}

@@ -130,7 +130,8 @@ static const struct setting settings[] = {
 	  .target = &options.output },
 	{ "cgroups", 0, "N", "at most N series for cgroups (default 2000)", take_count,
 	  &options.cgroups, 0, 100000 },
-	INTERVAL_SETTINGS(options.interval_ns, options.count),
+	INTERVAL_SETTING(options.interval_ns),
+	COUNT_SETTING(options.count),
 	DEVICE_SETTING(options.monitor),
 	EVENTS_SETTING(options.monitor),
 	{}

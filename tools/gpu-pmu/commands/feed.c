@@ -75,7 +75,7 @@ static void run_feed(char **words)
 	feeders->sink = options.print ? &printing_sink : &kernel_sink;
 	if (!options.print)
 		check_device();
-	for_each_feeding_driver(driver) {
+	for (const struct driver *driver = drivers; driver->name; driver++) {
 		if (feeders->requested[driver - drivers])
 			notice("%s", driver->feeder->warning);
 	}
@@ -102,8 +102,8 @@ static void add_settings(void)
 {
 	struct setting *setting = &settings[NR_OWN_SETTINGS];
 
-	for_each_feeding_driver(driver) {
-		if (driver->feeder->help)
+	for (const struct driver *driver = drivers; driver->name; driver++) {
+		if (driver->feeder && driver->feeder->help)
 			*setting++ = (struct setting) {
 				.name = driver->name,
 				.help = driver->feeder->help,

@@ -17,7 +17,7 @@ static void print_all_help(void)
 	puts("usage: gpu-pmu COMMAND [OPTION...]\n\nShows the load and bus traffic of GPUs.\n");
 	for (const struct command *const *command = commands; *command; command++)
 		print_help(*command);
-	puts("\n  -h, --help              print this, or a command's part; 'man gpu-pmu' says more");
+	puts("\n  -h, --help              print this, or a command's; 'man gpu-pmu' says more");
 	puts("      --version           print the version");
 }
 

@@ -45,7 +45,8 @@ static struct recording *find_recording(struct timeline *timeline, const struct 
 {
 	const char *caveat = source_caveat(part);
 	char *title = format_text("%s %s partition %u (%s%s%s)", part->name, part->gpu->name,
-				  part->number, part->source.name, caveat ? ", " : "", caveat ?: "");
+				  part->number, part->source.name, caveat ? ", " : "",
+				  caveat ?: "");
 	struct recording **link = &timeline->first;
 	char *limits = describe_limits(part);
 

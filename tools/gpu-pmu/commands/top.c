@@ -106,12 +106,14 @@ static void run_top(char **words)
 }
 
 static const struct setting settings[] = {
-	INTERVAL_SETTINGS(options.interval_ns, options.count),
+	INTERVAL_SETTING(options.interval_ns),
+	COUNT_SETTING(options.count),
 	{ "frame", 0, NULL, "print the last frame as text (default: 1 interval)", take_flag,
 	  .target = &options.frame },
 	{ "json", 0, NULL, "print a line of JSON for each interval", take_flag,
 	  .target = &options.json },
-	{ "csv", 0, NULL, "print rows of CSV for each interval", take_flag, .target = &options.csv },
+	{ "csv", 0, NULL, "print rows of CSV for each interval", take_flag,
+	  .target = &options.csv },
 	DEVICE_SETTING(options.activity.monitor),
 	EVENTS_SETTING(options.activity.monitor),
 	{}

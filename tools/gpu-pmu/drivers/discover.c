@@ -115,7 +115,8 @@ size_t gpu_find_all(struct gpu ***gpus, const struct routes *routes)
 		const struct driver *driver = driver_named(name);
 
 		/* The GPUs of the last three kinds may have no render node of their own. */
-		if (has_route(routes, name) || driver->node_owner || driver->alone || driver->feeder)
+		if (has_route(routes, name) || driver->node_owner || driver->alone ||
+		    driver->feeder)
 			add_bound_devices(gpus, &count, paths.gl_pathv[i]);
 	}
 	globfree(&paths);

@@ -73,13 +73,8 @@ struct driver {
 /* It ends with a row that has no name, which is also that of every other driver. */
 extern const struct driver drivers[];
 
-#define for_each_feeding_driver(driver) \
-	for (const struct driver *driver = next_feeding(drivers); driver; \
-	     driver = next_feeding(driver + 1))
-
 /* table.c */
 const struct driver *driver_named(const char *name);
-const struct driver *next_feeding(const struct driver *driver);
 const struct vendor *vendor_of(const struct gpu *gpu);
 bool is_fed_source(const struct gpu *gpu, const char *source);
 double jobs_counted_at_once(const struct gpu *gpu, const struct engine *engine);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of drivers. A vendor is a folder beside this file, and a row here. */
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -38,7 +39,7 @@ const struct driver drivers[] = {
 	{}
 };
 
-_Static_assert(sizeof(drivers) <= MAX_DRIVERS * sizeof(*drivers), "raise MAX_DRIVERS");
+static_assert(sizeof(drivers) <= MAX_DRIVERS * sizeof(*drivers), "raise MAX_DRIVERS");
 
 /* @name may be NULL. */
 const struct driver *driver_named(const char *name)
@@ -48,14 +49,6 @@ const struct driver *driver_named(const char *name)
 	while (driver->name && strcmp(driver->name, name ?: ""))
 		driver++;
 	return driver;
-}
-
-/* Returns the first row from @driver on that has a feeder, or NULL. */
-const struct driver *next_feeding(const struct driver *driver)
-{
-	while (driver->name && !driver->feeder)
-		driver++;
-	return driver->name ? driver : NULL;
 }
 
 const struct vendor *vendor_of(const struct gpu *gpu)

@@ -15,8 +15,8 @@
 #include "measure/feeders.h"
 #include "measure/monitor.h"
 
-#define STATUS_EVENTS	(1ULL << GPU_PMU_SUSPENDED_TIME | 1ULL << GPU_PMU_RESETS | \
-			 1ULL << GPU_PMU_LOST_SAMPLES)
+#define STATUS_EVENTS	(EVENT_BIT(GPU_PMU_SUSPENDED_TIME) | EVENT_BIT(GPU_PMU_RESETS) | \
+			 EVENT_BIT(GPU_PMU_LOST_SAMPLES))
 #define FIRST_READING_NS	NSEC_PER_SEC
 
 /**
@@ -181,7 +181,8 @@ static bool read_channel(struct partition *part, struct interval *interval)
 	for_each_event(number, channel->backlog.events | STATUS_EVENTS) {
 		enum event event = event_of_number(number);
 
-		interval->count[event] = part->counting & EVENT_BIT(event) ? harvest.count[number] : 0;
+		if (part->counting & EVENT_BIT(event))
+			interval->count[event] = harvest.count[number];
 	}
 	/* A doubt about an event that nobody wants is no loss. */
 	if (!interval->doubtful && !interval->count[EVENT_RESETS])
@@ -213,14 +214,12 @@ static int open_channel(const struct monitor *monitor, struct partition *part)
 		channel->read_at = monotonic_ns();
 		channel->slept_ns = time_slept();
 		backlog_take(&channel->backlog, channel->read_at);
+		part->channel = channel;
+		part->counting = (monitor_events(monitor) & part->source.offered) |
+				 EVENT_BIT(EVENT_LOST);
 	}
 	pthread_mutex_unlock(&lock);
-	if (!channel)
-		return ENODEV;
-
-	part->channel = channel;
-	part->counting = (monitor_events(monitor) & part->source.offered) | EVENT_BIT(EVENT_LOST);
-	return 0;
+	return channel ? 0 : ENODEV;
 }
 
 static void close_channel(struct partition *part)

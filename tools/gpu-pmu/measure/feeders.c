@@ -50,10 +50,11 @@ static int compare_addresses(const void *first, const void *second)
 
 void feeders_find(struct feeders *feeders)
 {
-	for_each_feeding_driver(driver) {
+	for (const struct driver *driver = drivers; driver->name; driver++) {
 		glob_t links;
 
-		if (driver->feeder->help && !feeders->requested[driver - drivers])
+		if (!driver->feeder ||
+		    (driver->feeder->help && !feeders->requested[driver - drivers]))
 			continue;
 		find_paths(&links, "/sys/bus/*/drivers/%s/*", driver->name);
 		if (links.gl_pathc)

@@ -3,6 +3,8 @@
 #ifndef MONITOR_H
 #define MONITOR_H
 
+#include <errno.h>
+
 #include "model/partition.h"
 
 #define NO_PMU		"no GPU has a PMU; 'gpu-pmu doctor' says why"
@@ -55,7 +57,10 @@ struct reader {
 };
 
 /* The source left after the scan, and the next scan will show that. */
-#define source_left(error)	((error) == ENODEV || (error) == ENOENT)
+static inline bool source_left(int error)
+{
+	return error == ENODEV || error == ENOENT;
+}
 
 static inline struct partition *take_present(struct partition **rest)
 {

@@ -260,8 +260,8 @@ static int try_to_open_group(const struct monitor *monitor, struct partition *pa
 
 	part->group = must(calloc(1, sizeof(*part->group)));
 	part->group->cpu = pmu_read_number(part->name, "cpumask", 0);
-	error = join_group(part, EVENT_LOST);
-	if (error == EACCES || error == EPERM)
+	error = monitor->denied ? EACCES : join_group(part, EVENT_LOST);
+	if (!monitor->denied && (error == EACCES || error == EPERM))
 		die(NO_PERMISSION ": %s", permission_advice());
 	error = error ?: add_members(monitor, part);
 	if (error)
@@ -277,8 +277,6 @@ static int open_group(const struct monitor *monitor, struct partition *part)
 {
 	int attempts = GROUP_ATTEMPTS, error;
 
-	if (monitor->denied)
-		return EACCES;
 	if (part->counting && !add_members(monitor, part))
 		return 0;
 	do {

@@ -6,6 +6,9 @@
 
 #include "measure/service.h"
 
+#define WITHOUT_SYSTEMD \
+	"there is no systemd: have your init system keep 'gpu-pmu feed' running as root"
+
 static bool is_default(const struct feeder *feeder)
 {
 	return feeder && !feeder->help && (!feeder->is_needed || feeder->is_needed());
@@ -18,7 +21,7 @@ void feeder_add_routes(struct routes *routes)
 	if (!routes->count)
 		return;
 
-	for_each_feeding_driver(driver) {
+	for (const struct driver *driver = drivers; driver->name; driver++) {
 		if (!is_default(driver->feeder))
 			continue;
 		routes->list = append(routes->list, &routes->count, sizeof(*routes->list));
@@ -102,7 +105,6 @@ struct diagnosis feeder_diagnose(const struct machine *machine, const struct gpu
 		diagnosis.advice[0] =
 			"run 'sudo systemctl restart " FEED_SERVICE "', and read its journal";
 	else
-		diagnosis.advice[0] =
-			"there is no systemd: have your init system keep 'gpu-pmu feed' running as root";
+		diagnosis.advice[0] = WITHOUT_SYSTEMD;
 	return diagnosis;
 }

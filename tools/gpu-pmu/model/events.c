@@ -8,34 +8,34 @@
 
 #define NAME_LETTERS	"abcdefghijklmnopqrstuvwxyz0123456789-_"
 
-#define EVENT(number, name, label, unit)	{ name, label, UNIT_##unit, false, GPU_PMU_##number }
-#define BUSY(number, label)			EVENT(number##_BUSY, label "-busy", label, PERCENT)
-#define BUS(number, label)			EVENT(number, label "-bytes", label, BYTE_RATE)
+#define EVENT(number, name, label, unit) { name, label, UNIT_##unit, false, GPU_PMU_##number }
 
 unsigned int nr_events = NR_FIXED_EVENTS;
 struct event_info events[MAX_EVENTS] = {
-	[EVENT_RENDER]		 = BUSY(RENDER, "render-group"),
-	[EVENT_GEOMETRY]	 = BUSY(GEOMETRY, "geometry"),
-	[EVENT_FRAGMENT]	 = BUSY(FRAGMENT, "fragment"),
-	[EVENT_COMPUTE]		 = BUSY(COMPUTE, "compute"),
-	[EVENT_COPY]		 = BUSY(COPY, "copy-group"),
-	[EVENT_MEDIA]		 = BUSY(MEDIA, "media-group"),
-	[EVENT_ANY]		 = BUSY(ANY, "any-engine-group"),
-	[EVENT_MEMORY_READ]	 = BUS(MEMORY_READ, "memory-read"),
-	[EVENT_MEMORY_WRITE]	 = BUS(MEMORY_WRITE, "memory-write"),
-	[EVENT_TEXTURE_READ]	 = BUS(TEXTURE_READ, "texture-read"),
-	[EVENT_LOAD_STORE_READ]	 = BUS(LOAD_STORE_READ, "load-store-read"),
-	[EVENT_LOAD_STORE_WRITE] = BUS(LOAD_STORE_WRITE, "load-store-write"),
-	[EVENT_TILE_WRITE]	 = BUS(TILE_WRITE, "tile-write"),
-	[EVENT_INTERRUPTS]	 = EVENT(INTERRUPTS, "interrupts", "interrupts", RATE),
-	[EVENT_SUSPENDED]	 = EVENT(SUSPENDED_TIME, "suspended-time", "suspended", PERCENT),
-	[EVENT_RESETS]		 = EVENT(RESETS, "resets", "resets", COUNT),
-	[EVENT_LOST]		 = EVENT(LOST_SAMPLES, "lost-samples", "lost-samples", COUNT),
+	[EVENT_RENDER] = EVENT(RENDER_BUSY, "render-group-busy", "render-group", PERCENT),
+	[EVENT_GEOMETRY] = EVENT(GEOMETRY_BUSY, "geometry-busy", "geometry", PERCENT),
+	[EVENT_FRAGMENT] = EVENT(FRAGMENT_BUSY, "fragment-busy", "fragment", PERCENT),
+	[EVENT_COMPUTE] = EVENT(COMPUTE_BUSY, "compute-busy", "compute", PERCENT),
+	[EVENT_COPY] = EVENT(COPY_BUSY, "copy-group-busy", "copy-group", PERCENT),
+	[EVENT_MEDIA] = EVENT(MEDIA_BUSY, "media-group-busy", "media-group", PERCENT),
+	[EVENT_ANY] = EVENT(ANY_BUSY, "any-engine-group-busy", "any-engine-group", PERCENT),
+	[EVENT_MEMORY_READ] = EVENT(MEMORY_READ, "memory-read-bytes", "memory-read", BYTE_RATE),
+	[EVENT_MEMORY_WRITE] = EVENT(MEMORY_WRITE, "memory-write-bytes", "memory-write", BYTE_RATE),
+	[EVENT_TEXTURE_READ] = EVENT(TEXTURE_READ, "texture-read-bytes", "texture-read", BYTE_RATE),
+	[EVENT_LOAD_STORE_READ] = EVENT(LOAD_STORE_READ, "load-store-read-bytes", "load-store-read",
+					BYTE_RATE),
+	[EVENT_LOAD_STORE_WRITE] = EVENT(LOAD_STORE_WRITE, "load-store-write-bytes",
+					 "load-store-write", BYTE_RATE),
+	[EVENT_TILE_WRITE] = EVENT(TILE_WRITE, "tile-write-bytes", "tile-write", BYTE_RATE),
+	[EVENT_INTERRUPTS] = EVENT(INTERRUPTS, "interrupts", "interrupts", RATE),
+	[EVENT_SUSPENDED] = EVENT(SUSPENDED_TIME, "suspended-time", "suspended", PERCENT),
+	[EVENT_RESETS] = EVENT(RESETS, "resets", "resets", COUNT),
+	[EVENT_LOST] = EVENT(LOST_SAMPLES, "lost-samples", "lost-samples", COUNT),
 };
 
 /* The other events that a feeder can count. Without the modules, sysfs cannot name them. */
 static const struct event_info further_events[] = {
-	BUS(MEMORY, "memory"),
+	EVENT(MEMORY, "memory-bytes", "memory", BYTE_RATE),
 	{}
 };
 

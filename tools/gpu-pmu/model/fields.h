@@ -21,10 +21,7 @@ enum field_type {
 };
 
 /* The records that have a field. IN_INFO makes text a label of the metric "info". */
-#define IN_LIST		(1 << 0)
-#define IN_STAT		(1 << 1)
-#define IN_TOP		(1 << 2)
-#define IN_INFO		(1 << 3)
+enum { IN_LIST = 1, IN_STAT = 2, IN_TOP = 4, IN_INFO = 8 };
 
 /**
  * struct field - one row. A reader gives NAN or NULL where there is no value.
@@ -65,8 +62,5 @@ struct field {
 
 /* In the order of CSV's columns. It ends with a row that no record has. */
 extern const struct field fields[];
-
-#define for_each_field(field) \
-	for (const struct field *field = fields; field->records; field++)
 
 #endif

@@ -200,7 +200,7 @@ static char *describe_readings(const struct gpu *gpu)
 	size_t size;
 	FILE *file = must(open_memstream(&text, &size));
 
-	for_each_field(field) {
+	for (const struct field *field = fields; field->records; field++) {
 		if (field->screen.unit)
 			print_reading(file, field, gpu);
 	}

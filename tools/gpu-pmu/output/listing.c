@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The indented lines of a name and a value that list and load print. */
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,5 +52,6 @@ void print_offer(const struct partition *part)
 	if (source_misses_work(part))
 		print_line("unseen", part->source.unseen);
 	if (part->source.delay_ns)
-		printf("  %-*s %" PRIu64 "\n", INDENT - 2, "delay_ns", part->source.delay_ns);
+		printf("  %-*s %llu\n", INDENT - 2, "delay_ns",
+		       (unsigned long long)part->source.delay_ns);
 }

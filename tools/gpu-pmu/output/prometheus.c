@@ -108,7 +108,8 @@ static void print_family(FILE *file, const struct monitor *monitor, enum family_
 				continue;
 			begin_series(file, family->name, part);
 			if (family->label)
-				print_label(file, family->label, as_counted ? info->name : info->label);
+				print_label(file, family->label,
+					    as_counted ? info->name : info->label);
 			end_series(file, part->total[event],
 				   !as_counted && info->unit == UNIT_PERCENT);
 		}
@@ -204,7 +205,7 @@ static void print_cgroups(FILE *file, const struct monitor *monitor)
 static void print_info(FILE *file, const struct partition *part)
 {
 	begin_series(file, "info", part);
-	for_each_field(field) {
+	for (const struct field *field = fields; field->records; field++) {
 		if (field->records & IN_INFO)
 			print_label(file, field->key, field->text(part));
 	}
@@ -279,7 +280,7 @@ void write_metrics(FILE *file, const struct monitor *monitor)
 
 	print_family(file, monitor, FAMILY_OTHER);
 	print_cgroups(file, monitor);
-	for_each_field(field) {
+	for (const struct field *field = fields; field->records; field++) {
 		if (field->type == FIELD_READING)
 			print_reading(file, monitor, field);
 	}

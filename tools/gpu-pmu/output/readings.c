@@ -35,7 +35,8 @@ static void end_line(const char *key, const struct gpu_pmu_feed_description *des
 	for_each_event(event, set) {
 		const struct gpu_pmu_feed_counter *counter = &description->counters[event];
 
-		printf("%s\"%s\":%.*f", comma, event_numbered(event)->name, counter->div == 1 ? 0 : 6,
+		printf("%s\"%s\":%.*f", comma, event_numbered(event)->name,
+		       counter->div == 1 ? 0 : 6,
 		       (counts ? counts[event] : 1.0) * counter->mul / counter->div);
 		comma = ",";
 	}

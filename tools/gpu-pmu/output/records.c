@@ -139,7 +139,7 @@ struct json_object *describe_partition(const struct partition *part, unsigned in
 {
 	struct json_object *record = must(json_object_new_object());
 
-	for_each_field(field) {
+	for (const struct field *field = fields; field->records; field++) {
 		if (field->records & kind)
 			add_field(record, field, part, wanted);
 	}

@@ -9,9 +9,9 @@
 #include "output/frame.h"
 #include "output/screen.h"
 
-/* The whole frame, of which the terminal shows the rows from first_row on. */
-static WINDOW *pad;
+/* The terminal shows the rows of the whole frame, which is on the pad, from first_row on. */
 static int first_row;
+static WINDOW *pad;
 /* The user has asked for the other view than the one that fits. */
 static bool other_view;
 

@@ -111,7 +111,8 @@ static void survey(struct amdgpu *amdgpu, const struct fed_partition *partition)
 	const char *path = partition->path;
 
 	amdgpu->has_queue = rocm_uses(&amdgpu->rocm, path);
-	amdgpu->needed = amdgpu->has_queue || partition->only_source || !scheduler_is_followed(path);
+	amdgpu->needed = amdgpu->has_queue || partition->only_source ||
+			 !scheduler_is_followed(path);
 	if (!amdgpu->needed)
 		return;
 
