@@ -87,6 +87,7 @@ void monitor_note(struct monitor *monitor, struct partition *found)
 	part->task_unseen = found->task_unseen;
 	part->reader = found->reader;
 	part->present = true;
+	part->gpu->first = NULL;
 }
 
 /* Finds the partitions that are there now, and counts nothing. */
@@ -279,16 +280,19 @@ static char *name_gpus_to_load(void)
 	return names;
 }
 
-/* Says what we do without perf. @failure is that of a GPU which cannot be read, or NULL. */
-static char *write_note(const struct monitor *monitor, const char *failure)
+/*
+ * Says why we do without perf, and how. If a PMU is @attached, permission is what we lack.
+ * @failure is that of a GPU which cannot be read, or NULL.
+ */
+static char *write_note(const struct monitor *monitor, bool attached, const char *failure)
 {
-	char *direct = name_direct_gpus(monitor), *note;
+	char *note = must(strdup(attached ? NO_PERMISSION : "no GPU has a PMU"));
 	char *to_load = monitor->nr_devices ? NULL : name_gpus_to_load();
+	char *direct = name_direct_gpus(monitor);
 
-	note = format_text("%s", monitor->denied ? NO_PERMISSION : "no GPU has a PMU");
 	if (direct)
 		set_text(&note, format_text("%s, so reading %s directly", note, direct));
-	if (monitor->denied)
+	if (attached)
 		set_text(&note, format_text("%s%s %s", note, direct ? "; for perf," : ":",
 					    permission_advice()));
 	if (failure)
@@ -296,7 +300,7 @@ static char *write_note(const struct monitor *monitor, const char *failure)
 	if (to_load)
 		set_text(&note, format_text("%s; 'sudo gpu-pmu load' is needed for %s", note,
 					    to_load));
-	if (!direct && !monitor->denied)
+	if (!direct && !attached)
 		set_text(&note, format_text("%s; 'gpu-pmu doctor' says why", note));
 	free(direct);
 	free(to_load);
@@ -321,13 +325,13 @@ void monitor_find(struct monitor *monitor)
 	bool attached = any_pmu_is_attached();
 	char *failure = NULL;
 
-	monitor->denied = attached && !perf_permits(true);
+	monitor->denied = !perf_permits(true);
 	monitor->direct = !attached || monitor->denied;
 	if (monitor->direct)
 		failure = direct_start();
 	monitor_scan(monitor);
 	if (monitor->direct)
-		monitor->note = write_note(monitor, failure);
+		monitor->note = write_note(monitor, attached, failure);
 	free(failure);
 	if (!monitor->found_any)
 		die("%s", monitor->note ?: NO_PMU);

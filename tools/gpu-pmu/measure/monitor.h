@@ -19,7 +19,7 @@
  * @quiet: the caller shows &partition.error, &partition.no_slot and @note, so print no notice
  * @own_time_will_do: the caller can do with only the gpu_task PMUs, for its own children
  * @direct: perf cannot be used, so the GPUs that have a feeder are read by our own threads
- * @denied: that is for want of permission
+ * @denied: we may not count on a PMU
  * @note: a sentence that tells the user so, or NULL
  * @next_number: above the number in every partition's name
  * @found_any: a scan has found a partition, chosen or not
