@@ -129,7 +129,8 @@ class Nvidia(NvidiaCase):
                          rf"\Adirect_2\n  device +{split.name}\n  partition +13\n")
         self.assertEqual(self.nvidia.truth()["clients"], 0)
 
-        self.feed(split)
+        self.feed(self.gpu)
+        wait_for_pmu(split.name, 13)
         self.assertEqual(json.loads(result.stdout)["partitions"],
                          [{**row, "pmu": None}
                           for row in json.loads(tool("list", "--json").stdout)["partitions"]])
