@@ -98,6 +98,7 @@ class Sensors(ToolCase):
         load.close()
         check(False)
 
+    @quick("6.12")
     def test_export_has_them_once_for_a_gpu_and_leaves_an_idle_one_alone(self):
         directory = self.device("amdgpu", AMDGPU)
         opens = self.keep(Opens(*(directory / name for name in AMDGPU)))

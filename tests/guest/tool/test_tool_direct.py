@@ -9,7 +9,7 @@ import time
 from unittest import mock
 
 from harness import nvidia
-from harness.case import MS, loaded_modules, modprobe, read, since, wait_until, write
+from harness.case import MS, loaded_modules, modprobe, quick, read, since, wait_until, write
 from harness.feeder import Feeder
 from harness.pmu import wait_for_pmu
 from harness.rocm import Rocm
@@ -261,6 +261,7 @@ class Amd(DirectCase):
 
 
 class OwnTime(DirectCase, TaskCase):
+    @quick("6.12")
     def test_a_plain_user_gets_the_commands_own_time_wherever_perf_would(self):
         self.start_gpu()
         os.chmod(self.gpu.node(), 0o666)
