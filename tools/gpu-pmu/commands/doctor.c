@@ -227,8 +227,8 @@ static bool check_opening(const struct machine *machine)
 		}
 		close(fd);
 		opened = true;
-		if (driver_named(part->gpu->driver)->note)
-			printf("note: %s %s\n", part->name, driver_named(part->gpu->driver)->note);
+		if (source_note(&part->source))
+			printf("note: %s %s\n", part->name, source_note(&part->source));
 	}
 	return opened;
 }

@@ -53,7 +53,8 @@ struct vendor {
  * @node_owner: where the DRM node belongs to another device than the GPU, a pattern for that
  *	one's driver, or for its name if it has none
  * @alone: a GPU gets a PMU only if it is the driver's only one
- * @note: what doctor says of its PMUs, after their name
+ * @noted_source: a source of its GPUs that needs a word
+ * @note: that word, which doctor says after the PMU's name
  * @fdinfo: how it counts engine time
  * @feeder: its counters, if only a program can read them
  * @vendor: its sensors, processes and own figure, if DRM and hwmon do not give them
@@ -62,6 +63,7 @@ struct driver {
 	const char *name;
 	const char *node_owner;
 	bool alone;
+	const char *noted_source;
 	const char *note;
 	struct accounting fdinfo;
 	const struct feeder *feeder;
@@ -77,6 +79,7 @@ extern const struct driver drivers[];
 const struct driver *driver_named(const char *name);
 const struct vendor *vendor_of(const struct gpu *gpu);
 bool is_fed_source(const struct gpu *gpu, const char *source);
+const char *source_note(const struct source *source);
 double jobs_counted_at_once(const struct gpu *gpu, const struct engine *engine);
 unsigned int profiling_to_set(const struct gpu *gpu);
 

@@ -28,7 +28,7 @@ const struct driver drivers[] = {
 			 .feeder = &panfrost_feeder },
 	/* One sum for all queues, which run side by side. Bit 0 gives only cycles. */
 	{ "panthor",	 .fdinfo = { true, .at_job_end = true, .profiling = 2 } },
-	{ "pvrsrvkm",	 .alone = true,
+	{ "pvrsrvkm",	 .alone = true, .noted_source = "powervr",
 			 .note = "counts only while pvrsrvkm's EnableFTraceGPU is on" },
 	{ "rocket",	 .node_owner = "rknn" },
 	{ "v3d",	 .fdinfo = { true, .depth = 1 } },
@@ -64,6 +64,16 @@ bool is_fed_source(const struct gpu *gpu, const char *source)
 	const struct feeder *feeder = driver_named(gpu->driver)->feeder;
 
 	return feeder && !strcmp(source, feeder->name);
+}
+
+/* Returns NULL if there is nothing to say. */
+const char *source_note(const struct source *source)
+{
+	const struct driver *driver = drivers;
+
+	while (driver->name && strcmp(driver->noted_source ?: "", source->name))
+		driver++;
+	return driver->note;
 }
 
 /* Returns how many times over a class of engines can count one moment, which may be infinite. */
