@@ -9,7 +9,7 @@ from harness.case import TOP, Case
 from host import mishaps
 
 TESTS = TOP / "tests"
-FOLDERS = {"guest/core", "guest/task", "guest/drivers", "guest/tool", "host"}
+FOLDERS = {"guest/core", "guest/task", "guest/drivers", "guest/tool", "host", "unit/tool"}
 FIRST, SECOND, THIRD = (mishaps.Harmless(f"test_{name}") for name in ("first", "second", "third"))
 
 
