@@ -82,7 +82,7 @@ class InTree(Case):
     def listed(self, name):
         return set(re.findall(rf"{DRIVER}/(?:tests/)?(\w+)\.k?o", (self.out / name).read_text()))
 
-    def test_built_in_with_kunit_and_as_modules(self):
+    def test_built_in_with_its_own_tests_and_as_modules(self):
         run(ADD, self.linux)
         for stale in (".config", "results.json"):
             (self.out / stale).unlink(missing_ok=True)
