@@ -28,6 +28,7 @@ def tolerance(seconds):
 class ReplayCase(NvidiaCase):
     kernels = ("6.12",)
     vm_options = ("--icount",)
+    time_limit = 1800
 
     def setUp(self):
         super().setUp()

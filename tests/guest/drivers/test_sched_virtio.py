@@ -23,6 +23,7 @@ class OpenGl(GuestCase):
 
     kernels = ("6.1", "6.12", "newest")
     vm_options = ("--gl",)
+    time_limit = 1800
 
     def setUp(self):
         super().setUp()
