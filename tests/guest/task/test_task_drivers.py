@@ -145,6 +145,10 @@ class PrecisePanfrost(Panfrost):
     kernels = ("6.12",)
     vm_options = ("--icount",)
 
+    def all_quick_kernels(self):
+        """On this clock, the stock driver is too slow for `make test`."""
+        return set()
+
     def assertTraced(self, count, bounds):
         super().assertTraced(count, bounds)
         for bound in bounds:
