@@ -24,6 +24,8 @@ DELAY = 40 * MS
 class Feeder(Running):
     """Returns once the feeder has told its service manager that it is ready."""
 
+    program = ("gpu-pmu-feed",)
+
     def __init__(self, *arguments):
         self._log = Path(tempfile.mkdtemp()) / "log"
         address = str(self._log.with_name("socket"))
@@ -31,7 +33,7 @@ class Feeder(Running):
             manager.bind(address)
             manager.settimeout(PATIENCE)
             with open(self._log, "w") as log:
-                super().__init__("feed", *arguments, stderr=log,
+                super().__init__(*arguments, stderr=log,
                                  env={**os.environ, "NOTIFY_SOCKET": address})
             assert manager.recv(100) == b"READY=1"
 
@@ -78,6 +80,8 @@ class Feeder(Running):
 
 class Printer(Feeder):
     """gpu-pmu feed --print. What has been read of it is in self.lines."""
+
+    program = ("gpu-pmu", "feed")
 
     def __init__(self, *arguments):
         super().__init__("--print", *arguments)

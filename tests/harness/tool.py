@@ -47,9 +47,11 @@ def metric(metrics, name, **labels):
 class Running:
     """The command in the background."""
 
+    program = ("gpu-pmu",)
+
     def __init__(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-        self.process = subprocess.Popen(["gpu-pmu", *map(str, arguments)], **options)
+        self.process = subprocess.Popen([*self.program, *map(str, arguments)], **options)
 
     def finish(self):
         output, errors = self.process.communicate(timeout=PATIENCE)

@@ -5,8 +5,8 @@ from harness.case import TOP, run
 from harness.installing import (MINIMAL_MODULES, MODULES, NEXT_VERSION, RootCase, ScratchCase,
                                 build, files_under)
 
-TOOL_FILES = {"bin/gpu-pmu", "share/man/man1/gpu-pmu.1", "lib/udev/rules.d/90-gpu-pmu.rules",
-              "lib/systemd/system/gpu-pmu-feed.service",
+TOOL_FILES = {"bin/gpu-pmu", "bin/gpu-pmu-feed", "share/man/man1/gpu-pmu.1",
+              "lib/udev/rules.d/90-gpu-pmu.rules", "lib/systemd/system/gpu-pmu-feed.service",
               "lib/systemd/system/gpu-pmu-export.service", "include/linux/gpu_pmu.h",
               "lib/systemd/system/gpu-pmu-load.service", "share/gpu-pmu/alerts.yml",
               "share/gpu-pmu/dashboard.json", "include/linux/gpu_pmu_task.h"}

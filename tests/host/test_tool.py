@@ -17,7 +17,7 @@ SERVICES = ("load", "export", "feed")
 
 def make(*arguments):
     script("need make:make gcc:gcc pkg-config:pkgconf /usr/include/curses.h:libncurses-dev "
-           "/usr/include/json-c/json.h:libjson-c-dev "
+           "/usr/include/json-c/json.h:libjson-c-dev /usr/include/libkmod.h:libkmod-dev "
            "/usr/include/microhttpd.h:libmicrohttpd-dev "
            "/usr/include/$(uname -m)-linux-gnu/pci/pci.h:libpci-dev")
     run("make", "-C", SOURCE, f"O={BUILD}", "CFLAGS=-O0 -Werror", *arguments)
@@ -69,15 +69,37 @@ class CommandLine(Failures, Case):
         self.assertEqual(set(re.findall(r"--(\w+)", text)), options)
         self.assertEqual(set(re.findall(r"--(\w+)", page)), options)
 
-    def test_the_feeder_links_with_the_c_library_alone(self):
-        root = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        run("ar", "qcs", root / "tool.a", *(BUILD / file.relative_to(SOURCE).with_suffix(".o")
-                                            for file in SOURCE.rglob("*.c")))
-        run("cc", "-D_GNU_SOURCE", "-iquote", SOURCE, "-o", root / "feed", "-xc", "-", "-xnone",
-            root / "tool.a", "-lm",
-            input='#include "commands/command.h"\n'
-                  "int main(int argc, char **argv) { run_command(&feed_command, argc, argv); }")
-        self.assertIn("--panfrost", run(root / "feed", "--help").stdout)
+    def test_the_feeder_needs_the_c_library_alone(self):
+        dynamic = run("readelf", "-d", BUILD / "gpu-pmu-feed").stdout
+        needed = re.findall(r"NEEDED.*\[(lib\w+)", dynamic)
+        self.assertEqual(set(needed) - {"libm"}, {"libc"})
+        self.assertIn("--panfrost", run(BUILD / "gpu-pmu-feed", "--help").stdout)
+
+
+class OtherMachines(Case):
+    def build_feeder(self, *arguments):
+        """Builds where the host's objects lie already, and returns the program's ELF headers."""
+        for choice in ((), arguments):
+            run("make", "-j2", "-C", SOURCE, f"O={self.root}", "CFLAGS=-O0 -Werror", *choice,
+                "feed")
+        return run("readelf", "-hl", self.root / "gpu-pmu-feed").stdout
+
+    def setUp(self):
+        self.root = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def test_cross_compile(self):
+        script("need aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu "
+               "/usr/aarch64-linux-gnu/include/stdio.h:libc6-dev-arm64-cross")
+        self.assertIn("AArch64", self.build_feeder("CROSS_COMPILE=aarch64-linux-gnu-"))
+
+    def test_static_with_musl(self):
+        script("need musl-gcc:musl-tools")
+        # Debian's musl lacks the kernel's headers.
+        for folder in ("linux", "asm-generic", "x86_64-linux-gnu/asm"):
+            (self.root / Path(folder).name).symlink_to(f"/usr/include/{folder}")
+        headers = f"CPPFLAGS=-idirafter {self.root}"
+        self.assertNotIn("INTERP", self.build_feeder("CC=musl-gcc", "LDFLAGS=-static", headers))
+        self.assertIn("--panfrost", run(self.root / "gpu-pmu-feed", "--help").stdout)
 
 
 class Installed(Case):
@@ -92,7 +114,7 @@ class Installed(Case):
         make("install", f"DESTDIR={self.root}", "PREFIX=/usr")
         load, export, feed = (f"usr/lib/systemd/system/gpu-pmu-{name}.service" for name in SERVICES)
         self.assertEqual(self.files(), {"usr/bin/gpu-pmu": 0o755, load: 0o644, export: 0o644,
-                                        feed: 0o644,
+                                        feed: 0o644, "usr/bin/gpu-pmu-feed": 0o755,
                                         "usr/lib/udev/rules.d/90-gpu-pmu.rules": 0o644,
                                         "usr/include/linux/gpu_pmu.h": 0o644,
                                         "usr/include/linux/gpu_pmu_task.h": 0o644,
@@ -100,6 +122,7 @@ class Installed(Case):
                                         "usr/share/gpu-pmu/dashboard.json": 0o644,
                                         "usr/share/man/man1/gpu-pmu.1": 0o644})
         self.assertIn("\nExecStart=/usr/bin/gpu-pmu load\n", read(self.root / load))
+        self.assertIn("\nExecStart=/usr/bin/gpu-pmu-feed\n", read(self.root / feed))
         self.assertIn("\nExecStart=/usr/bin/gpu-pmu export ", read(self.root / export))
         self.assertRegex(read(self.root / export), r"\nAfter=.*gpu-pmu-load\.service")
         make("uninstall", f"DESTDIR={self.root}", "PREFIX=/usr")

@@ -73,6 +73,34 @@ class KbaseCase(Failures, GuestCase):
         self.assertEqual(event.read() - count, gpu.traffic(since(gpu.truth(), before))[READ])
 
 
+class Board(KbaseCase):
+    """These roots have gpu-pmu-feed, and not the tool or its libraries."""
+
+    kernels = ("6.12", "newest", "arm64")
+
+    def test_perf_gives_the_bytes_exactly(self):
+        gpu = self.kbase.plug(cores=0b11, slices=2)
+        self.feed()
+        fed_pmu(gpu.name)
+        counts = perf.stat(BYTES, f"{settle_in_shell(gpu)}; {gpu.shell(5, 4 * MS)}; "
+                                  f"{settle_in_shell(gpu)}")
+        self.assertEqual(counts, bytes_of(gpu))
+        self.assertTrue(all(counts.values()))
+
+    @quick("6.12")
+    def test_a_feed_that_could_not_be_opened_is_tried_again(self):
+        gpu = self.kbase.plug()
+        first, second = self.feed(), self.feed()
+        second.wait_for_message(f"{gpu.name}: partition 0 has another feeder")
+        (read,) = self.watch(gpu, READ)
+        self.assertExact(gpu, read)
+        first.stop()
+        fed_pmu(gpu.name)
+        settle(gpu)
+        self.assertExact(gpu, read)
+        self.assertEqual(len(second.messages()), 1)
+
+
 class PartitionsCase(KbaseCase):
     """A G78AE, with busy time from gpu_pmu_kbase and buses from the feeder."""
 
@@ -260,12 +288,6 @@ class Lifetime(KbaseCase):
         gpu.bind()
         wait_for_trust(lost)
         self.assertExact(gpu, read)
-
-    def test_a_second_feeder_is_refused(self):
-        gpu = self.kbase.plug()
-        self.feed()
-        self.feed().wait_for_message(f"{gpu.name}: partition 0 has another feeder")
-        self.assertExact(gpu, *self.watch(gpu, READ))
 
 
 class Arbiter(KbaseCase):

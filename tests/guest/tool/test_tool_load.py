@@ -143,6 +143,22 @@ class Thorough(LoadCase):
         gpu.unbind()
         self.assertFails(tool("load", check=False), "no GPU is bound", NOTHING_TO_MEASURE)
 
+    def test_a_kernel_without_tracepoints(self):
+        gpu, fed = self.gpu("lima"), Gpu("nvidia")
+        self.addCleanup(run, "depmod")
+        self.uninstall(set(re.findall(r"alias gpu_pmu-\S+ (\S+)", read(MODULES / "modules.alias"))))
+        run("depmod")
+        self.cover("/sys/kernel", tempfile.mkdtemp())
+        report = tool("load", check=False).stdout
+        self.assertIn("loaded gpu_pmu_feed\n", report)
+        self.assertIn("CONFIG_TRACEPOINTS", block(report, gpu.name))
+        self.assertNotIn("CONFIG_TRACEPOINTS", block(report, fed.name))
+
+    def test_modules_are_loaded_without_modprobe(self):
+        self.gpu("lima")
+        self.cover(os.path.realpath(shutil.which("modprobe")), "/dev/null")
+        self.assertIn("loaded gpu_pmu_sched\n", tool("load").stdout)
+
     def test_npus_are_found_through_their_nodes(self):
         """rocket's node belongs to a device without a driver, which is no second NPU."""
         core = self.gpu("rocket")

@@ -2,6 +2,7 @@
 /* Failures, memory, text and small files. */
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -141,6 +142,35 @@ int next_word(const char **text)
 {
 	*text += strspn(*text, " ");
 	return strcspn(*text, " ");
+}
+
+/* @patterns are those of a shell, with a space between two. */
+bool matches_any(const char *patterns, const char *text)
+{
+	bool found = false;
+
+	for (int length; !found && (length = next_word(&patterns)); patterns += length) {
+		char *pattern = must(strndup(patterns, length));
+
+		found = !fnmatch(pattern, text, 0);
+		free(pattern);
+	}
+	return found;
+}
+
+/* How to run this program as root. On RHEL, sudo does not look in /usr/local. */
+const char *as_root(void)
+{
+	static char *words;
+	char *program;
+
+	if (words)
+		return words;
+	program = resolve_link("/proc/self", "exe");
+	words = format_text("sudo %s", program && !fnmatch("/usr/local/*", program, 0) ? program :
+											 "gpu-pmu");
+	free(program);
+	return words;
 }
 
 /* Returns a file's text without its last newline, or NULL. */

@@ -16,6 +16,7 @@
 
 #define __noreturn		__attribute((noreturn))
 #define __printf(string, first)	__attribute((format(printf, string, first)))
+#define __constructor		__attribute__((__constructor__))
 
 /* Runs before a last message, which a full-screen display would hide. */
 extern void (*before_failing)(void);
@@ -32,6 +33,8 @@ __printf(1, 2) char *format_text(const char *format, ...);
 void set_text(char **text, char *replacement);
 char *printable(const char *bytes);
 int next_word(const char **text);
+bool matches_any(const char *patterns, const char *text);
+const char *as_root(void);
 char *read_text(const char *directory, const char *name);
 char *read_printable(const char *directory, const char *name);
 long long read_number(const char *directory, const char *name, long long otherwise);

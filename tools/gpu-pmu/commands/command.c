@@ -2,7 +2,9 @@
 /* Reads a command's options, prints its help, and runs it. */
 
 #include <getopt.h>
+#include <locale.h>
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -98,6 +100,16 @@ static bool take_settings(const struct command *command, int argc, char **argv)
 			setting++;
 		setting->take(setting, optarg);
 	}
+}
+
+void prepare_process(void)
+{
+	/* Only for the terminal's character set: numbers must keep their decimal point. */
+	setlocale(LC_CTYPE, "");
+	/* A write that fails is to be reported, not to kill. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	set_file_limit(true);
 }
 
 /* @argv begins with the command's name. */

@@ -54,6 +54,7 @@ extern const struct command doctor_command, export_command, feed_command, list_c
 	load_command, stat_command, timeline_command, top_command;
 
 void print_help(const struct command *command);
+void prepare_process(void);
 void run_command(const struct command *command, int argc, char **argv);
 
 double parse_number(const struct setting *setting, const char *value, double low, double high,

@@ -98,7 +98,7 @@ static bool explain_missing_pmu(const struct machine *machine, const struct gpu 
 
 	problem("%s: %s", gpu->name, diagnosis.cause);
 	if (diagnosis.unloaded)
-		advise("run 'sudo gpu-pmu load', or modprobe %s", diagnosis.unloaded->module);
+		advise("run '%s load', or modprobe %s", as_root(), diagnosis.unloaded->module);
 	for (char **advice = diagnosis.advice; *advice; advice++)
 		advise("%s", *advice);
 	for_each_route(route, &machine->routes, gpu->driver) {
@@ -123,12 +123,16 @@ static void explain_missing_feeder(const struct machine *machine, const struct g
 
 static void check_signing(void)
 {
+	/* Ubuntu has DKMS sign with the key of its shim package. */
+	const char *key = file_exists("/var/lib", "shim-signed/mok/MOK.der") ?
+			  "shim-signed/mok/MOK.der" : "dkms/mok.pub";
+
 	if (!kernel_demands_signatures())
 		return;
 
 	problem("this kernel refuses modules that no trusted key has signed, as under Secure Boot");
 	advise("if modprobe says that a key was rejected, install through DKMS, which signs;");
-	advise("then 'mokutil --import /var/lib/dkms/mok.pub', reboot, and confirm the key");
+	advise("then 'mokutil --import /var/lib/%s', reboot, and confirm the key", key);
 }
 
 static void check_modules(const struct machine *machine)
@@ -140,7 +144,7 @@ static void check_modules(const struct machine *machine)
 
 	if (module_missing) {
 		problem("the module gpu_pmu is not loaded");
-		advise("run 'sudo gpu-pmu load', or modprobe gpu_pmu; %s",
+		advise("run '%s load', or modprobe gpu_pmu; %s", as_root(),
 		       "if that is not found, install it for this kernel");
 	}
 

@@ -36,22 +36,23 @@ static bool may_load_modules(void)
 /* Returns why it failed, or NULL. */
 static char *try_to_load(const struct route *route)
 {
-	char *complaint;
+	int error;
 
+	if (!may_load_modules() && geteuid())
+		return format_text("no permission; run '%s load'", as_root());
 	if (!may_load_modules())
-		return format_text("no permission; %s", geteuid() ? "run 'sudo gpu-pmu load'" :
+		return format_text("no permission; %s",
 				   "this root lacks CAP_SYS_MODULE, so run it on the host");
 
-	complaint = route_load(route);
+	error = route_load(route);
 	/* Lockdown refuses an unsigned module with EPERM. */
-	if (complaint && (strstr(complaint, strerror(EKEYREJECTED)) ||
-			  strstr(complaint, strerror(ENOKEY)) ||
-			  (strstr(complaint, strerror(EPERM)) && kernel_demands_signatures()))) {
-		free(complaint);
+	if (error == EKEYREJECTED || error == ENOKEY ||
+	    (error == EPERM && kernel_demands_signatures()))
 		return format_text("its key was rejected, as under Secure Boot; %s",
 				   "'gpu-pmu doctor' says how to have it signed");
-	}
-	return complaint;
+	if (error == ENOENT && module_is_installed(route->module))
+		return format_text("it needs a symbol that this kernel lacks; see dmesg");
+	return error ? format_text("%s", strerror(error)) : NULL;
 }
 
 /* Also frees @cause. */
@@ -73,18 +74,19 @@ static void load_route(struct progress *progress, const struct route *route)
 		return;
 	}
 
-	failure = try_to_load(route);
 	/* No GPU depends on a module without a driver, which a kernel may be built without. */
-	if (failure && !route->driver && strstr(failure, "not found")) {
+	if (!route->driver && !module_is_installed(route->module)) {
 		printf("left out %s, which is not installed\n", route->module);
-		free(failure);
-	} else if (failure) {
-		note_failure(progress, "load", route->module, failure);
-	} else if (route_is_loaded(route)) {
-		printf("loaded %s\n", route->module);
-	} else {
-		printf("left out %s, which modprobe is set up not to load\n", route->module);
+		return;
 	}
+
+	failure = try_to_load(route);
+	if (failure)
+		note_failure(progress, "load", route->module, failure);
+	else if (route_is_loaded(route))
+		printf("loaded %s\n", route->module);
+	else
+		printf("left out %s, which modprobe is set up not to load\n", route->module);
 }
 
 /* Returns false if the module had been noted before. */
@@ -226,7 +228,8 @@ static void run_load(char **words)
 		die("%s", progress.failure);
 	if (!machine.nr_gpus)
 		fail(EXIT_NOTHING_TO_MEASURE, NO_GPU);
-	if (!measurable && (machine.routes.failure || !machine.routes.count))
+	if (!measurable && !has_route(&machine.routes, (*machine.gpus)->driver) &&
+	    !machine.routes.has_back_ends)
 		die("%s", diagnose(&machine, *machine.gpus).cause);
 	if (!measurable)
 		fail(EXIT_NOTHING_TO_MEASURE, "no GPU has a PMU");

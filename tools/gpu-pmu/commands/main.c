@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The first word of the command line. */
 
-#include <locale.h>
-#include <signal.h>
 #include <string.h>
 
 #include "commands/command.h"
@@ -32,13 +30,7 @@ static const struct command *find_command(const char *name)
 
 int main(int argc, char **argv)
 {
-	/* Only for the terminal's character set: numbers must keep their decimal point. */
-	setlocale(LC_CTYPE, "");
-	/* A write that fails is to be reported, not to kill. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	set_file_limit(true);
-
+	prepare_process();
 	if (argc < 2)
 		bad_usage("no command given");
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The machine's GPUs and NPUs, with or without a PMU. */
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,14 +10,14 @@
  * These have render nodes, but are no GPUs. Most only drive a display, Rockchip's in its
  * vendor's kernel. An amdgpu_xcp device holds the node for a part of another device.
  */
-#define IGNORED_NODE_OWNERS	"@(amdgpu_xcp*|exynos-drm|loongson|omapdrm|rockchip-drm|vgem)"
-#define NPU_NODE_OWNERS		"@(RKNPU|rknpu)"
+#define IGNORED_NODE_OWNERS	"amdgpu_xcp* exynos-drm loongson omapdrm rockchip-drm vgem"
+#define NPU_NODE_OWNERS		"RKNPU rknpu"
 
 /* Matches the driver of the device that has a node, or the device's name if it has none. */
-static bool node_owner_is(const char *node, const char *pattern)
+static bool node_owner_is(const char *node, const char *patterns)
 {
 	char *owner = resolve_link(node, "device/driver") ?: resolve_link(node, "device");
-	bool found = owner && !fnmatch(pattern, basename(owner), FNM_EXTMATCH);
+	bool found = owner && matches_any(patterns, basename(owner));
 
 	free(owner);
 	return found;
@@ -115,7 +114,7 @@ size_t gpu_find_all(struct gpu ***gpus, const struct routes *routes)
 		const struct driver *driver = driver_named(name);
 
 		/* The GPUs of the last three kinds may have no render node of their own. */
-		if (has_route(routes, name) || driver->node_owner || driver->alone ||
+		if (has_route(routes, name) || driver->node_owner || driver_must_be_alone(name) ||
 		    driver->feeder)
 			add_bound_devices(gpus, &count, paths.gl_pathv[i]);
 	}

@@ -50,9 +50,8 @@ struct vendor {
 /**
  * struct driver - a kernel driver. One that needs none of this needs no row.
  * @name: its name in sysfs
- * @node_owner: where the DRM node belongs to another device than the GPU, a pattern for that
+ * @node_owner: where the DRM node belongs to another device than the GPU, patterns for that
  *	one's driver, or for its name if it has none
- * @alone: a GPU gets a PMU only if it is the driver's only one
  * @noted_source: a source of its GPUs that needs a word
  * @note: that word, which doctor says after the PMU's name
  * @fdinfo: how it counts engine time
@@ -62,7 +61,6 @@ struct vendor {
 struct driver {
 	const char *name;
 	const char *node_owner;
-	bool alone;
 	const char *noted_source;
 	const char *note;
 	struct accounting fdinfo;
@@ -76,6 +74,7 @@ struct driver {
 extern const struct driver drivers[];
 
 /* table.c */
+bool driver_must_be_alone(const char *name);
 const struct driver *driver_named(const char *name);
 const struct vendor *vendor_of(const struct gpu *gpu);
 bool is_fed_source(const struct gpu *gpu, const char *source);

@@ -73,7 +73,7 @@ struct feeder {
 	const char *name;
 	const char *help;
 	const char *warning;
-	const char *own_event;
+	enum gpu_pmu_event own_event;
 	bool only_if_wanted;
 	size_t state_size;
 	bool (*is_needed)(void);

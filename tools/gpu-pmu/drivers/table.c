@@ -2,6 +2,7 @@
 /* The table of drivers. A vendor is a folder beside this file, and a row here. */
 
 #include <assert.h>
+#include <gpu_pmu/alone.h>
 #include <math.h>
 #include <string.h>
 
@@ -13,7 +14,7 @@
 
 const struct driver drivers[] = {
 	/* Each of four rings has one job started, which may be preempted. */
-	{ "adreno",	 .node_owner = "@(msm*|mdp4)", .alone = true,
+	{ "adreno",	 .node_owner = "msm* mdp4",
 			 .fdinfo = { true, .depth = 4, .at_job_end = true } },
 	/* Time runs from when a job is put on a ring, behind others. */
 	{ "amdgpu",	 .fdinfo = { true, .depth_of = amdgpu_depth_of },
@@ -28,12 +29,12 @@ const struct driver drivers[] = {
 			 .feeder = &panfrost_feeder },
 	/* One sum for all queues, which run side by side. Bit 0 gives only cycles. */
 	{ "panthor",	 .fdinfo = { true, .at_job_end = true, .profiling = 2 } },
-	{ "pvrsrvkm",	 .alone = true, .noted_source = "powervr",
+	{ "pvrsrvkm",	 .noted_source = "powervr",
 			 .note = "counts only while pvrsrvkm's EnableFTraceGPU is on" },
 	{ "rocket",	 .node_owner = "rknn" },
 	{ "v3d",	 .fdinfo = { true, .depth = 1 } },
 	{ "vc4_v3d",	 .node_owner = "vc4-drm" },
-	{ "virtio_gpu",	 .node_owner = "virtio-*", .alone = true },
+	{ "virtio_gpu",	 .node_owner = "virtio-*" },
 	/* Time comes from the context's saved image, which a running job has not updated yet. */
 	{ "xe",		 .fdinfo = { true, .depth = 1, .at_job_end = true } },
 	{}
@@ -49,6 +50,18 @@ const struct driver *driver_named(const char *name)
 	while (driver->name && strcmp(driver->name, name ?: ""))
 		driver++;
 	return driver;
+}
+
+/* Whether a GPU gets a PMU only if it is the driver's only one. */
+bool driver_must_be_alone(const char *name)
+{
+	static const char * const alone[] = GPU_PMU_ALONE_DRIVERS;
+
+	for (const char * const *driver = alone; *driver; driver++) {
+		if (!strcmp(*driver, name))
+			return true;
+	}
+	return false;
 }
 
 const struct vendor *vendor_of(const struct gpu *gpu)

@@ -60,14 +60,21 @@ static void close_device(struct feed *feed)
 
 const struct sink kernel_sink = { describe_to_kernel, write_to_kernel, close_device, NULL };
 
-/* The caller has set the feeder, sink and partition. Returns false after logging a failure. */
-bool feed_open(struct feed *feed)
+/* The caller has set the feeder, sink and partition. A failure is logged, and tried again. */
+void feed_open(struct feed *feed)
 {
 	feed->requests = -1;
 	note_failure(feed, feed->sink->open(feed));
-	feed->needed = feed->requests < 0;
+	feed->is_open = !feed->last_failure;
+	feed->needed = feed->is_open && feed->requests < 0;
 	feed->due = feed->needed ? 0 : NEVER;
-	return !feed->last_failure;
+	if (feed->is_open)
+		return;
+
+	if (feed->sink->close)
+		feed->sink->close(feed);
+	feed->requests = -1;
+	feed->due = monotonic_ns() + RETRY_NS;
 }
 
 static void start_vendor(struct feed *feed)
@@ -115,6 +122,11 @@ void feed_tick(struct feed *feed)
 	struct fed_partition *partition = &feed->partition;
 	char *failure;
 	uint64_t now;
+
+	if (!feed->is_open) {
+		feed_open(feed);
+		return;
+	}
 
 	if (!partition->state)
 		partition->period_ns = partition->description.delay_ns / 2;
@@ -166,7 +178,7 @@ bool feed_take_request(struct feed *feed)
 void feed_close(struct feed *feed)
 {
 	stop_vendor(feed);
-	if (feed->sink->close)
+	if (feed->is_open && feed->sink->close)
 		feed->sink->close(feed);
 	free(feed->last_failure);
 }

@@ -29,6 +29,7 @@ struct sink {
  * @partition: what the vendor sees
  * @requests: gives the feed device's requests to start and stop, or is -1
  * @channel: for the sink that counts without the kernel
+ * @is_open: the sink has taken the description. Until then, each tick offers it again.
  * @needed: the vendor should be counting. It is doing so while @partition has a state.
  * @started_at: when the vendor was last asked to start
  * @counted_until: the time_ns of the last reading
@@ -41,6 +42,7 @@ struct feed {
 	struct fed_partition partition;
 	int requests;
 	struct channel *channel;
+	bool is_open;
 	bool needed;
 	uint64_t started_at;
 	uint64_t counted_until;
@@ -51,7 +53,7 @@ struct feed {
 /* The kernel's feed device. */
 extern const struct sink kernel_sink;
 
-bool feed_open(struct feed *feed);
+void feed_open(struct feed *feed);
 bool feed_take_request(struct feed *feed);
 void feed_tick(struct feed *feed);
 void feed_close(struct feed *feed);

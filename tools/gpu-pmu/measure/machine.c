@@ -62,16 +62,18 @@ static struct diagnosis diagnose_no_route(const struct routes *routes, const str
 	struct utsname system;
 
 	uname(&system);
-	if (routes->failure)
-		return (struct diagnosis) {
-			.cause = format_text("cannot look up its back end: %s", routes->failure),
-			.advice = { "install kmod, or repair it" },
-		};
-	if (!routes->count && !routes->installed)
+	if (!routes->has_back_ends && !routes->installed)
 		return (struct diagnosis) {
 			.cause = format_text("gpu_pmu is not installed for Linux %s",
 					     system.release),
 			.advice = { "install this kernel's headers, and then gpu_pmu's modules" },
+		};
+	/* The kernel makes this directory if it has tracepoints, mounted or not. */
+	if (!routes->has_back_ends && !file_exists("/sys/kernel", "tracing"))
+		return (struct diagnosis) {
+			.cause = format_text("the back ends need a kernel with CONFIG_TRACEPOINTS"),
+			.advice = { "turn on CONFIG_FTRACE and CONFIG_ENABLE_DEFAULT_TRACERS,",
+				    "and then build the kernel and gpu_pmu again" },
 		};
 	return (struct diagnosis) {
 		.cause = format_text("there is no back end for the driver %s", gpu->driver),
@@ -104,7 +106,7 @@ struct diagnosis diagnose(const struct machine *machine, const struct gpu *gpu)
 
 	if (!has_route(&machine->routes, gpu->driver))
 		return diagnose_no_route(&machine->routes, gpu);
-	if (driver_named(gpu->driver)->alone && is_crowded(machine, gpu))
+	if (driver_must_be_alone(gpu->driver) && is_crowded(machine, gpu))
 		return (struct diagnosis) {
 			.cause = format_text("the work of several %s GPUs cannot be told apart",
 					     gpu->driver),

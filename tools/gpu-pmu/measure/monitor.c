@@ -298,7 +298,7 @@ static char *write_note(const struct monitor *monitor, bool attached, const char
 	if (failure)
 		set_text(&note, format_text("%s; %s", note, failure));
 	if (to_load)
-		set_text(&note, format_text("%s; 'sudo gpu-pmu load' is needed for %s", note,
+		set_text(&note, format_text("%s; '%s load' is needed for %s", note, as_root(),
 					    to_load));
 	if (!direct && !attached)
 		set_text(&note, format_text("%s; 'gpu-pmu doctor' says why", note));

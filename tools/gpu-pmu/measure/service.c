@@ -17,8 +17,7 @@ static bool is_default(const struct feeder *feeder)
 /* Makes the feed module a default route of each driver that needs a feeder. */
 void feeder_add_routes(struct routes *routes)
 {
-	/* No routes at all is how missing modules are recognized. */
-	if (!routes->count)
+	if (!routes->installed)
 		return;
 
 	for (const struct driver *driver = drivers; driver->name; driver++) {
@@ -66,7 +65,7 @@ bool feeder_is_missing(const struct partition *part)
 	if (part->source.direct || state_is(part, "detached") || !is_default(feeder))
 		return false;
 	if (feeder->own_event)
-		return !(part->source.offered & EVENT_BIT(event_find(feeder->own_event)));
+		return !(part->source.offered & EVENT_BIT(event_of_number(feeder->own_event)));
 	/* Each open feed device holds a reference. Of a module that is built in, we cannot tell. */
 	return !read_number("/sys/module/" FEED_MODULE, "refcnt", 1);
 }
@@ -100,7 +99,8 @@ struct diagnosis feeder_diagnose(const struct machine *machine, const struct gpu
 
 	diagnosis.cause = format_text("'gpu-pmu feed' is not running for it");
 	if (!feeder_is_needed(machine, gpu))
-		diagnosis.advice[0] = "run 'sudo gpu-pmu load', which loads " FEED_MODULE;
+		diagnosis.advice[0] = format_text("run '%s load', which loads " FEED_MODULE,
+						  as_root());
 	else if (systemd_is_running())
 		diagnosis.advice[0] =
 			"run 'sudo systemctl restart " FEED_SERVICE "', and read its journal";

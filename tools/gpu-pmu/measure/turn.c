@@ -3,7 +3,6 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 #include <time.h>
 
 #include "base/ticker.h"
@@ -14,31 +13,50 @@
 
 /* @ready: its thread has described the GPU, and has only to register it. */
 struct turn {
-	TAILQ_ENTRY(turn) node;
+	struct turn *next;
 	bool ready;
 };
 
 /* Protects the queue and its turns. It is never held during a call to a driver. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t turn_ended = PTHREAD_COND_INITIALIZER;
-static TAILQ_HEAD(, turn) queue = TAILQ_HEAD_INITIALIZER(queue);
+static pthread_cond_t turn_ended;
+static struct turn *queue;
+
+static __constructor void use_monotonic_clock(void)
+{
+	pthread_condattr_t attributes;
+
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+	pthread_cond_init(&turn_ended, &attributes);
+}
+
+/* Returns the link that leads to @turn, or for NULL the end of the queue. */
+static struct turn **link_to(const struct turn *turn)
+{
+	struct turn **link = &queue;
+
+	while (*link != turn)
+		link = &(*link)->next;
+	return link;
+}
 
 struct turn *turn_take(void)
 {
 	struct turn *turn = must(calloc(1, sizeof(*turn)));
 
 	pthread_mutex_lock(&lock);
-	TAILQ_INSERT_TAIL(&queue, turn, node);
+	*link_to(NULL) = turn;
 	pthread_mutex_unlock(&lock);
 	return turn;
 }
 
 static bool is_first(const struct turn *turn, bool among_ready)
 {
-	const struct turn *first = TAILQ_FIRST(&queue);
+	const struct turn *first = queue;
 
 	while (among_ready && !first->ready)
-		first = TAILQ_NEXT(first, node);
+		first = first->next;
 	return first == turn;
 }
 
@@ -48,7 +66,7 @@ static void wait_to_be_first(const struct turn *turn, bool among_ready)
 	struct timespec deadline = { end / NSEC_PER_SEC, end % NSEC_PER_SEC };
 
 	while (!is_first(turn, among_ready) &&
-	       !pthread_cond_clockwait(&turn_ended, &lock, CLOCK_MONOTONIC, &deadline))
+	       !pthread_cond_timedwait(&turn_ended, &lock, &deadline))
 		;
 }
 
@@ -65,7 +83,7 @@ void turn_wait(struct turn *turn)
 void turn_end(struct turn *turn)
 {
 	pthread_mutex_lock(&lock);
-	TAILQ_REMOVE(&queue, turn, node);
+	*link_to(turn) = turn->next;
 	pthread_cond_broadcast(&turn_ended);
 	pthread_mutex_unlock(&lock);
 	free(turn);

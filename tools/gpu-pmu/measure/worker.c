@@ -55,12 +55,11 @@ static void add_feed(struct worker *worker, const struct fed_partition *partitio
 
 	if (worker->nr_feeds == MAX_FEEDS) {
 		notice("%s: it has more than %d partitions", basename(worker->path), MAX_FEEDS);
-	} else if (feed_open(&feed)) {
-		worker->feeds = append(worker->feeds, &worker->nr_feeds, sizeof(feed));
-		worker->feeds[worker->nr_feeds - 1] = feed;
-	} else {
-		feed_close(&feed);
+		return;
 	}
+	feed_open(&feed);
+	worker->feeds = append(worker->feeds, &worker->nr_feeds, sizeof(feed));
+	worker->feeds[worker->nr_feeds - 1] = feed;
 }
 
 /* The last feed takes its place. */

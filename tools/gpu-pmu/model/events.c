@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The events that the tool has met, and how each becomes a figure. */
 
+#include <gpu_pmu/events.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,51 +9,61 @@
 
 #define NAME_LETTERS	"abcdefghijklmnopqrstuvwxyz0123456789-_"
 
-#define EVENT(number, name, label, unit) { name, label, UNIT_##unit, false, GPU_PMU_##number }
+static const struct gpu_pmu_event_info kernel_events[GPU_PMU_NR_EVENTS] = GPU_PMU_EVENT_TABLE;
 
-unsigned int nr_events = NR_FIXED_EVENTS;
-struct event_info events[MAX_EVENTS] = {
-	[EVENT_RENDER] = EVENT(RENDER_BUSY, "render-group-busy", "render-group", PERCENT),
-	[EVENT_GEOMETRY] = EVENT(GEOMETRY_BUSY, "geometry-busy", "geometry", PERCENT),
-	[EVENT_FRAGMENT] = EVENT(FRAGMENT_BUSY, "fragment-busy", "fragment", PERCENT),
-	[EVENT_COMPUTE] = EVENT(COMPUTE_BUSY, "compute-busy", "compute", PERCENT),
-	[EVENT_COPY] = EVENT(COPY_BUSY, "copy-group-busy", "copy-group", PERCENT),
-	[EVENT_MEDIA] = EVENT(MEDIA_BUSY, "media-group-busy", "media-group", PERCENT),
-	[EVENT_ANY] = EVENT(ANY_BUSY, "any-engine-group-busy", "any-engine-group", PERCENT),
-	[EVENT_MEMORY_READ] = EVENT(MEMORY_READ, "memory-read-bytes", "memory-read", BYTE_RATE),
-	[EVENT_MEMORY_WRITE] = EVENT(MEMORY_WRITE, "memory-write-bytes", "memory-write", BYTE_RATE),
-	[EVENT_TEXTURE_READ] = EVENT(TEXTURE_READ, "texture-read-bytes", "texture-read", BYTE_RATE),
-	[EVENT_LOAD_STORE_READ] = EVENT(LOAD_STORE_READ, "load-store-read-bytes", "load-store-read",
-					BYTE_RATE),
-	[EVENT_LOAD_STORE_WRITE] = EVENT(LOAD_STORE_WRITE, "load-store-write-bytes",
-					 "load-store-write", BYTE_RATE),
-	[EVENT_TILE_WRITE] = EVENT(TILE_WRITE, "tile-write-bytes", "tile-write", BYTE_RATE),
-	[EVENT_INTERRUPTS] = EVENT(INTERRUPTS, "interrupts", "interrupts", RATE),
-	[EVENT_SUSPENDED] = EVENT(SUSPENDED_TIME, "suspended-time", "suspended", PERCENT),
-	[EVENT_RESETS] = EVENT(RESETS, "resets", "resets", COUNT),
-	[EVENT_LOST] = EVENT(LOST_SAMPLES, "lost-samples", "lost-samples", COUNT),
+static const enum gpu_pmu_event fixed_numbers[NR_FIXED_EVENTS] = {
+	[EVENT_RENDER] = GPU_PMU_RENDER_BUSY,
+	[EVENT_GEOMETRY] = GPU_PMU_GEOMETRY_BUSY,
+	[EVENT_FRAGMENT] = GPU_PMU_FRAGMENT_BUSY,
+	[EVENT_COMPUTE] = GPU_PMU_COMPUTE_BUSY,
+	[EVENT_COPY] = GPU_PMU_COPY_BUSY,
+	[EVENT_MEDIA] = GPU_PMU_MEDIA_BUSY,
+	[EVENT_ANY] = GPU_PMU_ANY_BUSY,
+	[EVENT_MEMORY_READ] = GPU_PMU_MEMORY_READ,
+	[EVENT_MEMORY_WRITE] = GPU_PMU_MEMORY_WRITE,
+	[EVENT_TEXTURE_READ] = GPU_PMU_TEXTURE_READ,
+	[EVENT_LOAD_STORE_READ] = GPU_PMU_LOAD_STORE_READ,
+	[EVENT_LOAD_STORE_WRITE] = GPU_PMU_LOAD_STORE_WRITE,
+	[EVENT_TILE_WRITE] = GPU_PMU_TILE_WRITE,
+	[EVENT_INTERRUPTS] = GPU_PMU_INTERRUPTS,
+	[EVENT_SUSPENDED] = GPU_PMU_SUSPENDED_TIME,
+	[EVENT_RESETS] = GPU_PMU_RESETS,
+	[EVENT_LOST] = GPU_PMU_LOST_SAMPLES,
 };
 
-/* The other events that a feeder can count. Without the modules, sysfs cannot name them. */
-static const struct event_info further_events[] = {
-	EVENT(MEMORY, "memory-bytes", "memory", BYTE_RATE),
-	{}
-};
+struct event_info events[MAX_EVENTS];
+unsigned int nr_events;
 
-/* Takes the kernel's number of an event that a feeder counts. Any thread may call it. */
-const struct event_info *event_numbered(enum gpu_pmu_event number)
+static bool ends_with(const char *text, const char *end)
 {
-	const struct event_info *info;
+	return strlen(text) > strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+}
 
-	for (info = events; info < events + NR_FIXED_EVENTS; info++) {
-		if (info->number == number)
-			return info;
+static char *without_end(const char *text, const char *end)
+{
+	return must(strndup(text, strlen(text) - (ends_with(text, end) ? strlen(end) : 0)));
+}
+
+/* Time becomes a percentage, and anything else a rate. @unit may be NULL. */
+static struct event_info describe_event(const char *name, const char *unit)
+{
+	struct event_info info = { .name = must(strdup(name)), .unit = UNIT_RATE };
+
+	info.label = info.name;
+	if (unit && !strcmp(unit, "ns")) {
+		info.unit = UNIT_PERCENT;
+		info.label = without_end(name, ends_with(name, "-busy") ? "-busy" : "-time");
+	} else if (unit && !strcmp(unit, "bytes")) {
+		info.unit = UNIT_BYTE_RATE;
+		info.label = without_end(name, "-bytes");
 	}
-	for (info = further_events; info->name; info++) {
-		if (info->number == number)
-			return info;
-	}
-	die("event %#x has no name", number);
+	return info;
+}
+
+/* Takes the kernel's number of an event. Any thread may call it. */
+const char *event_name(enum gpu_pmu_event number)
+{
+	return kernel_events[number].name;
 }
 
 /* Returns NO_EVENT for one that has not been met. */
@@ -67,67 +78,44 @@ enum event event_find(const char *name)
 	return NO_EVENT;
 }
 
-/* Like event_numbered(), but for the main thread, where it also gives the event a place. */
+/* Gives the event with the kernel's @number a place, if it has none yet. */
 enum event event_of_number(enum gpu_pmu_event number)
 {
-	const struct event_info *info = event_numbered(number);
-	enum event event = event_find(info->name);
+	const struct gpu_pmu_event_info *known = &kernel_events[number];
+	enum event event = nr_events ? event_find(known->name) : NO_EVENT;
 
 	if (event != NO_EVENT)
 		return event;
 	if (nr_events == MAX_EVENTS)
 		die("there are more than %d kinds of event", MAX_EVENTS);
-	events[nr_events] = *info;
+
+	events[nr_events] = describe_event(known->name, known->unit);
+	events[nr_events].number = number;
+	if (known->kind == GPU_PMU_KIND_STATUS && !known->unit)
+		events[nr_events].unit = UNIT_COUNT;
 	return nr_events++;
 }
 
-/* Makes an event known that a feeder can count, if there is one of that name. */
+static __constructor void place_fixed_events(void)
+{
+	for (enum event event = 0; event < NR_FIXED_EVENTS; event++)
+		event_of_number(fixed_numbers[event]);
+}
+
+/* Makes an event known that a feeder can count. Without the modules, sysfs cannot name it. */
 void event_learn_fed(const char *name)
 {
-	for (const struct event_info *info = further_events; info->name; info++) {
-		if (!strcmp(info->name, name))
-			event_of_number(info->number);
+	for (enum gpu_pmu_event number = 0; number < GPU_PMU_NR_EVENTS; number++) {
+		if (event_name(number) && !strcmp(event_name(number), name))
+			event_of_number(number);
 	}
-}
-
-static bool ends_with(const char *text, const char *end)
-{
-	return strlen(text) > strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
-}
-
-static char *without_end(const char *text, const char *end)
-{
-	return must(strndup(text, strlen(text) - (ends_with(text, end) ? strlen(end) : 0)));
-}
-
-/* Time becomes a percentage, and anything else a rate. */
-static struct event_info describe_event(const char *directory, const char *name)
-{
-	char *file = format_text("%s.unit", name), *unit = read_text(directory, file);
-	struct event_info info = {
-		.name = must(strdup(name)),
-		.raw = file_contains(directory, name, "raw=1"),
-	};
-
-	if (unit && !strcmp(unit, "ns")) {
-		info.unit = UNIT_PERCENT;
-		info.label = without_end(name, ends_with(name, "-busy") ? "-busy" : "-time");
-	} else if (unit && !strcmp(unit, "bytes")) {
-		info.unit = UNIT_BYTE_RATE;
-		info.label = without_end(name, "-bytes");
-	} else {
-		info.unit = UNIT_RATE;
-		info.label = info.name;
-	}
-	free(file);
-	free(unit);
-	return info;
 }
 
 /* Returns the event for a file in a PMU's events/, or NO_EVENT for one like EVENT.unit. */
 enum event event_learn(const char *directory, const char *name)
 {
 	enum event event = event_find(name);
+	char *file, *unit;
 	static bool told;
 
 	if (event != NO_EVENT || name[strspn(name, NAME_LETTERS)] || strlen(name) > MAX_EVENT_NAME)
@@ -140,7 +128,12 @@ enum event event_learn(const char *directory, const char *name)
 		return NO_EVENT;
 	}
 
-	events[nr_events] = describe_event(directory, name);
+	file = format_text("%s.unit", name);
+	unit = read_text(directory, file);
+	events[nr_events] = describe_event(name, unit);
+	events[nr_events].raw = file_contains(directory, name, "raw=1");
+	free(file);
+	free(unit);
 	/* If the source has just left, the unit may have been missed. */
 	return file_exists(directory, name) ? nr_events++ : NO_EVENT;
 }

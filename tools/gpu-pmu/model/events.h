@@ -76,7 +76,7 @@ struct figure_text {
 extern struct event_info events[MAX_EVENTS];
 extern unsigned int nr_events;
 
-const struct event_info *event_numbered(enum gpu_pmu_event number);
+const char *event_name(enum gpu_pmu_event number);
 enum event event_of_number(enum gpu_pmu_event number);
 void event_learn_fed(const char *name);
 enum event event_find(const char *name);

@@ -35,7 +35,7 @@ static void end_line(const char *key, const struct gpu_pmu_feed_description *des
 	for_each_event(event, set) {
 		const struct gpu_pmu_feed_counter *counter = &description->counters[event];
 
-		printf("%s\"%s\":%.*f", comma, event_numbered(event)->name,
+		printf("%s\"%s\":%.*f", comma, event_name(event),
 		       counter->div == 1 ? 0 : 6,
 		       (counts ? counts[event] : 1.0) * counter->mul / counter->div);
 		comma = ",";
@@ -77,7 +77,7 @@ static char *print_reading(struct feed *feed, const struct gpu_pmu_feed_reading 
 	print_flag("suspended", reading->flags & GPU_PMU_FEED_SUSPENDED);
 	fputs(",\"doubtful\":[", stdout);
 	for_each_event(event, described_events(description) & ~reading->counting) {
-		printf("%s\"%s\"", comma, event_numbered(event)->name);
+		printf("%s\"%s\"", comma, event_name(event));
 		comma = ",";
 	}
 	putchar(']');

@@ -2,51 +2,26 @@
 /* A back end has the alias gpu_pmu-default:DRIVER or gpu_pmu-on-request:DRIVER for each driver. */
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <signal.h>
-#include <spawn.h>
+#include <libkmod.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "system/routes.h"
 
-struct modprobe {
-	pid_t process;
-	FILE *output;
-};
+#define CORE_MODULE	"gpu_pmu"
 
-/* Its output includes its errors. Returns why it did not start, or NULL. */
-static char *start_modprobe(struct modprobe *modprobe, char *option, char *module)
+static struct kmod_ctx *modules(void)
 {
-	char program[] = "modprobe", *command[] = { program, option, module, NULL };
-	posix_spawn_file_actions_t actions;
-	int ends[2], error;
+	static struct kmod_ctx *context;
 
-	if (pipe2(ends, O_CLOEXEC))
-		die("cannot run modprobe: %s", strerror(errno));
-	/* If our parent ignored this signal, modprobe's status would be discarded. */
-	signal(SIGCHLD, SIG_DFL);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-	error = posix_spawnp(&modprobe->process, program, &actions, NULL, command, environ);
-	/* Only root's PATH is sure to have it. */
-	if (error)
-		error = posix_spawn(&modprobe->process, "/sbin/modprobe", &actions, NULL, command,
-				    environ);
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-
-	if (error) {
-		close(ends[0]);
-		return format_text("cannot run modprobe: %s", strerror(error));
+	if (!context) {
+		context = must(kmod_new(NULL, NULL));
+		kmod_set_log_priority(context, 0);
 	}
-	modprobe->output = must(fdopen(ends[0], "r"));
-	return NULL;
+	return context;
 }
 
 static void add_route(struct routes *routes, const char *alias, const char *module, bool built_in)
@@ -57,7 +32,7 @@ static void add_route(struct routes *routes, const char *alias, const char *modu
 	if (!on_request && fnmatch("gpu_pmu[-_]default:?*", alias, 0))
 		return;
 
-	/* modprobe turns each hyphen into an underscore, so the name may have had either. */
+	/* libkmod turns each hyphen into an underscore, so the name may have had either. */
 	driver = must(calloc(strlen(alias), strlen("[-_]")));
 	end = driver;
 	for (const char *c = strchr(alias, ':') + 1; *c; c++)
@@ -72,47 +47,44 @@ static void add_route(struct routes *routes, const char *alias, const char *modu
 	};
 }
 
-static void note_alias(struct routes *routes, const char *line)
+static void add_configured(struct routes *routes)
 {
-	char alias[128], module[64];
+	struct kmod_config_iter *alias = must(kmod_config_get_aliases(modules()));
 
-	if (strncmp(line, "alias ", strlen("alias ")) || !strstr(line, "gpu_pmu") ||
-	    sscanf(line, "alias %127s %63s", alias, module) != 2)
-		return;
-	/* Each symbol that a module exports is an alias too. */
-	routes->installed |= !strcmp(module, "gpu_pmu");
-	add_route(routes, alias, module, false);
+	while (kmod_config_iter_next(alias))
+		add_route(routes, kmod_config_iter_get_key(alias), kmod_config_iter_get_value(alias),
+			  false);
+	kmod_config_iter_free_iter(alias);
 }
 
-/* Adds the aliases that it prints to @routes, if given. Returns why it failed, or NULL. */
-static char *run_modprobe(char *option, char *module, struct routes *routes)
+/* libkmod can list its index of aliases only into a file. Without modules there is no index. */
+static void add_installed(struct routes *routes)
 {
-	struct modprobe modprobe;
-	char *line = NULL, *complaint = start_modprobe(&modprobe, option, module);
+	FILE *index = must(fdopen(memfd_create("aliases", MFD_CLOEXEC), "r"));
+	char *line = NULL, alias[128], module[64];
 	size_t size;
-	int status;
 
-	if (complaint)
-		return complaint;
-
-	while (getline(&line, &size, modprobe.output) > 0) {
-		if (routes)
-			note_alias(routes, line);
-		if (!strncmp(line, "modprobe: ", strlen("modprobe: "))) {
-			free(complaint);
-			complaint = printable(strtok(line, "\n"));
-		}
+	kmod_dump_index(modules(), KMOD_INDEX_MODULES_ALIAS, fileno(index));
+	rewind(index);
+	while (getline(&line, &size, index) > 0) {
+		if (strstr(line, CORE_MODULE) && sscanf(line, "alias %127s %63s", alias, module) == 2)
+			add_route(routes, alias, module, false);
 	}
 	free(line);
-	fclose(modprobe.output);
-
-	if (waitpid(modprobe.process, &status, 0) < 0 || status)
-		return complaint ?: format_text("modprobe %s failed", option);
-	free(complaint);
-	return NULL;
+	fclose(index);
 }
 
-/* modprobe lists no alias of a built-in module. This file has MODULE.KEY=VALUE, with NULs. */
+bool module_is_installed(const char *name)
+{
+	struct kmod_module *module = NULL;
+	bool installed = !kmod_module_new_from_name(modules(), name, &module) &&
+			 kmod_module_get_path(module);
+
+	kmod_module_unref(module);
+	return installed;
+}
+
+/* libkmod lists no alias of a built-in module. This file has MODULE.KEY=VALUE, with NULs. */
 static void add_built_in(struct routes *routes)
 {
 	char *path, *entry = NULL, alias[128], module[64];
@@ -138,10 +110,12 @@ static void add_built_in(struct routes *routes)
 
 struct routes routes_find(void)
 {
-	struct routes routes = {};
+	struct routes routes = { .installed = module_is_installed(CORE_MODULE) };
 
 	add_built_in(&routes);
-	routes.failure = run_modprobe("--showconfig", NULL, &routes);
+	add_configured(&routes);
+	add_installed(&routes);
+	routes.has_back_ends = routes.count;
 	return routes;
 }
 
@@ -183,10 +157,16 @@ bool route_is_loaded(const struct route *route)
 	return live || route->built_in;
 }
 
-/* Returns modprobe's complaint, or NULL. It passes over a blacklisted module without one. */
-char *route_load(const struct route *route)
+/* Does as modprobe would. Returns an errno or 0, also for a module that is blacklisted. */
+int route_load(const struct route *route)
 {
-	return run_modprobe("--use-blacklist", route->module, NULL);
+	struct kmod_module *module = NULL;
+	int result = kmod_module_new_from_name(modules(), route->module, &module) ?:
+		     kmod_module_probe_insert_module(module, KMOD_PROBE_APPLY_BLACKLIST, NULL, NULL,
+						     NULL, NULL);
+
+	kmod_module_unref(module);
+	return result < 0 ? -result : 0;
 }
 
 /* Returns a route, without a driver, for a module that has no alias to be found by. */

@@ -24,13 +24,13 @@ struct route {
  * @list: the routes
  * @count: their number
  * @installed: the core module is there, whether or not any route is
- * @failure: why modprobe could not tell, or NULL
+ * @has_back_ends: the modules declare a route; the feeders' do not count
  */
 struct routes {
 	struct route *list;
 	size_t count;
 	bool installed;
-	char *failure;
+	bool has_back_ends;
 };
 
 #define for_each_route(route, routes, driver) \
@@ -40,7 +40,8 @@ struct routes routes_find(void);
 const struct route *next_route(const struct routes *routes, const char *driver, size_t *next);
 bool has_route(const struct routes *routes, const char *driver);
 bool route_is_loaded(const struct route *route);
-char *route_load(const struct route *route);
+bool module_is_installed(const char *name);
+int route_load(const struct route *route);
 struct route module_route(const char *module);
 bool kernel_demands_signatures(void);
 

@@ -64,17 +64,17 @@ static bool is_node_of(const struct gpu *gpu, dev_t number)
 /* Returns the number of the DRM node that a descriptor is open on, 0, or a negative errno. */
 static int64_t find_node(pid_t pid, int fd)
 {
-	struct statx file;
+	struct stat file;
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, fd);
 	/* Some process may have a file open on a server that does not answer. */
-	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file))
+	if (fstatat(AT_FDCWD, path, &file, AT_STATX_DONT_SYNC))
 		return -errno;
-	if (!S_ISCHR(file.stx_mode) ||
-	    (file.stx_rdev_major != DRM_MAJOR && file.stx_rdev_major != ACCEL_MAJOR))
+	if (!S_ISCHR(file.st_mode) ||
+	    (major(file.st_rdev) != DRM_MAJOR && major(file.st_rdev) != ACCEL_MAJOR))
 		return 0;
-	return makedev(file.stx_rdev_major, file.stx_rdev_minor);
+	return file.st_rdev;
 }
 
 static void scan_process(struct clients *clients, const struct gpu *gpu, pid_t pid)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds the PMU that the i915 driver itself has, with each engine's busy time. */
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,11 +57,11 @@ static bool engine_is_in(const char *engine, enum event group)
 	static const char * const members[MAX_EVENTS] = {
 		[EVENT_RENDER] = "[rc]cs*",
 		[EVENT_COPY] = "bcs*",
-		[EVENT_MEDIA] = "v?(e)cs*",
+		[EVENT_MEDIA] = "vcs* vecs*",
 		[EVENT_ANY] = "*",
 	};
 
-	return members[group] && !fnmatch(members[group], engine, FNM_EXTMATCH);
+	return members[group] && matches_any(members[group], engine);
 }
 
 const struct vendor i915_vendor = {

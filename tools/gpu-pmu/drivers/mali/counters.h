@@ -1,22 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Which of a Mali's counters make up each event, under any driver. */
+/* Turns a Mali's counters into a feeder's description and readings, under any driver. */
 #ifndef COUNTERS_H
 #define COUNTERS_H
+
+#include <stddef.h>
+#include <gpu_pmu/mali.h>
 
 #include "drivers/feeder.h"
 
 /* Counts are at most this late. */
 #define MALI_DELAY_NS	(20 * NSEC_PER_MSEC)
-
-/* In kbase's numbering. A GPU has a memory block for each L2 slice. */
-enum mali_block { MALI_FRONT_END, MALI_TILER, MALI_MEMORY, MALI_CORE, MALI_NR_BLOCKS };
-
-/* The counter at @index in each block of one kind adds to @event, or is taken from it. */
-struct mali_term {
-	enum gpu_pmu_event event;
-	unsigned int index;
-	bool subtract;
-};
 
 /* A list ends with GPU_PMU_NO_EVENT, and may be NULL. The front end counts cycles. */
 struct mali_counters {

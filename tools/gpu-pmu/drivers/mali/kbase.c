@@ -437,7 +437,7 @@ static char *kbase_read(struct fed_partition *partition, struct gpu_pmu_feed_rea
 
 const struct feeder kbase_feeder = {
 	.name = "kbase-counters",
-	.own_event = "memory-read-bytes",
+	.own_event = GPU_PMU_MEMORY_READ,
 	.state_size = sizeof(struct kbase),
 	.describe = kbase_describe,
 	.start = kbase_start,
