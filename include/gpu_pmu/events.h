@@ -18,7 +18,7 @@ struct gpu_pmu_event_info {
 };
 
 #define GPU_PMU_BUSY(name, task_name)	{ name, "ns", GPU_PMU_KIND_BUSY, NULL, task_name }
-#define GPU_PMU_BUS(name)	{ name "-bytes", "bytes", GPU_PMU_KIND_BUS, name "-beats", NULL }
+#define GPU_PMU_BUS(name, beats_name)	{ name, "bytes", GPU_PMU_KIND_BUS, beats_name, NULL }
 #define GPU_PMU_OTHER(name, unit, kind, task_name) \
 	{ name, unit, GPU_PMU_KIND_##kind, NULL, task_name }
 
@@ -31,13 +31,15 @@ struct gpu_pmu_event_info {
 	[GPU_PMU_GEOMETRY_BUSY]	   = GPU_PMU_BUSY("geometry-busy", NULL),			\
 	[GPU_PMU_FRAGMENT_BUSY]	   = GPU_PMU_BUSY("fragment-busy", NULL),			\
 	[GPU_PMU_COMPUTE_BUSY]	   = GPU_PMU_BUSY("compute-busy", "task-compute-busy"),		\
-	[GPU_PMU_TEXTURE_READ]	   = GPU_PMU_BUS("texture-read"),				\
-	[GPU_PMU_LOAD_STORE_READ]  = GPU_PMU_BUS("load-store-read"),				\
-	[GPU_PMU_LOAD_STORE_WRITE] = GPU_PMU_BUS("load-store-write"),				\
-	[GPU_PMU_TILE_WRITE]	   = GPU_PMU_BUS("tile-write"),					\
-	[GPU_PMU_MEMORY_READ]	   = GPU_PMU_BUS("memory-read"),				\
-	[GPU_PMU_MEMORY_WRITE]	   = GPU_PMU_BUS("memory-write"),				\
-	[GPU_PMU_MEMORY]	   = GPU_PMU_OTHER("memory-bytes", "bytes", BUS, NULL),		\
+	[GPU_PMU_TEXTURE_READ]	   = GPU_PMU_BUS("texture-read-bytes", "texture-read-beats"),	\
+	[GPU_PMU_LOAD_STORE_READ]  = GPU_PMU_BUS("load-store-read-bytes",			\
+						 "load-store-read-beats"),			\
+	[GPU_PMU_LOAD_STORE_WRITE] = GPU_PMU_BUS("load-store-write-bytes",			\
+						 "load-store-write-beats"),			\
+	[GPU_PMU_TILE_WRITE]	   = GPU_PMU_BUS("tile-write-bytes", "tile-write-beats"),	\
+	[GPU_PMU_MEMORY_READ]	   = GPU_PMU_BUS("memory-read-bytes", "memory-read-beats"),	\
+	[GPU_PMU_MEMORY_WRITE]	   = GPU_PMU_BUS("memory-write-bytes", "memory-write-beats"),	\
+	[GPU_PMU_MEMORY]	   = GPU_PMU_BUS("memory-bytes", NULL),				\
 	[GPU_PMU_INTERRUPTS]	   = GPU_PMU_OTHER("interrupts", NULL, IRQ, NULL),		\
 	[GPU_PMU_SUSPENDED_TIME]   = GPU_PMU_OTHER("suspended-time", "ns", STATUS, NULL),	\
 	[GPU_PMU_RESETS]	   = GPU_PMU_OTHER("resets", NULL, STATUS, NULL),		\

@@ -36,18 +36,19 @@ struct mali_family {
 #define MALI_ADD(event, index)	{ GPU_PMU_##event, index, 0 }
 #define MALI_SUBTRACT(event, index)	{ GPU_PMU_##event, index, 1 }
 
-#define MALI_JM(active)		[MALI_FRONT_END] = { MALI_ADD(RENDER_BUSY, active) }
-/* A queue counts as active even while it is blocked, which the counter six places on gives. */
-#define MALI_CSF(active, geometry, fragment, compute) [MALI_FRONT_END] = {	\
-	MALI_ADD(RENDER_BUSY, active),						\
-	MALI_ADD(GEOMETRY_BUSY, geometry), MALI_ADD(FRAGMENT_BUSY, fragment),	\
-	MALI_ADD(COMPUTE_BUSY, compute),					\
-	MALI_SUBTRACT(GEOMETRY_BUSY, (geometry) + 6),				\
-	MALI_SUBTRACT(FRAGMENT_BUSY, (fragment) + 6),				\
-	MALI_SUBTRACT(COMPUTE_BUSY, (compute) + 6) }
-#define MALI_BUS(read, write) \
-	[MALI_MEMORY] = { MALI_ADD(MEMORY_READ, read), MALI_ADD(MEMORY_WRITE, write) }
-#define MALI_CORES(...) [MALI_CORE] = {						\
+#define MALI_JM(active)		{ MALI_ADD(RENDER_BUSY, active) }
+/* A queue counts as active even while it is blocked, so that time is subtracted. */
+#define MALI_CSF(active, geometry, fragment, compute, geometry_blocked, fragment_blocked,	\
+		 compute_blocked) {								\
+	MALI_ADD(RENDER_BUSY, active), MALI_ADD(GEOMETRY_BUSY, geometry),			\
+	MALI_ADD(FRAGMENT_BUSY, fragment), MALI_ADD(COMPUTE_BUSY, compute),			\
+	MALI_SUBTRACT(GEOMETRY_BUSY, geometry_blocked),						\
+	MALI_SUBTRACT(FRAGMENT_BUSY, fragment_blocked),						\
+	MALI_SUBTRACT(COMPUTE_BUSY, compute_blocked) }
+#define MALI_ARCH10(active)	MALI_CSF(active, 16, 32, 24, 22, 38, 30)
+#define MALI_ARCH13(active)	MALI_CSF(active, 64, 48, 32, 70, 54, 38)
+#define MALI_BUS(read, write)	{ MALI_ADD(MEMORY_READ, read), MALI_ADD(MEMORY_WRITE, write) }
+#define MALI_CORES(...) {							\
 	MALI_ADD(TEXTURE_READ, 58), MALI_ADD(LOAD_STORE_READ, 56),		\
 	MALI_ADD(LOAD_STORE_WRITE, 61), __VA_ARGS__ }
 #define MALI_WHOLE_WRITES	MALI_CORES(MALI_ADD(TILE_WRITE, 62))
@@ -77,27 +78,27 @@ static inline const struct mali_family *mali_family_of(__u64 gpu_id)
 	static const struct mali_family families[] = {
 		/* T600, which has two numbers, T620, T760, T820, T830, T860, T880 */
 		{ { 0x6956, 0x0600, 0x0620, 0x0750, 0x0820, 0x0830, 0x0860, 0x0880 },
-		  { MALI_JM(6), MALI_BUS(31, 30) } },
+		  { MALI_JM(6), {}, MALI_BUS(31, 30) } },
 		/* T720 */
-		{ { 0x0720 }, { MALI_JM(4), MALI_BUS(5, 4) } },
+		{ { 0x0720 }, { MALI_JM(4), {}, MALI_BUS(5, 4) } },
 		/* G71, G72 */
-		{ { 0x6000, 0x6001 }, { MALI_JM(6), MALI_BUS(32, 47), MALI_WHOLE_WRITES } },
+		{ { 0x6000, 0x6001 }, { MALI_JM(6), {}, MALI_BUS(32, 47), MALI_WHOLE_WRITES } },
 		/* G51, G76, G52, G31, G77, G57, G78, G57, G68, G78AE */
 		{ { 0x7000, 0x7001, 0x7002, 0x7003, 0x9000, 0x9001, 0x9002, 0x9003, 0x9004,
 		    0x9005 },
-		  { MALI_JM(6), MALI_BUS(32, 47), MALI_SPLIT_WRITES } },
+		  { MALI_JM(6), {}, MALI_BUS(32, 47), MALI_SPLIT_WRITES } },
 		/* G710, G510, G310, G610, G720, G620 */
 		{ { 0xa002, 0xa003, 0xa004, 0xa007, 0xc000, 0xc001 },
-		  { MALI_CSF(4, 16, 32, 24), MALI_BUS(32, 47), MALI_SPLIT_WRITES } },
+		  { MALI_ARCH10(4), {}, MALI_BUS(32, 47), MALI_SPLIT_WRITES } },
 		/* G715, G615. Counter 4 also counts some idle cycles, so take "any queue". */
 		{ { 0xb002, 0xb003 },
-		  { MALI_CSF(6, 16, 32, 24), MALI_BUS(32, 47), MALI_SPLIT_WRITES } },
+		  { MALI_ARCH10(6), {}, MALI_BUS(32, 47), MALI_SPLIT_WRITES } },
 		/* G725 and G925, G625 */
 		{ { 0xd000, 0xd001 },
-		  { MALI_CSF(4, 64, 48, 32), MALI_BUS(32, 47), MALI_SPLIT_WRITES } },
+		  { MALI_ARCH13(4), {}, MALI_BUS(32, 47), MALI_SPLIT_WRITES } },
 		/* G1-Ultra, G1-Premium, G1-Pro */
 		{ { 0xe000, 0xe001, 0xe003 },
-		  { MALI_CSF(4, 64, 48, 32), MALI_BUS(32, 47), MALI_WHOLE_WRITES } },
+		  { MALI_ARCH13(4), {}, MALI_BUS(32, 47), MALI_WHOLE_WRITES } },
 		{}
 	};
 

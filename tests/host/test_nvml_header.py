@@ -53,7 +53,8 @@ def claims(ours, header):
             yield f"offsetof(struct {name}, {our}) == offsetof({theirs}, {their})"
             yield f"sizeof(((struct {name} *)0)->{our}) == sizeof((({theirs} *)0)->{their})"
 
-    names = dict(re.findall(r'FUNCTION\((\w+),\s+"(\w+)"', (TOOL / "drivers/nvidia/nvml.c").read_text()))
+    loader = (TOOL / "drivers/nvidia/nvml.c").read_text()
+    names = dict(re.findall(r'FUNCTION\((\w+),\s+"(\w+)"', loader))
     for member in re.findall(r"\(\*(\w+)\)\(", ours):
         result, parameters = re.search(rf"(nvmlReturn_t|const) +DECLDIR +(?:char\* *)?"
                                        rf"{names[member]} *(\([^)]*\))", header).groups()

@@ -24,8 +24,8 @@ int main(int count, char **paths)
 class Partitions(Case):
     def test_a_queue_belongs_to_the_gpu_at_its_nodes_address(self):
         root = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        run("cc", "-D_GNU_SOURCE", "-iquote", TOOL, "-o", root / "uses", TOOL / "base/util.c", "-xc",
-            "-", input=PROGRAM)
+        run("cc", "-D_GNU_SOURCE", "-iquote", TOOL, "-o", root / "uses", TOOL / "base/util.c",
+            "-xc", "-", input=PROGRAM)
         for name, text in (("topology/nodes/5/gpu_id", "77\n"), ("proc/9/queues/0/gpuid", "77"),
                            ("topology/nodes/5/properties",
                             f"simd_count 152\nlocation_id {0xc5 << 8 | 1 << 3 | 3}\ndomain 2\n"

@@ -144,7 +144,7 @@ class Thorough(LoadCase):
         self.assertFails(tool("load", check=False), "no GPU is bound", NOTHING_TO_MEASURE)
 
     def test_a_kernel_without_tracepoints(self):
-        gpu, fed = self.gpu("lima"), Gpu("nvidia")
+        gpu, fed = self.gpu("lima"), self.gpu("nvidia")
         self.addCleanup(run, "depmod")
         self.uninstall(set(re.findall(r"alias gpu_pmu-\S+ (\S+)", read(MODULES / "modules.alias"))))
         run("depmod")

@@ -52,8 +52,8 @@ static void add_configured(struct routes *routes)
 	struct kmod_config_iter *alias = must(kmod_config_get_aliases(modules()));
 
 	while (kmod_config_iter_next(alias))
-		add_route(routes, kmod_config_iter_get_key(alias), kmod_config_iter_get_value(alias),
-			  false);
+		add_route(routes, kmod_config_iter_get_key(alias),
+			  kmod_config_iter_get_value(alias), false);
 	kmod_config_iter_free_iter(alias);
 }
 
@@ -67,7 +67,8 @@ static void add_installed(struct routes *routes)
 	kmod_dump_index(modules(), KMOD_INDEX_MODULES_ALIAS, fileno(index));
 	rewind(index);
 	while (getline(&line, &size, index) > 0) {
-		if (strstr(line, CORE_MODULE) && sscanf(line, "alias %127s %63s", alias, module) == 2)
+		if (strstr(line, CORE_MODULE) &&
+		    sscanf(line, "alias %127s %63s", alias, module) == 2)
 			add_route(routes, alias, module, false);
 	}
 	free(line);

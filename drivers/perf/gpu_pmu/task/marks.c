@@ -80,7 +80,7 @@ void task_marks_doubt(struct task_account *account)
 /* The account's count has risen. perf stat drops that of an interval in which it had no time. */
 void task_marks_credit(struct task_account *account)
 {
-	/* perf scales by the share of time that ran, so blind time must not be all that is added. */
+	/* perf scales by the share that ran, so blind time must not be all that is added. */
 	if (account->was_blind)
 		add_elapsed_time(account, false);
 	gpu_pmu_add_time(account->event, 1, 1);

@@ -306,15 +306,16 @@ static bool write_one(struct task_sampler *sampler)
 static bool write_next(struct task_sampler *sampler)
 {
 	unsigned long flags;
-	bool away, more;
+	bool more;
 
 	local_irq_save(flags);
-	away = !cpu_active(sampler->cpu);
-	if (away)
+	if (cpu_active(sampler->cpu)) {
+		more = write_one(sampler);
+	} else {
 		raw_spin_lock(&gpu_pmu_away_lock);
-	more = write_one(sampler);
-	if (away)
+		more = write_one(sampler);
 		raw_spin_unlock(&gpu_pmu_away_lock);
+	}
 	local_irq_restore(flags);
 	return more;
 }
