@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/ticker.h"
 
 /* A successful exec closes @channel. A failed one sends its errno there. */
 static __noreturn void run_when_told(char **command, int output, int channel)
@@ -16,6 +17,7 @@ static __noreturn void run_when_told(char **command, int output, int channel)
 	int error;
 	char go;
 
+	ticker_release_signals();
 	signal(SIGPIPE, SIG_DFL);
 	signal(SIGXFSZ, SIG_DFL);
 	set_file_limit(false);
@@ -49,11 +51,15 @@ void child_prepare(struct child *child, char **command, int output)
 		run_when_told(command, output, child->channel);
 }
 
-/* Returns once the command runs. If it cannot, exits as a shell would. */
+/*
+ * Returns once the command runs. If it cannot, exits as a shell would. Until child_wait()
+ * returns, each request to stop goes to the command.
+ */
 void child_start(struct child *child)
 {
 	int error;
 
+	ticker_pass_signals_to(child->pid);
 	if (write(child->channel, "", 1) == 1 &&
 	    TEMP_FAILURE_RETRY(read(child->channel, &error, sizeof(error))) == sizeof(error))
 		fail(error == ENOENT ? 127 : 126, "cannot run %s: %s", child->name,
@@ -69,11 +75,15 @@ bool child_has_exited(const struct child *child)
 	return !waitid(P_PID, child->pid, &info, WEXITED | WNOHANG | WNOWAIT) && info.si_pid;
 }
 
-/* A request to stop ends the wait, and us. */
 void child_wait(struct child *child)
 {
+	siginfo_t info;
+
+	/* Once the process is reaped, its pid may be another's, and must get no signal. */
+	TEMP_FAILURE_RETRY(waitid(P_PID, child->pid, &info, WEXITED | WNOWAIT));
+	ticker_pass_signals_to(0);
 	if (wait4(child->pid, &child->status, 0, &child->usage) < 0)
-		die("gave up waiting for %s: %s", child->name, strerror(errno));
+		die("cannot wait for %s: %s", child->name, strerror(errno));
 }
 
 /* As a shell would give it. */

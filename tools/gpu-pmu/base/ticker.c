@@ -2,14 +2,17 @@
 /* Waiting for the next interval, or for a reason to stop. */
 
 #include <assert.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/ticker.h"
 
 static atomic_int stop_signal;
 static atomic_bool child_changed;
+static atomic_int command_pid;
 static sigset_t caught;
 
 uint64_t clock_ns(clockid_t clock)
@@ -29,20 +32,36 @@ bool poll_until(struct pollfd *inputs, size_t count, uint64_t deadline)
 	return ppoll(inputs, count, deadline == NEVER ? NULL : &timeout, NULL);
 }
 
-static void note_signal(int number)
+/* A terminal signals a whole process group, but tells only the session's leader of a hangup. */
+static bool has_also_reached(pid_t pid, const siginfo_t *info)
 {
-	if (number == SIGCHLD)
+	if (info->si_code != SI_KERNEL || getpgid(pid) != getpgrp())
+		return false;
+	return info->si_signo != SIGHUP || getsid(0) != getpid();
+}
+
+static void note_signal(int number, siginfo_t *info, void *context)
+{
+	pid_t pid = command_pid;
+	int error = errno;
+
+	(void)context;
+	if (number == SIGCHLD) {
 		child_changed = true;
-	else
-		stop_signal = number;
+		return;
+	}
+	stop_signal = number;
+	if (pid && !has_also_reached(pid, info))
+		kill(pid, number);
+	errno = error;
 }
 
 static void catch_signal(int number)
 {
 	/* A request to stop must also end a write that is stuck. */
 	struct sigaction old, action = {
-		.sa_handler = note_signal,
-		.sa_flags = number == SIGCHLD ? SA_RESTART : 0,
+		.sa_sigaction = note_signal,
+		.sa_flags = SA_SIGINFO | (number == SIGCHLD ? SA_RESTART : 0),
 	};
 
 	sigaction(number, NULL, &old);
@@ -62,6 +81,28 @@ void ticker_start(struct ticker *ticker, uint64_t interval_ns)
 		.interval_ns = interval_ns,
 		.deadline = monotonic_ns() + interval_ns,
 	};
+}
+
+/* Sees to it that @pid gets each request to stop once, an earlier one too. 0 ends that. */
+void ticker_pass_signals_to(pid_t pid)
+{
+	command_pid = pid;
+	if (pid && stop_signal)
+		kill(pid, stop_signal);
+}
+
+/* For a new process, in which our handler would swallow a signal that comes before the exec. */
+void ticker_release_signals(void)
+{
+	for (int number = 1; number < NSIG; number++) {
+		if (sigismember(&caught, number) > 0)
+			signal(number, SIG_DFL);
+	}
+}
+
+static bool must_stop(const struct ticker *ticker)
+{
+	return stop_signal && !ticker->endless;
 }
 
 void ticker_watch(struct ticker *ticker, int fd)
@@ -84,12 +125,12 @@ enum wakeup ticker_wait(struct ticker *ticker, int terminal)
 
 	/* No signal may slip in between the look at the flags and the sleep. */
 	sigprocmask(SIG_BLOCK, &caught, &usual);
-	if (!stop_signal && !child_changed)
+	if (!must_stop(ticker) && !child_changed)
 		ppoll(inputs, 1 + ticker->nr_watched, &timeout, &usual);
 	child_changed = false;
 	sigprocmask(SIG_SETMASK, &usual, NULL);
 
-	if (stop_signal || (inputs[0].revents & (POLLHUP | POLLERR)))
+	if (must_stop(ticker) || (inputs[0].revents & (POLLHUP | POLLERR)))
 		return WAKE_STOP;
 	now = monotonic_ns();
 	if (now < ticker->deadline)

@@ -4,6 +4,7 @@
 #define TICKER_H
 
 #include <poll.h>
+#include <sys/types.h>
 #include <time.h>
 
 #include "base/util.h"
@@ -16,6 +17,7 @@
  * @interval_ns: their length
  * @deadline: the next tick
  * @alarm: when to wake early, or 0
+ * @endless: it goes on after a request to stop
  * @watched: the descriptors whose input wakes it early
  * @nr_watched: how many there are
  */
@@ -23,6 +25,7 @@ struct ticker {
 	uint64_t interval_ns;
 	uint64_t deadline;
 	uint64_t alarm;
+	bool endless;
 	int watched[MAX_WATCHED];
 	unsigned int nr_watched;
 };
@@ -39,6 +42,8 @@ enum wakeup {
 uint64_t clock_ns(clockid_t clock);
 bool poll_until(struct pollfd *inputs, size_t count, uint64_t deadline);
 void ticker_start(struct ticker *ticker, uint64_t interval_ns);
+void ticker_pass_signals_to(pid_t pid);
+void ticker_release_signals(void);
 void ticker_watch(struct ticker *ticker, int fd);
 enum wakeup ticker_wait(struct ticker *ticker, int terminal);
 bool ticker_next(struct ticker *ticker);

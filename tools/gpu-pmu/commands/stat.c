@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -106,18 +105,13 @@ static struct task_counter *count_own_time(const struct run *run, pid_t pid)
 	return counters;
 }
 
-/* Each tick looks for GPUs that have come or gone. A request to stop goes to the command. */
+/* Each tick looks for GPUs that have come or gone. Only the command's end ends the run. */
 static void follow_command(struct run *run, struct monitor *monitor, struct ticker *ticker,
 			   struct child *child)
 {
+	ticker->endless = true;
 	while (!child_has_exited(child)) {
-		enum wakeup wakeup = ticker_wait(ticker, -1);
-
-		if (wakeup == WAKE_STOP) {
-			kill(child->pid, ticker_stop_signal());
-			break;
-		}
-		if (wakeup == WAKE_TICK) {
+		if (ticker_wait(ticker, -1) == WAKE_TICK) {
 			monitor_update(monitor);
 			add_intervals(run, monitor);
 		}

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* gpu-pmu timeline. It records to memory, so that no write delays a sample. */
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -188,8 +187,6 @@ static void record(struct timeline *timeline, struct monitor *monitor, struct ch
 		}
 	}
 
-	if (child && ticker_stop_signal())
-		kill(child->pid, ticker_stop_signal());
 	workload_finish(workload, timeline);
 }
 
