@@ -10,7 +10,7 @@ import termios
 from pathlib import Path
 
 from harness.case import read, wait_until
-from harness.tool import ToolCase
+from harness.tool import NOBODY, ToolCase, tool
 
 # It names each signal, and whether a terminal or a process sent it. SIGTERM ends it.
 LISTENER = """
@@ -80,3 +80,41 @@ class Signals(ToolCase):
             self.keyboard.close()
             self.assertHears("SIGHUP process")
             self.assertEndsWithAReport(command)
+
+
+class Output(ToolCase):
+    def test_nothing_runs_if_the_report_cannot_be_written(self):
+        self.load_sim()
+        directory = Path(tempfile.mkdtemp())
+        directory.chmod(0o1777)
+        ran, roots, mounted = directory / "ran", directory / "root's", directory / "mounted"
+        for path in roots, mounted:
+            path.write_text("old")
+            path.chmod(0o666)
+        self.cover(mounted, mounted)
+        full = Path(self.small_disk())
+        (full / "filler").write_text("x")
+        reader, writer = os.pipe()
+        os.close(reader)
+        unread, read_only = self.enterContext(open(writer, "w")), self.enterContext(open(roots))
+
+        for path, cause, options in (
+                ("", "has no name", {}), (directory, "Is a directory", {}),
+                ("/dev/full", "No space left", {}), (full / "new", "No space left", {}),
+                (mounted, "mount point", {}), (roots, "cannot replace", NOBODY),
+                ("-", "Broken pipe", {"stdout": unread}),
+                ("-", "Bad file descriptor", {"stdout": read_only})):
+            for command in "stat", "timeline":
+                with self.subTest(command=command, path=path, cause=cause):
+                    ran.unlink(missing_ok=True)
+                    self.assertFails(self.start(command, "-o", path, "touch", ran,
+                                                **options).finish(), cause)
+                    self.assertCountEqual(directory.iterdir(), [roots, mounted])
+        self.assertEqual((roots.read_text(), os.listdir(full)), ("old", ["filler"]))
+
+        self.assertEqual(self.start("stat", "touch", ran, stderr=unread).finish().returncode, 1)
+        self.assertFalse(ran.exists())
+        self.assertFails(tool("export", "-o", "", check=False), "has no name")
+        for command in ("export",), ("top", "--frame"):
+            self.assertFails(self.start(*command, "-i", 86400, stdout=unread).finish(),
+                             "Broken pipe")

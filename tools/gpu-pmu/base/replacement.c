@@ -2,6 +2,8 @@
 /* Replacing a file, so that it holds either all of the old text or all of the new. */
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -28,8 +30,11 @@ static void __attribute((destructor)) remove_temporary(void)
 FILE *replacement_begin(const char *path, mode_t mode)
 {
 	char *name = format_text("%s.XXXXXX", path);
-	int fd = mkstemp(name);
+	int fd;
 
+	if (!*path)
+		die("cannot write a file that has no name");
+	fd = mkstemp(name);
 	if (fd < 0)
 		die("cannot write %s: %s", path, strerror(errno));
 	temporary = name;
@@ -46,9 +51,42 @@ void replacement_finish(FILE *file, const char *path)
 	forget_temporary();
 }
 
-void replacement_cancel(FILE *file)
+/* Fails if a write to @stream is sure to. It writes nothing. */
+void check_stream(FILE *stream, const char *name)
 {
-	fclose(file);
+	struct pollfd output = { .fd = fileno(stream) };
+	struct stat file;
+
+	if (fstat(output.fd, &file) || (fcntl(output.fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		die("cannot write %s: %s", name, strerror(EBADF));
+	if (S_ISFIFO(file.st_mode) && poll(&output, 1, 0) > 0)
+		die("cannot write %s: %s", name, strerror(EPIPE));
+	if (S_ISCHR(file.st_mode) && !isatty(output.fd) && write(output.fd, "", 0) < 0)
+		die("cannot write %s: %s", name, strerror(errno));
+}
+
+/* Fails if a rename cannot take the place of the regular file @path. */
+static void check_replaceable(const char *path)
+{
+	struct statx file;
+
+	if (!statx(AT_FDCWD, path, 0, 0, &file) && (file.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+		die("cannot replace %s: it is a mount point", path);
+	/*
+	 * rmdir() removes no file. But before it sees that this is one, it checks what a rename
+	 * does: the directory's sticky bit, and the append-only flags.
+	 */
+	if (rmdir(path) && errno == EPERM)
+		die("cannot replace %s: %s", path, strerror(errno));
+}
+
+/* Fails if no file can be made beside the destination, or the disk is full. */
+static void check_room(const struct destination *where)
+{
+	FILE *file = replacement_begin(where->path, where->mode);
+
+	fputc('\n', file);
+	close_output(file, where->path);
 	remove_temporary();
 }
 
@@ -70,13 +108,16 @@ struct destination find_destination(const char *path)
 	bool exists = !stat(path, &old);
 
 	umask(mask);
-	if (!strcmp(path, "-") || (exists && is_standard_output(&old)))
+	if (!strcmp(path, "-") || (exists && is_standard_output(&old))) {
+		check_stream(stdout, "standard output");
 		return (struct destination){ "standard output", stdout, 0 };
+	}
 
 	if (exists && !S_ISREG(old.st_mode)) {
 		where.stream = fopen(path, "we");
 		if (!where.stream)
 			die("cannot write %s: %s", path, strerror(errno));
+		check_stream(where.stream, path);
 		return where;
 	}
 
@@ -85,7 +126,9 @@ struct destination find_destination(const char *path)
 	if (!where.path || (exists && eaccess(path, W_OK)))
 		die("cannot write %s: %s", path, strerror(errno));
 	where.mode = exists ? old.st_mode & 0777 : 0666 & ~mask;
-	replacement_cancel(replacement_begin(where.path, where.mode));
+	if (exists)
+		check_replaceable(where.path);
+	check_room(&where);
 	return where;
 }
 

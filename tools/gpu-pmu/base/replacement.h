@@ -10,7 +10,6 @@
 /* One at a time. If we exit before replacement_finish(), the old file stays. */
 FILE *replacement_begin(const char *path, mode_t mode);
 void replacement_finish(FILE *file, const char *path);
-void replacement_cancel(FILE *file);
 
 /* Either @stream is open, or the regular file @path is to be replaced by one with @mode. */
 struct destination {
@@ -19,6 +18,7 @@ struct destination {
 	mode_t mode;
 };
 
+void check_stream(FILE *stream, const char *name);
 struct destination find_destination(const char *path);
 FILE *destination_open(const struct destination *where);
 void destination_close(const struct destination *where, FILE *file);

@@ -91,6 +91,8 @@ static void run_export(char **words)
 	struct ticker ticker;
 
 	(void)words;
+	if (prints)
+		check_stream(stdout, "standard output");
 	cgroups.room = options.cgroups;
 	drop_needless_privilege();
 	if (options.listen)

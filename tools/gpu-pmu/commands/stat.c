@@ -282,6 +282,8 @@ static void run_stat(char **words)
 		bad_usage("stat needs a command to run");
 	if (options.output)
 		where = find_destination(options.output);
+	else
+		check_stream(where.stream, where.path);
 	monitor_start(monitor);
 	/* Not in JSON's stream, which has the note as a member. */
 	if (monitor->note && !(options.json && where.stream == stderr))

@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "base/replacement.h"
 #include "commands/command.h"
 #include "measure/activity.h"
 #include "output/frame.h"
@@ -93,6 +94,7 @@ static void run_top(char **words)
 	(void)words;
 	if (options.frame + options.json + options.csv > 1)
 		bad_usage("--frame, --json and --csv exclude each other");
+	check_stream(stdout, "standard output");
 	activity->monitor.quiet = !options.json && !options.csv;
 	activity_start(activity, options.interval_ns);
 	if (options.json || options.csv)
