@@ -281,16 +281,23 @@ char *find_first_path(const char *format, ...)
 	return text;
 }
 
-/* 256 partitions have more events than the usual soft limit allows descriptors. */
+/*
+ * 256 partitions have more events than the kernel's default limits allow descriptors, the hard
+ * one included. Raising that takes CAP_SYS_RESOURCE; without it, we go as far as we may.
+ */
 void set_file_limit(bool raised)
 {
 	static struct rlimit usual;
-	struct rlimit limit;
+	rlim_t most;
 
-	if (!usual.rlim_max)
-		getrlimit(RLIMIT_NOFILE, &usual);
-	limit = (struct rlimit){ raised ? usual.rlim_max : usual.rlim_cur, usual.rlim_max };
-	setrlimit(RLIMIT_NOFILE, &limit);
+	if (!raised) {
+		setrlimit(RLIMIT_NOFILE, &usual);
+		return;
+	}
+	getrlimit(RLIMIT_NOFILE, &usual);
+	most = read_number("/proc/sys/fs", "nr_open", usual.rlim_max);
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most }))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ usual.rlim_max, usual.rlim_max });
 }
 
 /* As JSON and Prometheus write a string. @text must be printable. */
