@@ -50,6 +50,14 @@ class CommandLine(Failures, Case):
                 self.assertFails(result, cause, 2)
                 self.assertEqual(result.stdout, "")
 
+    def test_the_events_in_beats_are_known_with_no_gpu(self):
+        def refusal(event):
+            return run(BUILD / "gpu-pmu", "stat", "-e", event, check=False)
+
+        self.assertFails(refusal("tile-write-beats"), "needs a command", 2)
+        # memory-bytes has no twin in beats.
+        self.assertFails(refusal("memory-beats"), "no event named 'memory-beats'", 2)
+
     def test_help_and_manual_page_cover_every_option(self):
         text = run(BUILD / "gpu-pmu", "--help").stdout
         page = read(SOURCE / "gpu-pmu.1").replace("\\-", "-")

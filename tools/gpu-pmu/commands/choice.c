@@ -22,15 +22,36 @@ static enum event parse_event(const char *name)
 	if (event_find(name) == NO_EVENT)
 		monitor_scan(&everything);
 	event_learn_fed(name);
+	event_learn_beats(name);
 	if (event_find(name) == NO_EVENT)
 		bad_usage("--events takes no event named '%s'", name);
 	return event_find(name);
+}
+
+/* Takes EVENT, or as perf does PMU/EVENT/, where the name gpu_pmu stands for every PMU. */
+static struct choice parse_choice(char *word)
+{
+	char *slash = strchr(word, '/'), *last = strrchr(word, '/');
+
+	if (!slash)
+		return (struct choice){ NULL, parse_event(word) };
+	if (last == slash || last[1] || strncmp(word, "gpu_pmu", strlen("gpu_pmu")))
+		bad_usage("--events takes EVENT, gpu_pmu/EVENT/ or gpu_pmu_N/EVENT/, not '%s'",
+			  word);
+	*slash = '\0';
+	*last = '\0';
+	return (struct choice){ strcmp(word, "gpu_pmu") ? word : NULL, parse_event(slash + 1) };
 }
 
 void take_events(const struct setting *setting, char *value)
 {
 	struct monitor *monitor = setting->target;
 
-	while (value)
-		monitor->wanted |= EVENT_BIT(parse_event(strsep(&value, ",")));
+	while (value) {
+		struct choice choice = parse_choice(strsep(&value, ","));
+
+		monitor->wanted |= EVENT_BIT(choice.event);
+		monitor->choices = append(monitor->choices, &monitor->nr_choices, sizeof(choice));
+		monitor->choices[monitor->nr_choices - 1] = choice;
+	}
 }

@@ -309,7 +309,8 @@ static void run_stat(char **words)
 }
 
 static const struct setting settings[] = {
-	{ "repeat", 0, "N", "run it N times, and give means", take_count, &options.count, 1, 1e9 },
+	{ "repeat", 'r', "N", "run it N times, and give means", take_count, &options.count,
+	  1, 1e9 },
 	{ "json", 0, NULL, "print a record for each run", take_flag, .target = &options.json },
 	{ "output", 'o', "FILE", "write there (default: standard error)", take_text,
 	  .target = &options.output },

@@ -215,7 +215,7 @@ static int open_channel(const struct monitor *monitor, struct partition *part)
 		channel->slept_ns = time_slept();
 		backlog_take(&channel->backlog, channel->read_at);
 		part->channel = channel;
-		part->counting = (monitor_events(monitor) & part->source.offered) |
+		part->counting = (monitor_events_on(monitor, part) & part->source.offered) |
 				 EVENT_BIT(EVENT_LOST);
 	}
 	pthread_mutex_unlock(&lock);

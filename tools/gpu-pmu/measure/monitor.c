@@ -16,6 +16,22 @@ uint64_t monitor_events(const struct monitor *monitor)
 	return monitor->wanted ?: default_events();
 }
 
+/* Those of them that it counts on @part, if they are offered there. */
+uint64_t monitor_events_on(const struct monitor *monitor, const struct partition *part)
+{
+	uint64_t set = 0;
+
+	if (!monitor->nr_choices)
+		return monitor_events(monitor);
+	for (size_t i = 0; i < monitor->nr_choices; i++) {
+		const struct choice *choice = &monitor->choices[i];
+
+		if (!choice->pmu || !strcmp(choice->pmu, part->name))
+			set |= EVENT_BIT(choice->event);
+	}
+	return set;
+}
+
 static bool answers_to(const struct partition *part, const char *word)
 {
 	return !strcmp(word, part->name) || !strcmp(word, part->gpu->name) ||
@@ -24,6 +40,8 @@ static bool answers_to(const struct partition *part, const char *word)
 
 static bool is_chosen(const struct monitor *monitor, const struct partition *part)
 {
+	if (!monitor_events_on(monitor, part))
+		return false;
 	for (size_t i = 0; i < monitor->nr_devices; i++) {
 		if (answers_to(part, monitor->devices[i]))
 			return true;
@@ -319,6 +337,18 @@ bool monitor_reads_directly(const struct monitor *monitor)
 	return false;
 }
 
+static void check_found(const struct monitor *monitor, const char *word)
+{
+	for (struct partition *part = monitor->first; part; part = part->next) {
+		if (answers_to(part, word))
+			return;
+	}
+	if (monitor->nr_devices && monitor->nr_choices)
+		die("no PMU that fits --device and --events has the name, number or device '%s'",
+		    word);
+	die("no PMU has the name, number or device '%s'; 'gpu-pmu list' shows them", word);
+}
+
 /* Chooses the readers, and scans. Does not return unless it finds all that the user has named. */
 void monitor_find(struct monitor *monitor)
 {
@@ -336,14 +366,11 @@ void monitor_find(struct monitor *monitor)
 	if (!monitor->found_any)
 		die("%s", monitor->note ?: NO_PMU);
 
-	for (size_t i = 0; i < monitor->nr_devices; i++) {
-		struct partition *part = monitor->first;
-
-		while (part && !answers_to(part, monitor->devices[i]))
-			part = part->next;
-		if (!part)
-			die("no PMU has the name, number or device '%s'; 'gpu-pmu list' shows them",
-			    monitor->devices[i]);
+	for (size_t i = 0; i < monitor->nr_devices; i++)
+		check_found(monitor, monitor->devices[i]);
+	for (size_t i = 0; i < monitor->nr_choices; i++) {
+		if (monitor->choices[i].pmu)
+			check_found(monitor, monitor->choices[i].pmu);
 	}
 }
 
@@ -351,14 +378,17 @@ void monitor_find(struct monitor *monitor)
 static void check_wanted(const struct monitor *monitor)
 {
 	uint64_t missing = monitor->wanted;
+	bool chosen = monitor->devices;
 	struct partition *part;
 	enum event event;
 
 	for_each_partition(part, monitor)
-		missing &= ~part->source.offered;
+		missing &= ~(part->source.offered & monitor_events_on(monitor, part));
+	for (size_t i = 0; i < monitor->nr_choices; i++)
+		chosen |= !!monitor->choices[i].pmu;
 	for_each_event(event, missing)
 		notice("no %sGPU has the event %s; 'gpu-pmu list' shows what each has",
-		       monitor->devices ? "chosen " : "", events[event].name);
+		       chosen ? "chosen " : "", events[event].name);
 	if (missing && missing == monitor->wanted)
 		exit(1);
 }

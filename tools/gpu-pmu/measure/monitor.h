@@ -10,10 +10,18 @@
 #define NO_PMU		"no GPU has a PMU; 'gpu-pmu doctor' says why"
 #define NO_PERMISSION	"no permission to count GPU events"
 
+/* An event that the user has named, for the PMU @pmu, or for all if that is NULL. */
+struct choice {
+	const char *pmu;
+	enum event event;
+};
+
 /**
- * struct monitor - all partitions. The caller sets the first five members.
+ * struct monitor - all partitions. The caller sets the members before @direct.
  * @wanted: the events to count where they are offered, besides lost-samples; 0 for
  *	the default
+ * @choices: if there are any, they say where each of @wanted is counted
+ * @nr_choices: how many there are
  * @devices: the partitions to count on, each by its name, its number or its GPU's name
  * @nr_devices: how many such words there are; 0 chooses all
  * @quiet: the caller shows &partition.error, &partition.no_slot and @note, so print no notice
@@ -29,6 +37,8 @@
  */
 struct monitor {
 	uint64_t wanted;
+	struct choice *choices;
+	size_t nr_choices;
 	char **devices;
 	size_t nr_devices;
 	bool quiet;
@@ -77,6 +87,7 @@ static inline struct partition *take_present(struct partition **rest)
 	for (struct partition *__rest = (monitor)->first; ((part) = take_present(&__rest));)
 
 uint64_t monitor_events(const struct monitor *monitor);
+uint64_t monitor_events_on(const struct monitor *monitor, const struct partition *part);
 void monitor_scan(struct monitor *monitor);
 void monitor_find(struct monitor *monitor);
 bool monitor_reads_directly(const struct monitor *monitor);

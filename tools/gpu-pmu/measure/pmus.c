@@ -234,7 +234,8 @@ static int add_members(const struct monitor *monitor, struct partition *part)
 {
 	enum event event;
 
-	for_each_event(event, monitor_events(monitor) & part->source.offered & ~part->counting) {
+	for_each_event(event, monitor_events_on(monitor, part) & part->source.offered &
+			      ~part->counting) {
 		int error = join_group(part, event);
 
 		if (may_be_hotplug(error))

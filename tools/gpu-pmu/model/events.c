@@ -149,6 +149,20 @@ uint64_t default_events(void)
 	return set;
 }
 
+/* If @name is that of a bus in beats, makes it known as sysfs would. No GPU need have it. */
+void event_learn_beats(const char *name)
+{
+	if (event_find(name) != NO_EVENT || nr_events == MAX_EVENTS)
+		return;
+	for (enum gpu_pmu_event number = 0; number < GPU_PMU_NR_EVENTS; number++) {
+		if (!kernel_events[number].beats_name ||
+		    strcmp(kernel_events[number].beats_name, name))
+			continue;
+		events[nr_events] = describe_event(name, NULL);
+		events[nr_events++].raw = true;
+	}
+}
+
 bool is_busy_event(enum event event)
 {
 	return events[event].unit == UNIT_PERCENT && ends_with(events[event].name, "-busy");

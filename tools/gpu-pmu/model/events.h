@@ -82,6 +82,7 @@ void event_learn_fed(const char *name);
 enum event event_find(const char *name);
 enum event event_learn(const char *directory, const char *name);
 uint64_t default_events(void);
+void event_learn_beats(const char *name);
 bool is_busy_event(enum event event);
 double event_figure(enum event event, uint64_t count, uint64_t elapsed_ns);
 struct figure_text figure_text(enum event event, double figure);
