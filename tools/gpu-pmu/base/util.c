@@ -54,11 +54,61 @@ void set_text(char **text, char *replacement)
 	*text = replacement;
 }
 
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
+/* iswprint() accepts these, but they turn the text around them, break the line or take no room. */
+static bool is_deceptive(wchar_t code)
+{
+	static const wchar_t ranges[][2] = {
+		{ 0xad, 0xad }, { 0x61c, 0x61c }, { 0x180e, 0x180e }, { 0x200b, 0x200f },
+		{ 0x2028, 0x202e }, { 0x2060, 0x206f }, { 0xfeff, 0xfeff }, { 0xfff9, 0xfffb },
+		{ 0xe0000, 0xe007f },
+	};
+
+	for (size_t i = 0; i < sizeof(ranges) / sizeof(*ranges); i++) {
+		if (code >= ranges[i][0] && code <= ranges[i][1])
+			return true;
+	}
+	return false;
+}
+
+/* @bytes must not be empty. The user's locale has no say. */
+struct character first_character(const char *bytes)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	unsigned char byte = *bytes;
+	struct character found = {};
+	mbstate_t state = {};
+	locale_t previous;
+	wchar_t code;
+	int length;
+
+	if (byte < 0x80)
+		return (struct character){ byte, 1, byte >= ' ' && byte <= '~' };
+
+	pthread_once(&once, load_utf8);
+	previous = uselocale(utf8);
+	length = mbrtowc(&code, bytes, strnlen(bytes, 4), &state);
+	if (length > 1 && code <= 0x10ffff)
+		found = (struct character){ code, length, iswprint(code) && !is_deceptive(code) };
+	uselocale(previous);
+	return found;
+}
+
 static void print_message(char *message)
 {
-	for (char *c = message; *c; c++) {
-		if ((unsigned char)*c < ' ')
-			*c = '?';
+	for (char *rest = message; *rest;) {
+		struct character next = first_character(rest);
+
+		if (next.visible)
+			rest += next.length;
+		else
+			*rest++ = '?';
 	}
 	fprintf(stderr, "gpu-pmu: %s\n", message);
 	free(message);
@@ -100,41 +150,77 @@ void *append(void *array, size_t *length, size_t item_size)
 	return array;
 }
 
-static locale_t utf8;
-
-static void load_utf8(void)
-{
-	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-}
-
 /*
- * Spells each byte that is no printable UTF-8 as \xNN. So too a backslash before
+ * Spells each byte that is no visible UTF-8 as \xNN. So too a backslash before
  * an x, so that different names stay different.
  */
 char *printable(const char *bytes)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	char *text = must(malloc(4 * strlen(bytes) + 1)), *end = text;
-	locale_t previous;
-
-	pthread_once(&once, load_utf8);
-	previous = uselocale(utf8);
 
 	while (*bytes) {
-		mbstate_t state = {};
-		wchar_t character;
-		int length = mbrtowc(&character, bytes, strlen(bytes), &state);
+		struct character next = first_character(bytes);
 
-		if (length > 0 && iswprint(character) && strncmp(bytes, "\\x", 2)) {
-			end = mempcpy(end, bytes, length);
-			bytes += length;
+		if (next.visible && strncmp(bytes, "\\x", 2)) {
+			end = mempcpy(end, bytes, next.length);
+			bytes += next.length;
 		} else {
 			end += sprintf(end, "\\x%02x", (unsigned char)*bytes++);
 		}
 	}
 	*end = '\0';
-	uselocale(previous);
 	return text;
+}
+
+/* Turns each \xNN into its byte. Returns whether there was any. */
+static bool unspell(char *text)
+{
+	char *end = text;
+	bool found = false;
+
+	while (*text) {
+		long byte = 0;
+
+		if (!strncmp(text, "\\x", 2) && strspn(text + 2, "0123456789abcdef") >= 2)
+			byte = strtol((char[]){ text[2], text[3], '\0' }, NULL, 16);
+		*end++ = byte ?: *text;
+		text += byte ? 4 : 1;
+		found |= byte != 0;
+	}
+	*end = '\0';
+	return found;
+}
+
+static bool is_utf8(const char *bytes)
+{
+	for (int length; *bytes; bytes += length) {
+		length = first_character(bytes).length;
+		if (!length)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Undoes printable(), for a format that has an escaping of its own. None can hold a name that
+ * is no UTF-8, so that stays as it is spelled. So does a name that looks like such a spelling,
+ * or two cgroups could have one series.
+ */
+char *exact_name(const char *text)
+{
+	char *name = must(strdup(text)), *probe;
+	bool valid;
+
+	if (!unspell(name))
+		return name;
+	probe = must(strdup(name));
+	do {
+		valid = is_utf8(probe);
+	} while (valid && unspell(probe));
+	free(probe);
+	if (!valid)
+		set_text(&name, must(strdup(text)));
+	return name;
 }
 
 /* Moves *@text past any spaces, and returns the length of the word there. */
@@ -300,14 +386,14 @@ void set_file_limit(bool raised)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ usual.rlim_max, usual.rlim_max });
 }
 
-/* As JSON and Prometheus write a string. @text must be printable. */
+/* As Prometheus writes a string, and as JSON does if @text is printable. */
 void print_quoted(FILE *file, const char *text)
 {
 	fputc('"', file);
 	for (; *text; text++) {
-		if (*text == '"' || *text == '\\')
+		if (strchr("\"\\\n", *text))
 			fputc('\\', file);
-		fputc(*text, file);
+		fputc(*text == '\n' ? 'n' : *text, file);
 	}
 	fputc('"', file);
 }

@@ -18,6 +18,13 @@
 #define __printf(string, first)	__attribute((format(printf, string, first)))
 #define __constructor		__attribute__((__constructor__))
 
+/* @length is 0 for bytes that are no UTF-8. Only a @visible one is safe for a terminal. */
+struct character {
+	uint32_t code;
+	int length;
+	bool visible;
+};
+
 /* Runs before a last message, which a full-screen display would hide. */
 extern void (*before_failing)(void);
 
@@ -31,7 +38,9 @@ void *must(void *allocation);
 void *append(void *array, size_t *length, size_t item_size);
 __printf(1, 2) char *format_text(const char *format, ...);
 void set_text(char **text, char *replacement);
+struct character first_character(const char *bytes);
 char *printable(const char *bytes);
+char *exact_name(const char *text);
 int next_word(const char **text);
 bool matches_any(const char *patterns, const char *text);
 const char *as_root(void);

@@ -23,10 +23,20 @@ static inline void add_element(struct json_object *array, struct json_object *va
 		must(NULL);
 }
 
+/* @text is in the form that printable() gives. JSON has the name itself. */
+static inline struct json_object *new_name(const char *text)
+{
+	char *name = exact_name(text);
+	struct json_object *value = must(json_object_new_string(name));
+
+	free(name);
+	return value;
+}
+
 /* A @text of NULL is JSON's null. */
 static inline void add_string(struct json_object *object, const char *key, const char *text)
 {
-	add_member(object, key, text ? must(json_object_new_string(text)) : NULL);
+	add_member(object, key, text ? new_name(text) : NULL);
 }
 
 static inline void add_bool(struct json_object *object, const char *key, bool value)
@@ -45,19 +55,7 @@ static inline void add_number(struct json_object *object, const char *key, int d
 	free(text);
 }
 
-/* The text lasts as long as @object. */
-static inline const char *json_text(struct json_object *object)
-{
-	int flags = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE;
-
-	return must((char *)json_object_to_json_string_ext(object, flags));
-}
-
-/* Also frees @object. */
-static inline void print_json(FILE *file, struct json_object *object)
-{
-	fputs(json_text(object), file);
-	json_object_put(object);
-}
+char *json_text(struct json_object *object);
+void print_json(FILE *file, struct json_object *object);
 
 #endif

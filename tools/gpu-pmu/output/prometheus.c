@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/ticker.h"
 #include "measure/cgroup_times.h"
@@ -64,18 +65,27 @@ static void print_header(FILE *file, const char *name, const char *type, const c
 }
 
 /* To Prometheus, a label without a value is the same as none. */
+/* The format has no escape for most control characters, so a terminal gets them spelled out. */
+static void print_name(FILE *file, const char *text)
+{
+	char *name = exact_name(text);
+
+	print_quoted(file, strcmp(name, text) && isatty(fileno(file)) ? text : name);
+	free(name);
+}
+
 static void print_label(FILE *file, const char *name, const char *value)
 {
 	if (!value || !*value)
 		return;
 	fprintf(file, ",%s=", name);
-	print_quoted(file, value);
+	print_name(file, value);
 }
 
 static void begin_gpu_series(FILE *file, const char *name, const struct gpu *gpu)
 {
 	fprintf(file, "gpu_pmu_%s{device=", name);
-	print_quoted(file, gpu->name);
+	print_name(file, gpu->name);
 }
 
 static void begin_series(FILE *file, const char *name, const struct partition *part)

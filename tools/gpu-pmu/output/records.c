@@ -162,22 +162,9 @@ void print_json_record(const struct monitor *monitor, unsigned int kind, double 
 	putchar('\n');
 }
 
-/* Words are set apart by spaces. The processes stay JSON, so that no name can be a formula. */
-static void print_csv_field(const char *key, struct json_object *value)
+static void print_csv_text(const char *text)
 {
-	bool nested = value && !strcmp(key, "processes");
-	const char *text;
-
-	putchar(',');
-	if (!nested && json_object_is_type(value, json_type_array)) {
-		for (size_t i = 0; i < json_object_array_length(value); i++)
-			printf("%s%s", i ? " " : "",
-			       json_object_get_string(json_object_array_get_idx(value, i)));
-		return;
-	}
-
-	text = nested ? json_text(value) : json_object_get_string(value) ?: "";
-	if (!strpbrk(text, "\",")) {
+	if (!strpbrk(text, "\",\r\n")) {
 		fputs(text, stdout);
 		return;
 	}
@@ -188,6 +175,24 @@ static void print_csv_field(const char *key, struct json_object *value)
 		putchar(*text);
 	}
 	putchar('"');
+}
+
+/* Words are set apart by spaces. The processes stay JSON, so that no name can be a formula. */
+static void print_csv_field(const char *key, struct json_object *value)
+{
+	putchar(',');
+	if (value && !strcmp(key, "processes")) {
+		char *text = json_text(value);
+
+		print_csv_text(text);
+		free(text);
+	} else if (json_object_is_type(value, json_type_array)) {
+		for (size_t i = 0; i < json_object_array_length(value); i++)
+			printf("%s%s", i ? " " : "",
+			       json_object_get_string(json_object_array_get_idx(value, i)));
+	} else {
+		print_csv_text(json_object_get_string(value) ?: "");
+	}
 }
 
 /* The monitor must name its events, since one that turns up later could have no column. */

@@ -223,7 +223,7 @@ void write_run_as_json(FILE *file, char * const *command, const struct run *run,
 	for (; *command; command++) {
 		char *word = printable(*command);
 
-		add_element(words, must(json_object_new_string(word)));
+		add_element(words, new_name(word));
 		free(word);
 	}
 	for (size_t i = 0; i < run->nr_results; i++)

@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Whose GPU time it is: the names of processes and cgroups, and which process is meant."""
+
+import csv
+import json
+import os
+import re
+
+from harness.case import MS, wait_until
+from harness.task import FOREVER, TaskCase, jobs
+from harness.timeline import parse_trace
+from harness.tool import ToolCase, tool
+
+NAME, NAME_SHOWN = "a\u202eb\x1b", r"a\xe2\x80\xaeb\x1b"
+
+
+class Names(ToolCase, TaskCase):
+    def busy(self, **identity):
+        pid = self.process(jobs(FOREVER, 5 * MS), **identity).go().pid
+        wait_until(lambda: any(job.pid == pid for job in self.gpu.jobs()), "its first job")
+
+    def test_a_terminal_gets_a_name_spelled_and_a_record_gets_it_exact(self):
+        self.start_gpu()
+        cgroup = self.cgroup("a\\x2db\u202e\x7f\U000e0041é.service")
+        self.busy(name=NAME, cgroup=cgroup)
+        frame, record, table, trace, plot, report, failure = outputs = (
+            tool("top", "--frame").stdout, tool("top", "--json", "-n", 1).stdout,
+            tool("top", "--csv", "-n", 1).stdout, tool("timeline", "-o", "-", "-d", 1).stdout,
+            tool("timeline", "--svg", "-o", "-", "-d", 1).stdout,
+            tool("stat", "--json", "true", NAME).stderr, tool("stat", NAME, check=False).stderr)
+        for output in outputs:
+            self.assertNotRegex(output, "[\u202e\x1b\x7f\U000e0041]")
+        self.assertIn(NAME_SHOWN, frame)
+        self.assertIn(NAME_SHOWN, plot)
+        self.assertIn("cannot run a", failure)
+        for process, in (json.loads(record)["partitions"][0]["processes"],
+                         json.loads(next(csv.DictReader(table.splitlines()))["processes"])):
+            self.assertEqual((process["name"], process["cgroup"]), (NAME, f"/{cgroup}"))
+        self.assertIn(NAME, parse_trace(trace))
+        self.assertEqual(json.loads(report)["command"], ["true", NAME])
+
+    def test_labels_are_exact_and_no_two_cgroups_share_one(self):
+        self.start_gpu()
+        for name in r"a\x2db.service", NAME, "\udcff", r"\xff", r"\x5cxff":
+            self.busy(cgroup=self.cgroup(name))
+        text = tool("export", "-n", 2).stdout
+        self.assertCountEqual(
+            re.findall(r'cgroup="/(.*?)"', text),
+            [r"a\\x2db.service", NAME, r"\\xff", r"\\x5cxff", r"\\x5cx5cxff"])
+
+        screen, terminal = os.openpty()
+        self.addCleanup(os.close, terminal)
+        self.start("export", "-n", 2, stdout=terminal)
+        with open(screen) as lines:
+            shown = next(line for line in lines if re.search(r'cgroup="/a[^"]*(\x1b|x1b)', line))
+        self.assertIn(NAME_SHOWN.replace("\\", "\\\\"), shown)
