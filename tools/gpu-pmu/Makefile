@@ -24,7 +24,7 @@ objects := $(patsubst %.c,$(O)/%.o,$(wildcard */*.c */*/*.c))
 feed_objects := $(patsubst %.c,$(O)/%.o,$(wildcard drivers/*.c drivers/*/*.c model/*.c) \
 	base/ticker.c base/util.c commands/command.c commands/feed.c commands/feed_main.c \
 	measure/feed.c measure/feeders.c measure/turn.c measure/worker.c output/readings.c \
-	system/systemd.c system/uevents.c)
+	system/births.c system/systemd.c system/uevents.c)
 other_objects := $(filter-out $(feed_objects),$(objects))
 
 all: $(O)/gpu-pmu feed

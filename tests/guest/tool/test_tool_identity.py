@@ -5,10 +5,11 @@ import csv
 import json
 import os
 import re
+import time
 
-from harness.case import MS, wait_until
+from harness.case import MS, read, wait_until, write
 from harness.task import FOREVER, TaskCase, jobs
-from harness.timeline import parse_trace
+from harness.timeline import integral, parse_trace
 from harness.tool import ToolCase, tool
 
 NAME, NAME_SHOWN = "a\u202eb\x1b", r"a\xe2\x80\xaeb\x1b"
@@ -54,3 +55,35 @@ class Names(ToolCase, TaskCase):
         with open(screen) as lines:
             shown = next(line for line in lines if re.search(r'cgroup="/a[^"]*(\x1b|x1b)', line))
         self.assertIn(NAME_SHOWN.replace("\\", "\\\\"), shown)
+
+
+class ReusedPid(ToolCase, TaskCase):
+    def run_two(self, *arguments):
+        """Returns the tool's output, and the PID that "first" and then "second" had."""
+        running = self.start(*arguments)
+        wait_until(lambda: "poll" in read(f"/proc/{running.process.pid}/stack"), "the tool to wait")
+        pid = self.process(jobs(2, 20 * MS), name="first").finish().pid
+        self.between = time.monotonic_ns()
+        write("/proc/sys/kernel/ns_last_pid", pid - 1)
+        second = self.process(f"{jobs(5, 20 * MS)} pause", name="second").advance()
+        self.assertEqual(second.pid, pid)
+        self.gpu.wait_until_idle()
+        # The last job's sample comes from a timer. A later job's cannot overtake it.
+        self.process(jobs(5, 20 * MS), name="last").finish()
+        return running.stop().stdout, pid
+
+    def test_a_timeline_has_tracks_for_each(self):
+        pmu = self.start_gpu().pmu().name
+        text, pid = self.run_two("timeline", "-o", "-")
+        trace = parse_trace(text)
+        for name, early in ("first", True), (f"second (pid {pid})", False):
+            least, most = self.gpu.time(
+                pid=pid, where=lambda job, early=early: (job.submitted < self.between) == early)
+            self.assertBetween(least - 1000, integral(trace[name][f"{pmu} %"]) * 1e7, most + 1000)
+            self.assertGreater(integral(trace[name]["cpu %"]), 0)
+
+    def test_top_has_a_row_for_each(self):
+        self.start_gpu()
+        text, pid = self.run_two("top", "--frame", "--interval", 3600)
+        self.assertCountEqual(re.findall(rf" {pid} root .* %. (\w+) +- +(\w*)", text),
+                              [("second", ""), ("first", "exited")])

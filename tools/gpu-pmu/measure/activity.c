@@ -7,6 +7,7 @@
 
 #include "drivers/driver.h"
 #include "measure/activity.h"
+#include "system/births.h"
 #include "system/cgroups.h"
 
 /* A connection to a driver can keep its GPU awake, so none stays open over a longer interval. */
@@ -15,7 +16,8 @@
 /* A process can change its name, user and cgroup. Its latest job says what they are. */
 static void take_sample(void *context, const struct task_sample *sample)
 {
-	struct process *process = processes_add(&sample->part->processes, sample->pid,
+	uint64_t born = birth_before(sample->pid, sample->time);
+	struct process *process = processes_add(&sample->part->processes, sample->pid, born,
 						sample->name, sample->ns);
 	const char *cgroup;
 
@@ -114,6 +116,7 @@ static void update_details(struct activity *activity)
 		}
 		processes_end_interval(&part->processes, elapsed_ns);
 	}
+	births_forget();
 }
 
 /* Ends an interval. */
@@ -127,6 +130,7 @@ void activity_update(struct activity *activity)
 void activity_start(struct activity *activity, uint64_t interval_ns)
 {
 	activity->tasks.take = take_sample;
+	activity->tasks.with_births = true;
 	monitor_start(&activity->monitor);
 	update_details(activity);
 	ticker_start(&activity->ticker, interval_ns);

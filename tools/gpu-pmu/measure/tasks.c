@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "measure/tasks.h"
+#include "system/births.h"
 #include "system/cgroups.h"
 #include "system/offline.h"
 #include "system/perf.h"
@@ -120,6 +121,7 @@ static int open_ring(struct tasks *tasks, int cpu)
 		.cgroup = true,
 		/* perf tells a CPU's event of cgroups only if it asks for other news too. */
 		.ksymbol = true,
+		.task = tasks->with_births,
 	};
 
 	return ring_open(&tasks->rings[cpu], attr, cpu, tasks->fd);
@@ -201,12 +203,14 @@ static void take_records(struct tasks *tasks, int cpu, enum perf_event_type type
 			continue;
 		if (type == PERF_RECORD_CGROUP)
 			cgroup_remember(record->cgroup.id, record->cgroup.path);
+		else if (type == PERF_RECORD_FORK)
+			births_note(record);
 		else
 			take_sample(tasks, cpu, record);
 	}
 }
 
-/* Hands over the samples that wait. Cgroups come first, since any CPU may have made one. */
+/* Hands over the samples that wait. New cgroups and processes come first, from every CPU. */
 void tasks_drain(struct tasks *tasks)
 {
 	for (int cpu = 0; cpu < tasks->nr_cpus; cpu++) {
@@ -216,6 +220,8 @@ void tasks_drain(struct tasks *tasks)
 			continue;
 		ring_look(ring);
 		take_records(tasks, cpu, PERF_RECORD_CGROUP);
+		if (tasks->with_births)
+			take_records(tasks, cpu, PERF_RECORD_FORK);
 	}
 	for (int cpu = 0; cpu < tasks->nr_cpus; cpu++) {
 		struct ring *ring = &tasks->rings[cpu];

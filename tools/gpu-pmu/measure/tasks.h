@@ -26,9 +26,10 @@ struct task_sample {
 };
 
 /**
- * struct tasks - the recording of all partitions. The caller sets the first two members.
+ * struct tasks - the recording of all partitions. The caller sets the first three members.
  * @take: is given each sample, in no particular order
  * @context: is passed to @take
+ * @with_births: birth_before() is to know of a sample's process when @take is called
  * @fd: after the first tasks_update(), is readable when tasks_drain() is due
  * @nr_cpus: how many CPUs there can be, or 0 before the first tasks_update()
  * @rings: a buffer for each
@@ -38,6 +39,7 @@ struct task_sample {
 struct tasks {
 	void (*take)(void *context, const struct task_sample *sample);
 	void *context;
+	bool with_births;
 	int fd;
 	int nr_cpus;
 	struct ring *rings;

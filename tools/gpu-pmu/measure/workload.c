@@ -13,6 +13,7 @@
 
 #include "measure/tasks.h"
 #include "measure/workload.h"
+#include "system/births.h"
 #include "system/cpus.h"
 
 /* The kernel's PROC_PID_INIT_INO. */
@@ -33,9 +34,14 @@ struct gap {
 	size_t end;
 };
 
-/* @name is NULL for a process that gets no tracks. */
+/*
+ * A process is known by @pid and the time @born. @name is NULL for one that gets no tracks.
+ * @pid_is_taken if an earlier one with tracks had the same @pid.
+ */
 struct account {
 	uint32_t pid;
+	uint64_t born;
+	bool pid_is_taken;
 	char *name;
 	uint64_t gpu_ns;
 	struct amounts cpu;
@@ -50,6 +56,8 @@ struct account {
  * struct workload - what has been recorded
  * @cpus: the source of CPU time
  * @tasks: the source of GPU time
+ * @samples: those of @tasks that wait for @cpus to tell of new processes
+ * @nr_samples: how many there are
  * @own_pid: our process
  * @command_pid: that of the user's command, or 0
  * @times: interval i lasts from times[i] to times[i + 1], and the last is still going on
@@ -59,13 +67,15 @@ struct account {
  * @load: the same for each interval, as the mean of the CPUs
  * @gaps: where CPU time is missing, in order
  * @nr_gaps: how many there are
- * @tree: every &struct account, by pid
+ * @tree: every &struct account
  * @named: those that have a name
  * @nr_named: how many there are
  */
 struct workload {
 	struct cpus cpus;
 	struct tasks tasks;
+	struct task_sample *samples;
+	size_t nr_samples;
 	uint32_t own_pid;
 	uint32_t command_pid;
 	uint64_t *times;
@@ -112,57 +122,65 @@ static void add_gap(struct workload *workload, struct gap gap)
 	workload->gaps[workload->nr_gaps - 1] = gap;
 }
 
-static int compare_pids(const void *a, const void *b)
+static int compare_accounts(const void *a, const void *b)
 {
 	const struct account *left = a, *right = b;
 
-	return (left->pid > right->pid) - (left->pid < right->pid);
+	if (left->pid != right->pid)
+		return left->pid < right->pid ? -1 : 1;
+	return (left->born > right->born) - (left->born < right->born);
 }
 
-static struct account *find_account(struct workload *workload, uint32_t pid)
+/* That of the process which had @pid at @time. */
+static struct account *find_account(struct workload *workload, uint32_t pid, uint64_t time)
 {
-	struct account key = { .pid = pid };
-	struct account **found = must(tsearch(&key, &workload->tree, compare_pids));
+	struct account key = { .pid = pid, .born = birth_before(pid, time) };
+	struct account **found = must(tsearch(&key, &workload->tree, compare_accounts));
 
 	if (*found == &key)
 		*found = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
 	return *found;
 }
 
-static struct account *name_account(struct workload *workload, uint32_t pid, const char *name)
+static void name_account(struct workload *workload, struct account *account, const char *name)
 {
-	struct account *account = find_account(workload, pid);
-
 	if (!account->name) {
 		workload->named = append(workload->named, &workload->nr_named, sizeof(account));
 		workload->named[workload->nr_named - 1] = account;
 	}
 	free(account->name);
 	account->name = must(strdup(name));
-	return account;
 }
 
 /* Our own time is left out: it would put a new figure into each interval of an idle machine. */
-static void take_cpu_time(void *context, uint32_t pid, uint64_t ns)
+static void take_cpu_time(void *context, uint32_t pid, uint64_t since, uint64_t ns)
 {
 	struct workload *workload = context;
 
 	if (!pid || pid == workload->own_pid || !workload->nr_times)
 		return;
 	workload->busy_ns += ns;
-	add_amount(&find_account(workload, pid)->cpu, current_interval(workload), ns);
+	add_amount(&find_account(workload, pid, since)->cpu, current_interval(workload), ns);
 }
 
-static void take_gpu_time(void *context, const struct task_sample *sample)
+static void keep_sample(void *context, const struct task_sample *sample)
+{
+	struct workload *workload = context;
+
+	workload->samples = append(workload->samples, &workload->nr_samples, sizeof(*sample));
+	workload->samples[workload->nr_samples - 1] = *sample;
+}
+
+static void take_gpu_time(struct workload *workload, const struct task_sample *sample)
 {
 	const struct recording *recording = sample->part->recording;
-	struct workload *workload = context;
 	struct account *account;
 	size_t i = 0;
 
 	if (!recording)
 		return;
-	account = name_account(workload, sample->pid, sample->pid ? sample->name : "others");
+	account = find_account(workload, sample->pid, sample->time);
+	name_account(workload, account, sample->pid ? sample->name : "others");
 	while (i < account->nr_gpus && account->gpus[i].recording != recording)
 		i++;
 	if (i == account->nr_gpus)
@@ -182,6 +200,9 @@ static uint64_t drain(struct workload *workload)
 	now = monotonic_ns();
 	if (!cpus_drain(&workload->cpus, now))
 		add_gap(workload, (struct gap){ interval, interval + 1 });
+	for (size_t i = 0; i < workload->nr_samples; i++)
+		take_gpu_time(workload, &workload->samples[i]);
+	workload->nr_samples = 0;
 	return now;
 }
 
@@ -237,11 +258,12 @@ struct workload *workload_start(const struct monitor *monitor, const struct chil
 	int error;
 
 	workload->own_pid = getpid();
-	workload->tasks = (struct tasks){ .take = take_gpu_time, .context = workload };
+	workload->tasks = (struct tasks){ .take = keep_sample, .context = workload };
 	workload->cpus = (struct cpus){ .take = take_cpu_time, .context = workload };
 	if (child) {
 		workload->command_pid = child->pid;
-		name_account(workload, child->pid, basename(child->name));
+		name_account(workload, find_account(workload, child->pid, 0),
+			     basename(child->name));
 	}
 
 	error = cpus_start(&workload->cpus);
@@ -343,6 +365,7 @@ static struct process_tracks make_process(const struct workload *workload,
 {
 	struct process_tracks process = {
 		.pid = account->pid,
+		.pid_is_taken = account->pid_is_taken,
 		.name = printable(account->name),
 		.gpus = must(calloc(account->nr_gpus + 1, sizeof(*process.gpus))),
 		.nr_gpus = account->nr_gpus,
@@ -362,7 +385,28 @@ static int busiest_first(const void *a, const void *b)
 	const struct account *left = *(void * const *)a, *right = *(void * const *)b;
 
 	return (left->gpu_ns < right->gpu_ns) - (left->gpu_ns > right->gpu_ns) ?:
-	       compare_pids(left, right);
+	       compare_accounts(left, right);
+}
+
+static int by_pid_and_birth(const void *a, const void *b)
+{
+	return compare_accounts(*(void * const *)a, *(void * const *)b);
+}
+
+/* The command stays first. No process that had its PID before it can be among the others. */
+static void order_named(struct workload *workload)
+{
+	size_t first = !!workload->command_pid, count = workload->nr_named - first;
+	struct account **others;
+
+	if (!count)
+		return;
+	others = workload->named + first;
+	qsort(others, count, sizeof(*others), by_pid_and_birth);
+	for (size_t i = 0; i < count; i++)
+		others[i]->pid_is_taken = (first && others[i]->pid == workload->command_pid) ||
+					  (i && others[i]->pid == others[i - 1]->pid);
+	qsort(others, count, sizeof(*others), busiest_first);
 }
 
 /* From within a PID namespace, a process outside it looks the same as an idle CPU. */
@@ -376,8 +420,6 @@ static bool sees_all_processes(void)
 /* Call it right after workload_check(). */
 void workload_finish(struct workload *workload, struct timeline *timeline)
 {
-	size_t first = !!workload->command_pid;
-
 	/* Even if every interval of the GPUs had to be left out, a plot needs a time axis. */
 	if (!timeline->end) {
 		timeline->begin = workload->times[0];
@@ -388,9 +430,7 @@ void workload_finish(struct workload *workload, struct timeline *timeline)
 	else
 		notice("the load of all CPUs cannot be seen from within a PID namespace");
 
-	if (workload->nr_named)
-		qsort(workload->named + first, workload->nr_named - first, sizeof(*workload->named),
-		      busiest_first);
+	order_named(workload);
 	timeline->nr_processes = workload->nr_named;
 	timeline->processes = must(calloc(workload->nr_named + 1, sizeof(*timeline->processes)));
 	for (size_t i = 0; i < workload->nr_named; i++)

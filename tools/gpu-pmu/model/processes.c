@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "model/processes.h"
+#include "system/births.h"
 
 static int compare_identities(const void *a, const void *b)
 {
@@ -17,14 +18,16 @@ static int compare_identities(const void *a, const void *b)
 
 	if (left->pid != right->pid)
 		return left->pid < right->pid ? -1 : 1;
+	if (left->born != right->born)
+		return left->born < right->born ? -1 : 1;
 	return left->pid ? 0 : strcmp(left->comm, right->comm);
 }
 
 /* Adds @ns to a process in the interval under way. The caller says whose it is. */
-struct process *processes_add(struct processes *processes, uint32_t pid, const char *comm,
-			      double ns)
+struct process *processes_add(struct processes *processes, uint32_t pid, uint64_t born,
+			      const char *comm, double ns)
 {
-	struct process key = { .pid = pid, .ns = ns }, **node;
+	struct process key = { .pid = pid, .born = born, .ns = ns }, **node;
 
 	memcpy(key.comm, comm, strnlen(comm, sizeof(key.comm) - 1));
 	node = must(tsearch(&key, &processes->index, compare_identities));
@@ -65,7 +68,8 @@ void processes_add_live(struct processes *processes, uint32_t pid, double ns)
 	const char *uid = status ? strstr(status, "\nUid:") : NULL;
 
 	if (comm && uid) {
-		struct process *process = processes_add(processes, pid, comm, ns);
+		struct process *process = processes_add(processes, pid,
+							birth_before(pid, UINT64_MAX), comm, ns);
 
 		process->uid = strtoul(uid + strlen("\nUid:"), NULL, 10);
 		process->cgroup = process->cgroup ?: read_cgroup(directory);
@@ -112,6 +116,7 @@ void processes_end_interval(struct processes *processes, uint64_t elapsed_ns)
 
 		process->percent = 100 * process->ns / elapsed_ns;
 		process->exited = process->pid && kill(process->pid, 0) && errno == ESRCH;
+		process->exited |= process->born != birth_before(process->pid, UINT64_MAX);
 	}
 	if (processes->count)
 		qsort(processes->list, processes->count, sizeof(*processes->list), compare_entries);

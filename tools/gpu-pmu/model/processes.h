@@ -11,6 +11,7 @@
 /**
  * struct process - one of them
  * @pid: its ID. 0 stands for all that are outside our PID namespace and have one @comm.
+ * @born: when it began, if that was in this interval, and otherwise 0
  * @uid: its real user
  * @comm: its name, in the bytes that it chose
  * @cgroup: its cgroup's path in printable UTF-8, or NULL
@@ -21,6 +22,7 @@
  */
 struct process {
 	uint32_t pid;
+	uint64_t born;
 	uint32_t uid;
 	char comm[16];
 	char *cgroup;
@@ -52,8 +54,8 @@ struct processes {
 	bool hidden;
 };
 
-struct process *processes_add(struct processes *processes, uint32_t pid, const char *comm,
-			      double ns);
+struct process *processes_add(struct processes *processes, uint32_t pid, uint64_t born,
+			      const char *comm, double ns);
 void processes_add_live(struct processes *processes, uint32_t pid, double ns);
 void processes_end_interval(struct processes *processes, uint64_t elapsed_ns);
 int process_compare_shares(const struct process *a, const struct process *b);

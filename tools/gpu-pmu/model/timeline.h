@@ -43,6 +43,7 @@ struct recording {
 /**
  * struct process_tracks - the user's command, or a process that had GPU time
  * @pid: its number, or 0 for all that have none in our PID namespace
+ * @pid_is_taken: an earlier process in the timeline had the same number
  * @name: its name, in printable text
  * @cpu: its CPU time, in percent of one CPU
  * @gpus: its time on each partition that it used, in percent
@@ -50,6 +51,7 @@ struct recording {
  */
 struct process_tracks {
 	uint32_t pid;
+	bool pid_is_taken;
 	char *name;
 	struct track cpu;
 	struct process_gpu {

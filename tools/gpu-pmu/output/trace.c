@@ -105,11 +105,15 @@ static void write_cpu(FILE *file, int pid, const char *title, const struct track
 	write_measured(file, pid, track);
 }
 
-static void write_process(FILE *file, int pid, const struct process_tracks *process)
+/* Perfetto merges all that has one PID, so a second process with it takes *@spare_pid. */
+static void write_process(FILE *file, const struct process_tracks *process, int *spare_pid)
 {
+	int pid = process->pid && !process->pid_is_taken ? (int)process->pid : (*spare_pid)++;
+	char *title = format_text("%s (pid %u)", process->name, process->pid);
 	const struct process_gpu *gpus = process->gpus;
 
-	write_cpu(file, pid, process->name, &process->cpu);
+	write_cpu(file, pid, process->pid_is_taken ? title : process->name, &process->cpu);
+	free(title);
 	for (size_t i = 0; i < process->nr_gpus; i++)
 		write_track(file, pid, gpus[i].recording->pmu, "%", &gpus[i].track);
 }
@@ -126,6 +130,6 @@ void write_trace(FILE *file, const struct timeline *timeline)
 	if (timeline->cpu.length)
 		write_cpu(file, pid++, "CPUs", &timeline->cpu);
 	for (size_t i = 0; i < timeline->nr_processes; i++)
-		write_process(file, (int)processes[i].pid ?: pid, &processes[i]);
+		write_process(file, &processes[i], &pid);
 	fputs("\n],\"metadata\":{\"clock-domain\":\"LINUX_CLOCK_MONOTONIC\"}}\n", file);
 }

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/ticker.h"
+#include "system/births.h"
 #include "system/cpus.h"
 #include "system/offline.h"
 #include "system/ring.h"
@@ -56,6 +57,7 @@ static int open_cpu(struct cpus *cpus, int number)
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
 		.sample_id_all = true,
 		.context_switch = true,
+		.task = true,
 	};
 	struct cpu *cpu = &cpus->each[number];
 	int error;
@@ -73,7 +75,7 @@ static void hand_over(struct cpus *cpus, struct cpu *cpu, uint64_t until)
 	if (until <= cpu->since)
 		return;
 	if (cpu->known)
-		cpus->take(cpus->context, cpu->pid, until - cpu->since);
+		cpus->take(cpus->context, cpu->pid, cpu->since, until - cpu->since);
 	cpu->since = until;
 }
 
@@ -115,11 +117,27 @@ static bool drain_cpu(struct cpus *cpus, struct cpu *cpu, uint64_t until)
 	return true;
 }
 
+static void note_births(struct ring *ring)
+{
+	uint64_t at = ring_look(ring);
+	const struct record *record;
+
+	while ((record = ring_next(ring, &at))) {
+		if (record->header.type == PERF_RECORD_FORK)
+			births_note(record);
+	}
+}
+
 /* Hands over all time before @until. Returns false if any since the last call is missing. */
 bool cpus_drain(struct cpus *cpus, uint64_t until)
 {
 	bool complete = cpus->nr_online;
 
+	/* These come first, since a process may run on another CPU than the one that made it. */
+	for (int number = 0; number < cpus->nr_possible; number++) {
+		if (cpus->each[number].ring.page)
+			note_births(&cpus->each[number].ring);
+	}
 	for (int number = 0; number < cpus->nr_possible; number++) {
 		struct cpu *cpu = &cpus->each[number];
 

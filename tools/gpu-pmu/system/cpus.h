@@ -7,8 +7,9 @@
 
 /**
  * struct cpus - the recording of all CPUs. The caller sets the first two members.
- * @take: is given each stretch of a process's time on a CPU. A @pid of 0 is the idle
- *	task, or any process outside our PID namespace.
+ * @take: is given each stretch of a process's time on a CPU, which began at @since. A @pid
+ *	of 0 is the idle task, or any process outside our PID namespace. By then, birth_before()
+ *	knows of the process.
  * @context: is passed to @take
  * @fd: after cpus_start(), is readable when cpus_drain() is due
  * @nr_online: how many CPUs are recorded
@@ -17,7 +18,7 @@
  * @each: the state of each
  */
 struct cpus {
-	void (*take)(void *context, uint32_t pid, uint64_t ns);
+	void (*take)(void *context, uint32_t pid, uint64_t since, uint64_t ns);
 	void *context;
 	int fd;
 	int nr_online;
