@@ -5,10 +5,11 @@ import csv
 import json
 import os
 import re
+import subprocess
 import time
 
 from harness.case import MS, read, wait_until, write
-from harness.task import FOREVER, TaskCase, jobs
+from harness.task import FOREVER, GFX, TaskCase, jobs
 from harness.timeline import integral, parse_trace
 from harness.tool import ToolCase, tool
 
@@ -87,3 +88,32 @@ class ReusedPid(ToolCase, TaskCase):
         text, pid = self.run_two("top", "--frame", "--interval", 3600)
         self.assertCountEqual(re.findall(rf" {pid} root .* %. (\w+) +- +(\w*)", text),
                               [("second", ""), ("first", "exited")])
+
+
+class SharedDescriptor(ToolCase, TaskCase):
+    def test_a_sleeper_is_not_charged_and_the_guess_is_marked(self):
+        self.add_gpu()
+        write(self.gpu.path / "power/control", "on")
+        self.gpu.pmu()
+        client = self.keep(self.gpu.open())
+        records = self.records()
+
+        def charged():
+            """Returns who is charged for some jobs, each with whether the list was marked."""
+            records.rows.clear()
+            for _ in range(3):
+                client.run(GFX, 20 * MS)
+                records.catch_up()
+            return {(process["pid"], row["processes_doubtful"]) for row in records.rows
+                    for process in row["processes"] if process["percent"]}
+
+        self.assertEqual(charged(), {(os.getpid(), False)})
+        with subprocess.Popen(["sleep", "600"], pass_fds=[client.fd]) as sleeper:
+            try:
+                wait_until(lambda: "nanosleep" in read(f"/proc/{sleeper.pid}/stack"), "its sleep")
+                charged()
+                self.assertEqual(charged(), {(os.getpid(), True)})
+            finally:
+                sleeper.kill()
+        charged()
+        self.assertEqual(charged(), {(os.getpid(), False)})

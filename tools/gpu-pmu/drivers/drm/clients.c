@@ -22,6 +22,7 @@ static void add_client(struct gpu *gpu, const struct client *client)
 		processes_add_live(&gpu->first->processes, client->pid,
 				   percent / 100 * (client->after.time - client->before.time));
 	gpu->first->processes.doubtful |= loads.stepped_back;
+	gpu->first->processes.doubtful |= percent && (client->shared || client->was_shared);
 }
 
 /* The first reading is only a baseline, and is also taken of an idle GPU that is awake. */

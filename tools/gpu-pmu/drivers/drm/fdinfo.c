@@ -159,17 +159,69 @@ static void keep_largest(struct usage *after, struct usage before)
 	}
 }
 
+static const struct holder *find_holder(const struct clients *clients, pid_t pid)
+{
+	for (size_t i = 0; i < clients->nr_holders; i++) {
+		if (clients->holders[i].pid == pid)
+			return &clients->holders[i];
+	}
+	return NULL;
+}
+
+/* Returns a process's CPU time since the read that gave @earlier, or else since it began. */
+static uint64_t recent_cpu_ns(struct clients *clients, const struct clients *earlier, pid_t pid)
+{
+	const struct holder *noted = find_holder(clients, pid), *old = find_holder(earlier, pid);
+	struct holder holder = { .pid = pid };
+	struct timespec time;
+	clockid_t clock;
+
+	if (noted)
+		return noted->recent_ns;
+	if (!clock_getcpuclockid(pid, &clock) && !clock_gettime(clock, &time))
+		holder.total_ns = time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
+	holder.recent_ns = holder.total_ns;
+	if (old && old->total_ns <= holder.total_ns)
+		holder.recent_ns -= old->total_ns;
+	clients->holders = append(clients->holders, &clients->nr_holders, sizeof(holder));
+	clients->holders[clients->nr_holders - 1] = holder;
+	return holder.recent_ns;
+}
+
+/* Submitting takes CPU time. A child that inherited the file, or logind, mostly sleeps. */
+static void add_holder(struct clients *clients, const struct clients *earlier,
+		       struct client *client, pid_t pid)
+{
+	const struct client *known = find_client(earlier, client->after.id);
+	uint64_t chosen_ns, ns;
+
+	if (pid == client->pid)
+		return;
+	client->shared = true;
+	chosen_ns = recent_cpu_ns(clients, earlier, client->pid);
+	ns = recent_cpu_ns(clients, earlier, pid);
+	if (ns > chosen_ns || (ns == chosen_ns && known && known->pid == pid))
+		client->pid = pid;
+}
+
 static void read_client(struct clients *clients, const struct clients *earlier,
 			const struct descriptor *descriptor)
 {
 	struct client client = { .pid = descriptor->pid, .after = read_usage(descriptor) };
 	const struct client *known = find_client(earlier, client.after.id);
+	struct client *same = find_client(clients, client.after.id);
 
-	/* Descriptors that were duplicated or inherited are one client. */
-	if (!client.after.valid || find_client(clients, client.after.id))
+	if (!client.after.valid)
 		return;
-	if (known)
+	/* Descriptors that were duplicated or inherited are one client. */
+	if (same) {
+		add_holder(clients, earlier, same, client.pid);
+		return;
+	}
+	if (known) {
 		client.before = known->after;
+		client.was_shared = known->shared || known->pid != client.pid;
+	}
 	keep_largest(&client.after, client.before);
 	clients->changed |= !known;
 	clients->list = append(clients->list, &clients->count, sizeof(*clients->list));
@@ -187,12 +239,15 @@ void fdinfo_read(struct clients *clients, const struct gpu *gpu)
 
 	clients->list = NULL;
 	clients->count = 0;
+	clients->holders = NULL;
+	clients->nr_holders = 0;
 	clients->changed = false;
 	clients->suspended = gpu_is_suspended(gpu->path);
 	for (size_t i = clients->nr_descriptors; i-- && !clients->suspended;)
 		read_client(clients, &earlier, &clients->descriptors[i]);
 	clients->changed |= clients->count != earlier.count;
 	free(earlier.list);
+	free(earlier.holders);
 }
 
 static void add_loads(struct usage *sum, const struct client *client)
@@ -243,5 +298,6 @@ void fdinfo_free(struct clients *clients)
 {
 	free(clients->descriptors);
 	free(clients->list);
+	free(clients->holders);
 	*clients = (struct clients){};
 }

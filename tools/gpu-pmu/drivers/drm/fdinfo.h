@@ -55,15 +55,26 @@ struct descriptor {
 
 /**
  * struct client - one open DRM file
- * @pid: the process that holds it. Of several, it is the highest, because logind and
- *	init keep a copy of the file that they opened for a compositor.
+ * @pid: the process that holds it. Of several, it is the one that had the most CPU time in
+ *	the last interval, or else the one from before.
+ * @shared: several hold it, so @pid is a guess, as fdinfo does not say who submitted
+ * @was_shared: that was so as the last interval began, or another process held it then
  * @before: the reading that began the last interval; not valid for a new client
  * @after: the reading that ended it
  */
 struct client {
 	pid_t pid;
+	bool shared;
+	bool was_shared;
 	struct usage before;
 	struct usage after;
+};
+
+/* A process that shares a client, with its CPU time in all and in the last interval. */
+struct holder {
+	pid_t pid;
+	uint64_t total_ns;
+	uint64_t recent_ns;
 };
 
 /**
@@ -73,6 +84,8 @@ struct client {
  * @denied: that scan was not allowed to look into some process
  * @list: what the last read found
  * @count: their number
+ * @holders: the processes that share any of them
+ * @nr_holders: their number
  * @changed: some client came or went in the last interval
  * @suspended: the last read left the GPU alone, and so @list is empty
  */
@@ -82,6 +95,8 @@ struct clients {
 	bool denied;
 	struct client *list;
 	size_t count;
+	struct holder *holders;
+	size_t nr_holders;
 	bool changed;
 	bool suspended;
 };
