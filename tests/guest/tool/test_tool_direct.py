@@ -55,6 +55,8 @@ class DirectCase(ToolCase):
         self.assertAlmostEqual(sorted(row["render_group_percent"] for row in rows)[15], percent,
                                delta=percent / 10)
         self.assertLess(max(row["render_group_percent"] for row in rows), 1.7 * percent)
+        # NVML names processes once in its period, which is longer than a row.
+        listing = [row for row in rows if row["processes"]] or rows
         records.stop()
 
         exporter = self.start("export", "--listen", PORT, **user)
@@ -74,7 +76,7 @@ class DirectCase(ToolCase):
         self.assertAlmostEqual(wait_until(clean_load, "no doubt")[0], percent, delta=percent / 10)
         metrics = parse_metrics(request(PORT).text)
         self.assertEqual(exporter.stop().returncode, 0)
-        return rows[-1], metrics
+        return listing[-1], metrics
 
     def feed(self, gpu):
         modprobe("gpu_pmu_feed")

@@ -8,11 +8,12 @@ libraries := cmocka expat json-c yajl
 # What the subjects would need of the tool's other files is dropped with their unused functions.
 CFLAGS := -Og -g -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -ffunction-sections \
 	  -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
-	  -iquote $(tool) -I $(tool)/../../include/uapi $(shell pkg-config --cflags $(libraries))
+	  -iquote $(tool) -I $(tool)/../../include/uapi -I $(tool)/../../include \
+	  $(shell pkg-config --cflags $(libraries))
 LDLIBS := -Wl,--gc-sections $(shell pkg-config --libs $(libraries)) -lcsv -lm
 
 subjects := base/util drivers/drm/fdinfo drivers/nvidia/gpm drivers/nvidia/nvml system/cgroups \
-	    $(addprefix output/,prometheus records svg trace) \
+	    $(addprefix output/,jsonutil prometheus records svg trace) \
 	    $(patsubst $(tool)/%.c,%,$(wildcard $(tool)/model/*.c))
 objects := $(patsubst %,$(O)/%.o,support $(subjects))
 programs := $(patsubst %.c,$(O)/%,$(wildcard *_test.c))
@@ -24,7 +25,7 @@ all: $(programs)
 $(programs): %: %.o $(objects)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
-$(O)/fdinfo_test: LDLIBS += -Wl,--wrap=statx,--wrap=read_text
+$(O)/fdinfo_test: LDLIBS += -Wl,--wrap=fstatat,--wrap=read_text
 
 # cmocka gives every test an argument.
 $(programs:=.o): CFLAGS += -Wno-unused-parameter

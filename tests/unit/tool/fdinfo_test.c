@@ -16,12 +16,10 @@
 static struct clients clients;
 static const char *const *files;
 
-/* The linker sends the tool's calls of statx() and read_text() here. */
-int __wrap_statx(int directory, const char *path, int flags, unsigned int mask, struct statx *file)
+/* The linker sends the tool's calls of fstatat() and read_text() here. */
+int __wrap_fstatat(int directory, const char *path, struct stat *file, int flags)
 {
-	*file = (struct statx) {
-		.stx_mode = S_IFCHR, .stx_rdev_major = DRM_MAJOR, .stx_rdev_minor = RENDER_MINOR,
-	};
+	*file = (struct stat) { .st_mode = S_IFCHR, .st_rdev = makedev(DRM_MAJOR, RENDER_MINOR) };
 	return 0;
 }
 
