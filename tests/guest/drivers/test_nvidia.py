@@ -370,6 +370,13 @@ class Numbering(NvidiaCase):
         self.assertEqual(self.numbers(), [(slow.name, 2), (slow.name, 5), (slow.name, 13),
                                           *((gpu.name, 0) for gpu in others)])
 
+    @quick("6.12")
+    def test_a_gpu_waits_for_the_samples_of_the_others(self):
+        gpu = self.nvidia.plug()
+        gpu.fail("nvmlGpmSampleGet", nvidia.IN_USE, 40)
+        self.feed()
+        self.assertEqual((self.numbers(), self.feeder.messages()), ([(gpu.name, 0)], []))
+
     def test_a_gpu_that_hangs_holds_up_no_other_for_long(self):
         hung, *others = (self.nvidia.plug(answer_ms=ms) for ms in (0, 20, 5, 0))
         hung.block("nvmlDeviceGetMigMode", 1000 * SECOND)

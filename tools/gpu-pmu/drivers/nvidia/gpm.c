@@ -27,7 +27,9 @@
 /* The overlap of engines, in points, that is too small to put their union in doubt. */
 #define OVERLAP_POINTS		0.5
 #define MAX_COMPUTE_INSTANCES	8
-#define SAMPLE_ATTEMPTS		20
+/* These take 19 ms and 0.5 s. A reading can try again soon, but a failed description waits long. */
+#define READ_ATTEMPTS		20
+#define START_ATTEMPTS		100
 /* Only HBM is this wide. GDDR changes its clock with the load, and its peak with that. */
 #define MIN_BUS_BITS		1024
 
@@ -75,13 +77,13 @@ bool gpm_is_supported(const struct nvml *nvml)
 }
 
 /* NVML refuses a sample while another thread takes one. A lock would let one GPU hang all. */
-static int take_sample(struct gpm *gpm)
+static int take_sample(struct gpm *gpm, int attempts)
 {
 	struct nvml_gpm_sample *sample = gpm->older;
 	const struct nvml *nvml = gpm->nvml;
 	int status = NVML_ERROR_IN_USE;
 
-	for (int attempt = 0; attempt < SAMPLE_ATTEMPTS && status == NVML_ERROR_IN_USE; attempt++) {
+	for (int attempt = 0; attempt < attempts && status == NVML_ERROR_IN_USE; attempt++) {
 		if (attempt)
 			usleep(attempt * 100);
 		if (gpm->instance == WHOLE_GPU)
@@ -135,7 +137,7 @@ char *gpm_start(struct gpm *gpm, const struct nvml *nvml, int instance)
 	*gpm = (struct gpm){ .nvml = nvml, .instance = instance, .nr_meters = NR_METERS };
 	find_peak_rate(gpm);
 	status = nvml->call.gpm_allocate(&gpm->older) ?: nvml->call.gpm_allocate(&gpm->newer) ?:
-		 take_sample(gpm);
+		 take_sample(gpm, START_ATTEMPTS);
 	gpm->sampled_at = monotonic_ns();
 	gpm->sampled_at_boot_time = clock_ns(CLOCK_BOOTTIME);
 	return nvml_failure(nvml, status, "take a GPM sample");
@@ -279,7 +281,7 @@ char *gpm_read(struct gpm *gpm, struct gpu_pmu_feed_reading *reading)
 
 	if (monotonic_ns() < gpm->sampled_at + PERIOD_NS)
 		return NULL;
-	status = take_sample(gpm);
+	status = take_sample(gpm, READ_ATTEMPTS);
 	if (status == NVML_ERROR_IN_USE)
 		return NULL;
 	span = end_span(gpm);
@@ -298,7 +300,8 @@ static char *describe_partition(struct gpm *gpm, struct gpu_pmu_feed_description
 {
 	struct gpu_pmu_feed_counter *counters = description->counters;
 	double percent[NR_METERS];
-	char *failure = nvml_failure(gpm->nvml, take_sample(gpm), "take a GPM sample") ?:
+	int status = take_sample(gpm, START_ATTEMPTS);
+	char *failure = nvml_failure(gpm->nvml, status, "take a GPM sample") ?:
 			get_percentages(gpm, percent);
 	bool video = gpm->supported >> FIRST_VIDEO;
 
