@@ -373,7 +373,7 @@ class Numbering(NvidiaCase):
     @quick("6.12")
     def test_a_gpu_waits_for_the_samples_of_the_others(self):
         gpu = self.nvidia.plug()
-        gpu.fail("nvmlGpmSampleGet", nvidia.IN_USE, 40)
+        gpu.fail("nvmlGpmSampleGet", IN_USE, 40)
         self.feed()
         self.assertEqual((self.numbers(), self.feeder.messages()), ([(gpu.name, 0)], []))
 

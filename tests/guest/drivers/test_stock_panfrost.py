@@ -186,6 +186,9 @@ class Scheduler(PanfrostCase):
 class Sampler(PanfrostCase):
     """gpu_pmu_mali, which polls the slots' status while the driver runs them."""
 
+    # A late poll is marked, and by the host's clock a trapped access can make every poll late.
+    vm_options = ("--icount",)
+
     def setUp(self):
         super().setUp()
         self.gpu = self.keep(Panfrost())
