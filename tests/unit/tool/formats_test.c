@@ -3,6 +3,7 @@
 
 #include <csv.h>
 #include <expat.h>
+#include <iconv.h>
 #include <regex.h>
 
 #include "measure/cgroup_times.h"
@@ -96,6 +97,27 @@ static void assert_spells(const char *shown, const char *original)
 	assert_string_equal(bytes, original);
 }
 
+static bool is_valid_utf8(const char *bytes)
+{
+	iconv_t converter = iconv_open("UTF-32LE", "UTF-8");
+	char wide[512], *in = (char *)bytes, *out = wide;
+	size_t left = strlen(bytes), room = sizeof(wide);
+	bool valid = iconv(converter, &in, &left, &out, &room) == 0;
+
+	iconv_close(converter);
+	return valid;
+}
+
+/* A record has the exact name. It spells one that is no UTF-8, or that looks like a spelling. */
+static void assert_holds(const char *shown, const char *original)
+{
+	assert_non_null(shown);
+	if (is_valid_utf8(original) && (!strstr(original, "\\x") || !strcmp(shown, original)))
+		assert_string_equal(shown, original);
+	else
+		assert_spells(shown, original);
+}
+
 /* Returns what @print writes to standard output. It lasts until the next call. */
 static char *output_of(void (*print)(void))
 {
@@ -124,8 +146,8 @@ static yajl_val only_element(yajl_val array)
 
 static void assert_processes(yajl_val list)
 {
-	assert_spells(text_in(only_element(list), "name"), comm);
-	assert_spells(text_in(only_element(list), "cgroup"), cgroup);
+	assert_holds(text_in(only_element(list), "name"), comm);
+	assert_holds(text_in(only_element(list), "cgroup"), cgroup);
 	assert_near(number_in(only_element(list), "gpu_seconds"), 0.5, 0);
 }
 
@@ -145,7 +167,7 @@ static void json_is_one_line_that_gives_the_names_back(void **state)
 		assert_string_equal(strchr(text, '\n'), "\n");
 		record = parse_json(text);
 		partition = only_element(member(record, "partitions"));
-		assert_spells(text_in(partition, "device"), device);
+		assert_holds(text_in(partition, "device"), device);
 		assert_processes(member(partition, "processes"));
 		assert_near(number_in(partition, "render_group_percent"), 25, 0);
 		assert_true(YAJL_IS_NULL(member(partition, "copy_group_percent")));
@@ -213,7 +235,7 @@ static void csv_keeps_its_columns_and_no_process_begins_a_cell(void **state)
 
 		assert_int_equal(table.rows, 2);
 		assert_int_equal(table.widths[1], table.widths[0]);
-		assert_spells(cell("device"), device);
+		assert_holds(cell("device"), device);
 		assert_near(atof(cell("render_group_percent")), 25, 0);
 		assert_string_equal(cell("copy_group_percent"), "");
 		processes = parse_json(cell("processes"));
@@ -240,7 +262,7 @@ static const char *assert_label(const char *text, const char *start, const char 
 		else
 			*end++ = *text;
 	}
-	assert_spells(value, original);
+	assert_holds(value, original);
 	return text + 1;
 }
 
@@ -290,11 +312,11 @@ static void a_trace_has_the_names_as_titles_and_microseconds(void **state)
 		trace = parse_json(output_of(print_trace));
 		assert_int_equal(member(trace, "traceEvents")->u.array.len, 4);
 		list = member(trace, "traceEvents")->u.array.values;
-		assert_spells(text_in(member(list[0], "args"), "name"), device);
+		assert_holds(text_in(member(list[0], "args"), "name"), device);
 		assert_near(number_in(member(list[1], "args"), "%"), 25, 0);
 		assert_near(number_in(list[2], "ts"), 2e6, 0);
 		assert_near(number_in(list[3], "pid"), PID, 0);
-		assert_spells(text_in(member(list[3], "args"), "name"), comm);
+		assert_holds(text_in(member(list[3], "args"), "name"), comm);
 		yajl_tree_free(trace);
 	}
 }
