@@ -68,7 +68,7 @@ class Sensors(ToolCase):
                 records = self.records()
                 self.assertEqual({(row["driver"], row["model"], *readings(row))
                                   for row in records.catch_up()},
-                                 {(driver, r"acme,g1\x1b", *expected)})
+                                 {(driver, "acme,g1\x1b", *expected)})
                 records.stop()
 
     def test_the_frame_has_them_once_for_a_device(self):
