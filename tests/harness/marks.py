@@ -6,12 +6,32 @@ import random
 import time
 
 from . import perf
+from .pmu import TIMES
 
 
 def seeded():
     seed = int(os.environ.get("GPU_PMU_SEED") or random.getrandbits(32))
     print(f"# seed={seed}", flush=True)
     return random.Random(seed)
+
+
+def lasting(begin, end):
+    """Returns a fault that holds from begin() to end(), for a random time."""
+    def fault(dice):
+        begin()
+        time.sleep(dice.uniform(0.02, 0.3))
+        end()
+    return fault
+
+
+def marked_events(pmu, names):
+    """Returns the events that are marked when they count for a moment."""
+    events = {name: pmu.open(name, read_format=TIMES) for name in names}
+    time.sleep(0.002)
+    marked = {name for name, event in events.items() if event.times().marked}
+    for event in events.values():
+        event.close()
+    return marked
 
 
 class RightOrMarked:

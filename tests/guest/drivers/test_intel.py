@@ -15,7 +15,7 @@ from harness.case import (ALL_KERNELS, MS, GuestCase, loaded_modules, modprobe, 
                           run, since, wait_until)
 from harness.intel import (BATTLEMAGE, DG2, JUNK, KEPT, LUNAR_LAKE, METEOR_LAKE, PONTE_VECCHIO,
                            TIGER_LAKE, ZEROED, product)
-from harness.marks import RightOrMarked
+from harness.marks import RightOrMarked, lasting
 from harness.pmu import TIMES, all_pmus, attached_pmus
 from harness.sleep import system_sleep
 
@@ -649,13 +649,6 @@ class PlainPerf(RightOrMarked, IntelCase):
 
     def test_random_faults(self):
         gpu = self.gpu
-
-        def lasting(begin, end):
-            def fault(dice):
-                begin()
-                time.sleep(dice.uniform(0.02, 0.3))
-                end()
-            return fault
 
         self.check_random_faults(self.rates, (
             lambda dice: gpu.command("reset", 0),

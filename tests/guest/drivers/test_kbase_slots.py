@@ -8,7 +8,8 @@ from harness.at_rest import READ_SLACK, RightOrMarkedAtRest
 from harness.case import MS, modprobe, rmmod, since, wait_until, write
 from harness.feed import BEAT, BUS, LOST, RENDER, SECOND, WHOLE_DEVICE, FeedCase, is_flagged
 from harness.kbase import COMPUTE_SLOT, FRAGMENT_SLOT, G610, VERTEX_SLOT, Kbase, jobs
-from harness.pmu import TIMES, attached_pmus, wait_for_pmu
+from harness.marks import marked_events
+from harness.pmu import attached_pmus, wait_for_pmu
 
 FRAGMENT, ANY = "fragment-busy", "any-engine-group-busy"
 KINDS = {RENDER: "busy", ANY: "busy", FRAGMENT: "slot0"}
@@ -62,13 +63,7 @@ class SlotsCase(FeedCase):
         self.gpu.do(*[f"finish {VERTEX_SLOT}"] * count)
 
     def marked(self):
-        """Returns the events that are marked when they count for a moment."""
-        events = {name: self.pmu.open(name, read_format=TIMES) for name in KINDS}
-        time.sleep(0.002)
-        marked = {name for name, event in events.items() if event.times().marked}
-        for event in events.values():
-            event.close()
-        return marked
+        return marked_events(self.pmu, KINDS)
 
     def assertIdle(self, group):
         before = group.read()

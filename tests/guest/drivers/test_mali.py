@@ -15,7 +15,7 @@ from harness.case import FULL, KERNEL, MS, modprobe, quick, read, rmmod, wait_un
 from harness.mali import (DEVFREQ_BY_CLOCK, DEVFREQ_BY_FIRMWARE, DEVICE, HARSH, JOB, MHZ, MILD,
                           POWER, RK3568, SUSPEND_FAILS, SUSPEND_HANGS, TIMES, Mali, MaliCase,
                           product)
-from harness.marks import RightOrMarked
+from harness.marks import RightOrMarked, lasting
 from harness.pmu import BUSES, all_pmus, attached_pmus, wait_for_pmu
 from harness.sleep import system_sleep
 
@@ -607,24 +607,16 @@ class PlainPerf(RightOrMarked, MaliCase):
         super().setUp()
         self.load()
 
-    @staticmethod
-    def lasting(begin, end):
-        def fault(dice):
-            begin()
-            time.sleep(dice.uniform(0.02, 0.3))
-            end()
-        return fault
-
     def outages(self):
-        return (self.lasting(lambda: self.gpu.set(unreachable=1),
-                             lambda: self.gpu.set(unreachable=0)),
-                self.lasting(lambda: rmmod("trapped_mali"), lambda: modprobe("trapped_mali")))
+        return (lasting(lambda: self.gpu.set(unreachable=1),
+                        lambda: self.gpu.set(unreachable=0)),
+                lasting(lambda: rmmod("trapped_mali"), lambda: modprobe("trapped_mali")))
 
     def test_csf(self):
         gpu = self.gpu
 
         def held(action):
-            return self.lasting(lambda: gpu.do(action, 1), lambda: gpu.do(action, 0))
+            return lasting(lambda: gpu.do(action, 1), lambda: gpu.do(action, 0))
 
         def change_rate(action):
             return lambda dice: gpu.do(action, dice.randrange(200, 1000) * MHZ)
@@ -638,7 +630,7 @@ class PlainPerf(RightOrMarked, MaliCase):
                 lambda dice: gpu.do("reset"), lambda dice: gpu.do("lose-power"),
                 lambda dice: gpu.do("steal", dice.choice((0, 1, 3))),
                 held("stick"), held("protect"), change_rate("clock"), change_rate("silent-clock"),
-                self.lasting(lambda: gpu.set(command_reads=150), lambda: gpu.set(command_reads=3)),
+                lasting(lambda: gpu.set(command_reads=150), lambda: gpu.set(command_reads=3)),
                 *self.outages(),
             ), rounds=12, slack=15 * MS)
 
@@ -652,7 +644,7 @@ class PlainPerf(RightOrMarked, MaliCase):
             rates = {f"{pmu.name}/{RENDER}/": 0.5, f"{pmu.name}/fragment-busy/": 0}
             self.check_clean_run(rates, tolerance=0.1, slack=10 * MS)
             self.check_random_faults(rates, (
-                *self.outages(), self.lasting(lambda: pace(MS // 4), lambda: pace(20 * MS)),
+                *self.outages(), lasting(lambda: pace(MS // 4), lambda: pace(20 * MS)),
             ), tolerance=0.1, slack=10 * MS)
 
 

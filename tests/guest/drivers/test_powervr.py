@@ -10,6 +10,7 @@ from pathlib import Path
 from harness import perf
 from harness.at_rest import RightOrMarkedAtRest
 from harness.case import MS, GuestCase, modprobe, quick, read, rmmod, since, wait_until, write
+from harness.marks import marked_events
 from harness.pmu import BUSY_EVENTS, TIMES, all_pmus, attached_pmus, wait_for_pmu
 from harness.powervr import DEVICE, FILES, US, Step, job, play, script, truth
 
@@ -108,13 +109,7 @@ class PowerVRCase(GuestCase):
         self.fail(f"no attempt took less than {limit_ns} ns")
 
     def marked(self):
-        """Returns the events that are marked when they count for a moment."""
-        events = {name: self.pmu.open(name, read_format=TIMES) for name in BUSY}
-        time.sleep(0.002)
-        marked = {name for name, event in events.items() if event.times().marked}
-        for event in events.values():
-            event.close()
-        return marked
+        return marked_events(self.pmu, BUSY)
 
     def watch(self):
         self.pmu = wait_for_pmu(DEVICE, source="powervr")

@@ -7,7 +7,8 @@ from harness import perf, vc4
 from harness.at_rest import READ_SLACK, RightOrMarkedAtRest
 from harness.case import (MS, GuestCase, loaded_modules, modprobe, read_counts, rmmod, wait_until,
                           write)
-from harness.pmu import BUSY_EVENTS, TIMES, all_pmus
+from harness.marks import marked_events
+from harness.pmu import BUSY_EVENTS, all_pmus
 from harness.sleep import system_sleep
 from harness.vc4 import (ANY, DEVICE, FRAGMENT, GEOMETRY, GROUP, HELD, LOST, NO_LIST, TRUTHS,
                          command, submit, truth)
@@ -122,12 +123,7 @@ class Counting(Vc4Case):
             meter.close()
 
     def marked(self):
-        events = {name: vc4.pmu().open(name, read_format=TIMES) for name in TRUTHS}
-        time.sleep(0.002)
-        marked = {name for name, event in events.items() if event.times().marked}
-        for event in events.values():
-            event.close()
-        return marked
+        return marked_events(vc4.pmu(), TRUTHS)
 
     def test_a_job_from_before_the_back_end_is_marked_while_it_runs(self):
         modprobe("vc4")
