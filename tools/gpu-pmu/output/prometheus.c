@@ -64,7 +64,6 @@ static void print_header(FILE *file, const char *name, const char *type, const c
 	fprintf(file, "# HELP gpu_pmu_%s %s\n# TYPE gpu_pmu_%s %s\n", name, help, name, type);
 }
 
-/* To Prometheus, a label without a value is the same as none. */
 /* The format has no escape for most control characters, so a terminal gets them spelled out. */
 static void print_name(FILE *file, const char *text)
 {
@@ -74,6 +73,7 @@ static void print_name(FILE *file, const char *text)
 	free(name);
 }
 
+/* To Prometheus, a label without a value is the same as none. */
 static void print_label(FILE *file, const char *name, const char *value)
 {
 	if (!value || !*value)
