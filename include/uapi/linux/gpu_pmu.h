@@ -5,7 +5,7 @@
 
 #include <linux/types.h>
 
-/* For bits 0 to 7 of perf_event_attr.config. Busy events count ns, bus events bytes. */
+/* For bits 0 to 7 of perf_event_attr.config. Times are in ns, traffic in bytes, energy in uJ. */
 enum gpu_pmu_event {
 	GPU_PMU_NO_EVENT		= 0x00,
 	GPU_PMU_RENDER_BUSY		= 0x01,
@@ -15,6 +15,9 @@ enum gpu_pmu_event {
 	GPU_PMU_GEOMETRY_BUSY		= 0x05,
 	GPU_PMU_FRAGMENT_BUSY		= 0x06,
 	GPU_PMU_COMPUTE_BUSY		= 0x07,
+	GPU_PMU_SHADER_BUSY		= 0x08,
+	GPU_PMU_TENSOR_BUSY		= 0x09,
+	GPU_PMU_THROTTLED_TIME		= 0x0a,
 	GPU_PMU_TEXTURE_READ		= 0x10,
 	GPU_PMU_LOAD_STORE_READ		= 0x11,
 	GPU_PMU_LOAD_STORE_WRITE	= 0x12,
@@ -22,12 +25,25 @@ enum gpu_pmu_event {
 	GPU_PMU_MEMORY_READ		= 0x14,
 	GPU_PMU_MEMORY_WRITE		= 0x15,
 	GPU_PMU_MEMORY			= 0x16,
+	GPU_PMU_PCIE_RX			= 0x17,
+	GPU_PMU_PCIE_TX			= 0x18,
+	GPU_PMU_LINK_RX			= 0x19,
+	GPU_PMU_LINK_TX			= 0x1a,
+	GPU_PMU_ENERGY			= 0x1b,
 	GPU_PMU_INTERRUPTS		= 0x20,
 	/* The core counts these three for every source. */
 	GPU_PMU_SUSPENDED_TIME		= 0x21,
 	GPU_PMU_RESETS			= 0x22,
 	GPU_PMU_LOST_SAMPLES		= 0x23,
+	/* Only a gpu_task PMU has this one. */
+	GPU_PMU_TASK_JOBS		= 0x30,
 };
+
+/*
+ * The partition of a split GPU that has what cannot be divided, such as energy. It must offer no
+ * event that the other partitions have, since perf adds up all PMUs.
+ */
+#define GPU_PMU_WHOLE_GPU		255
 
 /*
  * Through the feed device a program, the feeder, is the source of one partition for each

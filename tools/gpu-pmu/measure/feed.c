@@ -68,6 +68,8 @@ void feed_open(struct feed *feed)
 	feed->is_open = !feed->last_failure;
 	feed->needed = feed->is_open && feed->requests < 0;
 	feed->due = feed->needed ? 0 : NEVER;
+	if (feed->needed)
+		feed->partition.wanted = described_events(&feed->partition.description);
 	if (feed->is_open)
 		return;
 
@@ -156,10 +158,13 @@ bool feed_take_request(struct feed *feed)
 {
 	struct gpu_pmu_feed_request request;
 	bool watched, was_needed = feed->needed;
+	uint64_t added;
 
 	if (read(feed->requests, &request, sizeof(request)) < 0)
 		return errno == EAGAIN;
 
+	added = request.events & ~feed->partition.wanted;
+	feed->partition.wanted = request.events;
 	watched = request.type != GPU_PMU_FEED_STOP;
 	feed->needed = watched && (request.events || !feed->feeder->only_if_wanted);
 	if (!feed->needed) {
@@ -169,7 +174,7 @@ bool feed_take_request(struct feed *feed)
 
 	if (!watched)
 		feed->due = NEVER;
-	else if (request.type == GPU_PMU_FEED_START || feed->needed != was_needed)
+	else if (request.type == GPU_PMU_FEED_START || feed->needed != was_needed || added)
 		feed->due = 0;
 	return true;
 }

@@ -31,6 +31,14 @@ static const enum gpu_pmu_event fixed_numbers[NR_FIXED_EVENTS] = {
 	[EVENT_LOST] = GPU_PMU_LOST_SAMPLES,
 };
 
+const struct unit_info units[] = {
+	[UNIT_PERCENT]	 = { "%", "_percent", "_seconds", "s", NSEC_PER_SEC, 9 },
+	[UNIT_BYTE_RATE] = { "bytes/s", "_bytes_per_second", "_bytes", "B", 1, 0 },
+	[UNIT_WATTS]	 = { "W", "_watts", "_joules", "J", 1e6, 6 },
+	[UNIT_RATE]	 = { "per second", "_per_second", "", "", 1, 0 },
+	[UNIT_COUNT]	 = { "count", "", "", "", 1, 0 },
+};
+
 struct event_info events[MAX_EVENTS];
 unsigned int nr_events;
 
@@ -56,6 +64,8 @@ static struct event_info describe_event(const char *name, const char *unit)
 	} else if (unit && !strcmp(unit, "bytes")) {
 		info.unit = UNIT_BYTE_RATE;
 		info.label = without_end(name, "-bytes");
+	} else if (unit && !strcmp(unit, "Joules")) {
+		info.unit = UNIT_WATTS;
 	}
 	return info;
 }
@@ -168,6 +178,14 @@ bool is_busy_event(enum event event)
 	return events[event].unit == UNIT_PERCENT && ends_with(events[event].name, "-busy");
 }
 
+/* Shader and tensor time say how well an engine's busy time is used, and are no work of their own. */
+bool is_engine_event(enum event event)
+{
+	return is_busy_event(event) &&
+	       strcmp(events[event].name, event_name(GPU_PMU_SHADER_BUSY)) &&
+	       strcmp(events[event].name, event_name(GPU_PMU_TENSOR_BUSY));
+}
+
 double event_figure(enum event event, uint64_t count, uint64_t elapsed_ns)
 {
 	switch (events[event].unit) {
@@ -176,7 +194,8 @@ double event_figure(enum event event, uint64_t count, uint64_t elapsed_ns)
 	case UNIT_COUNT:
 		return count;
 	default:
-		return (double)count * NSEC_PER_SEC / elapsed_ns;
+		return count / units[events[event].unit].counts_per_amount * NSEC_PER_SEC /
+		       elapsed_ns;
 	}
 }
 
@@ -188,9 +207,12 @@ struct figure_text figure_text(enum event event, double figure)
 	struct figure_text result;
 	int power = 0;
 
-	if (unit == UNIT_PERCENT || unit == UNIT_COUNT) {
-		snprintf(result.text, sizeof(result.text), unit == UNIT_COUNT ? "%.0f" : "%.1f %%",
-			 figure);
+	if (unit == UNIT_COUNT) {
+		snprintf(result.text, sizeof(result.text), "%.0f", figure);
+		return result;
+	}
+	if (unit == UNIT_PERCENT || unit == UNIT_WATTS) {
+		snprintf(result.text, sizeof(result.text), "%.1f %s", figure, units[unit].name);
 		return result;
 	}
 

@@ -49,6 +49,8 @@ enum event {
 enum unit {
 	UNIT_PERCENT,
 	UNIT_BYTE_RATE,
+	/* The count is of microjoules. */
+	UNIT_WATTS,
 	UNIT_RATE,
 	UNIT_COUNT,
 };
@@ -69,12 +71,31 @@ struct event_info {
 	enum gpu_pmu_event number;
 };
 
+/**
+ * struct unit_info - how counts and figures are written
+ * @name: the figure's unit on a track
+ * @figure_suffix: ends the figure's key in a record
+ * @amount_suffix: ends the amount's key there
+ * @amount_symbol: follows the amount in text
+ * @counts_per_amount: how many counts make one second, byte or Joule
+ * @amount_decimals: as many as keep an amount exact
+ */
+struct unit_info {
+	const char *name;
+	const char *figure_suffix;
+	const char *amount_suffix;
+	const char *amount_symbol;
+	double counts_per_amount;
+	int amount_decimals;
+};
+
 struct figure_text {
 	char text[32];
 };
 
 extern struct event_info events[MAX_EVENTS];
 extern unsigned int nr_events;
+extern const struct unit_info units[];
 
 const char *event_name(enum gpu_pmu_event number);
 enum event event_of_number(enum gpu_pmu_event number);
@@ -84,6 +105,7 @@ enum event event_learn(const char *directory, const char *name);
 uint64_t default_events(void);
 void event_learn_beats(const char *name);
 bool is_busy_event(enum event event);
+bool is_engine_event(enum event event);
 double event_figure(enum event event, uint64_t count, uint64_t elapsed_ns);
 struct figure_text figure_text(enum event event, double figure);
 

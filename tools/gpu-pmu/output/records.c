@@ -43,26 +43,18 @@ static void add_for_event(struct json_object *record, enum event event, const ch
 /* Such as render_group_percent. */
 void add_figure(struct json_object *record, enum event event, double figure)
 {
-	static const char * const suffixes[] = {
-		[UNIT_PERCENT] = "_percent",
-		[UNIT_BYTE_RATE] = "_bytes_per_second",
-		[UNIT_RATE] = "_per_second",
-		[UNIT_COUNT] = "",
-	};
 	enum unit unit = events[event].unit;
 
-	add_for_event(record, event, suffixes[unit], unit == UNIT_COUNT ? 0 : 6, figure);
+	add_for_event(record, event, units[unit].figure_suffix, unit == UNIT_COUNT ? 0 : 6, figure);
 }
 
 /* Such as render_group_seconds. Where the figure is a plain count, this is the same member. */
 void add_amount(struct json_object *record, enum event event, double count)
 {
-	enum unit unit = events[event].unit;
+	const struct unit_info *unit = &units[events[event].unit];
 
-	if (unit == UNIT_PERCENT)
-		add_for_event(record, event, "_seconds", 9, count / NSEC_PER_SEC);
-	else
-		add_for_event(record, event, unit == UNIT_BYTE_RATE ? "_bytes" : "", 0, count);
+	add_for_event(record, event, unit->amount_suffix, unit->amount_decimals,
+		      count / unit->counts_per_amount);
 }
 
 static struct json_object *describe_process(const struct process *process)

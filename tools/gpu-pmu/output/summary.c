@@ -2,6 +2,7 @@
 /* What stat prints. */
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "output/frame.h"
 #include "output/records.h"
@@ -80,14 +81,11 @@ static void write_line(const char *label, const struct line *line, enum event un
 		       const char *prefix)
 {
 	const struct tally *amount = &line->amount;
-	enum unit unit = events[unit_of].unit;
+	const struct unit_info *unit = &units[events[unit_of].unit];
 	char *figure = format_text("%s%s", prefix, figure_text(unit_of, line->figure.mean).text);
 
-	fprintf(output, "  %-18s", label);
-	if (unit == UNIT_PERCENT)
-		fprintf(output, " %15.6f s", amount->mean / NSEC_PER_SEC);
-	else
-		fprintf(output, " %15.0f %c", amount->mean, unit == UNIT_BYTE_RATE ? 'B' : ' ');
+	fprintf(output, "  %-18s %15.*f %1s", label, MIN(unit->amount_decimals, 6),
+		amount->mean / unit->counts_per_amount, unit->amount_symbol);
 	fprintf(output, " %12s%s", figure, line->doubtful ? "!" : "");
 	if (amount->count > 1 && amount->mean)
 		fprintf(output, "%s  +- %.1f %%", line->doubtful ? "" : " ",

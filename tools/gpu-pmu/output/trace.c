@@ -73,19 +73,13 @@ static void write_measured(FILE *file, int pid, const struct track *track)
 
 static void write_recording(FILE *file, int pid, const struct recording *recording)
 {
-	static const char * const units[] = {
-		[UNIT_PERCENT] = "%",
-		[UNIT_BYTE_RATE] = "bytes/s",
-		[UNIT_RATE] = "per second",
-		[UNIT_COUNT] = "count",
-	};
 	char *title = format_text("%s%s", recording->title, recording->limits);
 	enum event event;
 
 	write_title(file, pid, title);
 	free(title);
 	for_each_event(event, ALL_EVENTS)
-		write_track(file, pid, events[event].label, units[events[event].unit],
+		write_track(file, pid, events[event].label, units[events[event].unit].name,
 			    &recording->tracks[event]);
 	for_each_event(event, ALL_EVENTS) {
 		char *name = format_text("%s-doubtful", events[event].label);

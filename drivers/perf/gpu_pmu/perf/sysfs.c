@@ -12,7 +12,7 @@ struct event_file {
 	char text[20];
 };
 
-/* An event has up to two names, each with a unit. */
+/* An event has up to two names, each with a unit, or one name with a unit and a scale. */
 static struct event_file event_files[4 * GPU_PMU_NR_EVENTS];
 static unsigned int nr_event_files __ro_after_init;
 
@@ -36,7 +36,7 @@ static void __init add_file(unsigned int event, const char *name, const char *su
 	file->for_tasks = name == gpu_pmu_events[event].task_name;
 }
 
-/* The unit comes first, so that perf never finds the event without it. */
+/* The unit and scale come first, so that perf never finds the event without them. */
 static void __init name_event(u8 event, const char *name, const char *unit, bool raw)
 {
 	char text[sizeof(event_files->text)];
@@ -44,6 +44,8 @@ static void __init name_event(u8 event, const char *name, const char *unit, bool
 	snprintf(text, sizeof(text), "event=0x%02x%s", event, raw ? ",raw=1" : "");
 	if (unit)
 		add_file(event, name, ".unit", unit);
+	if (gpu_pmu_events[event].scale)
+		add_file(event, name, ".scale", gpu_pmu_events[event].scale);
 	add_file(event, name, "", text);
 }
 

@@ -169,7 +169,7 @@ static int check_use(struct gpu_pmu_totals *totals, unsigned int event)
 int gpu_pmu_totals_use(struct gpu_pmu_totals *totals, unsigned int event)
 {
 	unsigned long flags = gpu_pmu_lock(&totals->lock);
-	int err = check_use(totals, event < GPU_PMU_NR_EVENTS ? event : GPU_PMU_NO_EVENT);
+	int err = check_use(totals, event < GPU_PMU_NR_TOTALS ? event : GPU_PMU_NO_EVENT);
 	struct gpu_pmu_input *input;
 
 	if (!err && !totals->users[event]++) {

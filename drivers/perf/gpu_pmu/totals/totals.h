@@ -11,6 +11,8 @@
 #include <linux/irq_work.h>
 #include <linux/math64.h>
 
+#define GPU_PMU_NR_TOTALS	(GPU_PMU_LOST_SAMPLES + 1)
+
 /* One counter of an input. */
 struct gpu_pmu_meter {
 	u64 mask;	/* its highest value */
@@ -121,9 +123,9 @@ struct gpu_pmu_totals {
 	bool timed;		/* gpu_pmu_pass_time() may have something to do */
 	u64 timed_at;		/* when it last ran */
 	u64 nr_troubles;	/* rises with any member of troubles */
-	unsigned int users[GPU_PMU_NR_EVENTS];
-	u64 values[GPU_PMU_NR_EVENTS][2];	/* in the event's unit, and in the hardware's */
-	struct gpu_pmu_trouble troubles[GPU_PMU_NR_EVENTS];
+	unsigned int users[GPU_PMU_NR_TOTALS];
+	u64 values[GPU_PMU_NR_TOTALS][2];	/* in the event's unit, and in the hardware's */
+	struct gpu_pmu_trouble troubles[GPU_PMU_NR_TOTALS];
 };
 
 /* How much of a reader's time the totals of its events cover. The totals' lock protects it. */
@@ -137,7 +139,7 @@ struct gpu_pmu_coverage {
 	u64 lent_ns;		/* time left out for late counts, which have come since */
 	bool leading_in;	/* no late counts have been released to the reader yet */
 	bool doubted;		/* the reader has a doubt of its own */
-	struct gpu_pmu_trouble seen[GPU_PMU_NR_EVENTS];
+	struct gpu_pmu_trouble seen[GPU_PMU_NR_TOTALS];
 };
 
 /* A set of events has BIT_ULL() of each one's number. */
