@@ -48,7 +48,8 @@ struct gpu_pmu_event_info {
 	[GPU_PMU_PCIE_TX]	   = GPU_PMU_BUS("pcie-tx-bytes", NULL),			\
 	[GPU_PMU_LINK_RX]	   = GPU_PMU_BUS("link-rx-bytes", NULL),			\
 	[GPU_PMU_LINK_TX]	   = GPU_PMU_BUS("link-tx-bytes", NULL),			\
-	[GPU_PMU_ENERGY]	   = { "energy", "Joules", GPU_PMU_KIND_TALLY, NULL, NULL, "1e-6" }, \
+	[GPU_PMU_ENERGY]	   = { "energy", "Joules", GPU_PMU_KIND_TALLY, NULL, NULL,	\
+				       "1e-6" },						\
 	[GPU_PMU_INTERRUPTS]	   = GPU_PMU_OTHER("interrupts", NULL, TALLY, NULL),		\
 	[GPU_PMU_SUSPENDED_TIME]   = GPU_PMU_OTHER("suspended-time", "ns", STATUS, NULL),	\
 	[GPU_PMU_RESETS]	   = GPU_PMU_OTHER("resets", NULL, STATUS, NULL),		\

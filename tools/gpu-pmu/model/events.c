@@ -178,7 +178,7 @@ bool is_busy_event(enum event event)
 	return events[event].unit == UNIT_PERCENT && ends_with(events[event].name, "-busy");
 }
 
-/* Shader and tensor time say how well an engine's busy time is used, and are no work of their own. */
+/* Shader and tensor time say how well busy time is used, and are no work of their own. */
 bool is_engine_event(enum event event)
 {
 	return is_busy_event(event) &&
