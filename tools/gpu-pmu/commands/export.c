@@ -93,6 +93,7 @@ static void run_export(char **words)
 	(void)words;
 	if (prints)
 		check_stream(stdout, "standard output");
+	options.monitor.totals_will_do = true;
 	cgroups.room = options.cgroups;
 	drop_needless_privilege();
 	if (options.listen)

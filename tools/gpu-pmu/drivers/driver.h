@@ -14,6 +14,7 @@ struct engine;
  * @exists: it gives such times, in some version of Linux
  * @depth: the most jobs whose time runs at once on one engine, or 0 if no limit is known
  * @at_job_end: a job's time shows only once the job has left the GPU
+ * @wakes: reading it wakes the GPU, or restarts its idle timer
  * @profiling: the bit of the device's "profiling" file without which it counts no time
  * @depth_of: if set, gives @depth for each class of engines
  */
@@ -21,6 +22,7 @@ struct accounting {
 	bool exists;
 	unsigned int depth;
 	bool at_job_end;
+	bool wakes;
 	unsigned int profiling;
 	unsigned int (*depth_of)(const char *engine);
 };
@@ -28,8 +30,16 @@ struct accounting {
 /**
  * struct vendor - what a driver tells in ways of its own. Only the main thread calls these.
  * @state_size: each GPU has a state of this size for them, which begins as zeros
- * @read_sensors: replaces drm_read_sensors(). The GPU is awake and at work.
- * @list_processes: replaces drm_list_processes(), and follows @read_sensors
+ * @sensed_events: those of its feeder that are costly to keep open, and whose totals
+ *	@read_sensors gives. It has a bit for the kernel's number of each.
+ * @stays_awake: whether the GPU cannot suspend just now, although the kernel would let it. This
+ *	must not touch the GPU.
+ * @read_sensors: replaces drm_read_sensors(), which it may call. It fills in &gpu.sensors and
+ *	each partition's memory, which begin as NAN, and the names that only the driver knows. It
+ *	is called only while asking cannot delay a suspend.
+ * @list_processes: replaces drm_list_processes(), which it may call. It sets the origin and the
+ *	flags in each partition's &struct processes, and calls processes_add_host(). Unless
+ *	@may_ask, it must not touch the GPU. @read_sensors may not have run.
  * @let_go: closes all that would keep the GPU awake or its driver loaded
  * @load_origin: what to call the origin of @read_load's figure
  * @read_load: gives the load that the vendor's own tools would show. Returns why it failed.
@@ -38,8 +48,10 @@ struct accounting {
  */
 struct vendor {
 	size_t state_size;
+	uint64_t sensed_events;
+	bool (*stays_awake)(const struct gpu *gpu, void *state);
 	void (*read_sensors)(struct gpu *gpu, void *state);
-	void (*list_processes)(struct gpu *gpu, void *state, bool awake);
+	void (*list_processes)(struct gpu *gpu, void *state, bool may_ask);
 	void (*let_go)(void *state);
 	const char *load_origin;
 	char *(*read_load)(struct gpu *gpu, void *state, unsigned int *percent);
@@ -88,7 +100,9 @@ bool gpu_has_node(const struct gpu *gpu, const char *node);
 bool gpu_has_any_node(const struct gpu *gpu);
 
 /* inquiry.c */
-void driver_ask(struct gpu *gpu, bool with_processes);
+const struct driver *driver_feeding(const struct source *source);
+uint64_t sensed_events(const struct source *source);
+void driver_ask(struct gpu *gpu, uint64_t interval_ns, bool with_processes);
 char *driver_read_load(struct gpu *gpu, unsigned int *percent);
 void driver_let_go(struct gpu *gpu);
 

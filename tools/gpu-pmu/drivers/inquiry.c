@@ -1,13 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Asks a GPU's driver for what counters do not say: sensors, processes, and its own figure. */
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/ticker.h"
 #include "drivers/drm/drm.h"
 
 /* Connecting to a driver can be slow, and a short interval can fall between two jobs. */
 #define LINGER_NS	NSEC_PER_SEC
+/* A connection to a driver can keep its GPU awake, so none stays open over a longer interval. */
+#define LONGEST_HOLD_NS	(5 * NSEC_PER_SEC)
+
+/* Returns NULL unless the source is a feeder. */
+const struct driver *driver_feeding(const struct source *source)
+{
+	for (const struct driver *driver = drivers; driver->name; driver++) {
+		if (driver->feeder && !strcmp(driver->feeder->name, source->name))
+			return driver;
+	}
+	return NULL;
+}
+
+/* Returns &vendor.sensed_events as a set of our own events. */
+uint64_t sensed_events(const struct source *source)
+{
+	const struct driver *driver = driver_feeding(source);
+	unsigned int number;
+	uint64_t set = 0;
+
+	for_each_event(number, driver && driver->vendor ? driver->vendor->sensed_events : 0)
+		set |= EVENT_BIT(event_of_number(number));
+	return set;
+}
 
 static struct inquiry *inquiry_of(struct gpu *gpu)
 {
@@ -40,40 +66,59 @@ char *driver_read_load(struct gpu *gpu, unsigned int *percent)
 	return inquiry->vendor->read_load(gpu, inquiry->state, percent);
 }
 
-static void read_sensors(struct gpu *gpu, struct inquiry *inquiry)
+static void forget_readings(struct gpu *gpu)
 {
-	inquiry->worked_at = monotonic_ns();
-	if (!inquiry->vendor->read_sensors) {
-		drm_read_sensors(gpu);
-		return;
-	}
 	gpu_forget_sensors(gpu);
-	inquiry->vendor->read_sensors(gpu, inquiry->state);
+	for (struct partition *part = gpu->first; part; part = part->next) {
+		if (part->gpu == gpu) {
+			part->bytes_used = NAN;
+			part->bytes_total = NAN;
+		}
+	}
+}
+
+static bool can_suspend(struct gpu *gpu, const struct inquiry *inquiry)
+{
+	const struct vendor *vendor = inquiry->vendor;
+
+	return gpu_may_suspend(gpu->path) &&
+	       !(vendor->stays_awake && vendor->stays_awake(gpu, inquiry->state));
 }
 
 /*
- * Fills in a GPU's sensors, and the processes that no gpu_task PMU gives. Asking can wake a GPU
- * or restart its idle timer, so one that has done no work since the last time is left alone.
+ * Fills in a GPU's sensors, and what no gpu_task PMU tells of its processes. Asking can wake a GPU
+ * or restart its idle timer, so one that can suspend is asked only if it has worked since the
+ * last time. The next call may be as much as @interval_ns away.
  */
-void driver_ask(struct gpu *gpu, bool with_processes)
+void driver_ask(struct gpu *gpu, uint64_t interval_ns, bool with_processes)
 {
 	struct inquiry *inquiry = inquiry_of(gpu);
+	const struct vendor *vendor = inquiry->vendor;
 	bool attached = gpu->path && !state_is(gpu->first, "detached");
 	bool awake = attached && !state_is(gpu->first, "suspended") && !gpu_is_suspended(gpu->path);
+	bool always_awake = awake && !can_suspend(gpu, inquiry);
+	bool may_ask = always_awake || (awake && gpu->worked);
 
-	if (awake && gpu->worked)
-		read_sensors(gpu, inquiry);
-	else
+	forget_readings(gpu);
+	if (may_ask)
+		inquiry->needed_at = monotonic_ns();
+	if (!may_ask)
 		drm_forget_sensors(gpu);
+	else if (vendor->read_sensors)
+		vendor->read_sensors(gpu, inquiry->state);
+	else
+		drm_read_sensors(gpu);
 
 	if (!attached)
 		drm_forget_clients(gpu);
-	else if (with_processes && inquiry->vendor->list_processes)
-		inquiry->vendor->list_processes(gpu, inquiry->state, awake);
+	else if (with_processes && vendor->list_processes)
+		vendor->list_processes(gpu, inquiry->state, may_ask);
 	else if (with_processes)
-		drm_list_processes(gpu, awake);
+		drm_list_processes(gpu, may_ask);
 
 	/* An unbind waits for this. Letting go of a suspended GPU would wake it. */
-	if (!attached || (awake && !gpu->worked && monotonic_ns() - inquiry->worked_at > LINGER_NS))
+	if (!attached || (awake && !may_ask && monotonic_ns() - inquiry->needed_at > LINGER_NS))
+		driver_let_go(gpu);
+	else if (!always_awake && interval_ns > LONGEST_HOLD_NS)
 		driver_let_go(gpu);
 }

@@ -10,9 +10,6 @@
 #include "system/births.h"
 #include "system/cgroups.h"
 
-/* A connection to a driver can keep its GPU awake, so none stays open over a longer interval. */
-#define LONGEST_HOLD_NS	(5 * NSEC_PER_SEC)
-
 /* A process can change its name, user and cgroup. Its latest job says what they are. */
 static void take_sample(void *context, const struct task_sample *sample)
 {
@@ -36,7 +33,7 @@ static void note_work(const struct partition *part)
 	enum event event;
 
 	for_each_event(event, part->source.offered) {
-		if (!is_busy_event(event))
+		if (!is_engine_event(event))
 			continue;
 		part->gpu->worked |= part->last.count[event] != 0;
 		part->gpu->half_watched |= !(part->last.counted & EVENT_BIT(event));
@@ -49,9 +46,7 @@ static uint64_t ask(struct gpu *gpu, uint64_t interval_ns, bool with_processes)
 {
 	uint64_t before = gpu->asked_at;
 
-	driver_ask(gpu, with_processes);
-	if (interval_ns > LONGEST_HOLD_NS)
-		driver_let_go(gpu);
+	driver_ask(gpu, interval_ns, with_processes);
 	gpu->asked_at = monotonic_ns();
 	gpu->worked = false;
 	gpu->half_watched = false;
@@ -101,6 +96,8 @@ static void update_details(struct activity *activity)
 		part->processes.origin = part->tasks.recording ? FROM_TASK_PMU : NULL;
 		part->processes.doubtful = part->tasks.lost;
 		part->processes.hidden = false;
+		part->processes.estimated = false;
+		part->processes.has_memory = false;
 	}
 
 	for (part = monitor->first; part; part = part->next) {

@@ -2,6 +2,7 @@
 /* Counts on every partition, as GPUs come and go. */
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,6 +22,8 @@ uint64_t monitor_events_on(const struct monitor *monitor, const struct partition
 {
 	uint64_t set = 0;
 
+	if (!monitor->nr_choices && monitor->totals_will_do)
+		return monitor_events(monitor) & ~sensed_events(&part->source);
 	if (!monitor->nr_choices)
 		return monitor_events(monitor);
 	for (size_t i = 0; i < monitor->nr_choices; i++) {
@@ -63,8 +66,10 @@ static struct partition *find_partition(struct monitor *monitor, const struct pa
 		link = &monitor->first;
 	while (*link && !is_same(*link, found))
 		link = &(*link)->next;
-	if (!*link)
-		*link = must(calloc(1, sizeof(**link)));
+	if (!*link) {
+		*link = must(malloc(sizeof(**link)));
+		**link = (struct partition){ .bytes_used = NAN, .bytes_total = NAN };
+	}
 	monitor->noted = *link;
 	return *link;
 }
@@ -85,6 +90,7 @@ void monitor_note(struct monitor *monitor, struct partition *found)
 	monitor->found_any = true;
 	if (monitor->direct && !found->source.direct)
 		direct_take_over(found);
+	found->gpu->fed |= !state_is(found, "detached") && driver_feeding(&found->source);
 	if (!is_chosen(monitor, found)) {
 		free_description(found);
 		return;
@@ -108,6 +114,12 @@ void monitor_note(struct monitor *monitor, struct partition *found)
 	part->gpu->first = NULL;
 }
 
+/* A feeder that fails takes all of a GPU's partitions with it. One that goes alone was removed. */
+static bool was_removed(const struct partition *part)
+{
+	return state_is(part, "detached") && part->gpu->fed && driver_feeding(&part->source);
+}
+
 /* Finds the partitions that are there now, and counts nothing. */
 void monitor_scan(struct monitor *monitor)
 {
@@ -115,6 +127,8 @@ void monitor_scan(struct monitor *monitor)
 
 	for (part = monitor->first; part; part = part->next) {
 		part->present = false;
+		part->gpu->fed = false;
+		part->gpu->whole = NULL;
 		part->gpu->first = NULL;
 	}
 	monitor->noted = NULL;
@@ -127,8 +141,12 @@ void monitor_scan(struct monitor *monitor)
 	for_each_partition(part, monitor) {
 		struct gpu *gpu = part->gpu;
 
-		if (!gpu->first || (!counts_for(gpu->first, gpu) && counts_for(part, gpu)))
+		if (was_removed(part))
+			part->present = false;
+		else if (!gpu->first || (!counts_for(gpu->first, gpu) && counts_for(part, gpu)))
 			gpu->first = part;
+		if (is_whole_gpu(part) && counts_for(part, gpu))
+			gpu->whole = part;
 	}
 }
 

@@ -26,6 +26,7 @@ struct choice {
  * @nr_devices: how many such words there are; 0 chooses all
  * @quiet: the caller shows &partition.error, &partition.no_slot and @note, so print no notice
  * @own_time_will_do: the caller can do with only the gpu_task PMUs, for its own children
+ * @totals_will_do: a sensor's total can stand in for a costly event, unless that is named
  * @direct: perf cannot be used, so the GPUs that have a feeder are read by our own threads
  * @denied: we may not count on a PMU
  * @note: a sentence that tells the user so, or NULL
@@ -43,6 +44,7 @@ struct monitor {
 	size_t nr_devices;
 	bool quiet;
 	bool own_time_will_do;
+	bool totals_will_do;
 	bool direct;
 	bool denied;
 	char *note;

@@ -36,6 +36,13 @@ void gpu_forget_sensors(struct gpu *gpu)
 		gpu->sensors[sensor] = NAN;
 }
 
+/* Whether the kernel would let it. Its driver may still keep it awake. */
+bool gpu_may_suspend(const char *path)
+{
+	return file_contains(path, "power/control", "auto") &&
+	       !file_contains(path, "power/runtime_status", "unsupported");
+}
+
 /*
  * Also true while runtime_status is "suspending" or "resuming", in which the GPU does no work
  * and its driver may refuse queries. Asking does not touch the GPU.

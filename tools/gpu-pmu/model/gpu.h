@@ -5,13 +5,31 @@
 
 #include "base/util.h"
 
+/* Each means the same on all hardware, and has a row in model/fields.c that says what. */
 enum sensor {
+	NO_SENSOR,
 	SENSOR_HERTZ,
+	SENSOR_MEMORY_HERTZ,
 	SENSOR_CELSIUS,
+	SENSOR_MEMORY_CELSIUS,
 	SENSOR_WATTS,
+	SENSOR_PACKAGE_WATTS,
 	SENSOR_BYTES_USED,
+	SENSOR_BYTES_RESERVED,
 	SENSOR_BYTES_TOTAL,
+	SENSOR_SYSTEM_BYTES_USED,
+	SENSOR_SYSTEM_BYTES_TOTAL,
+	SENSOR_XID_ERRORS,
+	SENSOR_LAST_XID,
+	SENSOR_ECC_CORRECTED,
+	SENSOR_ECC_UNCORRECTED,
+	SENSOR_REMAPPED_CORRECTED,
+	SENSOR_REMAPPED_UNCORRECTED,
+	SENSOR_REMAP_FAILED,
+	SENSOR_PCIE_REPLAYS,
+	/* Running totals, which stand in for an event that is not counted. They have no row. */
 	SENSOR_JOULES,
+	SENSOR_THROTTLED_SECONDS,
 	NR_SENSORS
 };
 
@@ -22,9 +40,12 @@ enum sensor {
  * @driver: its driver's name
  * @model: its name in the list of PCI ids, or its first "compatible" string
  * @vendor_model: the name that its driver gives it
+ * @uuid: the identifier that its vendor's tools know it by
  * @uevent: the file from which @driver and @model were taken
  * @npu: it was found through a node that is known not to be a GPU's
  * @first: its first partition that has a source, or failing that its first
+ * @whole: its partition for what cannot be divided, if it is split, or NULL
+ * @fed: the last scan found its feeder attached to a partition, chosen or not
  * @worked: a partition was busy since its driver was last asked
  * @half_watched: it may work without our knowing, as --events leaves engines out
  * @recorded: a gpu_task PMU names the processes of a partition
@@ -38,9 +59,12 @@ struct gpu {
 	char *driver;
 	char *model;
 	char *vendor_model;
+	char *uuid;
 	char *uevent;
 	bool npu;
 	struct partition *first;
+	struct partition *whole;
+	bool fed;
 	bool worked;
 	bool half_watched;
 	bool recorded;
@@ -51,6 +75,7 @@ struct gpu {
 
 struct gpu *gpu_named(const char *name);
 void gpu_forget_sensors(struct gpu *gpu);
+bool gpu_may_suspend(const char *path);
 bool gpu_is_suspended(const char *path);
 
 #endif

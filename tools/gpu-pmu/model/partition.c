@@ -26,6 +26,46 @@ bool counts_for(const struct partition *part, const struct gpu *gpu)
 	return part->present && part->gpu == gpu && !state_is(part, "detached");
 }
 
+/* A GPU that is split has one such partition more, for what cannot be divided. */
+bool is_whole_gpu(const struct partition *part)
+{
+	return part->number == GPU_PMU_WHOLE_GPU;
+}
+
+/* Returns NULL if the GPU has no such partition, or the user has not chosen it. */
+struct partition *gpu_partition(const struct gpu *gpu, unsigned int number)
+{
+	struct partition *part = gpu->first;
+
+	while (part && !(part->number == number && counts_for(part, gpu)))
+		part = part->next;
+	return part;
+}
+
+/* Returns the partition that is given what belongs to all of the GPU. */
+const struct partition *stands_for_gpu(const struct gpu *gpu)
+{
+	return gpu->whole ?: gpu->first;
+}
+
+/* Returns the event of the last interval that covers most of the work, or NO_EVENT. */
+enum event main_load(const struct partition *part)
+{
+	enum event event;
+
+	/* All of an NPU's work is compute, which says more than "any". */
+	if (!(part->source.offered & EVENT_BIT(EVENT_RENDER)) &&
+	    (part->last.counted & EVENT_BIT(EVENT_COMPUTE)))
+		return EVENT_COMPUTE;
+	if (part->last.counted & EVENT_BIT(EVENT_ANY))
+		return EVENT_ANY;
+	for_each_event(event, part->last.counted) {
+		if (is_engine_event(event))
+			return event;
+	}
+	return NO_EVENT;
+}
+
 bool state_is(const struct partition *part, const char *state)
 {
 	return !strcmp(part->source.state, state);

@@ -66,6 +66,10 @@ struct task_state {
  * @source: its source, at the last scan that found it
  * @task_pmu: its gpu_task PMU's name, or NULL
  * @task_unseen: that PMU's &source.unseen, or NULL
+ * @uuid: its own identifier, if its vendor gives it one, or NULL
+ * @profile: its vendor's name for its size, such as "1g.10gb", or NULL
+ * @bytes_used: how much is in use of memory that it has to itself, or NAN
+ * @bytes_total: the size of that memory, or NAN
  * @present: the last scan found it
  * @changed: that scan found another source, or other events
  * @reader: how it is counted
@@ -92,6 +96,10 @@ struct partition {
 	struct source source;
 	char *task_pmu;
 	char *task_unseen;
+	char *uuid;
+	char *profile;
+	double bytes_used;
+	double bytes_total;
 	bool present;
 	bool changed;
 
@@ -117,6 +125,10 @@ void source_free(struct source *source);
 const char *short_name(const struct partition *part);
 bool state_is(const struct partition *part, const char *state);
 bool counts_for(const struct partition *part, const struct gpu *gpu);
+bool is_whole_gpu(const struct partition *part);
+struct partition *gpu_partition(const struct gpu *gpu, unsigned int number);
+const struct partition *stands_for_gpu(const struct gpu *gpu);
+enum event main_load(const struct partition *part);
 bool source_gives_upper_bound(const struct partition *part);
 bool source_misses_work(const struct partition *part);
 const char *source_caveat(const struct partition *part);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The processes that used a GPU in an interval. */
+/* The processes that used or held a GPU in an interval. */
 
 #include <errno.h>
 #include <math.h>
@@ -8,9 +8,13 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "model/processes.h"
 #include "system/births.h"
+
+/* PROC_PID_INIT_INO, which the kernel gives the first PID namespace. */
+#define HOST_PID_NAMESPACE	0xeffffffc
 
 static int compare_identities(const void *a, const void *b)
 {
@@ -20,27 +24,36 @@ static int compare_identities(const void *a, const void *b)
 		return left->pid < right->pid ? -1 : 1;
 	if (left->born != right->born)
 		return left->born < right->born ? -1 : 1;
+	if (left->host_pid != right->host_pid)
+		return left->host_pid < right->host_pid ? -1 : 1;
 	return left->pid ? 0 : strcmp(left->comm, right->comm);
+}
+
+static struct process *find_or_add(struct processes *processes, struct process key)
+{
+	struct process **node = must(tsearch(&key, &processes->index, compare_identities));
+
+	if (*node != &key)
+		return *node;
+	*node = must(malloc(sizeof(key)));
+	**node = key;
+	(*node)->uid = NO_UID;
+	(*node)->bytes = NAN;
+	processes->growing = append(processes->growing, &processes->nr_growing, sizeof(*node));
+	processes->growing[processes->nr_growing - 1] = *node;
+	return *node;
 }
 
 /* Adds @ns to a process in the interval under way. The caller says whose it is. */
 struct process *processes_add(struct processes *processes, uint32_t pid, uint64_t born,
 			      const char *comm, double ns)
 {
-	struct process key = { .pid = pid, .born = born, .ns = ns }, **node;
+	struct process key = { .pid = pid, .born = born }, *process;
 
 	memcpy(key.comm, comm, strnlen(comm, sizeof(key.comm) - 1));
-	node = must(tsearch(&key, &processes->index, compare_identities));
-	if (*node != &key) {
-		(*node)->ns += ns;
-		return *node;
-	}
-
-	*node = must(malloc(sizeof(key)));
-	**node = key;
-	processes->growing = append(processes->growing, &processes->nr_growing, sizeof(*node));
-	processes->growing[processes->nr_growing - 1] = *node;
-	return *node;
+	process = find_or_add(processes, key);
+	process->ns += ns;
+	return process;
 }
 
 /* Like perf, it prefers a version 1 hierarchy with perf's controller to version 2. */
@@ -59,31 +72,72 @@ static char *read_cgroup(const char *directory)
 	return path;
 }
 
-/* For a process of which only the ID is known. One that has exited is left out. */
-void processes_add_live(struct processes *processes, uint32_t pid, double ns)
+/* For a process of which only the ID is known. Returns NULL if /proc does not have it. */
+struct process *processes_add_live(struct processes *processes, uint32_t pid, double ns)
 {
 	char *directory = format_text("/proc/%u", pid);
 	char *comm = read_text(directory, "comm"), *status = read_text(directory, "status");
 	/* The kernel escapes a newline in the name, which is the first line. */
 	const char *uid = status ? strstr(status, "\nUid:") : NULL;
+	struct process *process = NULL;
 
 	if (comm && uid) {
-		struct process *process = processes_add(processes, pid,
-							birth_before(pid, UINT64_MAX), comm, ns);
-
+		process = processes_add(processes, pid, birth_before(pid, UINT64_MAX), comm, ns);
 		process->uid = strtoul(uid + strlen("\nUid:"), NULL, 10);
 		process->cgroup = process->cgroup ?: read_cgroup(directory);
 	}
 	free(directory);
 	free(comm);
 	free(status);
+	return process;
 }
 
-/* The busier comes first, and one without a figure last. */
+static bool has_exited(uint32_t pid)
+{
+	return pid && kill(pid, 0) && errno == ESRCH;
+}
+
+/* A kernel without PID namespaces has no such file. */
+static bool pids_are_the_hosts(void)
+{
+	struct stat namespace;
+
+	return stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == HOST_PID_NAMESPACE;
+}
+
+/*
+ * Adds a process that a driver names. A driver's PIDs are the host's, so in another PID namespace
+ * the process gets none. @bytes is its memory, or NAN if this call does not say. @load is its
+ * rough share in percent, or NAN if nothing can tell its time. A driver may name a process in
+ * several lists, so the largest figure of each kind counts, and not the sum.
+ */
+void processes_add_host(struct processes *processes, uint32_t host_pid, double bytes, double load)
+{
+	struct process key = { .host_pid = host_pid }, *process = NULL;
+
+	if (pids_are_the_hosts()) {
+		key = (struct process){ .pid = host_pid };
+		process = processes_add_live(processes, host_pid, 0);
+	}
+	if (!process && has_exited(key.pid) && !(load > 0))
+		return;
+	if (!process)
+		process = find_or_add(processes, key);
+	process->bytes = fmax(process->bytes, bytes);
+	process->load = fmax(process->load, load);
+	if (isnan(load))
+		process->ns = NAN;
+}
+
+/* The busier comes first, then the one with more memory, and one without a figure last. */
 int process_compare_shares(const struct process *a, const struct process *b)
 {
 	double left = fmax(a->percent, -1), right = fmax(b->percent, -1);
 
+	if (left == right) {
+		left = fmax(a->bytes, -1);
+		right = fmax(b->bytes, -1);
+	}
 	return (left < right) - (left > right) ?: compare_identities(a, b);
 }
 
@@ -115,7 +169,7 @@ void processes_end_interval(struct processes *processes, uint64_t elapsed_ns)
 		struct process *process = processes->list[i];
 
 		process->percent = 100 * process->ns / elapsed_ns;
-		process->exited = process->pid && kill(process->pid, 0) && errno == ESRCH;
+		process->exited = has_exited(process->pid);
 		process->exited |= process->born != birth_before(process->pid, UINT64_MAX);
 	}
 	if (processes->count)

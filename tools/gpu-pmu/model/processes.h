@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The processes that used a GPU in an interval. */
+/* The processes that used or held a GPU in an interval. */
 #ifndef PROCESSES_H
 #define PROCESSES_H
 
@@ -7,21 +7,26 @@
 
 #define FROM_TASK_PMU	"gpu_task"
 #define FROM_FDINFO	"fdinfo"
+#define NO_UID		UINT32_MAX
 
 /**
  * struct process - one of them
  * @pid: its ID. 0 stands for all that are outside our PID namespace and have one @comm.
+ * @host_pid: tells apart those that a driver has named, while @pid is 0
  * @born: when it began, if that was in this interval, and otherwise 0
- * @uid: its real user
+ * @uid: its real user, or NO_UID if nothing is known of it but its ID
  * @comm: its name, in the bytes that it chose
  * @cgroup: its cgroup's path in printable UTF-8, or NULL
  * @named_at: the time at which those three held
  * @ns: its GPU time; NAN if that is not known
  * @percent: that, as a share of the interval
+ * @load: its driver's rough figure for @percent, from which @ns is estimated
+ * @bytes: the memory that it holds; NAN if that is not known
  * @exited: it was gone when the interval ended
  */
 struct process {
 	uint32_t pid;
+	uint32_t host_pid;
 	uint64_t born;
 	uint32_t uid;
 	char comm[16];
@@ -29,6 +34,8 @@ struct process {
 	uint64_t named_at;
 	double ns;
 	double percent;
+	double load;
+	double bytes;
 	bool exited;
 };
 
@@ -40,6 +47,8 @@ struct process {
  * @nr_growing: their number
  * @index: a tree to find them by
  * @origin: where @list comes from, or NULL if nothing can name the processes
+ * @estimated: the times are the partition's, divided by the processes' loads
+ * @has_memory: the driver has said how much memory each holds
  * @doubtful: its shares may be wrong, and some processes may be missing
  * @hidden: we may not look into every process
  */
@@ -50,13 +59,16 @@ struct processes {
 	size_t nr_growing;
 	void *index;
 	const char *origin;
+	bool estimated;
+	bool has_memory;
 	bool doubtful;
 	bool hidden;
 };
 
 struct process *processes_add(struct processes *processes, uint32_t pid, uint64_t born,
 			      const char *comm, double ns);
-void processes_add_live(struct processes *processes, uint32_t pid, double ns);
+struct process *processes_add_live(struct processes *processes, uint32_t pid, double ns);
+void processes_add_host(struct processes *processes, uint32_t host_pid, double bytes, double load);
 void processes_end_interval(struct processes *processes, uint64_t elapsed_ns);
 int process_compare_shares(const struct process *a, const struct process *b);
 const char *user_name(uint32_t uid);

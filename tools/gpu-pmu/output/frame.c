@@ -160,7 +160,16 @@ static void draw_row(const struct canvas *canvas, const struct partition *part, 
 void frame_draw_heading(const struct canvas *canvas, const struct partition *part)
 {
 	put_format(canvas, STYLE_TITLE, "%s  %s", part->name, part->gpu->name);
-	put_format(canvas, STYLE_PLAIN, "  partition %u  %s", part->number, part->source.name);
+	if (is_whole_gpu(part))
+		canvas->put(STYLE_PLAIN, "  the whole GPU");
+	else
+		put_format(canvas, STYLE_PLAIN, "  partition %u", part->number);
+	if (part->profile)
+		put_format(canvas, STYLE_PLAIN, " (%s)", part->profile);
+	put_format(canvas, STYLE_PLAIN, "  %s", part->source.name);
+	if (part->bytes_used >= 0 && part->bytes_total > 0)
+		put_format(canvas, STYLE_TRAFFIC, "  %.1f/%.1f GiB", part->bytes_used / GIBIBYTE,
+			   part->bytes_total / GIBIBYTE);
 	if (!state_is(part, "active"))
 		put_format(canvas, STYLE_CAVEAT, "  [%s]", part->source.state);
 	if (source_caveat(part))
@@ -178,12 +187,14 @@ void frame_draw_heading(const struct canvas *canvas, const struct partition *par
 
 static void print_reading(FILE *file, const struct field *field, const struct gpu *gpu)
 {
-	double figure = field->reading(gpu) / field->screen.scale;
-	double total = field->screen.total ? field->screen.total(gpu) / field->screen.scale : 0;
+	double figure = gpu->sensors[field->sensor] / field->screen.scale;
+	double total = gpu->sensors[field->screen.total] / field->screen.scale;
 	int decimals = figure < 99.95 || field->screen.total ? field->screen.decimals : 0;
 	const char *unit = field->screen.unit;
 
-	if (isnan(figure) || isnan(total))
+	if (isnan(figure) || (field->screen.total && isnan(total)))
+		return;
+	if (gpu->sensors[field->sensor] <= gpu->sensors[field->screen.if_above])
 		return;
 	fprintf(file, "  %.*f", decimals, figure);
 	if (field->screen.total)
@@ -241,24 +252,6 @@ static void draw_in_full(const struct canvas *canvas, const struct partition *pa
 		draw_row(canvas, part, event);
 }
 
-/* The one that covers most of the GPU's work, or NO_EVENT. */
-static enum event main_load(const struct partition *part)
-{
-	enum event event;
-
-	/* All of an NPU's work is compute, which says more than "any". */
-	if (!(part->source.offered & EVENT_BIT(EVENT_RENDER)) &&
-	    (part->last.counted & EVENT_BIT(EVENT_COMPUTE)))
-		return EVENT_COMPUTE;
-	if (part->last.counted & EVENT_BIT(EVENT_ANY))
-		return EVENT_ANY;
-	for_each_event(event, part->last.counted) {
-		if (is_busy_event(event))
-			return event;
-	}
-	return NO_EVENT;
-}
-
 /* Reads and writes together, if both are counted. */
 static void draw_memory_traffic(const struct canvas *canvas, const struct interval *last)
 {
@@ -302,7 +295,8 @@ static void draw_briefly(const struct canvas *canvas, const struct partition *pa
 	canvas->put(STYLE_PLAIN, "  ");
 	put_column(canvas, STYLE_PLAIN, part->name, strlen("gpu_pmu_255"));
 	if (load == NO_EVENT) {
-		put_format(canvas, STYLE_PLAIN, "%*s", 7 + FIGURE_WIDTH + BRIEF_BAR_WIDTH + 5, "");
+		put_format(canvas, STYLE_PLAIN, "%-*s", 7 + FIGURE_WIDTH + BRIEF_BAR_WIDTH + 5,
+			   is_whole_gpu(part) ? "the whole GPU" : "");
 	} else {
 		const char *label = events[load].label;
 		double figure = interval_figure(&part->last, load);

@@ -40,7 +40,8 @@ static void print_events(uint64_t set)
 /* Prints a partition's number and source. */
 void print_source(const struct partition *part)
 {
-	printf("  %-*s %u\n", INDENT - 2, "partition", part->number);
+	printf("  %-*s %u%s\n", INDENT - 2, "partition", part->number,
+	       is_whole_gpu(part) ? ", the whole GPU" : "");
 	print_line("source", part->source.name);
 	print_line("method", part->source.method);
 }

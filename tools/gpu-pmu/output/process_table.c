@@ -93,7 +93,8 @@ static void draw_process(const struct canvas *canvas, const struct row *row)
 		put_format(canvas, STYLE_PLAIN, "%7u ", process->pid);
 	else
 		put_format(canvas, STYLE_PLAIN, "%7s ", "-");
-	put_column(canvas, STYLE_PLAIN, user_name(process->uid), USER_WIDTH);
+	put_column(canvas, STYLE_PLAIN, process->uid == NO_UID ? "-" : user_name(process->uid),
+		   USER_WIDTH);
 	if (isnan(process->percent))
 		put_format(canvas, STYLE_PLAIN, "%8s", "-");
 	else

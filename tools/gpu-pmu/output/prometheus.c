@@ -18,18 +18,21 @@ enum family_id {
 	FAMILY_SUSPENDED,
 	FAMILY_RESETS,
 	FAMILY_LOST,
+	FAMILY_ENERGY,
+	FAMILY_THROTTLED,
 	FAMILY_OTHER,
 	NR_FAMILIES
 };
 
-/* A family's events are told apart by @label. */
+/* A family's events are told apart by @label. Where none is counted, @sensor stands in. */
 static const struct family {
 	const char *name;
 	const char *label;
 	const char *help;
+	enum sensor sensor;
 } families[NR_FAMILIES] = {
 	[FAMILY_BUSY] = { "busy_seconds_total", "engine",
-		"Time that an engine group was busy. Groups overlap, so do not add them up." },
+		"Time that an engine was busy. Engines overlap, so do not add them up." },
 	[FAMILY_BUS] = { "bus_bytes_total", "bus", "Traffic on a bus." },
 	[FAMILY_INTERRUPTS] = { "interrupts_total", NULL, "The GPU's interrupts." },
 	[FAMILY_SUSPENDED] = { "suspended_seconds_total", NULL,
@@ -37,6 +40,11 @@ static const struct family {
 	[FAMILY_RESETS] = { "resets_total", NULL, "Times that the hardware's counters restarted." },
 	[FAMILY_LOST] = { "lost_samples_total", NULL,
 		"Times that counts may have been lost." },
+	[FAMILY_ENERGY] = { "energy_joules_total", NULL, "The energy that the GPU has used.",
+		SENSOR_JOULES },
+	[FAMILY_THROTTLED] = { "throttled_seconds_total", NULL,
+		"Time that a power or thermal limit held the clock down.",
+		SENSOR_THROTTLED_SECONDS },
 	[FAMILY_OTHER] = { "events_total", "event",
 		"Any other event, in the unit that sysfs gives for it." },
 };
@@ -55,6 +63,10 @@ static enum family_id family_of(enum event event)
 	default:
 		if (is_busy_event(event))
 			return FAMILY_BUSY;
+		if (!strcmp(events[event].name, event_name(GPU_PMU_ENERGY)))
+			return FAMILY_ENERGY;
+		if (!strcmp(events[event].name, event_name(GPU_PMU_THROTTLED_TIME)))
+			return FAMILY_THROTTLED;
 		return events[event].unit == UNIT_BYTE_RATE ? FAMILY_BUS : FAMILY_OTHER;
 	}
 }
@@ -102,26 +114,51 @@ static void end_series(FILE *file, unsigned long long value, bool nanoseconds)
 		fprintf(file, "} %llu\n", value);
 }
 
+static void end_count(FILE *file, enum event event, uint64_t count)
+{
+	if (events[event].unit == UNIT_WATTS)
+		fprintf(file, "} %.6f\n", count / units[UNIT_WATTS].counts_per_amount);
+	else
+		end_series(file, count, events[event].unit == UNIT_PERCENT);
+}
+
+static bool gpu_counts_any(const struct gpu *gpu, uint64_t set)
+{
+	for (const struct partition *part = gpu->first; part; part = part->next) {
+		if (part->gpu == gpu && (part->counting & set))
+			return true;
+	}
+	return false;
+}
+
 static void print_family(FILE *file, const struct monitor *monitor, enum family_id id)
 {
 	const struct family *family = &families[id];
-	bool as_counted = id == FAMILY_OTHER;
 	struct partition *part;
 	enum event event;
+	uint64_t set = 0;
 
+	for_each_event(event, ALL_EVENTS)
+		set |= family_of(event) == id ? EVENT_BIT(event) : 0;
 	print_header(file, family->name, "counter", family->help);
 	for_each_partition(part, monitor) {
-		for_each_event(event, part->counting) {
-			const struct event_info *info = &events[event];
+		double total = part->gpu->sensors[family->sensor];
 
-			if (family_of(event) != id)
-				continue;
+		for_each_event(event, part->counting & set) {
 			begin_series(file, family->name, part);
+			if (id == FAMILY_OTHER) {
+				print_label(file, family->label, events[event].name);
+				end_series(file, part->total[event], false);
+				continue;
+			}
 			if (family->label)
-				print_label(file, family->label,
-					    as_counted ? info->name : info->label);
-			end_series(file, part->total[event],
-				   !as_counted && info->unit == UNIT_PERCENT);
+				print_label(file, family->label, events[event].label);
+			end_count(file, event, part->total[event]);
+		}
+		if (!isnan(total) && part == stands_for_gpu(part->gpu) &&
+		    !gpu_counts_any(part->gpu, set)) {
+			begin_series(file, family->name, part);
+			fprintf(file, "} %.6f\n", total);
 		}
 	}
 }
@@ -222,21 +259,36 @@ static void print_info(FILE *file, const struct partition *part)
 	end_series(file, 1, false);
 }
 
-/* Once for each GPU, so that a sum counts nothing twice. */
-static void print_reading(FILE *file, const struct monitor *monitor, const struct field *field)
+/* A reading comes once for each GPU, so that a sum counts nothing twice. */
+static void print_field(FILE *file, const struct monitor *monitor, const struct field *field)
 {
+	bool of_gpu = field->type == FIELD_READING;
 	struct partition *part;
 
-	print_header(file, field->key, "gauge", field->help);
 	for_each_partition(part, monitor) {
-		double value = part == part->gpu->first ? field->reading(part->gpu) : NAN;
+		double value = of_gpu ? part->gpu->sensors[field->sensor] : field->number(part);
 
-		if (isnan(value))
+		if (isnan(value) || (of_gpu && part != part->gpu->first))
 			continue;
-		begin_gpu_series(file, field->key, part->gpu);
+		if (of_gpu)
+			begin_gpu_series(file, field->metric, part->gpu);
+		else
+			begin_series(file, field->metric, part);
 		if (field->label)
 			fprintf(file, ",%s", field->label);
 		fprintf(file, "} %.*f\n", field->decimals, value);
+	}
+}
+
+/* The format wants a metric's series together, and @first is the first of its rows. */
+static void print_fields(FILE *file, const struct monitor *monitor, const struct field *first)
+{
+	bool is_counter = matches_any("*_total", first->metric);
+
+	print_header(file, first->metric, is_counter ? "counter" : "gauge", first->help);
+	for (const struct field *field = first; field->records; field++) {
+		if (field->metric && !strcmp(field->metric, first->metric))
+			print_field(file, monitor, field);
 	}
 }
 
@@ -291,7 +343,7 @@ void write_metrics(FILE *file, const struct monitor *monitor)
 	print_family(file, monitor, FAMILY_OTHER);
 	print_cgroups(file, monitor);
 	for (const struct field *field = fields; field->records; field++) {
-		if (field->type == FIELD_READING)
-			print_reading(file, monitor, field);
+		if (field->help)
+			print_fields(file, monitor, field);
 	}
 }

@@ -57,22 +57,25 @@ void add_amount(struct json_object *record, enum event event, double count)
 		      count / unit->counts_per_amount);
 }
 
-static struct json_object *describe_process(const struct process *process)
+static struct json_object *describe_process(const struct process *process, bool estimated)
 {
 	struct json_object *record = must(json_object_new_object());
 	struct container container = cgroup_container(process->cgroup);
+	bool known = process->uid != NO_UID;
 	char *name = printable(process->comm);
 
 	add_number(record, "pid", 0, process->pid ? (double)process->pid : NAN);
-	add_string(record, "name", name);
-	add_number(record, "uid", 0, process->uid);
-	add_string(record, "user", user_name(process->uid));
+	add_string(record, "name", known ? name : NULL);
+	add_number(record, "uid", 0, known ? (double)process->uid : NAN);
+	add_string(record, "user", known ? user_name(process->uid) : NULL);
 	add_string(record, "cgroup", process->cgroup);
 	add_string(record, "container", *container.id ? container.id : NULL);
 	add_string(record, "pod", *container.pod ? container.pod : NULL);
 	add_number(record, "gpu_seconds", 9, process->ns / NSEC_PER_SEC);
 	add_number(record, "percent", 6, process->percent);
 	add_bool(record, "exited", process->exited);
+	add_bool(record, "estimated", estimated);
+	add_number(record, "memory_bytes", 0, process->bytes);
 	free(name);
 	return record;
 }
@@ -85,8 +88,16 @@ static struct json_object *list_processes(const struct processes *processes)
 		return NULL;
 	list = must(json_object_new_array());
 	for (size_t i = 0; i < processes->count; i++)
-		add_element(list, describe_process(processes->list[i]));
+		add_element(list, describe_process(processes->list[i], processes->estimated));
 	return list;
+}
+
+/* If the whole GPU has a record of its own, only that has the readings. */
+static double reading(const struct partition *part, enum sensor sensor)
+{
+	if (part->gpu->whole && part != part->gpu->whole)
+		return NAN;
+	return part->gpu->sensors[sensor];
 }
 
 static void add_field(struct json_object *record, const struct field *field,
@@ -96,7 +107,7 @@ static void add_field(struct json_object *record, const struct field *field,
 
 	switch (field->type) {
 	case FIELD_READING:
-		add_number(record, field->key, field->decimals, field->reading(part->gpu));
+		add_number(record, field->key, field->decimals, reading(part, field->sensor));
 		break;
 	case FIELD_NUMBER:
 		add_number(record, field->key, field->decimals, field->number(part));

@@ -26,7 +26,7 @@ static void add_client(struct gpu *gpu, const struct client *client)
 }
 
 /* The first reading is only a baseline, and is also taken of an idle GPU that is awake. */
-void drm_list_processes(struct gpu *gpu, bool awake)
+void drm_list_processes(struct gpu *gpu, bool may_ask)
 {
 	struct processes *processes = &gpu->first->processes;
 	struct inquiry *inquiry = gpu->inquiry;
@@ -42,7 +42,7 @@ void drm_list_processes(struct gpu *gpu, bool awake)
 	}
 
 	processes->origin = FROM_FDINFO;
-	if (!awake || (gpu->asked_at && !gpu->worked)) {
+	if (!may_ask && (gpu->asked_at || gpu_is_suspended(gpu->path))) {
 		processes->doubtful |= gpu->worked;
 		inquiry->behind |= gpu->worked || gpu->half_watched;
 		return;

@@ -10,8 +10,9 @@
  * struct inquiry - what is kept of a GPU between two calls of driver_ask()
  * @vendor: whose @state it is
  * @state: see &vendor.state_size
- * @worked_at: the monotonic clock when the GPU was last found at work
+ * @needed_at: the monotonic clock when the GPU could last be asked
  * @read_at: the same at the last reading of sensors' files, or 0 if they have to be found
+ * @joules: the energy counter at that reading
  * @sensor_path: each sensor's file, or NULL
  * @sensor_scale: turns the file's number into the value
  * @searched: the GPU's DRM nodes have been looked for
@@ -22,8 +23,9 @@
 struct inquiry {
 	const struct vendor *vendor;
 	void *state;
-	uint64_t worked_at;
+	uint64_t needed_at;
 	uint64_t read_at;
+	double joules;
 	char *sensor_path[NR_SENSORS];
 	double sensor_scale[NR_SENSORS];
 	bool searched;
@@ -34,7 +36,7 @@ struct inquiry {
 
 void drm_read_sensors(struct gpu *gpu);
 void drm_forget_sensors(struct gpu *gpu);
-void drm_list_processes(struct gpu *gpu, bool awake);
+void drm_list_processes(struct gpu *gpu, bool may_ask);
 void drm_forget_clients(struct gpu *gpu);
 
 #endif
