@@ -82,7 +82,14 @@ class NewEvents(EventsCase):
                          "far_link_bytes_per_second,ray_tracing_percent,texels_per_second,"
                          "driver,model,clock_hertz,temperature_celsius,power_watts,"
                          "memory_used_bytes,memory_total_bytes,processes_from,processes_doubtful,"
-                         "processes,processes_unseen,doubtful_events")
+                         "processes,processes_unseen,doubtful_events,processes_estimated,"
+                         "processes_unknown_seconds,uuid,partition_uuid,profile,"
+                         "partition_memory_used_bytes,partition_memory_total_bytes,"
+                         "memory_clock_hertz,memory_temperature_celsius,package_power_watts,"
+                         "memory_reserved_bytes,system_memory_used_bytes,"
+                         "system_memory_total_bytes,xid_errors,ecc_corrected_errors,"
+                         "ecc_uncorrected_errors,remapped_rows_corrected,"
+                         "remapped_rows_uncorrected,pcie_replays,last_xid,row_remap_failed")
         self.assertRegex(tool("top", "--frame", *ONCE).stdout,
                          r"\n  suspended .*\n  far-link +0 B/s .*\n  ray-tracing +0.0 % .*\n"
                          r"  texels +0 /s .*\n\Z")

@@ -32,7 +32,9 @@ static struct partition part = {
 	.total[EVENT_RENDER] = NSEC_PER_SEC / 2,
 	.tasks.recording = true,
 	.processes = { .list = (struct process *[]){ &process }, .count = 1 },
-	.cgroups = &(struct partition_times){ .first = &cgroup_time },
+	.cgroups = &(struct partition_times){
+		.first = &cgroup_time, .other.path = "other", .unknown.path = "unknown",
+	},
 };
 
 static struct monitor monitor = { .wanted = FIXED_EVENTS, .first = &part };

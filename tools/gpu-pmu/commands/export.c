@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,12 +12,11 @@
 #include "base/replacement.h"
 #include "commands/command.h"
 #include "measure/activity.h"
-#include "measure/cgroup_times.h"
 #include "output/prometheus.h"
 #include "system/perf.h"
 
 static struct {
-	struct monitor monitor;
+	struct activity activity;
 	uint64_t interval_ns;
 	uint64_t count;
 	uint64_t cgroups;
@@ -47,39 +47,39 @@ static void replace_file(const char *path)
 	if (!lstat(path, &old) && !S_ISREG(old.st_mode))
 		die("will not replace %s: it is not a regular file", path);
 	file = replacement_begin(path, 0644);
-	write_metrics(file, &options.monitor);
+	write_metrics(file, &options.activity.monitor);
 	replacement_finish(file, path);
 	kept_file = path;
-}
-
-static void update(void)
-{
-	monitor_update(&options.monitor);
-	update_sensors(&options.monitor, options.interval_ns);
-	if (options.cgroups)
-		cgroup_times_update(&cgroups, &options.monitor);
 }
 
 static void write_page(FILE *file, void *data)
 {
 	(void)data;
-	update();
-	write_metrics(file, &options.monitor);
+	activity_update(&options.activity);
+	write_metrics(file, &options.activity.monitor);
 }
 
 /* Serves clients and takes samples until the next tick. Returns false if told to stop. */
-static bool work_until_tick(struct ticker *ticker, struct server *server)
+static bool work_until_tick(struct activity *activity, struct server *server)
 {
 	enum wakeup wakeup;
 
 	do {
 		if (server)
-			ticker->alarm = server_run(server);
-		wakeup = ticker_wait(ticker, -1);
-		if (options.cgroups)
-			tasks_drain(&cgroups.tasks);
+			activity->ticker.alarm = server_run(server);
+		wakeup = activity_wait(activity, -1);
 	} while (wakeup == WAKE_EARLY);
 	return wakeup == WAKE_TICK;
+}
+
+static void start_measuring(struct activity *activity)
+{
+	cgroups.room = options.cgroups;
+	activity->monitor.totals_will_do = true;
+	activity->cgroups = options.cgroups ? &cgroups : NULL;
+	activity->without_processes = !options.cgroups;
+	activity->fresh_ns = MIN(options.interval_ns, NSEC_PER_SEC) / 2;
+	activity_start(activity, options.interval_ns);
 }
 
 static void run_export(char **words)
@@ -88,40 +88,31 @@ static void run_export(char **words)
 	bool prints = !path && (!options.listen || options.output);
 	uint64_t count = options.count ?: prints;
 	struct server *server = NULL;
-	struct ticker ticker;
+	struct activity *activity = &options.activity;
 
 	(void)words;
 	if (prints)
 		check_stream(stdout, "standard output");
-	options.monitor.totals_will_do = true;
-	cgroups.room = options.cgroups;
 	drop_needless_privilege();
 	if (options.listen)
 		server = server_start(options.listen, write_page, NULL);
-	monitor_start(&options.monitor);
-	monitor_identify(&options.monitor);
-	if (options.cgroups)
-		cgroup_times_update(&cgroups, &options.monitor);
-
-	ticker_start(&ticker, options.interval_ns);
+	start_measuring(activity);
 	if (server)
-		ticker_watch(&ticker, server_descriptor(server));
-	if (options.cgroups)
-		ticker_watch(&ticker, cgroups.tasks.fd);
+		ticker_watch(&activity->ticker, server_descriptor(server));
 	before_failing = remove_kept_file;
 	if (path)
 		replace_file(path);
 
-	for (uint64_t i = 0; (!count || i < count) && work_until_tick(&ticker, server); i++) {
-		update();
+	for (uint64_t i = 0; (!count || i < count) && work_until_tick(activity, server); i++) {
+		activity_update(activity);
 		if (options.cgroups)
-			cgroup_times_age(&cgroups, &options.monitor);
+			cgroup_times_age(&cgroups, &options.activity.monitor);
 		if (path)
 			replace_file(path);
 	}
 
 	if (prints)
-		write_metrics(stdout, &options.monitor);
+		write_metrics(stdout, &options.activity.monitor);
 	if (ticker_stop_signal())
 		remove_kept_file();
 }
@@ -135,8 +126,8 @@ static const struct setting settings[] = {
 	  &options.cgroups, 0, 100000 },
 	INTERVAL_SETTING(options.interval_ns),
 	COUNT_SETTING(options.count),
-	DEVICE_SETTING(options.monitor),
-	EVENTS_SETTING(options.monitor),
+	DEVICE_SETTING(options.activity.monitor),
+	EVENTS_SETTING(options.activity.monitor),
 	{}
 };
 

@@ -96,6 +96,7 @@ static void run_top(char **words)
 		bad_usage("--frame, --json and --csv exclude each other");
 	check_stream(stdout, "standard output");
 	activity->monitor.quiet = !options.json && !options.csv;
+	activity->tasks.with_births = true;
 	activity_start(activity, options.interval_ns);
 	if (options.json || options.csv)
 		print_records(activity);

@@ -32,6 +32,7 @@ struct accounting {
  * @state_size: each GPU has a state of this size for them, which begins as zeros
  * @sensed_events: those of its feeder that are costly to keep open, and whose totals
  *	@read_sensors gives. It has a bit for the kernel's number of each.
+ * @gives_loads: @list_processes gives loads, from which the processes' times are estimated
  * @stays_awake: whether the GPU cannot suspend just now, although the kernel would let it. This
  *	must not touch the GPU.
  * @read_sensors: replaces drm_read_sensors(), which it may call. It fills in &gpu.sensors and
@@ -49,6 +50,7 @@ struct accounting {
 struct vendor {
 	size_t state_size;
 	uint64_t sensed_events;
+	bool gives_loads;
 	bool (*stays_awake)(const struct gpu *gpu, void *state);
 	void (*read_sensors)(struct gpu *gpu, void *state);
 	void (*list_processes)(struct gpu *gpu, void *state, bool may_ask);
@@ -80,6 +82,9 @@ struct driver {
 	const struct vendor *vendor;
 };
 
+/* What driver_ask() is to find out. */
+enum { ASK_SENSORS = 1, ASK_PROCESSES = 2 };
+
 #define MAX_DRIVERS	64
 
 /* It ends with a row that has no name, which is also that of every other driver. */
@@ -102,7 +107,7 @@ bool gpu_has_any_node(const struct gpu *gpu);
 /* inquiry.c */
 const struct driver *driver_feeding(const struct source *source);
 uint64_t sensed_events(const struct source *source);
-void driver_ask(struct gpu *gpu, uint64_t interval_ns, bool with_processes);
+void driver_ask(struct gpu *gpu, uint64_t interval_ns, unsigned int questions);
 char *driver_read_load(struct gpu *gpu, unsigned int *percent);
 void driver_let_go(struct gpu *gpu);
 

@@ -90,8 +90,9 @@ static bool can_suspend(struct gpu *gpu, const struct inquiry *inquiry)
  * or restart its idle timer, so one that can suspend is asked only if it has worked since the
  * last time. The next call may be as much as @interval_ns away.
  */
-void driver_ask(struct gpu *gpu, uint64_t interval_ns, bool with_processes)
+void driver_ask(struct gpu *gpu, uint64_t interval_ns, unsigned int questions)
 {
+	bool with_processes = questions & ASK_PROCESSES;
 	struct inquiry *inquiry = inquiry_of(gpu);
 	const struct vendor *vendor = inquiry->vendor;
 	bool attached = gpu->path && !state_is(gpu->first, "detached");
@@ -102,7 +103,7 @@ void driver_ask(struct gpu *gpu, uint64_t interval_ns, bool with_processes)
 	forget_readings(gpu);
 	if (may_ask)
 		inquiry->needed_at = monotonic_ns();
-	if (!may_ask)
+	if (!may_ask || !(questions & ASK_SENSORS))
 		drm_forget_sensors(gpu);
 	else if (vendor->read_sensors)
 		vendor->read_sensors(gpu, inquiry->state);

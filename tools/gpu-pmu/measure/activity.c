@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "drivers/driver.h"
 #include "measure/activity.h"
+#include "measure/shares.h"
 #include "system/births.h"
 #include "system/cgroups.h"
 
@@ -16,15 +16,16 @@ static void take_sample(void *context, const struct task_sample *sample)
 	uint64_t born = birth_before(sample->pid, sample->time);
 	struct process *process = processes_add(&sample->part->processes, sample->pid, born,
 						sample->name, sample->ns);
-	const char *cgroup;
+	const char *cgroup = cgroup_of_sample(sample->cgroup, sample->pid);
+	struct activity *activity = context;
 
-	(void)context;
+	if (activity->cgroups)
+		cgroup_times_add(activity->cgroups, sample->part, cgroup, sample->ns);
 	if (sample->time <= process->named_at)
 		return;
 	process->named_at = sample->time;
 	process->uid = sample->uid;
 	memcpy(process->comm, sample->name, sizeof(process->comm));
-	cgroup = cgroup_path(sample->cgroup);
 	set_text(&process->cgroup, cgroup ? must(strdup(cgroup)) : NULL);
 }
 
@@ -41,17 +42,42 @@ static void note_work(const struct partition *part)
 	part->gpu->recorded |= part->tasks.recording;
 }
 
-/* Returns the time since the GPU was last asked. */
-static uint64_t ask(struct gpu *gpu, uint64_t interval_ns, bool with_processes)
+/* Forgets what the driver last said of the list. */
+static void begin_list(struct partition *part)
 {
-	uint64_t before = gpu->asked_at;
+	struct processes *processes = &part->processes;
 
-	driver_ask(gpu, interval_ns, with_processes);
+	processes->origin = part->tasks.recording ? FROM_TASK_PMU : NULL;
+	processes->doubtful = part->tasks.lost;
+	processes->hidden = false;
+	processes->estimated = false;
+	processes->has_memory = false;
+}
+
+static void ask(struct gpu *gpu, uint64_t interval_ns, unsigned int questions)
+{
+	driver_ask(gpu, interval_ns, questions);
 	gpu->asked_at = monotonic_ns();
 	gpu->worked = false;
 	gpu->half_watched = false;
 	gpu->recorded = false;
-	return gpu->asked_at - before;
+}
+
+static void end_interval(struct partition *part, uint64_t elapsed_ns)
+{
+	struct processes *processes = &part->processes;
+
+	for (size_t i = 0; i < processes->nr_growing; i++) {
+		struct process *process = processes->growing[i];
+
+		if (!process->named_at && process->pid)
+			set_text(&process->cgroup, cgroup_of_process(process->pid));
+	}
+	divide_busy_time(part);
+	/* An estimate is a part of the partition's own interval. */
+	if (processes->estimated && part->last.counted)
+		elapsed_ns = part->last.end - part->last.begin;
+	processes_end_interval(processes, elapsed_ns);
 }
 
 /* A GPU that has no partition any more is not asked, and so must be let go here. */
@@ -66,52 +92,60 @@ static void survey(const struct monitor *monitor)
 	}
 }
 
-/*
- * For a caller that wants no processes. Call it after each monitor_update(), of which there is
- * one at least every @interval_ns. In a much shorter time a busy GPU may do no work, so the
- * readings stay for that long.
- */
-void update_sensors(const struct monitor *monitor, uint64_t interval_ns)
+/* For a caller that records no samples. It asks only the GPUs that @choose picks. */
+void list_processes_of(const struct monitor *monitor, bool (*choose)(const struct gpu *gpu),
+		       uint64_t interval_ns)
 {
-	uint64_t fresh_ns = MIN(interval_ns, NSEC_PER_SEC) / 2;
 	struct partition *part;
 
 	survey(monitor);
-	for_each_partition(part, monitor) {
-		if (part == part->gpu->first && monotonic_ns() - part->gpu->asked_at >= fresh_ns)
-			ask(part->gpu, interval_ns, false);
+	for (part = monitor->first; part; part = part->next)
+		begin_list(part);
+	for (part = monitor->first; part; part = part->next) {
+		if (part == part->gpu->first && choose(part->gpu))
+			ask(part->gpu, interval_ns, ASK_PROCESSES);
+		end_interval(part, interval_ns);
 	}
+}
+
+static bool is_due(const struct activity *activity, const struct gpu *gpu)
+{
+	return gpu->asked_at + activity->fresh_ns <= activity->updated_at || !gpu->asked_at;
 }
 
 static void update_details(struct activity *activity)
 {
+	unsigned int questions = ASK_SENSORS | (activity->without_processes ? 0 : ASK_PROCESSES);
 	struct monitor *monitor = &activity->monitor;
 	uint64_t began = activity->updated_at;
-	struct partition *part;
 
 	activity->updated_at = monotonic_ns();
-	tasks_update(&activity->tasks, monitor);
+	if (activity->cgroups)
+		cgroup_times_prepare(monitor);
+	if (!activity->without_processes)
+		tasks_update(&activity->tasks, monitor);
 	survey(monitor);
-	for_each_partition(part, monitor) {
-		part->processes.origin = part->tasks.recording ? FROM_TASK_PMU : NULL;
-		part->processes.doubtful = part->tasks.lost;
-		part->processes.hidden = false;
-		part->processes.estimated = false;
-		part->processes.has_memory = false;
+	for (struct partition *part = monitor->first; part; part = part->next) {
+		if (is_due(activity, part->gpu))
+			begin_list(part);
 	}
 
-	for (part = monitor->first; part; part = part->next) {
-		uint64_t elapsed_ns = activity->updated_at - began;
+	for (struct partition *part = monitor->first; part; part = part->next) {
+		uint64_t elapsed_ns = activity->updated_at - began, before = part->gpu->asked_at;
+		struct gpu *gpu = part->gpu;
 
-		if (part == part->gpu->first) {
-			bool recorded = part->gpu->recorded;
-			uint64_t asked_ns = ask(part->gpu, activity->ticker.interval_ns, true);
+		if (part == gpu->first && is_due(activity, gpu)) {
+			bool recorded = gpu->recorded;
 
-			/* A scan of /proc takes long, and not always equally long. */
+			ask(gpu, activity->interval_ns, questions);
+			/* The search for processes takes a while, and not always equally long. */
 			if (!recorded)
-				elapsed_ns = asked_ns;
+				elapsed_ns = gpu->asked_at - before;
 		}
-		processes_end_interval(&part->processes, elapsed_ns);
+		end_interval(part, elapsed_ns);
+		if (activity->cgroups)
+			cgroup_times_update(activity->cgroups, part,
+					    gpu->asked_at >= activity->updated_at);
 	}
 	births_forget();
 }
@@ -127,11 +161,13 @@ void activity_update(struct activity *activity)
 void activity_start(struct activity *activity, uint64_t interval_ns)
 {
 	activity->tasks.take = take_sample;
-	activity->tasks.with_births = true;
+	activity->tasks.context = activity;
+	activity->interval_ns = interval_ns;
 	monitor_start(&activity->monitor);
 	update_details(activity);
 	ticker_start(&activity->ticker, interval_ns);
-	ticker_watch(&activity->ticker, activity->tasks.fd);
+	if (!activity->without_processes)
+		ticker_watch(&activity->ticker, activity->tasks.fd);
 }
 
 /* Like ticker_wait(), but it also wakes early to keep the samples from overflowing. */

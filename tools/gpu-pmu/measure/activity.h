@@ -4,13 +4,28 @@
 #define ACTIVITY_H
 
 #include "base/ticker.h"
+#include "measure/cgroup_times.h"
 #include "measure/tasks.h"
 
-/* The caller chooses in @monitor what is counted. */
+/**
+ * struct activity - the caller sets the members up to @fresh_ns
+ * @monitor: says what is counted
+ * @tasks: the recording. The caller may set &tasks.with_births.
+ * @cgroups: if set, sums up the processes' figures by cgroup
+ * @without_processes: only the sensors are wanted
+ * @fresh_ns: for this long a driver's answers stay, since in a short time a busy GPU may do no work
+ * @ticker: ends the intervals
+ * @interval_ns: their length, unless an update comes between two ticks
+ * @updated_at: the monotonic clock at the last update
+ */
 struct activity {
 	struct monitor monitor;
 	struct tasks tasks;
+	struct cgroup_times *cgroups;
+	bool without_processes;
+	uint64_t fresh_ns;
 	struct ticker ticker;
+	uint64_t interval_ns;
 	uint64_t updated_at;
 };
 
@@ -18,6 +33,7 @@ void activity_start(struct activity *activity, uint64_t interval_ns);
 enum wakeup activity_wait(struct activity *activity, int terminal);
 bool activity_next(struct activity *activity);
 void activity_update(struct activity *activity);
-void update_sensors(const struct monitor *monitor, uint64_t interval_ns);
+void list_processes_of(const struct monitor *monitor, bool (*choose)(const struct gpu *gpu),
+		       uint64_t interval_ns);
 
 #endif

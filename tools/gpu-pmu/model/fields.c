@@ -94,12 +94,18 @@ static const char *processes_from(const struct partition *part)
 
 static double processes_doubtful(const struct partition *part)
 {
-	return part->processes.doubtful || part->processes.hidden;
+	/* Samples name every process that works, also one that we may not look into. */
+	return part->processes.doubtful || (part->processes.hidden && !part->tasks.recording);
 }
 
 static double processes_estimated(const struct partition *part)
 {
 	return part->processes.estimated;
+}
+
+static double processes_unknown(const struct partition *part)
+{
+	return part->processes.unknown_ns / NSEC_PER_SEC;
 }
 
 static const char *processes_unseen(const struct partition *part)
@@ -129,7 +135,7 @@ static const char *task_pmu(const struct partition *part)
 
 /* A sensor that is a metric of the same name, and one that shares the metric @name. */
 #define SENSOR(name, which) \
-	name, FIELD_READING, IN_TOP, .sensor = SENSOR_##which, .metric = name
+	#name, FIELD_READING, IN_TOP, .sensor = SENSOR_##which, .metric = #name
 #define LABELLED(key, which, name, text) \
 	key, FIELD_READING, IN_TOP, .sensor = SENSOR_##which, .metric = name, .label = text
 #define ERRORS(key, which, kind) LABELLED(key, which, "errors_total", "kind=\"" kind "\"")
@@ -152,18 +158,20 @@ const struct field fields[] = {
 	  .screen = { "MHz", 1e6 }, .help = "The clock's rate." },
 	{ LABELLED("temperature_celsius", CELSIUS, "temperature_celsius", "sensor=\"gpu\""),
 	  .screen = { "°C", 1 }, .decimals = 3, .help = "The temperature." },
-	{ SENSOR("power_watts", WATTS), .screen = { "W", 1, 1 }, .decimals = 3,
+	{ SENSOR(power_watts, WATTS), .screen = { "W", 1, 1 }, .decimals = 3,
 	  .help = "The power that the GPU draws." },
-	{ SENSOR("memory_used_bytes", BYTES_USED),
+	{ SENSOR(memory_used_bytes, BYTES_USED),
 	  .screen = { "GiB", GIBIBYTE, 1, SENSOR_BYTES_TOTAL },
 	  .help = "The GPU's own memory in use, without what its driver reserves." },
-	{ SENSOR("memory_total_bytes", BYTES_TOTAL), .help = "The GPU's own memory." },
+	{ SENSOR(memory_total_bytes, BYTES_TOTAL), .help = "The GPU's own memory." },
 	{ "processes_from",	FIELD_TEXT,	IN_TOP, .text = processes_from },
 	{ "processes_doubtful",	FIELD_FLAG,	IN_TOP, .number = processes_doubtful },
 	{ "processes",		FIELD_PROCESSES, .records = IN_TOP },
 	{ "processes_unseen",	FIELD_WORDS,	IN_TOP, .text = processes_unseen },
 	{ "doubtful_events",	FIELD_EVENTS,	IN_TOP, .events = doubtful_events },
 	{ "processes_estimated", FIELD_FLAG,	IN_TOP, .number = processes_estimated },
+	{ "processes_unknown_seconds", FIELD_NUMBER, IN_TOP, .number = processes_unknown,
+	  .decimals = 9 },
 	{ "uuid",		FIELD_TEXT,	IN_TOP | IN_INFO, .text = uuid },
 	{ "partition_uuid",	FIELD_TEXT,	IN_TOP | IN_INFO, .text = partition_uuid },
 	{ "profile",		FIELD_TEXT,	IN_TOP | IN_INFO, .text = profile },
@@ -176,14 +184,14 @@ const struct field fields[] = {
 	{ LABELLED("memory_clock_hertz", MEMORY_HERTZ, "clock_hertz", "clock=\"memory\"") },
 	{ LABELLED("memory_temperature_celsius", MEMORY_CELSIUS, "temperature_celsius",
 		   "sensor=\"memory\""), .decimals = 3 },
-	{ SENSOR("package_power_watts", PACKAGE_WATTS), .screen = { "W with CPU", 1, 1 },
+	{ SENSOR(package_power_watts, PACKAGE_WATTS), .screen = { "W with CPU", 1, 1 },
 	  .decimals = 3, .help = "The power of a chip that holds both the GPU and a CPU." },
-	{ SENSOR("memory_reserved_bytes", BYTES_RESERVED),
+	{ SENSOR(memory_reserved_bytes, BYTES_RESERVED),
 	  .help = "The GPU's own memory that its driver keeps for itself." },
-	{ SENSOR("system_memory_used_bytes", SYSTEM_BYTES_USED),
+	{ SENSOR(system_memory_used_bytes, SYSTEM_BYTES_USED),
 	  .screen = { "GiB of RAM", GIBIBYTE, 1, SENSOR_SYSTEM_BYTES_TOTAL, SENSOR_BYTES_USED },
 	  .help = "The system's memory that the GPU uses." },
-	{ SENSOR("system_memory_total_bytes", SYSTEM_BYTES_TOTAL),
+	{ SENSOR(system_memory_total_bytes, SYSTEM_BYTES_TOTAL),
 	  .help = "The system's memory that the GPU may use." },
 	{ ERRORS("xid_errors", XID_ERRORS, "xid"), .help = "Errors that the driver has counted." },
 	{ ERRORS("ecc_corrected_errors", ECC_CORRECTED, "ecc-corrected") },
@@ -191,8 +199,8 @@ const struct field fields[] = {
 	{ ERRORS("remapped_rows_corrected", REMAPPED_CORRECTED, "remapped-rows-corrected") },
 	{ ERRORS("remapped_rows_uncorrected", REMAPPED_UNCORRECTED, "remapped-rows-uncorrected") },
 	{ ERRORS("pcie_replays", PCIE_REPLAYS, "pcie-replays") },
-	{ SENSOR("last_xid", LAST_XID), .help = "The number of the latest XID error." },
-	{ SENSOR("row_remap_failed", REMAP_FAILED),
+	{ SENSOR(last_xid, LAST_XID), .help = "The number of the latest XID error." },
+	{ SENSOR(row_remap_failed, REMAP_FAILED),
 	  .help = "Whether a faulty row of memory could not be replaced." },
 	{ "events",		FIELD_EVENTS,	IN_LIST, .events = offered },
 	{ "delay_ns",		FIELD_NUMBER,	IN_LIST | IN_STAT, .number = delay_ns },

@@ -84,6 +84,7 @@ struct task_state {
  * @doubtful_ns: the part of that in which each event was doubtful
  * @tasks: the recording of its gpu_task PMU
  * @processes: those that used it in the latest interval, if they are asked for
+ * @shares: what dividing its busy time among them carries over, or NULL
  * @cgroups: its cgroups' total times, or NULL
  * @recording: its tracks in a timeline, or NULL
  * @history: its past figures for the screen, or NULL
@@ -116,6 +117,7 @@ struct partition {
 	uint64_t doubtful_ns[MAX_EVENTS];
 	struct task_state tasks;
 	struct processes processes;
+	struct shares *shares;
 	struct partition_times *cgroups;
 	struct recording *recording;
 	struct history *history;

@@ -56,24 +56,26 @@ struct process *processes_add(struct processes *processes, uint32_t pid, uint64_
 	return process;
 }
 
-/* Like perf, it prefers a version 1 hierarchy with perf's controller to version 2. */
-static char *read_cgroup(const char *directory)
+/* The same for a process from another list. It gets the names, and none of the figures. */
+struct process *processes_add_like(struct processes *processes, const struct process *other,
+				   double ns)
 {
-	char *text = read_text(directory, "cgroup"), *rest = text, *line, *path = NULL;
+	struct process key = { .pid = other->pid, .host_pid = other->host_pid, .born = other->born };
+	struct process *process;
 
-	while ((line = strsep(&rest, "\n"))) {
-		const char *hierarchy = strsep(&line, ":"), *controllers = strsep(&line, ":");
-
-		if (line && (strstr(controllers, "perf_event") || (!path && *hierarchy == '0')))
-			path = line;
+	memcpy(key.comm, other->comm, sizeof(key.comm));
+	process = find_or_add(processes, key);
+	process->ns += ns;
+	if (process->uid == NO_UID) {
+		memcpy(process->comm, other->comm, sizeof(process->comm));
+		process->uid = other->uid;
 	}
-	path = path ? printable(path) : NULL;
-	free(text);
-	return path;
+	if (!process->cgroup && other->cgroup)
+		process->cgroup = must(strdup(other->cgroup));
+	return process;
 }
 
-/* For a process of which only the ID is known. Returns NULL if /proc does not have it. */
-struct process *processes_add_live(struct processes *processes, uint32_t pid, double ns)
+static struct process *add_from_proc(struct processes *processes, uint32_t pid, uint64_t born)
 {
 	char *directory = format_text("/proc/%u", pid);
 	char *comm = read_text(directory, "comm"), *status = read_text(directory, "status");
@@ -82,13 +84,24 @@ struct process *processes_add_live(struct processes *processes, uint32_t pid, do
 	struct process *process = NULL;
 
 	if (comm && uid) {
-		process = processes_add(processes, pid, birth_before(pid, UINT64_MAX), comm, ns);
+		process = processes_add(processes, pid, born, comm, 0);
 		process->uid = strtoul(uid + strlen("\nUid:"), NULL, 10);
-		process->cgroup = process->cgroup ?: read_cgroup(directory);
 	}
 	free(directory);
 	free(comm);
 	free(status);
+	return process;
+}
+
+/* For a process of which only the ID is known. Returns NULL if /proc does not have it. */
+struct process *processes_add_live(struct processes *processes, uint32_t pid, double ns)
+{
+	struct process key = { .pid = pid, .born = birth_before(pid, UINT64_MAX) };
+	struct process **known = tfind(&key, &processes->index, compare_identities);
+	struct process *process = known ? *known : add_from_proc(processes, pid, key.born);
+
+	if (process)
+		process->ns += ns;
 	return process;
 }
 
@@ -98,7 +111,7 @@ static bool has_exited(uint32_t pid)
 }
 
 /* A kernel without PID namespaces has no such file. */
-static bool pids_are_the_hosts(void)
+bool pids_are_the_hosts(void)
 {
 	struct stat namespace;
 
@@ -115,7 +128,7 @@ void processes_add_host(struct processes *processes, uint32_t host_pid, double b
 {
 	struct process key = { .host_pid = host_pid }, *process = NULL;
 
-	if (pids_are_the_hosts()) {
+	if (host_pid && pids_are_the_hosts()) {
 		key = (struct process){ .pid = host_pid };
 		process = processes_add_live(processes, host_pid, 0);
 	}
@@ -125,7 +138,11 @@ void processes_add_host(struct processes *processes, uint32_t host_pid, double b
 		process = find_or_add(processes, key);
 	process->bytes = fmax(process->bytes, bytes);
 	process->load = fmax(process->load, load);
-	if (isnan(load))
+	if (!isnan(load))
+		return;
+	/* Time that was counted for it stays, but is not all. */
+	processes->doubtful |= process->ns > 0;
+	if (!process->ns)
 		process->ns = NAN;
 }
 

@@ -17,11 +17,12 @@
  * @uid: its real user, or NO_UID if nothing is known of it but its ID
  * @comm: its name, in the bytes that it chose
  * @cgroup: its cgroup's path in printable UTF-8, or NULL
- * @named_at: the time at which those three held
+ * @named_at: the time of the sample that gave those three, or 0
  * @ns: its GPU time; NAN if that is not known
  * @percent: that, as a share of the interval
  * @load: its driver's rough figure for @percent, from which @ns is estimated
  * @bytes: the memory that it holds; NAN if that is not known
+ * @in_command: it belongs to the command that is being measured
  * @exited: it was gone when the interval ended
  */
 struct process {
@@ -36,6 +37,7 @@ struct process {
 	double percent;
 	double load;
 	double bytes;
+	bool in_command;
 	bool exited;
 };
 
@@ -47,6 +49,8 @@ struct process {
  * @nr_growing: their number
  * @index: a tree to find them by
  * @origin: where @list comes from, or NULL if nothing can name the processes
+ * @unknown_ns: the partition's busy time that no process is charged with, or NAN if the
+ *	processes' times are counted apart from it
  * @estimated: the times are the partition's, divided by the processes' loads
  * @has_memory: the driver has said how much memory each holds
  * @doubtful: its shares may be wrong, and some processes may be missing
@@ -59,6 +63,7 @@ struct processes {
 	size_t nr_growing;
 	void *index;
 	const char *origin;
+	double unknown_ns;
 	bool estimated;
 	bool has_memory;
 	bool doubtful;
@@ -67,10 +72,13 @@ struct processes {
 
 struct process *processes_add(struct processes *processes, uint32_t pid, uint64_t born,
 			      const char *comm, double ns);
+struct process *processes_add_like(struct processes *processes, const struct process *other,
+				   double ns);
 struct process *processes_add_live(struct processes *processes, uint32_t pid, double ns);
 void processes_add_host(struct processes *processes, uint32_t host_pid, double bytes, double load);
 void processes_end_interval(struct processes *processes, uint64_t elapsed_ns);
 int process_compare_shares(const struct process *a, const struct process *b);
+bool pids_are_the_hosts(void);
 const char *user_name(uint32_t uid);
 
 #endif

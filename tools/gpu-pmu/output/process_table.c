@@ -5,11 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/fields.h"
 #include "output/process_table.h"
 #include "system/cgroups.h"
 
 #define USER_WIDTH	10
 #define NAME_WIDTH	24
+#define MEMORY_WIDTH	8
 /* As docker ps shortens it. */
 #define ID_WIDTH	12
 #define CGROUP_COLUMN	79
@@ -17,7 +19,7 @@
 
 struct row {
 	const struct partition *part;
-	const struct process *process;
+	struct process process;
 };
 
 static bool is_from_fdinfo(const struct partition *part)
@@ -27,12 +29,17 @@ static bool is_from_fdinfo(const struct partition *part)
 
 static bool is_unnamed(const struct partition *part)
 {
-	return !part->processes.origin && !is_from_fdinfo(part->gpu->first);
+	return !part->processes.origin && !is_whole_gpu(part) && !is_from_fdinfo(part->gpu->first);
 }
 
 static bool is_hidden(const struct partition *part)
 {
 	return part->processes.hidden;
+}
+
+static bool is_estimated(const struct partition *part)
+{
+	return part->processes.estimated;
 }
 
 static bool is_doubtful(const struct partition *part)
@@ -73,6 +80,7 @@ static void draw_notes(const struct canvas *canvas, const struct monitor *monito
 	draw_note(canvas, monitor, is_unnamed, STYLE_CAVEAT, "processes cannot be listed");
 	draw_note(canvas, monitor, is_from_fdinfo, STYLE_CAVEAT,
 		  "from DRM fdinfo (whole device, no exited processes, may include waits)");
+	draw_note(canvas, monitor, is_estimated, STYLE_CAVEAT, "shares with ~ are estimates");
 	draw_note(canvas, monitor, is_hidden, STYLE_CAVEAT, "some processes are hidden from you");
 	draw_note(canvas, monitor, is_doubtful, STYLE_LOSS, "this list may be wrong or incomplete");
 }
@@ -82,9 +90,41 @@ static bool has_room_for_cgroups(const struct canvas *canvas)
 	return canvas->columns > CGROUP_COLUMN + CGROUP_WIDTH;
 }
 
-static void draw_process(const struct canvas *canvas, const struct row *row)
+static void draw_share(const struct canvas *canvas, const struct row *row)
 {
-	const struct process *process = row->process;
+	char *figure = format_text("%s%.1f %%", is_estimated(row->part) ? "~" : "",
+				   row->process.percent);
+
+	if (isnan(row->process.percent))
+		put_format(canvas, STYLE_PLAIN, "%8s", "-");
+	else
+		put_format(canvas, STYLE_TITLE, "%8s", figure);
+	canvas->put(STYLE_LOSS, is_doubtful(row->part) ? "! " : "  ");
+	free(figure);
+}
+
+static void draw_memory(const struct canvas *canvas, double bytes)
+{
+	double mebibytes = ceil(bytes / (1024 * 1024));
+
+	if (isnan(bytes))
+		put_format(canvas, STYLE_PLAIN, "%*s ", MEMORY_WIDTH, "-");
+	else if (mebibytes < 10000)
+		put_format(canvas, STYLE_TRAFFIC, "%4.0f MiB ", mebibytes);
+	else
+		put_format(canvas, STYLE_TRAFFIC, "%4.*f GiB ", bytes / GIBIBYTE < 99.95,
+			   bytes / GIBIBYTE);
+}
+
+/* Memory takes its room from the name. */
+static int name_width(bool with_memory)
+{
+	return with_memory ? NAME_WIDTH - MEMORY_WIDTH - 1 : NAME_WIDTH;
+}
+
+static void draw_process(const struct canvas *canvas, const struct row *row, bool with_memory)
+{
+	const struct process *process = &row->process;
 	struct container container = cgroup_container(process->cgroup);
 	char *name = printable(process->comm);
 
@@ -95,12 +135,10 @@ static void draw_process(const struct canvas *canvas, const struct row *row)
 		put_format(canvas, STYLE_PLAIN, "%7s ", "-");
 	put_column(canvas, STYLE_PLAIN, process->uid == NO_UID ? "-" : user_name(process->uid),
 		   USER_WIDTH);
-	if (isnan(process->percent))
-		put_format(canvas, STYLE_PLAIN, "%8s", "-");
-	else
-		put_format(canvas, STYLE_TITLE, "%6.1f %%", process->percent);
-	canvas->put(STYLE_LOSS, row->part->processes.doubtful ? "! " : "  ");
-	put_column(canvas, STYLE_LOAD, name, NAME_WIDTH);
+	draw_share(canvas, row);
+	if (with_memory)
+		draw_memory(canvas, process->bytes);
+	put_column(canvas, STYLE_LOAD, *name ? name : "-", name_width(with_memory));
 	put_format(canvas, STYLE_TRAFFIC, "%-*.*s ", ID_WIDTH, ID_WIDTH,
 		   *container.id ? container.id : "-");
 	canvas->put(STYLE_CAVEAT, process->exited ? "exited" : "      ");
@@ -117,7 +155,7 @@ static int compare_rows(const void *a, const void *b)
 {
 	const struct row *left = a, *right = b;
 
-	return process_compare_shares(left->process, right->process) ?:
+	return process_compare_shares(&left->process, &right->process) ?:
 	       strverscmp(left->part->name, right->part->name);
 }
 
@@ -133,28 +171,42 @@ bool process_table_is_shown(const struct monitor *monitor)
 	return false;
 }
 
+static struct row *add_rows(struct row *rows, size_t *count, const struct partition *part)
+{
+	const struct processes *processes = &part->processes;
+	struct process unknown = { .uid = NO_UID, .comm = "unknown", .bytes = NAN };
+
+	for (size_t i = 0; i < processes->count; i++) {
+		rows = append(rows, count, sizeof(*rows));
+		rows[*count - 1] = (struct row){ part, *processes->list[i] };
+	}
+	unknown.percent = 100 * processes->unknown_ns / (part->last.end - part->last.begin);
+	if (unknown.percent >= 0.05) {
+		rows = append(rows, count, sizeof(*rows));
+		rows[*count - 1] = (struct row){ part, unknown };
+	}
+	return rows;
+}
+
 void process_table_draw(const struct canvas *canvas, const struct monitor *monitor)
 {
+	bool with_memory = false;
 	struct partition *part;
 	struct row *rows = NULL;
 	size_t count = 0;
 
 	for_each_partition(part, monitor) {
-		const struct processes *processes = &part->processes;
-
-		for (size_t i = 0; i < processes->count; i++) {
-			rows = append(rows, &count, sizeof(*rows));
-			rows[count - 1] = (struct row){ part, processes->list[i] };
-		}
+		rows = add_rows(rows, &count, part);
+		with_memory |= part->processes.has_memory;
 	}
 	if (count)
 		qsort(rows, count, sizeof(*rows), compare_rows);
 
 	draw_notes(canvas, monitor);
-	put_format(canvas, STYLE_TITLE, "GPU %7s %-*s %8s  %-*s CONTAINER%s\n", "PID", USER_WIDTH,
-		   "USER", "SHARE", NAME_WIDTH, "NAME",
+	put_format(canvas, STYLE_TITLE, "GPU %7s %-*s %8s  %s%-*s CONTAINER%s\n", "PID", USER_WIDTH,
+		   "USER", "SHARE", with_memory ? "  MEMORY " : "", name_width(with_memory), "NAME",
 		   has_room_for_cgroups(canvas) ? "            CGROUP" : "");
 	for (size_t i = 0; i < count; i++)
-		draw_process(canvas, &rows[i]);
+		draw_process(canvas, &rows[i], with_memory);
 	free(rows);
 }

@@ -197,54 +197,92 @@ static void print_unseen(FILE *file, const char *name, const struct partition *p
 	}
 }
 
-static void print_cgroup(FILE *file, const struct partition *part, const struct cgroup_time *time)
+static void begin_cgroup_series(FILE *file, const char *name, const struct partition *part,
+				const struct cgroup_time *time)
 {
-	begin_series(file, "cgroup_busy_seconds_total", part);
+	begin_series(file, name, part);
 	print_label(file, "cgroup", time->path);
 	print_label(file, "container_id", time->container.id);
 	print_label(file, "pod_uid", time->container.pod);
+}
+
+static void print_cgroup_time(FILE *file, const struct partition *part,
+			      const struct cgroup_time *time)
+{
+	begin_cgroup_series(file, "cgroup_busy_seconds_total", part, time);
+	print_label(file, "estimated", part->processes.estimated ? "true" : NULL);
 	end_series(file, time->ns, true);
 }
 
-static const struct partition_times *recorded_times(const struct partition *part)
+static void print_cgroup_memory(FILE *file, const struct partition *part,
+				const struct cgroup_time *time)
 {
-	return part->tasks.recording ? part->cgroups : NULL;
+	begin_cgroup_series(file, "cgroup_memory_bytes", part, time);
+	end_series(file, time->bytes, false);
 }
 
-/* A path begins with a slash, so "other" and "unknown" can be no cgroup's. */
+static bool has_cgroup_times(const struct partition *part)
+{
+	return part->cgroups && (part->tasks.recording || part->cgroups->divided);
+}
+
+static void print_holdings(FILE *file, const struct monitor *monitor)
+{
+	struct partition *part;
+
+	print_header(file, "cgroup_memory_bytes", "gauge",
+		     "The GPU memory that a cgroup's own processes hold.");
+	for_each_partition(part, monitor) {
+		if (!part->cgroups || !part->processes.has_memory)
+			continue;
+		for (struct cgroup_time *time = part->cgroups->first; time; time = time->next) {
+			if (time->bytes)
+				print_cgroup_memory(file, part, time);
+		}
+		print_cgroup_memory(file, part, &part->cgroups->other);
+		print_cgroup_memory(file, part, &part->cgroups->unknown);
+	}
+
+	print_header(file, "cgroup_memory_doubtful", "gauge",
+		     "Whether some of the cgroups' memory may be missing.");
+	for_each_partition(part, monitor) {
+		if (!part->cgroups || !(part->processes.has_memory || part->processes.hidden))
+			continue;
+		begin_series(file, "cgroup_memory_doubtful", part);
+		end_series(file, part->cgroups->memory_doubtful, false);
+	}
+}
+
 static void print_cgroups(FILE *file, const struct monitor *monitor)
 {
-	const struct partition_times *times;
 	struct partition *part;
 
 	print_header(file, "cgroup_busy_seconds_total", "counter",
-		     "GPU time of the jobs that a cgroup's own processes submitted.");
+		     "GPU time of the work that a cgroup's own processes submitted.");
 	for_each_partition(part, monitor) {
-		times = recorded_times(part);
-		if (!times)
+		if (!has_cgroup_times(part))
 			continue;
-		for (const struct cgroup_time *time = times->first; time; time = time->next)
-			print_cgroup(file, part, time);
-		print_cgroup(file, part,
-			     &(struct cgroup_time){ .path = "other", .ns = times->other_ns });
-		print_cgroup(file, part,
-			     &(struct cgroup_time){ .path = "unknown", .ns = times->unknown_ns });
+		for (struct cgroup_time *time = part->cgroups->first; time; time = time->next) {
+			if (time->ns || !time->untimed)
+				print_cgroup_time(file, part, time);
+		}
+		print_cgroup_time(file, part, &part->cgroups->other);
+		print_cgroup_time(file, part, &part->cgroups->unknown);
 	}
 
 	print_header(file, "cgroup_lost_samples_total", "counter",
 		     "Times that some of the cgroups' GPU time may have been lost.");
 	for_each_partition(part, monitor) {
-		times = recorded_times(part);
-		if (!times)
+		if (!has_cgroup_times(part))
 			continue;
 		begin_series(file, "cgroup_lost_samples_total", part);
-		end_series(file, times->losses, false);
+		end_series(file, part->cgroups->losses, false);
 	}
 
 	print_header(file, "cgroup_unseen", "gauge",
 		     "A kind of work that is charged to no cgroup.");
 	for_each_partition(part, monitor) {
-		if (recorded_times(part))
+		if (part->tasks.recording)
 			print_unseen(file, "cgroup_unseen", part, part->task_unseen);
 	}
 }
@@ -342,6 +380,7 @@ void write_metrics(FILE *file, const struct monitor *monitor)
 
 	print_family(file, monitor, FAMILY_OTHER);
 	print_cgroups(file, monitor);
+	print_holdings(file, monitor);
 	for (const struct field *field = fields; field->records; field++) {
 		if (field->help)
 			print_fields(file, monitor, field);

@@ -7,11 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/ticker.h"
 #include "system/cgroups.h"
+#include "system/proc.h"
 
 #define HEX_DIGITS	"0123456789abcdef"
 #define GONE_KEPT	4096
+#define NR_MEMBERS	256
+#define MEMBER_FRESH_NS	(NSEC_PER_SEC / 10)
+#define MEMBER_KEPT_NS	(10 * NSEC_PER_SEC)
 
 /* A cgroup's inode number is as much of its ID as fits a long. @path is NULL if unknown. */
 struct cgroup {
@@ -25,6 +31,19 @@ struct cgroup {
  */
 static void *newer, *older;
 static size_t nr_newer, nr_live;
+
+/*
+ * perf's hierarchy has processes in its root that other hierarchies tell apart. Slurm and systemd
+ * do not use it in version 1, and in version 2 it is flat until some controller is enabled.
+ */
+static bool root_is_vague;
+
+/* The cgroup that /proc gave for a process, kept for the samples that follow its exit. */
+static struct member {
+	uint32_t pid;
+	uint64_t read_at;
+	char *path;
+} members[NR_MEMBERS];
 
 static int compare_cgroups(const void *a, const void *b)
 {
@@ -87,12 +106,15 @@ static char *find_hierarchy(void)
 /* Learns the path of every cgroup that there is now. */
 void cgroups_scan(void)
 {
-	char *roots[2] = { find_hierarchy() };
+	char *roots[2] = { find_hierarchy() }, *controllers;
 	FTSENT *entry;
 	FTS *walk;
 
 	if (!roots[0])
 		return;
+	controllers = read_text(roots[0], "cgroup.subtree_control");
+	root_is_vague = !controllers || !*controllers;
+	free(controllers);
 	walk = must(fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL));
 	for (nr_live = 0; (entry = fts_read(walk));) {
 		if (entry->fts_info != FTS_D)
@@ -128,6 +150,126 @@ const char *cgroup_path(uint64_t id)
 		cgroup = add_cgroup(id, NULL);
 	}
 	return cgroup->path;
+}
+
+static size_t count_of(const char *text, char letter)
+{
+	size_t count = 0;
+
+	for (; *text; text++)
+		count += *text == letter;
+	return count;
+}
+
+/* Like perf, it prefers the hierarchy with perf's controller. Otherwise the deepest says most. */
+static char *read_membership(const char *directory)
+{
+	char *text = read_text(directory, "cgroup"), *rest = text, *line, *path = NULL;
+	size_t best = 0;
+
+	while ((line = strsep(&rest, "\n"))) {
+		const char *controllers = strsep(&line, ":") ? strsep(&line, ":") : NULL;
+		size_t depth;
+
+		if (!line)
+			continue;
+		depth = strcmp(line, "/") ? count_of(line, '/') : 0;
+		if (depth && strstr(controllers, "perf_event"))
+			depth = SIZE_MAX;
+		if (!path || depth > best) {
+			path = line;
+			best = depth;
+		}
+	}
+	path = path ? must(strdup(path)) : NULL;
+	free(text);
+	return path;
+}
+
+static bool holds_us(const char *directory)
+{
+	char *pids = read_text(directory, "cgroup.procs"), *rest = pids, *pid;
+	bool found = false;
+
+	while (!found && (pid = strsep(&rest, "\n")))
+		found = atoi(pid) == getpid();
+	free(pids);
+	return found;
+}
+
+/*
+ * /proc gives paths from the root of our cgroup namespace, which a container's own cgroup is.
+ * Returns that root's path in the mounted hierarchy, or "" if they are one or it is not there.
+ */
+static char *find_namespace_root(void)
+{
+	char *roots[2] = { find_hierarchy() }, *own = read_membership("/proc/self"), *found = NULL;
+
+	if (roots[0] && own && !strcmp(own, "/")) {
+		FTS *walk = must(fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL));
+		FTSENT *entry;
+
+		while (!found && (entry = fts_read(walk))) {
+			if (entry->fts_info == FTS_D && holds_us(entry->fts_path))
+				found = must(strdup(entry->fts_path + strlen(roots[0])));
+		}
+		fts_close(walk);
+	}
+	free(roots[0]);
+	free(own);
+	return found ?: must(strdup(""));
+}
+
+/* Returns a live process's cgroup in printable text, which the caller frees, or NULL. */
+char *cgroup_of_process(uint32_t pid)
+{
+	char *directory = format_text("/proc/%u", pid), *relative = read_membership(directory);
+	const char *rest = relative;
+	static char *root;
+	const char *end;
+	char *path;
+
+	free(directory);
+	/* In version 1, a process that is exiting seems to be in the root. */
+	if (!relative || (!strcmp(relative, "/") && read_process_state(pid).exiting)) {
+		free(relative);
+		return NULL;
+	}
+
+	if (!root)
+		root = find_namespace_root();
+	end = root + strlen(root);
+	for (; end > root && !strncmp(rest, "/..", 3) && (!rest[3] || rest[3] == '/'); rest += 3)
+		end = memrchr(root, '/', end - root);
+	path = format_text("%.*s%s", (int)(end - root), root, strcmp(rest, "/") ? rest : "");
+	set_text(&path, printable(*path ? path : "/"));
+	free(relative);
+	return path;
+}
+
+/* Like cgroup_path(), for a sample of the process @pid. The text lasts until the next call. */
+const char *cgroup_of_sample(uint64_t id, uint32_t pid)
+{
+	struct member *member = &members[pid % NR_MEMBERS];
+	const char *path = cgroup_path(id);
+	uint64_t now;
+	char *found;
+
+	if (!root_is_vague || !path || strcmp(path, "/"))
+		return path;
+
+	now = monotonic_ns();
+	if (member->pid != pid || now - member->read_at > MEMBER_KEPT_NS) {
+		free(member->path);
+		*member = (struct member){ .pid = pid };
+	}
+	if (pid && now - member->read_at > MEMBER_FRESH_NS) {
+		found = cgroup_of_process(pid);
+		if (found)
+			set_text(&member->path, found);
+		member->read_at = now;
+	}
+	return member->path;
 }
 
 static bool follows(const char *path, const char *place, const char *prefix)

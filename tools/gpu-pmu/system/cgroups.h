@@ -16,6 +16,8 @@ struct container {
 void cgroups_scan(void);
 void cgroup_remember(uint64_t id, const char *path);
 const char *cgroup_path(uint64_t id);
+const char *cgroup_of_sample(uint64_t id, uint32_t pid);
+char *cgroup_of_process(uint32_t pid);
 struct container cgroup_container(const char *path);
 
 #endif

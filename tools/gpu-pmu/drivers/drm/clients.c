@@ -1,59 +1,139 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A GPU's processes, from the DRM clients' engine times. */
+/* A GPU's processes, from the DRM clients' memory and engine times. */
 
 #include <math.h>
+#include <stdlib.h>
 #include <sys/param.h>
+#include <sys/sysmacros.h>
 
 #include "drivers/drm/drm.h"
+#include "drivers/drm/search.h"
+
+/* A GPU keeps its nodes for as long as it is bound, and finding out takes several links. */
+static bool is_node_of(struct clients *clients, const struct gpu *gpu, dev_t number)
+{
+	char *path;
+
+	for (size_t i = 0; i < clients->nr_nodes; i++) {
+		if (clients->nodes[i].number == number)
+			return clients->nodes[i].is_ours;
+	}
+	path = format_text("/sys/dev/char/%u:%u", major(number), minor(number));
+	clients->nodes = append(clients->nodes, &clients->nr_nodes, sizeof(*clients->nodes));
+	clients->nodes[clients->nr_nodes - 1] = (struct node){ number, gpu_has_node(gpu, path) };
+	free(path);
+	return clients->nodes[clients->nr_nodes - 1].is_ours;
+}
+
+static void take_findings(struct clients *clients, const struct gpu *gpu)
+{
+	clients->nr_descriptors = 0;
+	clients->denied = findings.denied;
+	for (size_t i = 0; i < findings.count; i++) {
+		if (!is_node_of(clients, gpu, findings.descriptors[i].node))
+			continue;
+		clients->descriptors = append(clients->descriptors, &clients->nr_descriptors,
+					      sizeof(*clients->descriptors));
+		clients->descriptors[clients->nr_descriptors - 1] = findings.descriptors[i];
+	}
+}
+
+/* Finds every descriptor that is open on @gpu, for fdinfo_read(). It calls into no driver. */
+void fdinfo_scan(struct clients *clients, const struct gpu *gpu)
+{
+	search_all();
+	take_findings(clients, gpu);
+}
+
+/* All GPUs share one step of the search, which the first of them to come round again takes. */
+static void find_descriptors(struct gpu *gpu)
+{
+	const struct processes *submitters = &gpu->first->processes;
+	struct inquiry *inquiry = gpu->inquiry;
+
+	if (inquiry->search_steps == findings.steps)
+		search_step();
+	inquiry->search_steps = findings.steps;
+	for (size_t i = 0; i < submitters->nr_growing; i++) {
+		if (submitters->growing[i]->pid)
+			search_suspect(submitters->growing[i]->pid);
+	}
+	take_findings(&inquiry->clients, gpu);
+}
 
 /* Classes of engines work side by side, so a client's time is that of its busiest. */
-static void add_client(struct gpu *gpu, const struct client *client)
+static double client_time(struct gpu *gpu, const struct client *client)
 {
+	struct processes *processes = &gpu->first->processes;
 	struct usage loads = fdinfo_loads(client);
 	double percent = NAN;
 
 	for (size_t i = 0; i < loads.nr_engines; i++)
 		percent = fmax(percent,
 			       loads.engines[i].percent / MAX(loads.engines[i].capacity, 1));
+	if (isnan(percent) && !gpu->worked && !gpu->half_watched)
+		return 0;
 	/* Some drivers list no engine until the client has used one. */
 	if (loads.valid && isnan(percent) && fdinfo_sum(&gpu->inquiry->clients).nr_engines)
-		percent = 0;
-	if (percent)
-		processes_add_live(&gpu->first->processes, client->pid,
-				   percent / 100 * (client->after.time - client->before.time));
-	gpu->first->processes.doubtful |= loads.stepped_back;
-	gpu->first->processes.doubtful |= percent && (client->shared || client->was_shared);
+		return 0;
+	processes->doubtful |= loads.stepped_back;
+	processes->doubtful |= percent && (client->shared || client->was_shared);
+	return percent / 100 * (client->after.time - client->before.time);
 }
 
-/* The first reading is only a baseline, and is also taken of an idle GPU that is awake. */
+static void add_client(struct gpu *gpu, const struct client *client)
+{
+	double ns = gpu->recorded ? 0 : client_time(gpu, client);
+	const struct usage *usage = &client->after;
+	struct process *process;
+
+	gpu->inquiry->gives_memory |= usage->has_memory;
+	if (!ns && !usage->bytes)
+		return;
+	process = processes_add_live(&gpu->first->processes, client->pid, ns);
+	if (process && usage->has_memory)
+		process->bytes = fmax(process->bytes, 0) + usage->bytes;
+}
+
+/* Of a driver that is not in the table, nobody has checked that reading leaves the GPU alone. */
+static bool reading_is_harmless(const struct gpu *gpu)
+{
+	const struct accounting *fdinfo = &driver_named(gpu->driver)->fdinfo;
+
+	return fdinfo->exists && !fdinfo->wakes;
+}
+
+/* The first reading is a baseline for the times, and is also taken of an idle GPU that is awake. */
 void drm_list_processes(struct gpu *gpu, bool may_ask)
 {
 	struct processes *processes = &gpu->first->processes;
 	struct inquiry *inquiry = gpu->inquiry;
 	struct clients *clients = &inquiry->clients;
+	bool needs_baseline = !gpu->asked_at && !gpu->recorded;
 
-	if (!gpu->recorded && !inquiry->searched) {
+	if (!inquiry->searched)
 		inquiry->has_node = gpu_has_any_node(gpu);
-		inquiry->searched = true;
-	}
-	if (gpu->recorded || !inquiry->has_node) {
-		fdinfo_free(clients);
+	inquiry->searched = true;
+	if (!inquiry->has_node)
 		return;
-	}
 
-	processes->origin = FROM_FDINFO;
-	if (!may_ask && (gpu->asked_at || gpu_is_suspended(gpu->path))) {
-		processes->doubtful |= gpu->worked;
+	if (!gpu->recorded)
+		processes->origin = FROM_FDINFO;
+	clients->may_read_suspended = reading_is_harmless(gpu);
+	if (!may_ask && !clients->may_read_suspended &&
+	    (!needs_baseline || gpu_is_suspended(gpu->path))) {
+		processes->doubtful |= gpu->worked && !gpu->recorded;
 		inquiry->behind |= gpu->worked || gpu->half_watched;
 		return;
 	}
 
-	fdinfo_scan(clients, gpu);
+	find_descriptors(gpu);
 	fdinfo_read(clients, gpu);
-	for (size_t i = 0; gpu->asked_at && i < clients->count; i++)
+	for (size_t i = 0; i < clients->count; i++)
 		add_client(gpu, &clients->list[i]);
-	processes->doubtful |= inquiry->behind || clients->suspended;
-	processes->hidden = clients->denied;
+	processes->doubtful |= !gpu->recorded && (inquiry->behind || clients->suspended);
+	processes->hidden = clients->denied || !pids_are_the_hosts();
+	processes->has_memory = inquiry->gives_memory && !clients->suspended;
 	inquiry->behind = false;
 }
 
@@ -61,4 +141,5 @@ void drm_forget_clients(struct gpu *gpu)
 {
 	fdinfo_free(&gpu->inquiry->clients);
 	gpu->inquiry->searched = false;
+	gpu->inquiry->gives_memory = false;
 }

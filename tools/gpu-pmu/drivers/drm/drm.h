@@ -17,6 +17,8 @@
  * @sensor_scale: turns the file's number into the value
  * @searched: the GPU's DRM nodes have been looked for
  * @has_node: there was one
+ * @search_steps: &findings.steps when its descriptors were last taken from there
+ * @gives_memory: some client's fdinfo has had memory
  * @clients: its DRM clients
  * @behind: these may have worked since they were last read, in an earlier interval
  */
@@ -30,6 +32,8 @@ struct inquiry {
 	double sensor_scale[NR_SENSORS];
 	bool searched;
 	bool has_node;
+	uint64_t search_steps;
+	bool gives_memory;
 	struct clients clients;
 	bool behind;
 };

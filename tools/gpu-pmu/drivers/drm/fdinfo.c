@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The format is that of the kernel's Documentation/gpu/drm-usage-stats.rst. */
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -10,7 +9,6 @@
 #include <sys/sysmacros.h>
 
 #include "base/ticker.h"
-#include "drivers/driver.h"
 #include "drivers/drm/fdinfo.h"
 
 #define DRM_MAJOR	226
@@ -30,6 +28,50 @@ static struct engine *find_engine(struct usage *usage, const char *name)
 		usage->nr_engines++;
 	}
 	return engine;
+}
+
+/* Of the kinds of figure for a region's memory, the first that a driver gives is taken. */
+static const char * const memory_kinds[] = { "drm-resident-", "drm-memory-", "drm-total-" };
+
+#define NR_MEMORY_KINDS	(sizeof(memory_kinds) / sizeof(*memory_kinds))
+
+/* Each kind's sum over the regions. */
+struct memory {
+	bool given[NR_MEMORY_KINDS];
+	uint64_t bytes[NR_MEMORY_KINDS];
+};
+
+static bool begins_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+/* Returns false unless the line is about memory. */
+static bool parse_memory(struct memory *memory, const char *line)
+{
+	const char *value = strchr(line, ':');
+	size_t kind = 0;
+	uint64_t bytes;
+	char *unit;
+
+	while (kind < NR_MEMORY_KINDS && !begins_with(line, memory_kinds[kind]))
+		kind++;
+	if (!value || kind == NR_MEMORY_KINDS || begins_with(line, "drm-total-cycles-"))
+		return false;
+
+	bytes = strtoull(value + 1, &unit, 10);
+	if (unit == value + 1)
+		return true;
+	unit += strspn(unit, " \t");
+	if (!strcmp(unit, "KiB"))
+		bytes <<= 10;
+	else if (!strcmp(unit, "MiB"))
+		bytes <<= 20;
+	else if (*unit)
+		return true;
+	memory->given[kind] = true;
+	memory->bytes[kind] += bytes;
+	return true;
 }
 
 static void parse_line(struct usage *usage, const char *line)
@@ -52,17 +94,8 @@ static void parse_line(struct usage *usage, const char *line)
 	}
 }
 
-static bool is_node_of(const struct gpu *gpu, dev_t number)
-{
-	char *node = format_text("/sys/dev/char/%u:%u", major(number), minor(number));
-	bool found = gpu_has_node(gpu, node);
-
-	free(node);
-	return found;
-}
-
 /* Returns the number of the DRM node that a descriptor is open on, 0, or a negative errno. */
-static int64_t find_node(pid_t pid, int fd)
+int64_t fdinfo_node(pid_t pid, int fd)
 {
 	struct stat file;
 	char path[64];
@@ -77,59 +110,27 @@ static int64_t find_node(pid_t pid, int fd)
 	return file.st_rdev;
 }
 
-static void scan_process(struct clients *clients, const struct gpu *gpu, pid_t pid)
-{
-	char *path = format_text("/proc/%d/fd", pid);
-	DIR *directory = opendir(path);
-	struct dirent *entry;
-
-	clients->denied |= !directory && (errno == EACCES || errno == EPERM);
-	free(path);
-	if (!directory)
-		return;
-
-	while ((entry = readdir(directory))) {
-		int fd = atoi(entry->d_name);
-		int64_t node = entry->d_name[0] == '.' ? 0 : find_node(pid, fd);
-
-		clients->denied |= node == -EACCES;
-		if (node <= 0 || !is_node_of(gpu, node))
-			continue;
-		clients->descriptors = append(clients->descriptors, &clients->nr_descriptors,
-					      sizeof(*clients->descriptors));
-		clients->descriptors[clients->nr_descriptors - 1] =
-			(struct descriptor){ pid, fd, node };
-	}
-	closedir(directory);
-}
-
-/* Finds the descriptors that are open on @gpu, for fdinfo_read(). It calls into no driver. */
-void fdinfo_scan(struct clients *clients, const struct gpu *gpu)
-{
-	glob_t processes;
-
-	clients->nr_descriptors = 0;
-	clients->denied = false;
-	find_paths(&processes, "/proc/[0-9]*");
-	for (size_t i = 0; i < processes.gl_pathc; i++)
-		scan_process(clients, gpu, atoi(basename(processes.gl_pathv[i])));
-	globfree(&processes);
-}
-
 static struct usage read_usage(const struct descriptor *descriptor)
 {
 	char *path, *text, *rest, *line;
+	struct memory memory = {};
 	struct usage usage = {};
 
 	/* Since the scan, the number may have been reused for another GPU. */
-	if (find_node(descriptor->pid, descriptor->fd) != (int64_t)descriptor->node)
+	if (fdinfo_node(descriptor->pid, descriptor->fd) != (int64_t)descriptor->node)
 		return usage;
 
 	path = format_text("%d/fdinfo/%d", descriptor->pid, descriptor->fd);
 	text = read_text("/proc", path);
 	usage.time = monotonic_ns();
-	for (rest = text; (line = strsep(&rest, "\n"));)
-		parse_line(&usage, line);
+	for (rest = text; (line = strsep(&rest, "\n"));) {
+		if (begins_with(line, "drm-") && !parse_memory(&memory, line))
+			parse_line(&usage, line);
+	}
+	for (size_t kind = 0; kind < NR_MEMORY_KINDS && !usage.has_memory; kind++) {
+		usage.has_memory = memory.given[kind];
+		usage.bytes = memory.bytes[kind];
+	}
 	free(text);
 	free(path);
 	return usage;
@@ -168,18 +169,27 @@ static const struct holder *find_holder(const struct clients *clients, pid_t pid
 	return NULL;
 }
 
+/* Returns false if there is no such process. */
+bool read_cpu_time(pid_t pid, uint64_t *ns)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &time))
+		return false;
+	*ns = time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
+	return true;
+}
+
 /* Returns a process's CPU time since the read that gave @earlier, or else since it began. */
 static uint64_t recent_cpu_ns(struct clients *clients, const struct clients *earlier, pid_t pid)
 {
 	const struct holder *noted = find_holder(clients, pid), *old = find_holder(earlier, pid);
 	struct holder holder = { .pid = pid };
-	struct timespec time;
-	clockid_t clock;
 
 	if (noted)
 		return noted->recent_ns;
-	if (!clock_getcpuclockid(pid, &clock) && !clock_gettime(clock, &time))
-		holder.total_ns = time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
+	read_cpu_time(pid, &holder.total_ns);
 	holder.recent_ns = holder.total_ns;
 	if (old && old->total_ns <= holder.total_ns)
 		holder.recent_ns -= old->total_ns;
@@ -230,8 +240,8 @@ static void read_client(struct clients *clients, const struct clients *earlier,
 
 /*
  * Ends an interval, for the descriptors of the last scan. Reading xe's fdinfo resumes the
- * GPU, so nothing is read of a suspended one. It also restarts the idle timer, so a caller
- * that reads again and again must leave an idle GPU out.
+ * GPU, so by default nothing is read of a suspended one. It also restarts the idle timer, so
+ * a caller that reads again and again must leave such a GPU out while it is idle.
  */
 void fdinfo_read(struct clients *clients, const struct gpu *gpu)
 {
@@ -242,7 +252,7 @@ void fdinfo_read(struct clients *clients, const struct gpu *gpu)
 	clients->holders = NULL;
 	clients->nr_holders = 0;
 	clients->changed = false;
-	clients->suspended = gpu_is_suspended(gpu->path);
+	clients->suspended = !clients->may_read_suspended && gpu_is_suspended(gpu->path);
 	for (size_t i = clients->nr_descriptors; i-- && !clients->suspended;)
 		read_client(clients, &earlier, &clients->descriptors[i]);
 	clients->changed |= clients->count != earlier.count;
@@ -296,6 +306,7 @@ struct usage fdinfo_sum(const struct clients *clients)
 
 void fdinfo_free(struct clients *clients)
 {
+	free(clients->nodes);
 	free(clients->descriptors);
 	free(clients->list);
 	free(clients->holders);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Busy time as DRM drivers report it for each client, in /proc/PID/fdinfo. */
+/* Busy time and memory as DRM drivers report it for each client, in /proc/PID/fdinfo. */
 #ifndef FDINFO_H
 #define FDINFO_H
 
@@ -33,6 +33,8 @@ struct engine {
  * struct usage - one reading of a client, or loads over an interval
  * @valid: the reading succeeded, or the loads leave no client out
  * @stepped_back: a busy time is below an earlier reading of it, so the loads are doubtful
+ * @has_memory: the driver gives @bytes
+ * @bytes: the client's buffers in all regions: those that are resident, if the driver tells
  * @id: the client's number
  * @time: the monotonic clock at the reading
  * @nr_engines: the length of @engines
@@ -41,6 +43,8 @@ struct engine {
 struct usage {
 	bool valid;
 	bool stepped_back;
+	bool has_memory;
+	uint64_t bytes;
 	uint64_t id;
 	uint64_t time;
 	size_t nr_engines;
@@ -77,8 +81,16 @@ struct holder {
 	uint64_t recent_ns;
 };
 
+struct node {
+	dev_t number;
+	bool is_ours;
+};
+
 /**
  * struct clients - the clients of one GPU; all zero to begin with
+ * @may_read_suspended: the caller knows that reading does not wake the GPU
+ * @nodes: the DRM nodes that any descriptor was open on, and whether each is this GPU's
+ * @nr_nodes: their number
  * @descriptors: what the last scan found
  * @nr_descriptors: their number
  * @denied: that scan was not allowed to look into some process
@@ -90,6 +102,9 @@ struct holder {
  * @suspended: the last read left the GPU alone, and so @list is empty
  */
 struct clients {
+	bool may_read_suspended;
+	struct node *nodes;
+	size_t nr_nodes;
 	struct descriptor *descriptors;
 	size_t nr_descriptors;
 	bool denied;
@@ -101,7 +116,11 @@ struct clients {
 	bool suspended;
 };
 
+/* clients.c */
 void fdinfo_scan(struct clients *clients, const struct gpu *gpu);
+
+int64_t fdinfo_node(pid_t pid, int fd);
+bool read_cpu_time(pid_t pid, uint64_t *ns);
 void fdinfo_read(struct clients *clients, const struct gpu *gpu);
 struct usage fdinfo_loads(const struct client *client);
 struct usage fdinfo_sum(const struct clients *clients);

@@ -19,11 +19,11 @@ static const struct sensor_file {
 	{ SENSOR_HERTZ,			"tile0/gt0/freq0/act_freq",	1e6 },	/* xe */
 	{ SENSOR_HERTZ,			"devfreq/*/cur_freq",		1 },
 	{ SENSOR_MEMORY_HERTZ,		"hwmon/hwmon*/freq2_input",	1 },	/* amdgpu */
-	{ SENSOR_CELSIUS,		"hwmon/hwmon*/temp[12]_input",	1e-3 },
-	{ SENSOR_MEMORY_CELSIUS,	"hwmon/hwmon*/temp3_input",	1e-3 },	/* amdgpu, xe */
-	{ SENSOR_WATTS,			"hwmon/hwmon*/power1_average",	1e-6 },
-	{ SENSOR_WATTS,			"hwmon/hwmon*/power1_input",	1e-6 },
-	{ SENSOR_JOULES,		"hwmon/hwmon*/energy[12]_input", 1e-6 }, /* i915, xe */
+	{ SENSOR_CELSIUS,		"hwmon/hwmon*/temp[12]_input",	0.001 },
+	{ SENSOR_MEMORY_CELSIUS,	"hwmon/hwmon*/temp3_input",	0.001 },	/* amdgpu, xe */
+	{ SENSOR_WATTS,			"hwmon/hwmon*/power1_average",	0.000001 },
+	{ SENSOR_WATTS,			"hwmon/hwmon*/power1_input",	0.000001 },
+	{ SENSOR_JOULES,		"hwmon/hwmon*/energy[12]_input", 0.000001 },
 	{ SENSOR_BYTES_USED,		"mem_info_vram_used",		1 },	/* amdgpu */
 	{ SENSOR_BYTES_TOTAL,		"mem_info_vram_total",		1 },
 	{ SENSOR_SYSTEM_BYTES_USED,	"mem_info_gtt_used",		1 },

@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Finds the processes that have a DRM node open. The kernel does not list them, and a look into
+ * every process costs a hundred times as much as the rest of an update. So after the first, a
+ * step looks only where a new descriptor is likely, and into a few other processes in turn. A
+ * process that has had no CPU time since the last look cannot have opened anything.
+ */
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "base/ticker.h"
+#include "drivers/drm/search.h"
+
+#define TURN_STEP	32
+/* A program may load its libraries for a long time before it opens the GPU. */
+#define NR_YOUNG	16
+#define YOUTH_NS	(60 * NSEC_PER_SEC)
+/* After more new PIDs than this, a list of the live processes is cheaper than trying each. */
+#define MAX_NEW_PIDS	4096
+
+/* @cpu_ns is the process's CPU time at the last look, or 0. @found_at is set for a young one. */
+struct candidate {
+	pid_t pid;
+	uint64_t cpu_ns;
+	uint64_t found_at;
+};
+
+struct findings findings;
+
+/* The processes as this turn began, by PID, and how many of them have had their turn. */
+static struct candidate *everyone;
+static size_t nr_everyone, nr_done;
+static struct candidate young[NR_YOUNG];
+static pid_t last_pid;
+static int node_watch;
+static bool found_new;
+
+/* Moves the descriptors of @pid to the end of the list, and returns how many others there are. */
+static size_t set_aside(pid_t pid)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < findings.count; i++) {
+		struct descriptor descriptor = findings.descriptors[i];
+
+		if (descriptor.pid == pid)
+			continue;
+		findings.descriptors[i] = findings.descriptors[kept];
+		findings.descriptors[kept++] = descriptor;
+	}
+	return kept;
+}
+
+static void look_into(pid_t pid)
+{
+	char *path = format_text("/proc/%d/fd", pid);
+	DIR *directory = opendir(path);
+	size_t before = findings.count;
+	struct dirent *entry;
+
+	findings.denied |= !directory && (errno == EACCES || errno == EPERM);
+	findings.count = set_aside(pid);
+	free(path);
+	if (!directory)
+		return;
+
+	while ((entry = readdir(directory))) {
+		int fd = atoi(entry->d_name);
+		int64_t node = entry->d_name[0] == '.' ? 0 : fdinfo_node(pid, fd);
+
+		findings.denied |= node == -EACCES;
+		if (node <= 0)
+			continue;
+		findings.descriptors = append(findings.descriptors, &findings.count,
+					      sizeof(*findings.descriptors));
+		findings.descriptors[findings.count - 1] = (struct descriptor){ pid, fd, node };
+	}
+	closedir(directory);
+	found_new |= findings.count > before;
+}
+
+/* Returns false if there is no such process. A thread's ID names none. */
+static bool check(struct candidate *candidate)
+{
+	uint64_t cpu_ns;
+
+	if (!read_cpu_time(candidate->pid, &cpu_ns)) {
+		findings.count = set_aside(candidate->pid);
+		return false;
+	}
+	if (!cpu_ns || cpu_ns != candidate->cpu_ns)
+		look_into(candidate->pid);
+	candidate->cpu_ns = cpu_ns;
+	return true;
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+	const struct candidate *left = a, *right = b;
+
+	return left->pid - right->pid;
+}
+
+static struct candidate *find_candidate(struct candidate *list, size_t count, pid_t pid)
+{
+	if (!count)
+		return NULL;
+	return bsearch(&(struct candidate){ .pid = pid }, list, count, sizeof(*list), compare_pids);
+}
+
+/* The kernel lists processes in the order of their PIDs. */
+static void begin_turn(void)
+{
+	struct candidate *old = everyone;
+	DIR *directory = opendir("/proc");
+	size_t nr_old = nr_everyone, kept = 0;
+	struct dirent *entry;
+
+	everyone = NULL;
+	nr_everyone = 0;
+	nr_done = 0;
+	while (directory && (entry = readdir(directory))) {
+		pid_t pid = atoi(entry->d_name);
+		const struct candidate *known = find_candidate(old, nr_old, pid);
+
+		if (!pid)
+			continue;
+		everyone = append(everyone, &nr_everyone, sizeof(*everyone));
+		everyone[nr_everyone - 1] = known ? *known : (struct candidate){ .pid = pid };
+	}
+	if (directory)
+		closedir(directory);
+	free(old);
+
+	/* With the mount option hidepid, other users' processes are not even listed. */
+	findings.denied |= !find_candidate(everyone, nr_everyone, 1);
+	for (size_t i = 0; i < findings.count; i++) {
+		if (find_candidate(everyone, nr_everyone, findings.descriptors[i].pid))
+			findings.descriptors[kept++] = findings.descriptors[i];
+	}
+	findings.count = kept;
+}
+
+static void take_turns(size_t count)
+{
+	for (; count && nr_done < nr_everyone; count--)
+		check(&everyone[nr_done++]);
+}
+
+/* Brings the findings up to date, at a cost that grows with the number of processes. */
+void search_all(void)
+{
+	begin_turn();
+	take_turns(nr_everyone);
+}
+
+/* For a process that has used a GPU. */
+void search_suspect(pid_t pid)
+{
+	for (size_t i = 0; i < findings.count; i++) {
+		if (findings.descriptors[i].pid == pid)
+			return;
+	}
+	look_into(pid);
+}
+
+static pid_t read_last_pid(void)
+{
+	char *text = read_text("/proc", "loadavg"), *last = text ? strrchr(text, ' ') : NULL;
+	pid_t pid = last ? atoi(last) : 0;
+
+	free(text);
+	return pid;
+}
+
+/* Returns false if it cannot tell which processes are new. */
+static bool check_new_processes(uint64_t now)
+{
+	pid_t first = last_pid + 1;
+
+	last_pid = read_last_pid();
+	if (last_pid + 1 < first || last_pid - first > MAX_NEW_PIDS)
+		return false;
+	for (pid_t pid = first; pid <= last_pid; pid++) {
+		struct candidate found = { .pid = pid, .found_at = now }, *oldest = young;
+
+		if (!check(&found))
+			continue;
+		for (size_t i = 0; i < NR_YOUNG; i++) {
+			if (young[i].found_at < oldest->found_at)
+				oldest = &young[i];
+		}
+		*oldest = found;
+	}
+	return true;
+}
+
+/* It misses the nodes that a container has made for itself, and does not say who opened. */
+static bool a_node_was_opened(void)
+{
+	char notes[4096];
+	bool opened = false;
+
+	while (read(node_watch, notes, sizeof(notes)) > 0)
+		opened = true;
+	return opened;
+}
+
+static void begin_search(void)
+{
+	node_watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	inotify_add_watch(node_watch, "/dev/dri", IN_OPEN);
+	inotify_add_watch(node_watch, "/dev/accel", IN_OPEN);
+	last_pid = read_last_pid();
+	search_all();
+}
+
+/* Unless a node was opened by none of the likely processes, its mean cost is constant. */
+void search_step(void)
+{
+	uint64_t now = monotonic_ns();
+	bool opened;
+
+	if (!findings.steps++) {
+		begin_search();
+		return;
+	}
+
+	opened = a_node_was_opened();
+	found_new = false;
+	for (size_t i = 0; i < NR_YOUNG; i++) {
+		if (young[i].pid && (now - young[i].found_at > YOUTH_NS || !check(&young[i])))
+			young[i] = (struct candidate){};
+	}
+	if (!check_new_processes(now) || (opened && !found_new)) {
+		search_all();
+		return;
+	}
+	if (nr_done == nr_everyone)
+		begin_turn();
+	take_turns(TURN_STEP);
+}
