@@ -16,6 +16,10 @@ static struct workqueue_struct *destroyer;
 static atomic_t nr_clients;
 static atomic64_t last_client_id;
 
+static unsigned int client_kib;
+module_param(client_kib, uint, 0644);
+MODULE_PARM_DESC(client_kib, "The memory that each client's fdinfo gives, or 0 for none");
+
 static void client_destroy(struct work_struct *work)
 {
 	struct client *client = container_of(work, struct client, destroy);
@@ -240,6 +244,8 @@ static void show_fdinfo(struct seq_file *out, struct file *filp)
 	seq_printf(out, "drm-driver:\t%s\ndrm-client-id:\t%llu\n", gpu->driver_name, client->id);
 	for (int engine = 0; engine < ENGINE_NONE; engine++)
 		seq_printf(out, "drm-engine-%s:\t%llu ns\n", engine_names[engine], busy[engine]);
+	if (client_kib)
+		seq_printf(out, "drm-resident-vram:\t%u KiB\n", client_kib);
 }
 
 static const struct drm_ioctl_desc ioctls[] = {

@@ -123,6 +123,29 @@ static void the_larger_value_holds_until_the_driver_catches_up(void **state)
 		    ROUNDING);
 }
 
+/* Returns -1 if the text gives no memory. */
+static int64_t memory_in(const char *text)
+{
+	READ(text);
+	return clients.list[0].after.has_memory ? (int64_t)clients.list[0].after.bytes : -1;
+}
+
+static void memory_is_what_is_resident_in_all_regions(void **state)
+{
+	/* amdgpu gives the older key beside the newer ones. */
+	assert_int_equal(memory_in("drm-client-id: 7\ndrm-total-vram:\t9 MiB\n"
+				   "drm-shared-vram:\t1 MiB\ndrm-resident-vram:\t3 MiB\n"
+				   "drm-resident-gtt:\t5 KiB\ndrm-resident-cpu:\t7\n"
+				   "drm-memory-vram:\t3072 KiB\n"), (3 << 20) + (5 << 10) + 7);
+	assert_int_equal(memory_in("drm-client-id: 7\ndrm-memory-vram:\t73400320 KiB\n"
+				   "drm-memory-gtt: \t0 KiB\n"), 70LL << 30);
+	assert_int_equal(memory_in("drm-client-id: 7\ndrm-total-memory:\t12 MiB\n"
+				   "drm-total-cycles-rcs: 7000\n"), 12 << 20);
+	assert_int_equal(memory_in("drm-client-id: 7\ndrm-resident-memory:\t0\n"), 0);
+	assert_int_equal(memory_in("drm-client-id: 7\ndrm-total-cycles-rcs: 7000\n"
+				   "drm-resident-vram: 3 pages\ndrm-resident-gtt:\n"), -1);
+}
+
 static const char *const engines[] = { "render", "copy", "video", "video-enhance", "enc_1" };
 
 static const char *any_space(void)
@@ -203,6 +226,7 @@ int main(void)
 		TEST(descriptors_with_one_id_count_once),
 		TEST(a_new_client_has_no_load_and_spoils_the_sum),
 		TEST(the_larger_value_holds_until_the_driver_catches_up),
+		TEST(memory_is_what_is_resident_in_all_regions),
 		TEST(random_work_adds_up),
 		TEST(random_junk_leaves_the_good_lines_alone),
 	};
