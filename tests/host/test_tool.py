@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """What of gpu-pmu needs no PMU: its build, command line, manual page and service."""
 
+import os
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -9,6 +11,9 @@ from harness.case import TOP, Case, read, run
 from harness.host import in_guest, script
 from harness.tool import Failures
 
+CROSS_COMPILE = "CROSS_COMPILE=aarch64-linux-gnu-"
+NEED_ARM64_GCC = ("need aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu "
+                  "/usr/aarch64-linux-gnu/include/stdio.h:libc6-dev-arm64-cross")
 SOURCE = TOP / "tools/gpu-pmu"
 BUILD = TOP / "build/host/tool"
 COMMANDS = ("feed", "load", "list", "stat", "top", "export", "timeline", "doctor")
@@ -85,29 +90,39 @@ class CommandLine(Failures, Case):
 
 
 class OtherMachines(Case):
-    def build_feeder(self, *arguments):
-        """Builds where the host's objects lie already, and returns the program's ELF headers."""
-        for choice in ((), arguments):
-            run("make", "-j2", "-C", SOURCE, f"O={self.root}", "CFLAGS=-O0 -Werror", *choice,
-                "feed")
-        return run("readelf", "-hl", self.root / "gpu-pmu-feed").stdout
+    def test_a_cross_build_replaces_the_hosts_objects(self):
+        script(NEED_ARM64_GCC)
+        with tempfile.TemporaryDirectory() as out:
+            for choice in ((), (CROSS_COMPILE,)):
+                run("make", "-j2", "-C", SOURCE, f"O={out}", "CFLAGS=-O0 -Werror", *choice, "feed")
+            self.assertIn("AArch64", run("readelf", "-h", f"{out}/gpu-pmu-feed").stdout)
 
-    def setUp(self):
-        self.root = Path(self.enterContext(tempfile.TemporaryDirectory()))
+    def test_a_static_feeder_and_the_whole_tool_on_arm64(self):
+        """Debian's packages for arm64 are only unpacked, so the build is told where they lie."""
+        root = script(f'{NEED_ARM64_GCC}; need pkg-config:pkgconf; root=$cache/arm64-libraries;'
+                      'once "$root" debian_root "$(host_suite)" arm64 "$root" base-passwd musl-dev '
+                      'libncurses-dev libjson-c-dev libkmod-dev libpci-dev libmicrohttpd-dev;'
+                      'echo "$root"')
+        out, libraries = TOP / "build/arm64/programs", f"{root}/usr/lib/aarch64-linux-gnu"
+        shutil.rmtree(out, ignore_errors=True)
+        shutil.copytree(libraries, out / "libraries", symlinks=True)
+        specs = out / "musl.specs"
+        specs.write_text(read(f"{root}/usr/lib/aarch64-linux-musl/musl-gcc.specs")
+                         .replace("/usr/", f"{root}/usr/") + "\n")
 
-    def test_cross_compile(self):
-        script("need aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu "
-               "/usr/aarch64-linux-gnu/include/stdio.h:libc6-dev-arm64-cross")
-        self.assertIn("AArch64", self.build_feeder("CROSS_COMPILE=aarch64-linux-gnu-"))
+        def build(name, *arguments, **variables):
+            run("make", "-j2", "-C", SOURCE, f"O={out / name}", CROSS_COMPILE, *arguments,
+                env={**os.environ, **variables}, timeout=None)
 
-    def test_static_with_musl(self):
-        script("need musl-gcc:musl-tools")
-        # Debian's musl lacks the kernel's headers.
-        for folder in ("linux", "asm-generic", "x86_64-linux-gnu/asm"):
-            (self.root / Path(folder).name).symlink_to(f"/usr/include/{folder}")
-        headers = f"CPPFLAGS=-idirafter {self.root}"
-        self.assertNotIn("INTERP", self.build_feeder("CC=musl-gcc", "LDFLAGS=-static", headers))
-        self.assertIn("--panfrost", run(self.root / "gpu-pmu-feed", "--help").stdout)
+        # musl lacks the kernel's headers.
+        build("static", f"CFLAGS=-O2 -Werror -specs={specs}", "LDFLAGS=-static",
+              "CPPFLAGS=-idirafter /usr/aarch64-linux-gnu/include", "feed")
+        build("whole", "CFLAGS=-O2 -Werror", "PKG_CONFIG=pkg-config",
+              f"CPPFLAGS=-idirafter {root}/usr/include "
+              f"-idirafter {root}/usr/include/aarch64-linux-gnu",
+              f"LDFLAGS=-L{libraries} -Wl,-rpath-link={libraries}",
+              PKG_CONFIG_LIBDIR=f"{libraries}/pkgconfig", PKG_CONFIG_SYSROOT_DIR=root)
+        in_guest("drivers.test_kbase.CrossBuilt", tests=2, kernel="arm64", PROGRAMS=out)
 
 
 class Installed(Case):

@@ -7,12 +7,17 @@ counts are compared exactly, and what the feeder itself flags is checked through
 
 import contextlib
 import json
+import os
+import shutil
 import signal
+import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 from harness import kbase, perf
 from harness.case import (MS, TOOL_KERNELS, GuestCase, loaded_modules, modprobe, quick, rmmod,
-                          since, wait_until, write)
+                          run, since, wait_until, write)
 from harness.feeder import (DELAY, LOST, Feeder, Printer, clean_intervals, fed_pmu, is_flagged,
                             wait_for_trust)
 from harness.kbase import BUSES, FRAGMENT_SLOT, MEMORY_SYSTEM, SLOTS, VERTEX_SLOT, Kbase, Profiler
@@ -72,6 +77,43 @@ class KbaseCase(Failures, GuestCase):
         settle(gpu)
         self.assertEqual(event.read() - count, gpu.traffic(since(gpu.truth(), before))[READ])
 
+    def assertPerfIsExact(self, gpu):
+        fed_pmu(gpu.name)
+        counts = perf.stat(BYTES, f"{settle_in_shell(gpu)}; {gpu.shell(5, 4 * MS)}; "
+                                  f"{settle_in_shell(gpu)}")
+        self.assertEqual(counts, bytes_of(gpu))
+        self.assertTrue(all(counts.values()))
+
+
+class CrossBuilt(KbaseCase):
+    """A test on the host builds the programs in $PROGRAMS for arm64, and runs this class."""
+
+    kernels = ()
+
+    def test_busybox_and_a_static_feeder_in_a_root_without_libraries(self):
+        gpu = self.kbase.plug(cores=0b11, slices=2)
+        root = Path(tempfile.mkdtemp())
+        shutil.copy(shutil.which("busybox"), root)
+        shutil.copy(Path(os.environ["PROGRAMS"]) / "static/gpu-pmu-feed", root)
+        for directory in ("proc", "sys", "dev", "lib/modules"):
+            (root / directory).mkdir(parents=True)
+            run("mount", "--bind", f"/{directory}", root / directory)
+            self.addCleanup(run, "umount", "--lazy", root / directory)
+        board = self.enterContext(subprocess.Popen(
+            ["/busybox", "sh", "-ec", "/busybox modprobe gpu_pmu_feed; exec /gpu-pmu-feed"],
+            preexec_fn=lambda: os.chroot(root)))
+        self.addCleanup(board.kill)
+        self.assertPerfIsExact(gpu)
+
+    def test_the_whole_tool(self):
+        gpu = self.kbase.plug()
+        programs = Path(os.environ["PROGRAMS"])
+        report = run(programs / "whole/gpu-pmu", "stat", "--json", "--", "sh", "-ec",
+                     gpu.shell(5, 4 * MS),
+                     env={**os.environ, "LD_LIBRARY_PATH": str(programs / "libraries")}).stderr
+        self.assertEqual(json.loads(report)["partitions"][0]["memory_read_bytes"],
+                         bytes_of(gpu)[READ])
+
 
 class Board(KbaseCase):
     """These roots have gpu-pmu-feed, and not the tool or its libraries."""
@@ -81,11 +123,7 @@ class Board(KbaseCase):
     def test_perf_gives_the_bytes_exactly(self):
         gpu = self.kbase.plug(cores=0b11, slices=2)
         self.feed()
-        fed_pmu(gpu.name)
-        counts = perf.stat(BYTES, f"{settle_in_shell(gpu)}; {gpu.shell(5, 4 * MS)}; "
-                                  f"{settle_in_shell(gpu)}")
-        self.assertEqual(counts, bytes_of(gpu))
-        self.assertTrue(all(counts.values()))
+        self.assertPerfIsExact(gpu)
 
     @quick("6.12")
     def test_a_feed_that_could_not_be_opened_is_tried_again(self):
