@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import re
+import shutil
 import tempfile
 import threading
 import time
@@ -201,12 +202,21 @@ class Thorough(DoctorCase):
         self.addCleanup(write, PARANOID, read(PARANOID))
         with_perfmon = ("setpriv", "--reuid=65534", "--inh-caps=+perfmon",
                         "--ambient-caps=+perfmon", "gpu-pmu", "doctor")
-        self.assertFails(run(*with_perfmon, check=False), "no permission")
+        # Debian's default, and Ubuntu's.
+        for level in (3, 4):
+            write(PARANOID, level)
+            self.assertFails(run(*with_perfmon, check=False), "no permission")
+            self.assertProblem("no permission", "paranoid to 2 and hold CAP_PERFMON", **NOBODY)
         write(PARANOID, 2)
         run(*with_perfmon)
         self.assertProblem("no permission", "hold CAP_PERFMON, or set .* to 0", **NOBODY)
         write(PARANOID, 0)
         tool("doctor", **NOBODY)
+
+    def test_the_advice_to_load_works_where_sudo_has_a_short_path(self):
+        program = shutil.copy(shutil.which("gpu-pmu"), "/usr/local/bin")
+        self.addCleanup(os.unlink, program)
+        self.assertIn(f"'sudo {program} load'", run(program, "doctor", check=False).stdout)
 
     def test_sources_that_need_a_word(self):
         modprobe("model_named", backend="powervr", refuse=1)
@@ -484,5 +494,8 @@ class OwnMachine(DoctorCase):
         write("/sys/kernel/security/lockdown", "integrity")
         self.assertNotEqual(run("modprobe", "gpu_pmu_sched", check=False).returncode, 0)
         report = self.assertProblem("gpu_pmu_sched is not loaded", "modprobe gpu_pmu_sched")
-        self.assertRegex(report, r"problem: .*Secure Boot\n.*\n.*mokutil --import")
+        self.assertRegex(report, r"problem: .*Secure Boot\n.*\n.*mokutil --import /var/lib/dkms/")
+        ubuntu_key = "/var/lib/shim-signed/mok/MOK.der"
+        run("install", "-D", "/dev/null", ubuntu_key)
+        self.assertIn(f"'mokutil --import {ubuntu_key}'", tool("doctor", check=False).stdout)
         self.assertFails(tool("load", check=False), "gpu_pmu_sched: its key was rejected")
