@@ -135,6 +135,20 @@ class Late(FedCase):
         self.assertEqual((row["doubtful"], row["doubtful_events"]), (True, [RENDER, BUS]))
         self.assertBetween(90, row["render_group_percent"], 100.5)
 
+    def test_stat_takes_a_steady_load_off_its_wait(self):
+        self.start_feeder()
+        self.gpu.switch.touch()
+        for seconds, doubtful in ((2, [RENDER, BUS]), (30, [])):
+            run, = runs("--delay", 0.3, "--duration", seconds)
+            row, = run["partitions"]
+            self.assertAlmostEqual(row["render_group_seconds"], seconds, delta=0.02)
+            self.assertEqual(row["doubtful_events"], doubtful)
+
+    def test_stat_doubts_work_from_just_before_its_delay_ends(self):
+        self.start_feeder()
+        run, = runs("--delay", 1, "--", "sh", "-c", f"sleep 0.9; {self.gpu.shell(0.08)}; sleep 2")
+        self.assertIn("render_group_seconds", run["partitions"][0]["doubtful_fields"])
+
     def test_stat_doubts_work_that_outlasts_the_command(self):
         self.start_feeder()
         _, row = self.stat(f"({self.gpu.shell(0.7)}) >/dev/null 2>&1 & sleep 0.5")

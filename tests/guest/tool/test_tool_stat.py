@@ -88,13 +88,13 @@ class Thorough(ToolCase, TaskCase):
         self.assertIn("\nsh  (mean of 3 runs)\n", text)
         self.assertEqual([(run["status"], run["partitions"][0]["memory_read_bytes"])
                           for run in runs("--repeat", 9, "--", "sh", "-c", work, check=False)],
-                         [(0, 25600), (7, 0)])
+                         [(0, 25600), (7, 0), (7, 12800)])
 
     @quick("6.12")
     def test_it_waits_out_a_delay_for_the_late_source_alone(self):
         self.load_sim()
         modprobe("model_named", delay_ns=700 * MS, percent=50)
-        run, = runs("true")
+        run, = runs("sleep", 1)
         prompt, late = run["partitions"]
         self.assertGreater(late["seconds"], run["seconds"] + 0.7)
         self.assertLess(prompt["seconds"], late["seconds"] - 0.35)
@@ -134,8 +134,9 @@ class Thorough(ToolCase, TaskCase):
         stat = self.start("stat", "--json", "--repeat", 5, "--", "sh", "-c", "echo; exec sleep 999")
         stat.process.stdout.readline()
         result = stat.stop()
-        self.assertEqual((result.returncode, json.loads(result.stderr)["status"]),
-                         (128 + signal.SIGTERM,) * 2)
+        run, summary = map(json.loads, result.stderr.splitlines())
+        self.assertEqual((result.returncode, run["status"], summary["status"]),
+                         (128 + signal.SIGTERM,) * 3)
 
     @quick("6.12")
     def test_nothing_runs_or_is_destroyed_in_vain(self):

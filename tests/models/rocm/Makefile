@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-m := model_rocm.o
+model_rocm-y := kfd.o sensors.o

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <linux/gpu_pmu_task.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -62,54 +61,6 @@ struct stream {
 static int task_pmu_type(const struct partition *part)
 {
 	return part->task_pmu ? pmu_read_number(part->task_pmu, "type", -1) : -1;
-}
-
-/* Counts from @pid's next exec on. Returns 0, also if there is no gpu_task PMU, or an errno. */
-int task_counter_open(struct task_counter *counter, const struct partition *part, int pid)
-{
-	int type = task_pmu_type(part);
-	struct perf_event_attr attr = {
-		.type = type,
-		.config = GPU_TASK_BUSY,
-		.read_format = BOTH_TIMES,
-		.disabled = true,
-		.enable_on_exec = true,
-		.inherit = true,
-		/* A plain user must say so. It leaves out no GPU time. */
-		.exclude_kernel = true,
-	};
-
-	*counter = (struct task_counter){ -1, -1 };
-	if (type < 0)
-		return 0;
-	counter->busy_fd = open_event(attr, pid, -1, -1);
-	attr.config = GPU_TASK_LOST_SAMPLES;
-	if (counter->busy_fd >= 0)
-		counter->lost_fd = open_event(attr, pid, -1, -1);
-	return counter->lost_fd < 0 ? errno : 0;
-}
-
-/*
- * Returns the nanoseconds, or NAN. At the exec of a program that gains privilege, perf
- * detaches the events: they have then never run, or their times are marked.
- */
-double task_counter_read(const struct task_counter *counter, bool *doubtful)
-{
-	struct timed_count busy, lost;
-
-	*doubtful = false;
-	if (read(counter->busy_fd, &busy, sizeof(busy)) <= 0 ||
-	    read(counter->lost_fd, &lost, sizeof(lost)) <= 0)
-		return NAN;
-
-	*doubtful = lost.count || !busy.running_ns || busy.running_ns < busy.enabled_ns;
-	return busy.running_ns || busy.count ? (double)busy.count : NAN;
-}
-
-void task_counter_close(const struct task_counter *counter)
-{
-	close(counter->busy_fd);
-	close(counter->lost_fd);
 }
 
 /* Returns 0 or an errno, which is ENODEV if the CPU is offline. */

@@ -47,16 +47,6 @@ struct tasks {
 	struct stream *streams;
 };
 
-/* The GPU time of one command and its descendants. Both descriptors are -1 without it. */
-struct task_counter {
-	int busy_fd;
-	int lost_fd;
-};
-
-int task_counter_open(struct task_counter *counter, const struct partition *part, int pid);
-double task_counter_read(const struct task_counter *counter, bool *doubtful);
-void task_counter_close(const struct task_counter *counter);
-
 void tasks_update(struct tasks *tasks, const struct monitor *monitor);
 void tasks_drain(struct tasks *tasks);
 

@@ -5,15 +5,10 @@
 #include <sys/param.h>
 
 #include "output/frame.h"
+#include "output/limits.h"
+#include "output/mean.h"
 #include "output/records.h"
 #include "output/summary.h"
-
-/* A quantity over the runs that have it. */
-struct tally {
-	size_t count;
-	double mean;
-	double squares;
-};
 
 struct line {
 	struct tally amount;
@@ -31,22 +26,13 @@ static void put_text(enum style style, const char *text)
 
 static const struct canvas canvas = { 80, put_text };
 
-/* Welford's method, which keeps the deviation of large and close values. */
-static void add_value(struct tally *tally, double value)
-{
-	double step = value - tally->mean;
-
-	tally->mean += step / ++tally->count;
-	tally->squares += step * (value - tally->mean);
-}
-
 static void add_to_line(struct line *line, double amount, double figure, bool doubtful)
 {
 	line->doubtful |= doubtful || isnan(amount);
 	if (isnan(amount))
 		return;
-	add_value(&line->amount, amount);
-	add_value(&line->figure, figure);
+	tally_add(&line->amount, amount);
+	tally_add(&line->figure, figure);
 }
 
 static double amount_of(const struct result *result, enum event event)
@@ -89,7 +75,7 @@ static void write_line(const char *label, const struct line *line, enum event un
 	fprintf(output, " %12s%s", figure, line->doubtful ? "!" : "");
 	if (amount->count > 1 && amount->mean)
 		fprintf(output, "%s  +- %.1f %%", line->doubtful ? "" : " ",
-			100 * sqrt(amount->squares / (amount->count - 1)) / amount->mean);
+			100 * tally_deviation(amount) / amount->mean);
 	fputc('\n', output);
 	free(figure);
 }
@@ -99,7 +85,7 @@ static const struct result *result_in(const struct run *run, size_t index)
 {
 	static const struct result none = { .own_ns = NAN };
 
-	return index < run->nr_results ? &run->results[index] : &none;
+	return result_at(run, index) ?: &none;
 }
 
 static void write_event(const struct run *runs, size_t count, size_t index, enum event event)
@@ -121,16 +107,17 @@ static void write_event(const struct run *runs, size_t count, size_t index, enum
 		fprintf(output, "  %-18s no free counter slot\n", events[event].label);
 }
 
-static void write_own_time(const struct partition *part, const struct line *own)
+static void write_own_time(const char *label, const struct partition *part, const struct line *own)
 {
 	if (!own->amount.count)
 		return;
-	write_line("this command", own, EVENT_ANY, "");
+	write_line(label, own, EVENT_ANY, "");
 	if (task_pmu_misses_more(part))
 		fprintf(output, "    [unseen: %s]\n", part->task_unseen);
 }
 
-static void write_partition(const struct run *runs, size_t count, size_t index)
+static void write_partition(const struct plan *plan, const struct run *runs, size_t count,
+			    size_t index)
 {
 	struct partition whole = *runs[count - 1].results[index].part;
 	struct line own = {};
@@ -149,7 +136,7 @@ static void write_partition(const struct run *runs, size_t count, size_t index)
 	}
 
 	frame_draw_heading(&canvas, &whole);
-	write_own_time(&whole, &own);
+	write_own_time(plan->pids.count ? "these processes" : "this command", &whole, &own);
 	for_each_event(event, ALL_EVENTS & ~IN_HEADING)
 		write_event(runs, count, index, event);
 	if (unfed)
@@ -157,52 +144,83 @@ static void write_partition(const struct run *runs, size_t count, size_t index)
 		      output);
 	if (whole.source.delay_ns)
 		fprintf(output,
-			"  (counted until %g s after the command, as its counts come late)\n",
-			(double)whole.source.delay_ns / NSEC_PER_SEC);
+			"  (counted until %g s after the %s, as its counts come late)\n",
+			(double)whole.source.delay_ns / NSEC_PER_SEC,
+			plan->command ? "command" : "end");
 	fputc('\n', output);
 }
 
-/* Of several runs, it gives each amount's mean and standard deviation. */
-void write_summary(FILE *file, char * const *command, const struct run *runs, size_t count)
+static void write_subject(const struct plan *plan)
 {
-	struct line elapsed = {}, user = {}, system = {};
-	char *name = printable(*command);
+	char *name;
+
+	for (size_t i = 0; i < plan->pids.count; i++)
+		fprintf(output, "%s%d", i ? "," : "process ", plan->pids.each[i]);
+	if (plan->pids.count)
+		return;
+	name = printable(plan->command ? *plan->command : "all processes");
+	fputs(name, output);
+	free(name);
+}
+
+static void add_time(struct line *line, const struct run *run, double ns, bool doubtful)
+{
+	add_to_line(line, ns, 100 * ns / run->elapsed_ns, doubtful);
+}
+
+/* Of several runs, it gives each amount's mean and standard deviation. */
+void write_summary(FILE *file, const struct plan *plan, const struct run *runs, size_t count)
+{
+	struct line elapsed = {}, cpu = {}, user = {}, system = {};
 
 	output = file;
 	fputc('\n', output);
 	for (size_t i = 0; i < runs[count - 1].nr_results; i++)
-		write_partition(runs, count, i);
+		write_partition(plan, runs, count, i);
 
 	for (const struct run *run = runs; run < runs + count; run++) {
-		add_to_line(&elapsed, run->elapsed_ns, 100, false);
-		add_to_line(&user, run->user_ns, 100.0 * run->user_ns / run->elapsed_ns, false);
-		add_to_line(&system, run->system_ns, 100.0 * run->system_ns / run->elapsed_ns,
-			    false);
+		add_time(&elapsed, run, run->elapsed_ns, false);
+		add_time(&cpu, run, run->cpu_ns, run->cpu_doubtful);
+		add_time(&user, run, run->user_ns, false);
+		add_time(&system, run, run->system_ns, false);
 	}
-	fputs(name, output);
+	write_subject(plan);
 	if (count > 1)
 		fprintf(output, "  (mean of %zu runs)", count);
 	fputc('\n', output);
 	write_line("elapsed", &elapsed, EVENT_ANY, "");
-	write_line("CPU, user", &user, EVENT_ANY, "");
-	write_line("CPU, system", &system, EVENT_ANY, "");
-	free(name);
+	if (user.amount.count) {
+		write_line("CPU, user", &user, EVENT_ANY, "");
+		write_line("CPU, system", &system, EVENT_ANY, "");
+	} else if (cpu.amount.count) {
+		write_line("CPU", &cpu, EVENT_ANY, "");
+	}
 }
 
 static struct json_object *describe_result(const struct run *run, const struct result *result)
 {
 	struct json_object *record = describe_partition(result->part, IN_STAT, 0);
 	uint64_t counted = counted_events(result), doubtful = doubtful_events(result) & counted;
+	uint64_t expected = result->part->counting | result->no_slot;
 	enum event event;
+	int first;
 
 	add_number(record, "seconds", 9, (double)result->measured_ns / NSEC_PER_SEC);
+	first = json_object_object_length(record);
 	add_number(record, "command_seconds", 9, result->own_ns / NSEC_PER_SEC);
 	add_number(record, "command_percent", 6, 100 * result->own_ns / run->elapsed_ns);
+	doubt_members(record, first, result->own_doubtful);
 	add_bool(record, "command_doubtful", result->own_doubtful);
 	add_member(record, "command_unseen", list_words(result->part->task_unseen));
-	for_each_event(event, FIXED_EVENTS | counted) {
+	for_each_event(event, FIXED_EVENTS | counted | expected) {
+		bool missing = !(counted & EVENT_BIT(event)) &&
+			       ((expected & EVENT_BIT(event)) || result->unfed ||
+				result->part->error);
+
+		first = json_object_object_length(record);
 		add_amount(record, event, amount_of(result, event));
 		add_figure(record, event, figure_of(result, event));
+		doubt_members(record, first, missing || (doubtful & EVENT_BIT(event)));
 	}
 	add_bool(record, "doubtful", result->count[EVENT_LOST] || doubtful || result->unfed);
 	add_member(record, "doubtful_events", list_events(doubtful));
@@ -212,29 +230,43 @@ static struct json_object *describe_result(const struct run *run, const struct r
 	return record;
 }
 
-void write_run_as_json(FILE *file, char * const *command, const struct run *run, const char *note)
+static void add_subject(struct json_object *record, const struct plan *plan)
 {
-	struct json_object *record = must(json_object_new_object());
 	struct json_object *words = must(json_object_new_array());
-	struct json_object *partitions = must(json_object_new_array());
+	struct json_object *pids = must(json_object_new_array());
 
-	for (; *command; command++) {
+	for (char **command = plan->command; command && *command; command++) {
 		char *word = printable(*command);
 
 		add_element(words, new_name(word));
 		free(word);
 	}
-	for (size_t i = 0; i < run->nr_results; i++)
-		add_element(partitions, describe_result(run, &run->results[i]));
-
+	for (size_t i = 0; i < plan->pids.count; i++)
+		add_element(pids, must(json_object_new_int(plan->pids.each[i])));
 	add_member(record, "command", words);
+	add_member(record, "pids", pids);
+}
+
+struct json_object *describe_run(const struct plan *plan, const struct run *run, const char *note)
+{
+	struct json_object *record = must(json_object_new_object());
+	struct json_object *partitions = must(json_object_new_array());
+	const struct result *result;
+	int first;
+
+	for_each_result(result, run)
+		add_element(partitions, describe_result(run, result));
+
+	add_subject(record, plan);
 	add_number(record, "status", 0, run->status);
 	add_number(record, "seconds", 9, (double)run->elapsed_ns / NSEC_PER_SEC);
-	add_number(record, "user_seconds", 6, (double)run->user_ns / NSEC_PER_SEC);
-	add_number(record, "system_seconds", 6, (double)run->system_ns / NSEC_PER_SEC);
+	add_number(record, "user_seconds", 6, run->user_ns / NSEC_PER_SEC);
+	add_number(record, "system_seconds", 6, run->system_ns / NSEC_PER_SEC);
+	first = json_object_object_length(record);
+	add_number(record, "cpu_seconds", 6, run->cpu_ns / NSEC_PER_SEC);
+	doubt_members(record, first, run->cpu_doubtful);
 	if (note)
 		add_string(record, "note", note);
 	add_member(record, "partitions", partitions);
-	print_json(file, record);
-	fputc('\n', file);
+	return record;
 }
