@@ -14,7 +14,8 @@ from .case import (KERNEL, MS, GuestCase, loaded_modules, modprobe, read, read_c
 from .pmu import wait_for_pmu
 
 DEBUGFS = Path("/sys/kernel/debug/model_sched")
-PLATFORM = Path("/sys/bus/platform")
+PLATFORM, PCI = Path("/sys/bus/platform"), Path("/sys/bus/pci")
+PCI_DOMAIN = 0x200
 JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
 # The running jobs for which the back end has room on each GPU.
 TABLE_SIZE = 4096
@@ -109,14 +110,20 @@ class Client:
 
 
 class Gpu:
-    """Adds a GPU to the loaded model. For the options, see tests/models/sched/module.c."""
+    """Adds a GPU to the loaded model. For the options, see tests/models/sched/module.c.
+
+    With pci=(vendor, device, class) it is a PCI device, and its name is its address."""
 
     _serial = itertools.count()
 
-    def __init__(self, driver="amdgpu", *options, rings=None):
-        self.driver = driver
-        self.name = f"{driver}.{next(self._serial)}"
-        self.path = PLATFORM / "devices" / self.name
+    def __init__(self, driver="amdgpu", *options, rings=None, pci=None):
+        self.driver, self._bus, self._id = driver, PLATFORM, next(self._serial)
+        self.name = f"{driver}.{self._id}"
+        if pci:
+            self._bus, self._id = PCI, 1 + self._id % 255
+            self.name = f"{PCI_DOMAIN:04x}:{self._id:02x}:00.0"
+            options += ("pci={:x}:{:x}:{:x}".format(*pci),)
+        self.path = self._bus / "devices" / self.name
         self.rings = [ring._replace(name=ring.name.format(device=self.name))
                       for ring in (RINGS[driver] if rings is None else rings)]
         self.options = [*options, "per-context"] if driver in PER_CONTEXT else options
@@ -125,7 +132,7 @@ class Gpu:
     def add(self):
         """Call this again only after the model was reloaded."""
         words = (":".join(filter(None, ring)) for ring in self.rings)
-        write(DEBUGFS / "add", " ".join([self.name, *self.options, *words]))
+        write(DEBUGFS / "add", " ".join([f"{self.driver}.{self._id}", *self.options, *words]))
 
     def index(self, ring):
         return ring if isinstance(ring, int) else [each.name for each in self.rings].index(ring)
@@ -151,10 +158,10 @@ class Gpu:
         wait_until(lambda: self.truth()[name] == value, f"{name} to be {value} on {self.name}")
 
     def bind(self):
-        write(PLATFORM / "drivers" / self.driver / "bind", self.name)
+        write(self._bus / "drivers" / self.driver / "bind", self.name)
 
     def unbind(self):
-        write(PLATFORM / "drivers" / self.driver / "unbind", self.name)
+        write(self._bus / "drivers" / self.driver / "unbind", self.name)
 
 
 class Meter:

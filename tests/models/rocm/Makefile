@@ -1,4 +1,3 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-m := model_rocm.o
-model_rocm-y := kfd.o sensors.o

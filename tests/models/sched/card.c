@@ -58,17 +58,17 @@ static void card_unbind(void *data)
 
 static int card_enable_pm(struct device *dev)
 {
-	pm_runtime_set_active(dev);
 	pm_runtime_set_autosuspend_delay(dev, AUTOSUSPEND_MS);
 	pm_runtime_use_autosuspend(dev);
 	pm_runtime_mark_last_busy(dev);
+	if (dev_is_pci(dev))
+		return 0;
+	pm_runtime_set_active(dev);
 	return devm_pm_runtime_enable(dev);
 }
 
-int card_probe(struct platform_device *pdev)
+int card_bind(struct device *dev, struct gpu *gpu)
 {
-	struct device *dev = &pdev->dev;
-	struct gpu *gpu = *(struct gpu **)dev_get_platdata(dev);
 	struct card *card;
 	int ret;
 

@@ -8,6 +8,7 @@
 #include <drm/gpu_scheduler.h>
 #include <linux/kref.h>
 #include <linux/mutex.h>
+#include <linux/pci.h>
 #include <linux/platform_device.h>
 #include <linux/seq_file.h>
 
@@ -15,6 +16,7 @@
 #include "truth.h"
 
 #define MAX_RINGS	32
+#define SLOT_DOMAIN	0x200
 
 struct ring {
 	const char *name;
@@ -57,6 +59,18 @@ struct ledger_entry {
 	u64 moments[NR_MOMENTS];
 };
 
+/* Where a GPU is a PCI device. Its vendor is 0 otherwise. */
+struct slot {
+	unsigned int vendor, device, class;
+#ifdef CONFIG_X86
+	struct pci_sysdata sysdata;
+#else
+	char sysdata;
+#endif
+	struct resource numbers;
+	struct pci_bus *bus;
+};
+
 /* A device, from when it is added until the module unloads. */
 struct gpu {
 	struct list_head link;
@@ -76,7 +90,8 @@ struct gpu {
 	bool no_irq;
 	bool no_sched_dev;
 	int irq;
-	struct platform_device *pdev;
+	struct slot slot;
+	struct device *dev;
 	struct drm_driver drm_driver;
 	atomic_t schedulers;
 	/*
@@ -144,7 +159,7 @@ struct client {
 
 /* card.c */
 extern const struct dev_pm_ops card_pm_ops;
-int card_probe(struct platform_device *pdev);
+int card_bind(struct device *dev, struct gpu *gpu);
 
 /* client.c */
 void client_fill_driver(struct drm_driver *driver);
@@ -173,6 +188,11 @@ static inline void ledger_stamp(struct ledger_entry *entry, enum moment moment)
 	if (entry)
 		entry->moments[moment] = ktime_get_ns();
 }
+
+/* pci.c */
+int slot_register_driver(struct pci_driver *driver, const char *name);
+struct device *slot_plug(struct gpu *gpu);
+void slot_unplug(struct slot *slot);
 
 /* queue.c */
 struct queue *queue_create(struct card *card, const struct ring *ring);

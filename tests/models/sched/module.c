@@ -13,6 +13,8 @@
  *		buffers, sync-objects	each open file has one, with its jobs' fences
  *		no-pm, no-irq		no runtime PM; no interrupt
  *		no-sched-dev		the schedulers' dev is NULL
+ *		pci=VENDOR:DEVICE:CLASS	on x86, a PCI device instead, on the bus
+ *					ID of SLOT_DOMAIN and named by its address
  * DRIVER.ID	That GPU's truth, as lines of NAME VALUE
  * ledgers/DRIVER.ID	See ledger.c
  * tracepoints	See tracepoints.c
@@ -34,6 +36,8 @@
 struct named_driver {
 	struct list_head link;
 	struct platform_driver platform;
+	/* Registered, and given its name, for the first PCI device. */
+	struct pci_driver pci;
 	char name[];
 };
 
@@ -101,6 +105,9 @@ static int parse_word(struct gpu *gpu, char *word)
 		gpu->no_sched_dev = true;
 	else if (strstarts(word, "depth="))
 		return kstrtouint(word + strlen("depth="), 0, &gpu->depth);
+	else if (strstarts(word, "pci="))
+		return sscanf(word, "pci=%x:%x:%x", &gpu->slot.vendor, &gpu->slot.device,
+			      &gpu->slot.class) == 3 ? 0 : -EINVAL;
 	else
 		return parse_ring(gpu, word);
 	return 0;
@@ -119,16 +126,30 @@ static int parse_words(struct gpu *gpu)
 	return ret ?: gpu->depth && gpu->id >= 0 ? 0 : -EINVAL;
 }
 
+static int platform_probe(struct platform_device *pdev)
+{
+	return card_bind(&pdev->dev, *(struct gpu **)dev_get_platdata(&pdev->dev));
+}
+
+static struct named_driver *find_driver(const char *name)
+{
+	struct named_driver *driver;
+
+	list_for_each_entry(driver, &drivers, link) {
+		if (!strcmp(driver->name, name))
+			return driver;
+	}
+	return NULL;
+}
+
 static int need_driver(const char *name)
 {
 	size_t name_size = strlen(name) + 1;
 	struct named_driver *driver;
 	int ret;
 
-	list_for_each_entry(driver, &drivers, link) {
-		if (!strcmp(driver->name, name))
-			return 0;
-	}
+	if (find_driver(name))
+		return 0;
 
 	driver = kzalloc(struct_size(driver, name, name_size), GFP_KERNEL);
 	if (!driver)
@@ -136,7 +157,7 @@ static int need_driver(const char *name)
 	memcpy(driver->name, name, name_size);
 	driver->platform.driver.name = driver->name;
 	driver->platform.driver.pm = &card_pm_ops;
-	driver->platform.probe = card_probe;
+	driver->platform.probe = platform_probe;
 	ret = platform_driver_register(&driver->platform);
 	if (ret)
 		kfree(driver);
@@ -145,9 +166,25 @@ static int need_driver(const char *name)
 	return ret;
 }
 
+static struct device *add_device(struct gpu *gpu)
+{
+	struct named_driver *driver = find_driver(gpu->driver_name);
+	struct resource interrupt = DEFINE_RES_IRQ(gpu->irq);
+	struct platform_device *pdev;
+	int ret;
+
+	if (gpu->slot.vendor) {
+		ret = driver->pci.name ? 0 : slot_register_driver(&driver->pci, driver->name);
+		return ret ? ERR_PTR(ret) : slot_plug(gpu);
+	}
+
+	pdev = platform_device_register_resndata(NULL, gpu->driver_name, gpu->id, &interrupt,
+						 !gpu->no_irq, &gpu, sizeof(gpu));
+	return IS_ERR(pdev) ? ERR_CAST(pdev) : &pdev->dev;
+}
+
 static int gpu_plug_in(struct gpu *gpu)
 {
-	struct resource interrupt = { .flags = IORESOURCE_IRQ };
 	int ret;
 
 	ret = ledger_create(gpu) ?: need_driver(gpu->driver_name);
@@ -156,21 +193,18 @@ static int gpu_plug_in(struct gpu *gpu)
 	gpu->irq = model_irq_create();
 	if (gpu->irq < 0)
 		return gpu->irq;
-	interrupt.start = gpu->irq;
-	interrupt.end = gpu->irq;
 
 	raw_spin_lock_init(&gpu->lock);
 	client_fill_driver(&gpu->drm_driver);
 	gpu->drm_driver.name = (char *)gpu->driver_name;
-	gpu->pdev = platform_device_register_resndata(NULL, gpu->driver_name, gpu->id, &interrupt,
-						      !gpu->no_irq, &gpu, sizeof(gpu));
-	if (IS_ERR(gpu->pdev)) {
+	gpu->dev = add_device(gpu);
+	if (IS_ERR(gpu->dev)) {
 		model_irq_destroy(gpu->irq);
-		return PTR_ERR(gpu->pdev);
+		return PTR_ERR(gpu->dev);
 	}
-	debugfs_create_file(dev_name(&gpu->pdev->dev), 0444, directory, gpu, &truth_fops);
+	debugfs_create_file(dev_name(gpu->dev), 0444, directory, gpu, &truth_fops);
 	if (gpu->has_ledger)
-		debugfs_create_file(dev_name(&gpu->pdev->dev), 0444, ledgers, gpu, &ledger_fops);
+		debugfs_create_file(dev_name(gpu->dev), 0444, ledgers, gpu, &ledger_fops);
 	list_add(&gpu->link, &gpus);
 	return 0;
 }
@@ -226,11 +260,16 @@ static void __exit model_sched_exit(void)
 	debugfs_remove(directory);
 	list_for_each_entry_safe(driver, next_driver, &drivers, link) {
 		platform_driver_unregister(&driver->platform);
+		if (driver->pci.name)
+			pci_unregister_driver(&driver->pci);
 		kfree(driver);
 	}
 	clients_exit();
 	list_for_each_entry_safe(gpu, next_gpu, &gpus, link) {
-		platform_device_unregister(gpu->pdev);
+		if (gpu->slot.vendor)
+			slot_unplug(&gpu->slot);
+		else
+			platform_device_unregister(to_platform_device(gpu->dev));
 		model_irq_destroy(gpu->irq);
 		gpu_free(gpu);
 	}
