@@ -15,13 +15,13 @@
  * MUL / DIV and shifted right. A TOTAL of -1 is the driver's CLOCK_BOOTTIME.
  */
 
-#if __has_include(<linux/hex.h>)
+#if __has_include("linux/hex.h")
 #include <linux/hex.h>
 #endif
+#include <linux/ktime.h>
 #include <linux/math64.h>
 #include <linux/slab.h>
 #include <linux/string.h>
-#include <linux/timekeeping.h>
 
 #include "model.h"
 

@@ -80,10 +80,10 @@ static int refusal(enum rpm_status status, bool region)
 	if (status == RPM_ACTIVE)
 		return 0;
 	if (region)
-		return ENODATA;
+		return -ENODATA;
 	if (READ_ONCE(reads_wake))
 		return 0;
-	return status == RPM_SUSPENDING ? EPERM : EBUSY;
+	return status == RPM_SUSPENDING ? -EPERM : -EBUSY;
 }
 
 /* Counts a read that asks the firmware. If this returns 0, power_let_sleep() must follow. */
@@ -109,7 +109,7 @@ int power_begin_read(struct gpu *gpu, bool region)
 	gpu->last_read = ktime_get_ns();
 	mutex_unlock(&gpu->lock);
 	if (refused || error)
-		return -(refused ?: error);
+		return refused ?: -error;
 
 	pm_runtime_resume(dev);
 	return 0;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Totals that rise at set rates, and the firmware's counts of them. */
 
+#include <linux/ktime.h>
 #include <linux/math64.h>
 #include <linux/string.h>
-#include <linux/timekeeping.h>
 
 #include "model.h"
 

@@ -5,19 +5,17 @@
  * host, with the macros of smu_v13_0_6_ppt.h and smu_cmn.h.
  */
 
+#include <linux/types.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
-typedef uint8_t u8;
-typedef uint16_t u16;
-typedef uint32_t u32;
-typedef uint64_t u64;
-typedef int32_t s32;
-
-#define __packed		__attribute__((packed))
-#define typecheck(type, value)
+typedef __u8 u8;
+typedef __u16 u16;
+typedef __u32 u32;
+typedef __u64 u64;
+typedef __s32 s32;
 
 #include "kgd_pp_interface.h"
 
@@ -26,10 +24,13 @@ DECLARE_SMU_METRICS_CLASS(self_described, SMU_13_0_6_METRICS_FIELDS);
 #define PLACE(name, first, count)							\
 	printf(", \"%s\": [%td, %zu, %zu]", name, (char *)&(first) - (char *)&table,	\
 	       sizeof(first), (size_t)(count))
-#define FIELD(name)		PLACE(#name, table.name, 1)
-#define ARRAY(name)		PLACE(#name, table.name[0], sizeof(table.name) / sizeof(*table.name))
-#define LISTED_FIELD(id, unit, type, name)		FIELD(name)
-#define LISTED_ARRAY(id, unit, type, name, count)	ARRAY(name)
+#define FIELD(name)	PLACE(#name, table.name, 1)
+#define LINKS(name)	PLACE(#name, table.name[0], NUM_XGMI_LINKS)
+
+/* The self-described table's list gives every field with its id, unit and type. */
+#define LISTED_FIELD(id, unit, type, name)		((void)(id), (void)(unit), FIELD(name))
+#define LISTED_ARRAY(id, unit, type, name, count)					\
+	((void)(id), (void)(unit), PLACE(#name, table.name[0], count))
 
 /* Those of partition N are called xcpN.NAME. */
 #define PER_PARTITION(name)								\
@@ -41,18 +42,18 @@ DECLARE_SMU_METRICS_CLASS(self_described, SMU_13_0_6_METRICS_FIELDS);
 	}
 
 #define FIELDS_1_3									\
-	FIELD(temperature_hotspot), FIELD(temperature_mem), FIELD(current_uclk),	\
-	FIELD(average_gfx_activity), FIELD(average_umc_activity),			\
-	FIELD(energy_accumulator), FIELD(system_clock_counter),				\
-	FIELD(gfx_activity_acc), FIELD(mem_activity_acc), FIELD(firmware_timestamp)
+	(FIELD(temperature_hotspot), FIELD(temperature_mem), FIELD(current_uclk),	\
+	 FIELD(average_gfx_activity), FIELD(average_umc_activity),			\
+	 FIELD(energy_accumulator), FIELD(system_clock_counter),			\
+	 FIELD(gfx_activity_acc), FIELD(mem_activity_acc), FIELD(firmware_timestamp))
 #define FIELDS_1_4									\
-	FIELDS_1_3, FIELD(curr_socket_power), ARRAY(xgmi_read_data_acc),		\
-	ARRAY(xgmi_write_data_acc)
+	(FIELDS_1_3, FIELD(curr_socket_power), LINKS(xgmi_read_data_acc),		\
+	 LINKS(xgmi_write_data_acc))
 #define FIELDS_1_6									\
-	FIELDS_1_4, FIELD(accumulation_counter), FIELD(num_partition),			\
-	FIELD(prochot_residency_acc), FIELD(ppt_residency_acc),				\
-	FIELD(socket_thm_residency_acc), FIELD(vr_thm_residency_acc),			\
-	FIELD(hbm_thm_residency_acc)
+	(FIELDS_1_4, FIELD(accumulation_counter), FIELD(num_partition),			\
+	 FIELD(prochot_residency_acc), FIELD(ppt_residency_acc),			\
+	 FIELD(socket_thm_residency_acc), FIELD(vr_thm_residency_acc),			\
+	 FIELD(hbm_thm_residency_acc))
 
 #define DESCRIBE(major, minor, fields)							\
 	do {										\
