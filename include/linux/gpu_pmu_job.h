@@ -30,10 +30,11 @@ struct gpu_pmu_job {
 	int cpu;			/* on which it was submitted */
 	u8 user;			/* the submitter's gpu_pmu_quota_user(); may be read */
 	u8 groups;			/* 0 unless it is running */
-	bool stray;			/* the events that should count it know nothing of it */
+	bool untracked;			/* the events that should count it know nothing of it */
 	/* These belong to gpu_pmu_task. */
+	bool on_ring;
 	u8 losses;
-	struct hlist_head claims;
+	struct hlist_head charges;
 	struct hlist_node ring_node;
 	struct list_head same_ring;
 };
@@ -43,7 +44,7 @@ struct gpu_pmu_job_ops {
 	void (*submit)(void *subscriber, struct gpu_pmu_job *job);	/* NULL for an overrun */
 	void (*start)(void *subscriber, struct gpu_pmu_job *job, u64 now);
 	void (*stop)(void *subscriber, struct gpu_pmu_job *job, u64 now);
-	void (*end)(struct gpu_pmu_job *job);				/* only if it has claims */
+	void (*end)(struct gpu_pmu_job *job);				/* only if it has charges */
 	void (*doubt)(void *subscriber);
 };
 
@@ -66,6 +67,7 @@ struct gpu_pmu_jobs {
 	bool blind;
 	DECLARE_BITMAP(overrun, 1 << GPU_PMU_USER_BITS);  /* users with a job that found no room */
 	const struct gpu_pmu_job_ops *watcher;		  /* set while task events are open */
+	void (*announce)(void *subscriber);		  /* set while some need that call */
 	void *subscriber;
 	struct gpu_pmu_partition *part;
 	struct list_head node;
@@ -116,36 +118,53 @@ static inline void gpu_pmu_quota_return(struct gpu_pmu_quota *quota, u8 user)
 	quota->free++;
 }
 
+/**
+ * gpu_pmu_job_announce() - let perf sample the current task, which is about to submit a job
+ * @jobs: its partition's jobs
+ *
+ * Call it before taking gpu_pmu_job_lock, and keep interrupts off from here until
+ * gpu_pmu_job_submit() or gpu_pmu_job_overrun(). Without it, those two walk and copy the user's
+ * stack under that lock, and every GPU's jobs wait meanwhile.
+ */
+static inline void gpu_pmu_job_announce(struct gpu_pmu_jobs *jobs)
+{
+	void (*announce)(void *subscriber) = READ_ONCE(jobs->announce);
+
+	if (announce)
+		announce(jobs->subscriber);
+}
+
 /*
  * Hold gpu_pmu_job_lock for the rest, which may be called whether or not @jobs is attached. Jobs
  * are listed even while no task event is open, so that the first one knows what is outstanding.
  */
 
 /* Takes the place of gpu_pmu_job_submit() for a job whose submitter is unknown. */
-static inline void gpu_pmu_job_add_stray(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job)
+static inline void gpu_pmu_job_add_untracked(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job)
 {
 	list_add_tail(&job->node, &jobs->outstanding);
 	job->submitter = 0;
 	job->groups = 0;
-	job->stray = true;
+	job->untracked = true;
+	job->on_ring = false;
 	job->losses = 0;
-	INIT_HLIST_HEAD(&job->claims);
+	INIT_HLIST_HEAD(&job->charges);
 }
 
 /* The current task, whose gpu_pmu_quota_user() is @user, submits @job. It may hold anything. */
 static inline void gpu_pmu_job_submit(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u8 user)
 {
-	gpu_pmu_job_add_stray(jobs, job);
+	gpu_pmu_job_add_untracked(jobs, job);
 	job->submitter = current->pid;
 	job->process = current->tgid;
 	job->cpu = smp_processor_id();
 	job->user = user;
-	job->stray = false;
+	job->untracked = false;
 	if (jobs->watcher)
 		jobs->watcher->submit(jobs->subscriber, job);
 }
 
-/* Likewise for a job for which there is no room yet, and which will start as a stray. */
+/* Likewise for a job for which there is no room yet, and which will start untracked. */
 static inline void gpu_pmu_job_overrun(struct gpu_pmu_jobs *jobs, u8 user)
 {
 	__set_bit(user, jobs->overrun);
@@ -184,7 +203,7 @@ static inline void gpu_pmu_job_stop(struct gpu_pmu_jobs *jobs, struct gpu_pmu_jo
 static inline void gpu_pmu_job_end(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u64 now)
 {
 	gpu_pmu_job_stop(jobs, job, now);
-	if (!hlist_empty(&job->claims))
+	if (!hlist_empty(&job->charges))
 		jobs->watcher->end(job);
 	list_del(&job->node);
 }

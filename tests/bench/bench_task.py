@@ -7,14 +7,17 @@ import time
 
 from harness import sched
 from harness.case import modprobe, run, write
-from harness.pmu import SAMPLE_PERIOD, SW_DUMMY, TYPE_SOFTWARE, Event
+from harness.pmu import SAMPLE_PERIOD, SAMPLE_RAW, SW_DUMMY, TYPE_SOFTWARE, Event
 from harness.ring import Ring
-from harness.task import BUSY, TaskPmu
+from harness.task import BUSY, JOBS, PER_JOB, TaskPmu
 from parts import compare, cost, keep, part, row
 
 # PERF_SAMPLE_IP, _TID and _TIME, which perf record asks for, and PERF_SAMPLE_CALLCHAIN.
 PLAIN, CALLCHAIN = SAMPLE_PERIOD | 0b111, 1 << 5
-CROWD, JOBS = 2000, 2000
+# PERF_SAMPLE_REGS_USER and _STACK_USER, with the registers and size that perf takes on x86-64.
+DWARF = {"sample_type": PLAIN | CALLCHAIN | SAMPLE_RAW | 0b11 << 12, "user_regs": 0xff0fff,
+         "stack_bytes": 8192, "exclude_kernel": True}
+CROWD, NR_JOBS = 2000, 2000
 
 
 @contextlib.contextmanager
@@ -27,19 +30,21 @@ def crowd(node):
 
 
 @contextlib.contextmanager
-def watching(pmu, sample_type):
+def watching(pmu, name=BUSY, **options):
     """Counts or samples this process's children, and makes sure that it did."""
-    options = {"cpu": 0, "period": 1, "sample_type": sample_type} if sample_type else {}
+    if options:
+        options |= {"cpu": 0, "period": 1}
     with contextlib.ExitStack() as stack:
-        event = stack.enter_context(contextlib.closing(pmu.open(BUSY, inherit=True, **options)))
-        if sample_type:
+        event = stack.enter_context(contextlib.closing(pmu.open(name, inherit=True, **options)))
+        if options:
             # A full buffer would make samples cheaper.
-            ring = stack.enter_context(contextlib.closing(Ring(event, 0, pages=2048)))
+            pages = 32768 if "stack_bytes" in options else 2048
+            ring = stack.enter_context(contextlib.closing(Ring(event, 0, pages=pages)))
         yield
         assert event.read(), "nothing was counted"
-        if sample_type:
+        if options:
             ring.samples()
-            assert ring.count() >= JOBS, "jobs went without a sample"
+            assert ring.count() >= NR_JOBS, "jobs went without a sample"
 
 
 @part
@@ -61,7 +66,7 @@ def task_jobs():
         """The least that a job takes, and the mean, which includes work that is put off."""
         # Some processes never find the shortest path through the CPU scheduler.
         return (min(cost("job", client.fd) for _ in range(5)),
-                (elapsed(JOBS + 1) - elapsed(1)) // JOBS)
+                (elapsed(NR_JOBS + 1) - elapsed(1)) // NR_JOBS)
 
     def alone_and_crowded():
         alone = costs()
@@ -85,7 +90,14 @@ def task_jobs():
     with contextlib.closing(pmu.open(BUSY, pid=-1, cpu=0)) as event:
         compare("  counted system-wide", costs()[0], without[0])
         assert event.read(), "nothing was counted"
-    for name, sample_type in (("counted", 0), ("sampled", PLAIN),
-                              ("sampled with call chains", PLAIN | CALLCHAIN)):
-        with watching(pmu, sample_type):
+    for name, options in (("counted", {}), ("sampled", {"sample_type": PLAIN}),
+                          ("sampled with call chains", {"sample_type": PLAIN | CALLCHAIN})):
+        with watching(pmu, **options):
             show(name)
+    with watching(pmu, JOBS):
+        compare("  counted by task-jobs", costs()[0], without[0])
+    with watching(pmu, JOBS, **DWARF):
+        compare("  with a DWARF stack", costs()[0], without[0])
+    with watching(pmu, JOBS, **DWARF), watching(pmu, sample_type=PLAIN | SAMPLE_RAW,
+                                                config_bits=PER_JOB):
+        compare("    and its cost, as gpu-pmu record takes them", costs()[0], without[0])

@@ -123,6 +123,14 @@ def samples(path):
     return [tuple(map(int, line.replace("/", " ").split())) for line in text.splitlines()]
 
 
+def stacks(path):
+    """Returns each sample's call chain, as the names of its functions."""
+    text = run("perf", "script", "-f", "-i", path, "-F", "ip,sym", "--no-inline",
+               *_NO_KERNEL).stdout
+    return [[line.split()[1] for line in sample.splitlines()]
+            for sample in map(str.strip, text.split("\n\n")) if sample]
+
+
 def report(path, key, *options):
     """Returns the first percentage in each of perf report's rows, by its symbol or other key."""
     text = run("perf", "report", "-i", path, "--stdio", "-g", "none", "--sort", key,

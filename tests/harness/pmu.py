@@ -22,6 +22,7 @@ BUSES = ("texture-read", "load-store-read", "load-store-write", "tile-write",
 TYPE_SOFTWARE, TYPE_TRACEPOINT = 1, 2
 SW_CPU_CLOCK, SW_DUMMY = 0, 9
 SAMPLE_TIME, SAMPLE_READ, SAMPLE_CPU, SAMPLE_PERIOD = 1 << 2, 1 << 4, 1 << 7, 1 << 8
+SAMPLE_RAW = 1 << 10
 FORMAT_TIME_ENABLED, FORMAT_TIME_RUNNING, FORMAT_GROUP = 1 << 0, 1 << 1, 1 << 3
 TIMES = FORMAT_TIME_ENABLED | FORMAT_TIME_RUNNING
 FLAG_PID_CGROUP, FLAG_CLOEXEC = 1 << 2, 1 << 3
@@ -29,7 +30,7 @@ _IOC_ENABLE, _IOC_DISABLE, _IOC_RESET, _IOC_PERIOD = 0x2400, 0x2401, 0x2403, 0x4
 _IOC_SET_OUTPUT = 0x2405
 _BITS = {"disabled": 0, "inherit": 1, "pinned": 2, "exclusive": 3, "exclude_user": 4,
          "exclude_kernel": 5, "exclude_hv": 6, "exclude_idle": 7, "freq": 10, "precise_ip": 15,
-         "exclude_host": 19, "exclude_guest": 20}
+         "exclude_host": 19, "exclude_guest": 20, "use_clockid": 25}
 _SYSCALL = {"x86_64": 298, "aarch64": 241}[os.uname().machine]
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -47,10 +48,13 @@ class Event:
     """An open event. Keywords not named here are the flag bits of its attribute."""
 
     def __init__(self, type, config, *, cpu=0, pid=-1, group=None, period=0, sample_type=0,
-                 read_format=0, config1=0, config2=0, config3=0, open_flags=0, **bits):
+                 read_format=0, config1=0, config2=0, config3=0, open_flags=0, clockid=None,
+                 stack_bytes=0, user_regs=0, **bits):
+        bits["use_clockid"] = clockid is not None
         flags = sum(int(value) << _BITS[name] for name, value in bits.items())
-        attr = struct.pack("=IIQQQQQIIQQ56xQ", type, 136, config, period, sample_type,
-                           read_format, flags, 0, 0, config1, config2, config3)
+        attr = struct.pack("=IIQQQQQIIQQ8xQIi32xQ", type, 136, config, period, sample_type,
+                           read_format, flags, 0, 0, config1, config2, user_regs, stack_bytes,
+                           clockid or 0, config3)
         arguments = (pid, cpu, group.fd if group else -1, open_flags | FLAG_CLOEXEC)
         self.fd = _libc.syscall(_SYSCALL, attr, *map(ctypes.c_long, arguments))
         if self.fd < 0:

@@ -25,8 +25,8 @@ class Ring:
         self._ends = memoryview(self._map)[1024:1040].cast("Q")
         self._size = pages * mmap.PAGESIZE
         self._has_period = sample_type & SAMPLE_PERIOD
-        self._period_at = _HEADER.size + (8 if sample_type & SAMPLE_TIME else 0)
-        self._periods = []
+        self._period_at = 8 if sample_type & SAMPLE_TIME else 0
+        self._bodies = []
         self._records = collections.Counter()
 
     def _drain(self):
@@ -40,15 +40,20 @@ class Ring:
         while offset < len(data):
             kind, _, size = _HEADER.unpack_from(data, offset)
             self._records[kind] += 1
-            if kind == RECORD_SAMPLE and self._has_period:
-                self._periods += struct.unpack_from("Q", data, offset + self._period_at)
+            if kind == RECORD_SAMPLE:
+                self._bodies.append(data[offset + _HEADER.size:offset + size])
             offset += size
 
-    def samples(self):
-        """Returns the period of every sample since the event was mapped."""
+    def bodies(self):
+        """Returns the bytes after the header of every sample since the event was mapped."""
         if self.count(RECORD_LOST):
             raise AssertionError("the ring buffer overflowed")
-        return list(self._periods)
+        return list(self._bodies)
+
+    def samples(self):
+        """Returns their periods."""
+        return [struct.unpack_from("Q", body, self._period_at)[0]
+                for body in self.bodies() if self._has_period]
 
     def count(self, kind=RECORD_SAMPLE):
         """Returns how many records of a kind have come, with a period or without."""

@@ -27,6 +27,7 @@ from .sched import DEBUGFS, Gpu, SchedCase, rings
 
 BUSY, RENDER, COMPUTE = "task-busy", "task-render-busy", "task-compute-busy"
 COPY, MEDIA, LOST = "task-copy-busy", "task-media-busy", "task-lost-samples"
+JOBS, PER_JOB = "task-jobs", 1 << 8
 # The model's engines that each event counts.
 ENGINES = {RENDER: {"render", "compute"}, COMPUTE: {"compute"}, COPY: {"copy"}, MEDIA: {"media"},
            BUSY: {"render", "compute", "copy", "media", "other"}}
@@ -36,6 +37,8 @@ GFX, GFX_HIGH, COMP, SDMA, VCN = range(5)
 _RINGS = rings(render="gfx gfx_high", compute="comp_1.0.0", copy="sdma0", media="vcn_dec")
 
 CGROUPS = Path("/sys/fs/cgroup")
+# With these options of perf record, samples weigh exactly as much as their jobs.
+EXACT = ("-c", 1, "-P")
 KERNEL_PID = 0
 FOREVER = 2**62
 ALICE, BOB = 1000, 1001
@@ -74,9 +77,10 @@ class TaskPmu(Pmu):
         super().__init__(partition.name.replace("gpu_pmu", "gpu_task"))
         wait_until((self.path / "events" / LOST).exists, f"{self.name} to appear")
 
-    def open(self, event, pid=0, cpu=-1, **options):
+    def open(self, event, pid=0, cpu=-1, config_bits=0, **options):
         """Opens an event, for the calling thread unless told otherwise."""
-        return Event(int(self["type"]), self.config(event), pid=pid, cpu=cpu, **options)
+        return Event(int(self["type"]), self.config(event) | config_bits, pid=pid, cpu=cpu,
+                     **options)
 
 
 class TaskGpu(Gpu):

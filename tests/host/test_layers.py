@@ -42,17 +42,18 @@ class Layers(Case):
                     self.assertLessEqual(LAYERS.index(other), LAYERS.index(own))
                     self.assertFalse(other in PRIVATE and own not in PRIVATE)
 
-    def test_no_files_of_the_core_depend_on_each_other_in_a_circle(self):
+    def test_no_files_of_the_core_or_of_task_depend_on_each_other_in_a_circle(self):
         defined, used = {}, {}
-        for layer in CORE:
+        for layer in PRIVATE:
             for file in (DRIVER / layer).glob("*.c"):
                 code = re.sub(r"(?s)/\*.*?\*/", "", file.read_text())
-                used[file] = set(re.findall(r"\bgpu_pmu_\w+", code))
-                defined |= dict.fromkeys(re.findall(r"(?m)^(?!static)\w.*?\b(gpu_pmu_\w+)\(", code),
-                                         file)
+                used[file] = set(re.findall(r"\b(?:gpu_pmu|task)_\w+", code))
+                functions = re.findall(r"(?m)^(?!static)\w.*?\b((?:gpu_pmu|task)_\w+)\(", code)
+                defined |= dict.fromkeys(functions, file)
         graph = {file: {defined[name] for name in names & defined.keys()} - {file}
                  for file, names in used.items()}
         self.assertIn(DRIVER / "totals/totals.c", graph[DRIVER / "core/partition.c"])
+        self.assertIn(DRIVER / "task/rings.c", graph[DRIVER / "task/tick.c"])
         # This raises an error that names the circle.
         graphlib.TopologicalSorter(graph).prepare()
 

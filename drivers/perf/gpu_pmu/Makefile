@@ -39,8 +39,8 @@ obj-$(CONFIG_GPU_PMU_FEED) += gpu_pmu_feed.o
 gpu_pmu_feed-y := $(addprefix sources/feed/,attach.o device.o session.o)
 
 obj-$(CONFIG_GPU_PMU_TASK) += gpu_pmu_task.o
-gpu_pmu_task-y := $(addprefix task/,account.o followers.o marks.o module.o pmu.o pool.o rings.o \
-				    sampling.o tick.o)
+gpu_pmu_task-y := $(addprefix task/,account.o charge.o followers.o marks.o module.o pmu.o pool.o \
+				    rings.o sampling.o source.o submissions.o tick.o writer.o)
 
 # Includes name their layer, as in "totals/totals.h".
 ccflags-y += -I$(here)

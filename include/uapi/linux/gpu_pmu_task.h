@@ -34,8 +34,8 @@ struct gpu_task_sample {
  * clock. Raw data follow a 32-bit size, so the 64-bit members are aligned in the ring buffer.
  * @submitter: as without GPU_TASK_PER_JOB
  * @id: a number above 0 that no other job on any GPU has
- * @submitted: when the job was submitted
- * @started: when it became the oldest job on its ring, or 0 if it has not been that
+ * @submitted: when the job was submitted, or 0 if that was before the event was opened
+ * @started: when the event first saw it as the oldest job on its ring, or 0 if never
  * @ended: when it ended, in its last sample. It is 0 in earlier ones.
  * @ring: a number that the jobs of one ring share, or 0 if @started is
  * @groups: 1 << N for each busy event N that it counts towards, or 0 if @started is

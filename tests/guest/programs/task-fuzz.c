@@ -28,6 +28,8 @@
 #define MIN_STEPS	1500
 #define MAX_JOB_NS	500000
 #define LOST_SAMPLES	0x23
+#define JOBS		0x30
+#define PER_JOB		0x100
 
 /* The word that holds the attribute's bit fields, of which this many are defined. */
 #define FLAGS_WORD	5
@@ -36,10 +38,13 @@
 #define LENGTH(array)	(sizeof(array) / sizeof((array)[0]))
 #define PICK(array)	(*({ __auto_type all = &(array); &(*all)[below(LENGTH(*all))]; }))
 
-enum tally { OPENED, SAMPLING, GROUPED, REFUSED, MAPPED, COUNTED, CHILDREN, NR_TALLIES };
+enum tally {
+	OPENED, SAMPLING, STACKS, PER_JOBS, GROUPED, REFUSED, MAPPED, COUNTED, CHILDREN, NR_TALLIES
+};
 
 static const char * const tally_names[NR_TALLIES] = {
-	"opened", "sampling", "grouped", "refused", "mapped", "counted", "children",
+	"opened", "sampling", "with stacks", "per job", "grouped", "refused", "mapped", "counted",
+	"children",
 };
 
 union attribute {
@@ -74,9 +79,27 @@ static __u64 any_size(void)
 	return (1ULL << below(64)) - below(2);
 }
 
+static void make_sampling(struct perf_event_attr *attr)
+{
+	attr->freq = below(2);
+	attr->sample_period = 1 + below(below(2) ? 3 : 1000);
+	attr->sample_type = below(2 * PERF_SAMPLE_RAW);
+	if (attr->config == JOBS) {
+		attr->sample_type |= below(2) * PERF_SAMPLE_STACK_USER;
+		attr->sample_stack_user = 8 * below(1024);
+		return;
+	}
+
+	attr->sample_type &= ~PERF_SAMPLE_READ;
+	if (below(2)) {
+		attr->config |= PER_JOB;
+		attr->sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
+	}
+}
+
 static void make_attribute(union attribute *attribute)
 {
-	static const __u64 numbers[] = { 0x01, 0x02, 0x03, 0x04, 0x04, 0x07, LOST_SAMPLES };
+	static const __u64 numbers[] = { 0x01, 0x02, 0x03, 0x04, 0x04, 0x07, LOST_SAMPLES, JOBS, JOBS };
 	struct perf_event_attr *attr = &attribute->attr;
 
 	attr->size = sizeof(*attribute);
@@ -91,11 +114,8 @@ static void make_attribute(union attribute *attribute)
 	if (attr->type != type)
 		return;
 
-	if (!below(3)) {
-		attr->freq = below(2);
-		attr->sample_period = 1 + below(1000);
-		attr->sample_type = below(2 * PERF_SAMPLE_RAW) & ~PERF_SAMPLE_READ;
-	}
+	if (below(2))
+		make_sampling(attr);
 	while (!below(3)) {
 		attribute->words[FLAGS_WORD] ^= (__u64)below(2) << below(NR_FLAGS);
 		attr->sample_type ^= (__u64)below(2) << below(26);
@@ -123,6 +143,9 @@ static void open_event(struct event *event)
 
 	tallies[event->fd < 0 ? REFUSED : OPENED]++;
 	tallies[SAMPLING] += event->fd >= 0 && event->attr.sample_period;
+	tallies[STACKS] += event->fd >= 0 && event->attr.sample_period &&
+			   event->attr.sample_type & PERF_SAMPLE_STACK_USER;
+	tallies[PER_JOBS] += event->fd >= 0 && event->attr.config & PER_JOB;
 	tallies[GROUPED] += event->fd >= 0 && group >= 0;
 }
 

@@ -14,11 +14,11 @@ from harness import ledger, perf, sched
 from harness.case import MS, modprobe, quick, run, wait_until
 from harness.pmu import wait_for_pmu
 from harness.sim import Sim
-from harness.task import (ALICE, BUSY, COMP, COMPUTE, COPY, ENGINES, FOREVER, GFX, GFX_HIGH,
-                          KERNEL_PID, LOST, MEDIA, RENDER, SDMA, VCN, TaskCase, TaskPmu, jobs,
+from harness.task import (ALICE, BUSY, COMP, COMPUTE, COPY, ENGINES, EXACT, FOREVER, GFX, GFX_HIGH,
+                          JOBS, KERNEL_PID, LOST, MEDIA, RENDER, SDMA, VCN, TaskCase, TaskPmu, jobs,
                           named)
 
-NUMBERS = {RENDER: 0x01, COPY: 0x02, MEDIA: 0x03, BUSY: 0x04, COMPUTE: 0x07, LOST: 0x23}
+NUMBERS = {RENDER: 0x01, COPY: 0x02, MEDIA: 0x03, BUSY: 0x04, COMPUTE: 0x07, LOST: 0x23, JOBS: 0x30}
 (SAMPLED,) = named(BUSY)
 
 
@@ -97,7 +97,7 @@ class Promises:
 
     @quick("6.12")
     def test_three_functions_in_perf_report(self):
-        path, command = perf.record_command(SAMPLED, "-g")
+        path, command = perf.record_command(SAMPLED, "-g", *EXACT)
         run(*command, "task-shares", self.gpu.node())
         self.assertTime(sum(period for _, _, period in perf.samples(path)))
 
@@ -267,7 +267,7 @@ class Sampling(RivalCase):
 
     def test_a_recording_of_one_program_leaves_out_its_rival(self):
         rival = self.rival()
-        path, command = perf.record_command(SAMPLED)
+        path, command = perf.record_command(SAMPLED, *EXACT)
         run(*command, *self.gpu.program(f"thread {{ {jobs(2, 50 * MS)} }} {jobs(3, 10 * MS)}"))
         rival.close()
         samples = perf.samples(path)
@@ -281,7 +281,7 @@ class Sampling(RivalCase):
         gone = self.process(f"hold {GFX}", name="gone", user=ALICE, cgroup=self.cgroup("a"))
         other = self.process(jobs(4, 20 * MS, SDMA), name="fifteen-letters")
         path, command = perf.record_command(SAMPLED, "-a", "--all-cgroups", "--synth=cgroup",
-                                            "--raw-samples")
+                                            "--raw-samples", *EXACT)
         recording = self.keep(perf.Session(command))
         # Without CONFIG_FHANDLE, perf can name only the cgroups that are made while it records.
         gone.move_to(self.cgroup("a/inner"))

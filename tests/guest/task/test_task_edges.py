@@ -11,7 +11,7 @@ from harness.case import MS, modprobe, quick, run, wait_until, write
 from harness.pmu import SAMPLE_PERIOD, SAMPLE_READ, wait_for_pmu
 from harness.ring import Ring
 from harness.sim import Sim
-from harness.task import (ALICE, BOB, BUSY, COPY, GFX, LOST, RENDER, TaskCase, TaskGpu,
+from harness.task import (ALICE, BOB, BUSY, COPY, EXACT, GFX, LOST, RENDER, TaskCase, TaskGpu,
                           acting_as, jobs, named)
 
 (SAMPLED,) = named(BUSY)
@@ -23,23 +23,24 @@ class Doubts(TaskCase):
         super().setUp()
         self.start_gpu()
 
-    def flag(self, pid):
+    def losses(self, pid):
         return self.keep(self.pmu.open(LOST, pid))
 
-    def assertRises(self, flag):
+    def assertRises(self, lost):
         for _ in range(3):
-            wait_until(lambda before=flag.read(): flag.read() > before, "the flag to rise")
+            wait_until(lambda before=lost.read(): lost.read() > before, "task-lost-samples to rise")
 
-    def assertSettles(self, flag):
+    def assertSettles(self, lost):
         def is_still():
-            before = flag.read()
+            before = lost.read()
             time.sleep(0.05)
-            return flag.read() == before
-        wait_until(is_still, "the flag to stop rising")
+            return lost.read() == before
+        wait_until(is_still, "task-lost-samples to stop rising")
 
-    def test_a_job_from_before_the_event_flags_only_its_own_task_and_cgroup(self):
+    def test_a_job_from_before_the_event_marks_only_its_own_task_and_cgroup(self):
         game = self.process(f"hold {GFX} pause", cgroup=self.cgroup("a")).advance()
-        own, other = self.flag(game.pid), self.flag(self.process("", cgroup=self.cgroup("b")).pid)
+        own = self.losses(game.pid)
+        other = self.losses(self.process("", cgroup=self.cgroup("b")).pid)
         stat = self.stat([LOST], "-a", "--for-each-cgroup", "a,b")
         self.assertRises(own)
         output = stat.stop()
@@ -50,19 +51,19 @@ class Doubts(TaskCase):
         self.assertSettles(own)
         self.assertEqual(other.read(), 0)
 
-    def test_a_job_that_times_out_flags_a_sleeping_task_and_a_later_one(self):
+    def test_a_job_that_times_out_marks_a_sleeping_task_and_a_later_one(self):
         write(JOB_TIMEOUT_MS, 20)
-        flag, client = self.flag(self.process("").pid), self.client(self.gpu)
+        lost, client = self.losses(self.process("").pid), self.client(self.gpu)
         client.hold()
-        self.assertRises(flag)
+        self.assertRises(lost)
         self.assertGreater(perf.count(named(LOST), ["true"])[0], 0)
         client.release()
-        self.assertSettles(flag)
+        self.assertSettles(lost)
 
-    def test_a_job_that_found_no_room_flags_only_its_own_task(self):
+    def test_a_job_that_found_no_room_marks_only_its_own_task(self):
         self.start_gpu("lima", "depth=1")
         bob = self.process("hold 0 queue 0 0 4000 pause hold 0 pause", user=BOB)
-        own, other = self.flag(bob.pid), self.flag(self.process("", user=ALICE).pid)
+        own, other = self.losses(bob.pid), self.losses(self.process("", user=ALICE).pid)
         bob.advance()
         self.assertGreater(own.read(), 0)
         client = self.client(self.gpu)
@@ -73,11 +74,11 @@ class Doubts(TaskCase):
         self.assertSettles(own)
         self.assertEqual(other.read(), 0)
 
-    def test_a_detached_gpu_flags_its_readers_and_leaves_the_others_alone(self):
-        gone, flag = self.gpu, self.flag(self.process("").pid)
+    def test_a_detached_gpu_marks_its_readers_and_leaves_the_others_alone(self):
+        gone, lost = self.gpu, self.losses(self.process("").pid)
         self.gpu = TaskGpu("lima")
         gone.unbind()
-        self.assertRises(flag)
+        self.assertRises(lost)
         self.assertEqual(self.pmu.events(), set())
         busy, lost = perf.count(named(BUSY, LOST), self.gpu.program(jobs(2, 10 * MS)))
         self.assertTime(busy)
@@ -97,15 +98,17 @@ class Periods(TaskCase):
         return [period for _, _, period in perf.samples(path)], self.gpu.time(began=began)
 
     @quick("6.12")
-    def test_a_fixed_period(self):
-        periods, (least, most) = self.record("-c", MS)
-        self.assertEqual(set(periods), {MS})
-        # Each CPU's event is left with less than a period.
-        self.assertBetween(least - 2 * MS, sum(periods), most)
+    def test_a_frequency_or_a_fixed_period_gives_equal_weights(self):
+        for options in (("-c", MS), ("-F", 1000)):
+            with self.subTest(options):
+                periods, (least, most) = self.record(*options)
+                self.assertEqual(set(periods), {MS})
+                # Each CPU's event ends within a period, which may have had its sample or not.
+                self.assertBetween(least - 2 * MS, sum(periods), most + 2 * MS)
 
     @quick("6.12")
-    def test_a_frequency(self):
-        periods, (least, most) = self.record("-F", 1)
+    def test_a_fixed_period_with_its_field_gives_each_job_s_time(self):
+        periods, (least, most) = self.record("-c", 1000 * MS, "-P")
         self.assertBetween(4, len(periods), 4 + most // (1000 * MS))
         self.assertBetween(least, sum(periods), most)
 
@@ -125,7 +128,7 @@ class Periods(TaskCase):
     def test_no_time_goes_to_another_task_after_a_full_buffer(self):
         game = self.process(f"{jobs(400, 1000)} pause {jobs(1, 20 * MS)} pause")
         os.sched_setaffinity(game.pid, {0})
-        path, command = perf.record_command(SAMPLED, "-m", 1, "-p", game.pid)
+        path, command = perf.record_command(SAMPLED, "-m", 1, "-p", game.pid, *EXACT)
         recording = self.keep(perf.Session(command))
         recording.process.send_signal(signal.SIGSTOP)
         game.advance()
@@ -137,6 +140,11 @@ class Periods(TaskCase):
         samples = perf.samples(path)
         self.assertLess(len(samples), 400)
         self.assertEqual({pid for pid, _, period in samples if period}, {game.pid})
+
+    def test_perf_s_hint_to_read_the_log_leads_from_dwarf_to_the_way_that_works(self):
+        _, command = perf.record_command(SAMPLED, "--call-graph", "dwarf")
+        self.assertNotEqual(run(*command, "true", check=False).returncode, 0)
+        self.assertRegex(run("dmesg").stdout, "perf cannot take DWARF.*gpu-pmu record.*task-jobs")
 
     def test_refusals_give_their_reason(self):
         run("rmmod", "gpu_pmu_task")

@@ -12,8 +12,8 @@ from harness.pmu import SAMPLE_PERIOD, TIMES
 from harness.ring import Ring
 from harness.sim import DRIVER as SIM_DRIVER
 from harness.sleep import suspend_to_ram
-from harness.task import (ALICE, BUSY, COPY, GFX, LOST, RENDER, SDMA, TaskCase, TaskPmu, as_user,
-                          jobs, named)
+from harness.task import (ALICE, BUSY, COPY, EXACT, GFX, JOBS, LOST, RENDER, SDMA, TaskCase,
+                          TaskPmu, as_user, jobs, named)
 
 CPU1_ONLINE = "/sys/devices/system/cpu/cpu1/online"
 JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
@@ -170,11 +170,12 @@ class Cpus(MarksCase):
             game.finish()
 
     def assertAllGoOnAfter(self, outage):
-        path, command = perf.record_command(*named(BUSY), "-a")
+        path, command = perf.record_command(*named(BUSY), "-a", *EXACT)
         began = time.monotonic_ns()
         self.cgroup("a")
         recording = self.keep(perf.Session(command))
         whole, cgroup = self.plain_stat("-a"), self.plain_stat("-a", "--for-each-cgroup", "a")
+        submitted = self.stat([JOBS], "-a")
         self.work_on_each_cpu(cgroup="a")
         outage()
         self.work_on_each_cpu(cgroup="a")
@@ -184,6 +185,7 @@ class Cpus(MarksCase):
         (row,) = perf.rows(cgroup.stop())
         self.assertFalse(row.marked)
         self.assertTime(row.count, began=began)
+        self.assertEqual(submitted.counts(), [12])
         recording.stop()
         self.assertTime(sum(period for _, _, period in perf.samples(path)), began=began)
 
@@ -221,7 +223,8 @@ class SharedBuffer(TaskCase):
         self.addCleanup(write, CPU1_ONLINE, 1)
         self.start_gpu()
         whole = f"{self.gpu.pmu().name}/any-engine-group-busy/"
-        path, command = perf.record_command(",".join([whole, *named(BUSY)]), "-a", "-F", 1000)
+        events = ",".join([whole, *named(f"{BUSY},period={MS}")])
+        path, command = perf.record_command(events, "-a", "-F", 1000, "-P")
         game = self.process(f"hold {GFX} pause")
         os.sched_setaffinity(game.pid, {1})
         recording = self.keep(perf.Session(command))

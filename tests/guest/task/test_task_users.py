@@ -4,13 +4,15 @@
 import contextlib
 import os
 import random
+import resource
 import signal
+import time
 
 from harness import memory, perf
 from harness.case import FULL, KERNEL, MS, PATIENCE, read, run, wait_until, write
-from harness.pmu import FLAG_PID_CGROUP, SAMPLE_PERIOD
-from harness.task import (ALICE, BOB, BUSY, CGROUPS, COPY, FOREVER, GFX, LOST, RENDER, SDMA, VCN,
-                          TaskCase, acting_as, as_user, jobs, named)
+from harness.pmu import FLAG_PID_CGROUP, SAMPLE_PERIOD, SW_DUMMY, TIMES, TYPE_SOFTWARE, Event
+from harness.task import (ALICE, BOB, BUSY, CGROUPS, COPY, EXACT, FOREVER, GFX, LOST, RENDER, SDMA,
+                          VCN, TaskCase, acting_as, as_user, jobs, named)
 
 LONG = FULL and KERNEL == "debug"
 WORK = jobs(4, 20 * MS)
@@ -30,7 +32,7 @@ class Permissions(UserCase):
     quick_kernels = ("6.12",)
 
     def assertRecords(self, *prefix, **user):
-        path, command = perf.record_command(*named(BUSY))
+        path, command = perf.record_command(*named(BUSY), *EXACT)
         # perf stops reading when the command exits, and a stalled CPU writes its sample late.
         run(*prefix, *command, *self.gpu.program(f"{WORK} sleep {200 * MS}"), **user)
         self.assertTime(sum(period for _, _, period in perf.samples(path)))
@@ -74,7 +76,7 @@ class Floods(UserCase):
         self.assertTime(busy, RENDER)
         self.assertEqual(lost, 0)
 
-    def assertRightOrFlagged(self, count, lost, group):
+    def assertRightOrLost(self, count, lost, group):
         """The count is of the only process that used that group of engines."""
         truth = self.gpu.truth()
         self.assertBetween(0 if lost else truth[f"{group}-inner"], count, truth[f"{group}-outer"])
@@ -89,7 +91,7 @@ class Floods(UserCase):
         self.assertAliceIsRight()
         self.client(self.gpu).release()
         bob.finish()
-        self.assertRightOrFlagged(*stat.counts(), "copy")
+        self.assertRightOrLost(*stat.counts(), "copy")
         self.assertRight(meter)
 
     def test_more_running_jobs_than_the_back_end_can_follow(self):
@@ -98,14 +100,14 @@ class Floods(UserCase):
         copy, lost = (self.keep(self.pmu.open(event, bob.pid)) for event in (COPY, LOST))
         bob.advance()
         counts = perf.count(named(RENDER, LOST), self.gpu.program(WORK), **as_user(ALICE))
-        self.assertRightOrFlagged(*counts, "render")
+        self.assertRightOrLost(*counts, "render")
 
         # Only the jobs that came last are left.
         client = self.client(self.gpu)
         client.release(count=4990)
         client.run(GFX, 100 * MS)
         client.release()
-        self.assertRightOrFlagged(copy.read(), lost.read(), "copy")
+        self.assertRightOrLost(copy.read(), lost.read(), "copy")
 
     def test_events(self):
         self.prepare()
@@ -120,9 +122,44 @@ class Floods(UserCase):
         self.assertAliceIsRight()
         client.release()
         for count in {event.read() for event in events}:
-            self.assertRightOrFlagged(count, lost.read(), "copy")
+            self.assertRightOrLost(count, lost.read(), "copy")
         self.assertTrue(events)
         self.assertRight(meter)
+
+    def test_a_thread_s_other_events_hide_no_job_from_a_disabled_one_unmarked(self):
+        self.prepare()
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self.addCleanup(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+        bob, alice = self.process(f"hold {SDMA} pause", user=BOB), self.process("", user=ALICE)
+        hidden, other = (self.keep(self.pmu.open(COPY, game.pid, disabled=True, read_format=TIMES))
+                         for game in (bob, alice))
+        for _ in range(1100):
+            self.keep(Event(TYPE_SOFTWARE, SW_DUMMY, pid=bob.pid, cpu=-1, disabled=True))
+        bob.advance()
+        hidden.enable()
+        other.enable()
+        wait_until(lambda: hidden.times().marked, "the mark")
+        self.assertFalse(other.times().marked)
+        self.client(self.gpu).release()
+
+    def test_opening_and_closing_beside_thousands_of_jobs_that_come_and_go(self):
+        self.prepare()
+        bob = self.process(f"repeat 3000 {{ hold {SDMA} }} pause", user=BOB).advance()
+        self.process(f"repeat {FOREVER} {{ queue {VCN} 0 50 run {VCN} 0 }}").go()
+        for _ in range(20):
+            self.pmu.open(COPY, bob.pid).close()
+        earliest = time.monotonic_ns()
+        copy = self.keep(self.pmu.open(COPY, bob.pid, read_format=TIMES))
+        latest = time.monotonic_ns()
+        time.sleep(0.2)
+        before_end = time.monotonic_ns()
+        self.client(self.gpu).release(SDMA)
+        wait_until(lambda: self.gpu.truth()["copy-outer"] == self.gpu.truth()["copy-outer"],
+                   "Bob's jobs to end")
+        times = copy.times()
+        self.assertFalse(times.marked)
+        self.assertBetween(before_end - latest, times.count, time.monotonic_ns() - earliest)
 
     def test_a_refused_open_leaves_no_mark_on_its_target(self):
         self.prepare()
@@ -139,7 +176,7 @@ class Floods(UserCase):
 
         lost, bob_s = self.keep(self.pmu.open(LOST, alice.pid)), self.open_as(BOB, LOST)
         client.release(SDMA, 205)
-        wait_until(bob_s.read, "Bob's flag")
+        wait_until(bob_s.read, "a loss of Bob's")
         alice.finish()
         self.assertEqual(lost.read(), 0)
         client.release()

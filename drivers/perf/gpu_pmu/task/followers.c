@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Finds the accounts that follow a job's submitter, and has them claim the job. */
+/* Finds the accounts that follow a job's submitter, and charges the job to them. */
 
 #include "task.h"
 
@@ -25,16 +25,16 @@ static void note_lost(struct task_gpu *gpu, struct gpu_pmu_job *job, enum task_l
 }
 
 /* Without room, the job is lost to @account alone, and marks nobody else's figures. */
-static struct task_claim *claim_job(struct task_account *account, struct gpu_pmu_job *job,
-				    enum task_role role)
+static struct task_charge *charge_job(struct task_account *account, struct gpu_pmu_job *job,
+				      enum task_role role)
 {
-	struct task_claim *claim = task_claim_add(account, job, role);
+	struct task_charge *charge = task_charge_alloc(account, job, role);
 
-	if (claim)
-		return claim;
+	if (charge)
+		return charge;
 
-	note_lost(account->gpu, job, TASK_LOSS_UNCLAIMED);
-	task_account_share_losses(account, TASK_LOSS_UNCLAIMED);
+	note_lost(account->gpu, job, TASK_LOSS_POOL_FULL);
+	task_account_share_losses(account, TASK_LOSS_POOL_FULL);
 	return NULL;
 }
 
@@ -48,51 +48,81 @@ static void tell_owner(struct task_account *account)
 		struct task_account *other = event->pmu_private;
 
 		if (other->counts_losses && task_pools_have_one_owner(other->pool, account->pool))
-			lose_job(other, TASK_LOSS_UNCLAIMED);
+			lose_job(other, TASK_LOSS_POOL_FULL);
 	}
 }
 
 /* @account is enabled, and follows the current task. */
 static void follow(struct task_account *account, struct gpu_pmu_job *job)
 {
-	struct task_claim *claim = NULL;
+	struct task_charge *charge = NULL;
 
 	if (!job) {
 		lose_job(account, TASK_LOSS_UNTRACKED);
 	} else if (!account->counts_losses) {
-		claim = claim_job(account, job, TASK_COUNTED);
-		if (!claim)
+		charge = charge_job(account, job, TASK_COUNTED);
+		if (!charge)
 			tell_owner(account);
 	}
 
-	if (account->sampler && claim)
-		task_sample_capture(claim);
+	if (account->sampler && charge)
+		task_sample_capture(charge);
 	else if (account->sampler)
 		atomic64_inc(&account->event->lost_samples);
 }
 
+/* Returns NULL if the job can give no sample. */
+static struct task_charge *charge_job_without_stack(struct task_account *account,
+						    struct gpu_pmu_job *job)
+{
+	struct task_struct *submitter = task_find_thread(job->submitter);
+	struct task_charge *charge = NULL;
+
+	if (submitter)
+		charge = charge_job(account, job, TASK_COUNTED);
+	if (charge)
+		task_sample_describe(charge, submitter);
+	else
+		atomic64_inc(&account->event->lost_samples);
+	return charge;
+}
+
 /*
- * The job may still be running when @account is enabled, and counts from then on. It gives no
- * sample, since its stack was not taken, so task-lost-samples rises meanwhile.
+ * The job may still be running when @account is enabled, and counts from then on. Its stack was
+ * not taken, so it gives samples only to a per_job event, and task-lost-samples rises meanwhile.
  */
 static void follow_ahead(struct task_account *account, struct gpu_pmu_job *job, bool is_sure)
 {
-	bool counts = is_sure && !account->counts_losses;
-	struct task_claim *claim;
+	struct task_charge *charge = NULL;
 
+	if (account->counts_jobs)
+		return;
 	if (!job) {
 		task_account_share_losses(account, TASK_LOSS_UNTRACKED);
 		return;
 	}
-	if (account->sampler)
-		return;
 
-	claim = claim_job(account, job, counts ? TASK_COUNTED : TASK_DOUBTED);
-	if (!claim)
+	if (account->sampler) {
+		if (task_is_per_job(account->event))
+			charge = charge_job_without_stack(account, job);
+	} else if (is_sure && !account->counts_losses) {
+		charge = charge_job(account, job, TASK_COUNTED);
+	} else {
+		charge = charge_job(account, job, TASK_DOUBTED);
+	}
+	if (!charge)
 		return;
-	claim->unsorted = !gpu_pmu_knows_cgroup(account->event);
+	charge->unsorted = !gpu_pmu_knows_cgroup(account->event);
 	if (task_job_is_head(job) && (job->groups & BIT(account->group)))
-		task_claim_start(claim);
+		task_charge_start(charge, job);
+}
+
+/* Only an event that perf has added can take an ordinary sample. */
+static void count_job_without_sample(struct task_account *account)
+{
+	task_account_credit(account, 1);
+	if (is_sampling_event(account->event))
+		atomic64_inc(&account->event->lost_samples);
 }
 
 /* perf drops the events of a CPU that goes offline for good, so their accounts go on without. */
@@ -104,10 +134,12 @@ static void follow_for_cpu(struct task_account *account, struct gpu_pmu_job *job
 	if ((in_context && !gpu_pmu_is_disabled(event)) || !gpu_pmu_cgroup_has(event, current))
 		return;
 
-	if (!in_context && READ_ONCE(account->on))
-		follow(account, job);
-	else
+	if (in_context || !READ_ONCE(account->on))
 		follow_ahead(account, job, true);
+	else if (account->counts_jobs)
+		count_job_without_sample(account);
+	else
+		follow(account, job);
 }
 
 /* An open can wait for a grace period between event_init() and putting the event in its place. */
@@ -126,6 +158,16 @@ static void follow_for_opening(struct task_gpu *gpu, struct gpu_pmu_job *job)
 	}
 }
 
+/* The search for disabled events has given up. The tick marks those that it may have missed. */
+static void note_crowded(struct task_gpu *gpu, struct gpu_pmu_job *job)
+{
+	if (!job)
+		return;
+	__set_bit(job->user, gpu->crowded);
+	note_lost(gpu, job, TASK_LOSS_CROWDED);
+	task_report_loss(gpu, TASK_LOSS_CROWDED);
+}
+
 /* An event that is found here has not been closed, since closing it needs gpu_pmu_job_lock. */
 static void follow_for_disabled(struct task_gpu *gpu, struct perf_event_context *context,
 				struct gpu_pmu_job *job)
@@ -134,8 +176,10 @@ static void follow_for_disabled(struct task_gpu *gpu, struct perf_event_context 
 	struct perf_event *event;
 
 	list_for_each_entry_rcu(event, &context->event_list, event_entry) {
-		if (++searched > MAX_EVENTS_SEARCHED || found == 2 * TASK_MAX_THREAD_EVENTS)
+		if (++searched > MAX_EVENTS_SEARCHED || found == 2 * TASK_MAX_THREAD_EVENTS) {
+			note_crowded(gpu, job);
 			return;
+		}
 		if (event->pmu != &gpu->pmu || READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE)
 			continue;
 		if (is_for_this_cpu(event) && gpu_pmu_is_disabled(event)) {
@@ -152,6 +196,13 @@ void task_follow_new_job(void *subscriber, struct gpu_pmu_job *job)
 	struct task_cpu *cpu = this_cpu_ptr(gpu->cpus);
 	struct task_account *account;
 	struct perf_event *event;
+
+	if (gpu->nr_announced) {
+		if (!cpu->announced_job)
+			task_announce_job(gpu);
+		gpu->new_job = cpu->announced_job;
+		cpu->announced_job = 0;
+	}
 
 	hlist_for_each_entry(event, &cpu->events, hlist_entry)
 		follow(event->pmu_private, job);
@@ -171,40 +222,65 @@ void task_follow_new_job(void *subscriber, struct gpu_pmu_job *job)
 			follow_for_disabled(gpu, context, job);
 	}
 	rcu_read_unlock();
+	gpu->new_job = 0;
+}
+
+static u8 quota_user_of(struct task_struct *task)
+{
+	u8 user;
+
+	rcu_read_lock();
+	user = gpu_pmu_quota_user(__task_cred(task));
+	rcu_read_unlock();
+	return user;
+}
+
+/* If @account is disabled, a thread with too many events may have hidden a job from it. */
+void task_follow_crowded_threads(struct task_account *account)
+{
+	struct perf_event *event = account->event;
+
+	if (!event->hw.target || account->sampler || account->counts_jobs ||
+	    !gpu_pmu_is_disabled(event))
+		return;
+	/* Only a privileged event can be inherited by another user's thread. */
+	if ((account->privileged && event->attr.inherit) ||
+	    test_bit(quota_user_of(event->hw.target), account->gpu->crowded))
+		task_account_share_losses(account, TASK_LOSS_CROWDED);
+}
+
+static bool is_charged_to(const struct gpu_pmu_job *job, const struct task_account *account)
+{
+	struct task_charge *charge;
+
+	hlist_for_each_entry(charge, &job->charges, job_node) {
+		if (charge->account == account)
+			return true;
+	}
+	return false;
+}
+
+/* @account has just been opened, and @job is outstanding. It may have been charged already. */
+void task_follow_earlier_job(struct task_account *account, struct gpu_pmu_job *job)
+{
+	struct task_struct *target = account->event->hw.target;
+	int cpu = account->event->cpu;
+	bool is_sure = !target || job->submitter == target->pid;
+
+	if (!job->submitter || (cpu >= 0 && job->cpu != cpu))
+		return;
+	/* A thread that has exited has no event, and we cannot tell if it was meant to. */
+	if (!is_sure && (job->process != target->pid || task_find_thread(job->submitter)))
+		return;
+	if (!is_charged_to(job, account))
+		follow_ahead(account, job, is_sure);
 }
 
 static bool may_have_overrun(const struct gpu_pmu_jobs *jobs, struct task_struct *target)
 {
-	bool overrun;
-
-	if (!target)
-		return !bitmap_empty(jobs->overrun, 1 << GPU_PMU_USER_BITS);
-
-	rcu_read_lock();
-	overrun = test_bit(gpu_pmu_quota_user(__task_cred(target)), jobs->overrun);
-	rcu_read_unlock();
-	return overrun;
-}
-
-static void follow_earlier_jobs(struct task_account *account)
-{
-	struct task_struct *target = account->event->hw.target;
-	struct gpu_pmu_jobs *jobs = account->gpu->jobs;
-	int cpu = account->event->cpu;
-	struct gpu_pmu_job *job;
-
-	if (may_have_overrun(jobs, target))
-		task_account_share_losses(account, TASK_LOSS_UNTRACKED);
-
-	list_for_each_entry(job, &jobs->outstanding, node) {
-		if (!job->submitter || (cpu >= 0 && job->cpu != cpu))
-			continue;
-		if (!target || job->submitter == target->pid)
-			follow_ahead(account, job, true);
-		/* A thread that has exited has no event, and we cannot tell if it was meant to. */
-		else if (job->process == target->pid && !task_find_thread(job->submitter))
-			follow_ahead(account, job, false);
-	}
+	if (target)
+		return test_bit(quota_user_of(target), jobs->overrun);
+	return !bitmap_empty(jobs->overrun, 1 << GPU_PMU_USER_BITS);
 }
 
 /* perf -a opens no event for a CPU that is offline, so the others answer for that CPU's jobs. */
@@ -237,6 +313,8 @@ void task_follow_from_now(struct task_account *account)
 			       &per_cpu_ptr(gpu->cpus, event->cpu)->accounts);
 		note_offline_cpus(account);
 	}
-	if (gpu->jobs)
-		follow_earlier_jobs(account);
+	if (gpu->nr_accounts == 1)
+		bitmap_zero(gpu->crowded, 1 << GPU_PMU_USER_BITS);
+	if (gpu->jobs && !account->counts_jobs && may_have_overrun(gpu->jobs, event->hw.target))
+		task_account_share_losses(account, TASK_LOSS_UNTRACKED);
 }

@@ -5,6 +5,7 @@
  */
 
 #include <linux/module.h>
+#include <linux/random.h>
 #include <linux/slab.h>
 
 #include "compat/task.h"
@@ -12,6 +13,18 @@
 #include "task.h"
 
 static LIST_HEAD(gpus);
+
+static int alloc_cpus(struct task_gpu *gpu)
+{
+	int cpu;
+
+	gpu->cpus = alloc_percpu(struct task_cpu);
+	if (!gpu->cpus)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu)
+		INIT_LIST_HEAD(&per_cpu_ptr(gpu->cpus, cpu)->job_counters);
+	return 0;
+}
 
 static struct task_gpu *get_gpu(struct gpu_pmu_partition *part)
 {
@@ -32,9 +45,12 @@ static struct task_gpu *get_gpu(struct gpu_pmu_partition *part)
 	snprintf(gpu->name, sizeof(gpu->name), "gpu_task%s", strrchr(part->perf.name, '_'));
 	INIT_LIST_HEAD(&gpu->accounts);
 	INIT_LIST_HEAD(&gpu->active);
+	mutex_init(&gpu->walk_lock);
+	get_random_bytes(&gpu->ring_key, sizeof(gpu->ring_key));
 	task_tick_setup(gpu);
-	gpu->cpus = alloc_percpu(struct task_cpu);
-	err = gpu->cpus ? task_pmu_register(gpu) : -ENOMEM;
+	err = alloc_cpus(gpu);
+	if (!err)
+		err = task_pmu_register(gpu);
 	if (err) {
 		free_percpu(gpu->cpus);
 		kfree(gpu);
@@ -53,7 +69,7 @@ static int list_events(struct task_gpu *gpu)
 	u64 events = 0;
 
 	if (gpu->jobs || READ_ONCE(gpu->part->shadowed))
-		events = gpu->groups | BIT_ULL(GPU_TASK_LOST_SAMPLES);
+		events = gpu->groups | BIT_ULL(GPU_TASK_LOST_SAMPLES) | BIT_ULL(GPU_TASK_JOBS);
 	return gpu_pmu_sysfs_list(&gpu->pmu, &gpu->listing, events);
 }
 

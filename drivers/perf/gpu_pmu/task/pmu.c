@@ -7,13 +7,13 @@
 #include "compat/task.h"
 #include "task.h"
 
-/* A pool's claims. A job takes one for each event that counts it. */
-#define NR_COUNTING_CLAIMS	16384
-#define NR_SAMPLING_CLAIMS	4096
+/* A pool's charges. A job takes one for each event that counts it. */
+#define NR_COUNTING_CHARGES	16384
+#define NR_SAMPLING_CHARGES	4096
 
 static bool unprivileged_sampling;
 module_param(unprivileged_sampling, bool, 0644);
-MODULE_PARM_DESC(unprivileged_sampling, "Allow sampling without CAP_PERFMON (default N)");
+MODULE_PARM_DESC(unprivileged_sampling, "Allow sampling GPU time without CAP_PERFMON (default N)");
 
 /*
  * Settles @event's account, and returns how much to leave out of the @span_ns for which it has
@@ -45,7 +45,8 @@ static void task_read(struct perf_event *event)
 	u64 span_ns = gpu_pmu_time_running(event) - local64_read(&event->hw.prev_count);
 	u64 missed_ns = settle(event, span_ns, true);
 
-	if (missed_ns)
+	/* inherit_stat swaps two tasks' times between reads, and the span then means nothing. */
+	if (missed_ns && !(event->attr.inherit_stat && event->hw.target))
 		gpu_pmu_leave_out_inherited(event, missed_ns);
 	local64_set(&event->hw.prev_count, gpu_pmu_time_running(event));
 }
@@ -73,7 +74,10 @@ static int task_add(struct perf_event *event, int flags)
 		return -EAGAIN;
 
 	cpu->nr_unprivileged += !account->privileged;
-	hlist_add_head(&event->hlist_entry, &cpu->events);
+	if (account->counts_jobs)
+		task_job_counter_add(cpu, event);
+	else
+		hlist_add_head(&event->hlist_entry, &cpu->events);
 	if (!READ_ONCE(account->on))
 		WRITE_ONCE(account->on, true);
 	local64_set(&event->hw.prev_count, gpu_pmu_time_running(event));
@@ -85,10 +89,13 @@ static void task_del(struct perf_event *event, int flags)
 	struct task_account *account = event->pmu_private;
 	bool exiting = event->hw.target && (current->flags & PF_EXITING);
 
-	hlist_del(&event->hlist_entry);
+	if (account->counts_jobs)
+		task_job_counter_del(event);
+	else
+		hlist_del(&event->hlist_entry);
 	this_cpu_ptr(account->gpu->cpus)->nr_unprivileged -= !account->privileged;
 	/* perf stat reads as soon as its command has exited, which can be between two ticks. */
-	if (exiting || READ_ONCE(account->gpu->flagging) || READ_ONCE(account->escaped) ||
+	if (exiting || READ_ONCE(account->gpu->reporting) || READ_ONCE(account->escaped) ||
 	    (!event->hw.target && READ_ONCE(account->doubted))) {
 		u64 missed_ns = settle(event, gpu_pmu_time_to_come(event), exiting);
 
@@ -125,23 +132,45 @@ static void task_destroy_inherited(struct perf_event *event)
 		note_escape(event->pmu_private);
 }
 
+static u64 number_of(const struct perf_event *event)
+{
+	return event->attr.config & ~(u64)GPU_TASK_PER_JOB;
+}
+
+static bool samples_gpu_time(struct perf_event *event)
+{
+	return is_sampling_event(event) && number_of(event) != GPU_TASK_JOBS;
+}
+
 /* Returns NULL, or why @event is invalid. */
 static const char *check_event(struct perf_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
+	u64 number = number_of(event);
 
-	if (attr->config >= GPU_PMU_NR_EVENTS || !gpu_pmu_events[attr->config].task_name)
+	if (number >= GPU_PMU_NR_EVENTS || !gpu_pmu_events[number].task_name)
 		return "there is no such event";
 	if (gpu_pmu_has_more_config(attr))
 		return "unknown config bits";
+	if (task_is_per_job(event) && !samples_gpu_time(event))
+		return "per_job is only for samples of GPU time";
+	if (has_branch_stack(event))
+		return "a software event has no branch stack";
+	if (number == GPU_TASK_JOBS)
+		return NULL;
+
 	/* perf sets exclude_kernel and exclude_hv for a plain user, and exclude_guest for all. */
 	if (attr->exclude_user || attr->exclude_idle || attr->exclude_host)
 		return "GPU time belongs to no CPU mode";
-	if (attr->precise_ip || has_branch_stack(event))
+	if (attr->precise_ip)
 		return "GPU time belongs to no CPU instruction";
 	if (attr->inherit_stat)
 		return "inherited events share one count, so inherit_stat cannot split it";
-	return is_sampling_event(event) ? task_sampling_check(event) : NULL;
+	if (!is_sampling_event(event))
+		return NULL;
+	if (number == GPU_TASK_LOST_SAMPLES)
+		return "task-lost-samples can only be counted";
+	return task_sampling_check(event);
 }
 
 static const char *explain(int err)
@@ -164,10 +193,21 @@ static int refuse(struct perf_event *event, int err, const char *reason)
 	return err;
 }
 
+/* A pool also counts its user's events, so one that is charged nothing joins an empty pool. */
+static int join_pool(struct task_account *account)
+{
+	if (account->counts_jobs)
+		return task_pool_join(account, 0, 0);
+	if (is_sampling_event(account->event))
+		return task_pool_join(account, task_sample_size(account->event),
+				      NR_SAMPLING_CHARGES);
+	return task_pool_join(account, sizeof(struct task_charge), NR_COUNTING_CHARGES);
+}
+
 static int create_account(struct perf_event *event)
 {
 	struct task_account *account = kzalloc(sizeof(*account), GFP_KERNEL_ACCOUNT);
-	bool sampling = is_sampling_event(event);
+	u64 number = number_of(event);
 	int err;
 
 	if (!account)
@@ -175,20 +215,23 @@ static int create_account(struct perf_event *event)
 
 	account->event = event;
 	account->gpu = to_task_gpu(event->pmu);
-	account->counts_losses = event->attr.config == GPU_TASK_LOST_SAMPLES;
-	account->group = account->counts_losses ? GPU_TASK_BUSY : event->attr.config;
+	account->counts_losses = number == GPU_TASK_LOST_SAMPLES;
+	account->counts_jobs = number == GPU_TASK_JOBS;
+	account->group = number < TASK_NR_GROUPS ? number : GPU_TASK_BUSY;
 	account->privileged = perfmon_capable();
 	INIT_LIST_HEAD(&account->active_node);
-	INIT_LIST_HEAD(&account->claims);
+	INIT_LIST_HEAD(&account->charges);
 
-	err = sampling ? task_pool_join(account, task_sample_size(event), NR_SAMPLING_CLAIMS) :
-			 task_pool_join(account, sizeof(struct task_claim), NR_COUNTING_CLAIMS);
+	err = join_pool(account);
 	if (err) {
 		kfree(account);
 		return err;
 	}
 
-	err = (sampling ? task_sampler_create(account) : 0) ?: task_account_open(account);
+	if (samples_gpu_time(event))
+		err = task_sampler_create(account);
+	if (!err)
+		err = task_account_open(account);
 	if (err) {
 		free_account(account);
 		return err;
@@ -217,14 +260,19 @@ static int task_event_init(struct perf_event *event)
 	fault = check_event(event);
 	if (fault)
 		return refuse(event, -EINVAL, fault);
-	if (is_sampling_event(event) && !GPU_PMU_CAN_REPLAY)
+	if (is_sampling_event(event) && !samples_gpu_time(event) &&
+	    !IS_ENABLED(CONFIG_EVENT_TRACING))
+		return refuse(event, -EOPNOTSUPP, "sampling task-jobs needs CONFIG_EVENT_TRACING");
+	if (samples_gpu_time(event) && !GPU_PMU_CAN_REPLAY)
 		return refuse(event, -EOPNOTSUPP, "this kernel cannot sample after the fact");
-	if (is_sampling_event(event) && !READ_ONCE(unprivileged_sampling) && !perfmon_capable())
+	if (samples_gpu_time(event) && !READ_ONCE(unprivileged_sampling) && !perfmon_capable())
 		return refuse(event, -EACCES, "samples need CAP_PERFMON or unprivileged_sampling");
 
 	/* It means nothing for GPU time, and newer kernels would stop the event's clock for it. */
 	event->attr.exclude_guest = 0;
-	err = gpu_pmu_prepare_task_context(event) ?: create_account(event);
+	err = gpu_pmu_prepare_task_context(event);
+	if (!err)
+		err = create_account(event);
 	return err ? refuse(event, err, explain(err)) : 0;
 }
 
@@ -242,9 +290,12 @@ static ssize_t unseen_show(struct device *dev, struct device_attribute *attr, ch
 }
 static DEVICE_ATTR_RO(unseen);
 PMU_FORMAT_ATTR(event, "config:0-7");
+PMU_FORMAT_ATTR(per_job, "config:8");
 
 static struct attribute *gpu_attrs[] = { &dev_attr_unseen.attr, NULL };
-static struct attribute *format_attrs[] = { &format_attr_event.attr, NULL };
+static struct attribute *format_attrs[] = {
+	&format_attr_event.attr, &format_attr_per_job.attr, NULL
+};
 static struct attribute *no_attrs[] = { NULL };
 
 static const struct attribute_group *task_attr_groups[] = {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The memory for claims, which is set aside beforehand because a job is submitted under locks.
+ * The memory for charges, which is set aside beforehand because a job is submitted under locks.
  *
- * A user's events share one pool for each size of claim, so that neither many events nor many jobs
+ * A user's events share one pool for each size of charge, so that neither many events nor many jobs
  * take more memory, or any of another user's. A privileged event can follow every user's jobs, so
  * within a pool each submitter has a quota.
  */
@@ -12,27 +12,27 @@
 #include "task.h"
 
 /**
- * struct task_pool - the claims of one user's events
+ * struct task_pool - the charges of one user's events
  * @node: in the list of pools
  * @accounts: those that use it
  * @owner: the user
  * @privileged: its accounts are, and so have no limits
- * @claim_size: the bytes of each claim
+ * @charge_size: the bytes of each charge
  * @quota: who has how many; this and the rest are under gpu_pmu_job_lock
- * @free: the claims that have been returned
- * @unused: the first claim that has never been taken
- * @claims: all of them
+ * @free: the charges that have been returned
+ * @unused: the first charge that has never been taken
+ * @charges: all of them
  */
 struct task_pool {
 	struct list_head node;
 	struct list_head accounts;
 	kuid_t owner;
 	bool privileged;
-	size_t claim_size;
+	size_t charge_size;
 	struct gpu_pmu_quota quota;
 	struct hlist_head free;
 	void *unused;
-	u64 claims[];
+	u64 charges[];
 };
 
 /* Protects the list of pools, and each one's accounts. May be taken under perf's context mutex. */
@@ -61,24 +61,24 @@ static bool exceeds_limits(const struct task_account *account, kuid_t owner)
 	return of_user >= TASK_MAX_USER_EVENTS || of_thread >= TASK_MAX_THREAD_EVENTS;
 }
 
-static struct task_pool *find_pool(kuid_t owner, bool privileged, size_t claim_size)
+static struct task_pool *find_pool(kuid_t owner, bool privileged, size_t charge_size)
 {
 	struct task_pool *pool;
 
 	list_for_each_entry(pool, &pools, node) {
 		if (uid_eq(pool->owner, owner) && pool->privileged == privileged &&
-		    pool->claim_size == claim_size)
+		    pool->charge_size == charge_size)
 			return pool;
 	}
 	return NULL;
 }
 
-static struct task_pool *create_pool(kuid_t owner, bool privileged, size_t claim_size,
-				     unsigned int nr_claims)
+static struct task_pool *create_pool(kuid_t owner, bool privileged, size_t charge_size,
+				     unsigned int nr_charges)
 {
 	struct task_pool *pool;
 
-	pool = kvmalloc(sizeof(*pool) + claim_size * nr_claims, GFP_KERNEL_ACCOUNT);
+	pool = kvmalloc(sizeof(*pool) + charge_size * nr_charges, GFP_KERNEL_ACCOUNT);
 	if (!pool)
 		return NULL;
 
@@ -86,29 +86,29 @@ static struct task_pool *create_pool(kuid_t owner, bool privileged, size_t claim
 	INIT_LIST_HEAD(&pool->accounts);
 	pool->owner = owner;
 	pool->privileged = privileged;
-	pool->claim_size = claim_size;
-	pool->quota.free = nr_claims;
-	pool->unused = pool->claims;
+	pool->charge_size = charge_size;
+	pool->quota.free = nr_charges;
+	pool->unused = pool->charges;
 	return pool;
 }
 
 /* Gives @account a pool of the current user. Returns 0, -ENOMEM, or -EMFILE past a limit. */
-int task_pool_join(struct task_account *account, size_t claim_size, unsigned int nr_claims)
+int task_pool_join(struct task_account *account, size_t charge_size, unsigned int nr_charges)
 {
 	kuid_t owner = gpu_pmu_answerable_uid(current_cred());
 	struct task_pool *spare = NULL;
 	int err = -EMFILE;
 
 	mutex_lock(&pools_lock);
-	if (!find_pool(owner, account->privileged, claim_size)) {
+	if (!find_pool(owner, account->privileged, charge_size)) {
 		/* The user's memory cgroup can stall this for seconds. Others must not wait. */
 		mutex_unlock(&pools_lock);
-		spare = create_pool(owner, account->privileged, claim_size, nr_claims);
+		spare = create_pool(owner, account->privileged, charge_size, nr_charges);
 		mutex_lock(&pools_lock);
 	}
 
 	if (account->privileged || !exceeds_limits(account, owner)) {
-		account->pool = find_pool(owner, account->privileged, claim_size);
+		account->pool = find_pool(owner, account->privileged, charge_size);
 		if (!account->pool && spare) {
 			list_add(&spare->node, &pools);
 			swap(account->pool, spare);
@@ -122,7 +122,7 @@ int task_pool_join(struct task_account *account, size_t claim_size, unsigned int
 	return err;
 }
 
-/* @account must have returned its claims. */
+/* @account must have returned its charges. */
 void task_pool_leave(struct task_account *account)
 {
 	struct task_pool *pool = account->pool;
@@ -141,26 +141,41 @@ bool task_pools_have_one_owner(const struct task_pool *a, const struct task_pool
 	return uid_eq(a->owner, b->owner) && a->privileged == b->privileged;
 }
 
-/* Returns NULL if @user, whose job it is for, has had its share. */
-struct task_claim *task_pool_take(struct task_pool *pool, u8 user)
+/* Charges @job to @account. Returns NULL if the job's user has had its share of the pool. */
+struct task_charge *task_charge_alloc(struct task_account *account, struct gpu_pmu_job *job,
+				      enum task_role role)
 {
-	struct task_claim *claim = hlist_entry_safe(pool->free.first, struct task_claim, job_node);
+	struct task_pool *pool = account->pool;
+	struct task_charge *charge;
 
-	if (!gpu_pmu_quota_take(&pool->quota, user))
+	if (!gpu_pmu_quota_take(&pool->quota, job->user))
 		return NULL;
 
-	if (claim) {
-		__hlist_del(&claim->job_node);
+	charge = hlist_entry_safe(pool->free.first, struct task_charge, job_node);
+	if (charge) {
+		__hlist_del(&charge->job_node);
 	} else {
-		claim = pool->unused;
-		pool->unused += pool->claim_size;
+		charge = pool->unused;
+		pool->unused += pool->charge_size;
 	}
-	claim->user = user;
-	return claim;
+	charge->account = account;
+	charge->submitter = job->submitter;
+	charge->user = job->user;
+	charge->role = role;
+	charge->running = false;
+	charge->unsorted = false;
+	hlist_add_head(&charge->job_node, &job->charges);
+	list_add_tail(&charge->account_node, &account->charges);
+	return charge;
 }
 
-void task_pool_return(struct task_pool *pool, struct task_claim *claim)
+/* The charge must not be running. Its job may have ended or not. */
+void task_charge_free(struct task_charge *charge)
 {
-	gpu_pmu_quota_return(&pool->quota, claim->user);
-	hlist_add_head(&claim->job_node, &pool->free);
+	struct task_pool *pool = charge->account->pool;
+
+	hlist_del_init(&charge->job_node);
+	list_del(&charge->account_node);
+	gpu_pmu_quota_return(&pool->quota, charge->user);
+	hlist_add_head(&charge->job_node, &pool->free);
 }

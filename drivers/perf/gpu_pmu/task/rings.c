@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Follows a partition's jobs while it has accounts, and shares out their time.
+ * Shares out time among a partition's running jobs, and reports time that may have been missed.
  *
  * In each group, every instant is split equally among the rings that have a job running, and a
  * ring's part goes to its oldest job, the head. All rings of a group earn alike, so one running
@@ -9,7 +9,6 @@
 
 #include <linux/math64.h>
 
-#include "core/core.h"
 #include "task.h"
 
 static void advance(struct task_gpu *gpu, u64 now)
@@ -26,13 +25,26 @@ static void advance(struct task_gpu *gpu, u64 now)
 	}
 }
 
-static void doubt(void *subscriber)
+static void start_tick(struct task_gpu *gpu)
 {
-	task_report_loss(subscriber, TASK_LOSS_ANYONE);
+	gpu->ticking = true;
+	irq_work_queue(&gpu->kick);
 }
 
-/* If every job has found room, a stray was queued before the source came, and may be anyone's. */
-static void report_stray(struct task_gpu *gpu)
+/* The first loss reaches accounts at once, and those that follow it closely at the next tick. */
+void task_report_loss(struct task_gpu *gpu, enum task_loss kind)
+{
+	gpu->losses[kind]++;
+	gpu->all_losses++;
+	gpu->new_losses = true;
+	if (gpu->reporting || !gpu->nr_accounts)
+		return;
+	WRITE_ONCE(gpu->reporting, true);
+	start_tick(gpu);
+}
+
+/* If every job has found room, an untracked one is older than the source, and may be anyone's. */
+static void report_untracked(struct task_gpu *gpu)
 {
 	if (bitmap_empty(gpu->jobs->overrun, 1 << GPU_PMU_USER_BITS))
 		task_report_loss(gpu, TASK_LOSS_ANYONE);
@@ -48,8 +60,8 @@ void task_catch_up(struct task_gpu *gpu)
 
 	if (!gpu->jobs || gpu->jobs->blind)
 		task_report_loss(gpu, TASK_LOSS_ANYONE);
-	if (gpu->nr_strays)
-		report_stray(gpu);
+	if (gpu->nr_untracked)
+		report_untracked(gpu);
 	for (unsigned int kind = 0; kind < TASK_NR_LOSSES; kind++) {
 		if (gpu->nr_lost[kind])
 			task_report_loss(gpu, kind);
@@ -58,35 +70,35 @@ void task_catch_up(struct task_gpu *gpu)
 
 static void begin_as_head(struct task_gpu *gpu, struct gpu_pmu_job *job)
 {
-	struct task_claim *claim;
+	struct task_charge *charge;
 	unsigned int kind;
 
 	hash_add(gpu->rings, &job->ring_node, job->ring);
-	gpu->nr_strays += job->stray;
+	gpu->nr_untracked += job->untracked;
 	gpu_pmu_for_each_event(kind, job->losses)
 		gpu->nr_lost[kind]++;
-	hlist_for_each_entry(claim, &job->claims, job_node) {
-		if (job->groups & BIT(claim->account->group))
-			task_claim_start(claim);
+	hlist_for_each_entry(charge, &job->charges, job_node) {
+		if (job->groups & BIT(charge->account->group))
+			task_charge_start(charge, job);
 	}
 }
 
 static void end_as_head(struct task_gpu *gpu, struct gpu_pmu_job *job)
 {
-	struct task_claim *claim;
+	struct task_charge *charge;
 	unsigned int kind;
 
 	hash_del(&job->ring_node);
-	if (job->stray) {
-		gpu->nr_strays--;
-		report_stray(gpu);
+	if (job->untracked) {
+		gpu->nr_untracked--;
+		report_untracked(gpu);
 	}
 	gpu_pmu_for_each_event(kind, job->losses) {
 		gpu->nr_lost[kind]--;
 		task_report_loss(gpu, kind);
 	}
-	hlist_for_each_entry(claim, &job->claims, job_node)
-		task_claim_stop(claim);
+	hlist_for_each_entry(charge, &job->charges, job_node)
+		task_charge_stop(charge);
 }
 
 static void count_ring(struct task_gpu *gpu, u8 groups, int change)
@@ -97,11 +109,12 @@ static void count_ring(struct task_gpu *gpu, u8 groups, int change)
 		gpu->nr_rings[group] += change;
 }
 
-static void start_job(void *subscriber, struct gpu_pmu_job *job, u64 now)
+/* @job is running. It waits behind its ring's head, or becomes that. */
+void task_ring_enter(struct task_gpu *gpu, struct gpu_pmu_job *job, u64 now)
 {
-	struct task_gpu *gpu = subscriber;
 	struct gpu_pmu_job *head;
 
+	job->on_ring = true;
 	hash_for_each_possible(gpu->rings, head, ring_node, job->ring) {
 		if (head->ring == job->ring && head->groups == job->groups) {
 			INIT_HLIST_NODE(&job->ring_node);
@@ -116,14 +129,20 @@ static void start_job(void *subscriber, struct gpu_pmu_job *job, u64 now)
 	begin_as_head(gpu, job);
 	gpu->started = true;
 	if (!gpu->ticking)
-		task_tick_start(gpu);
+		start_tick(gpu);
 }
 
-static void stop_job(void *subscriber, struct gpu_pmu_job *job, u64 now)
+/* @job no longer runs. Does nothing if it has not entered its ring. */
+void task_ring_leave(void *subscriber, struct gpu_pmu_job *job, u64 now)
 {
 	struct task_gpu *gpu = subscriber;
+	bool is_head = task_job_is_head(job);
 
-	if (task_job_is_head(job)) {
+	if (!job->on_ring)
+		return;
+
+	job->on_ring = false;
+	if (is_head) {
 		advance(gpu, now);
 		end_as_head(gpu, job);
 		if (list_empty(&job->same_ring)) {
@@ -133,140 +152,4 @@ static void stop_job(void *subscriber, struct gpu_pmu_job *job, u64 now)
 		begin_as_head(gpu, list_next_entry(job, same_ring));
 	}
 	list_del(&job->same_ring);
-}
-
-static void end_job(struct gpu_pmu_job *job)
-{
-	struct task_claim *claim;
-	struct hlist_node *next;
-
-	hlist_for_each_entry_safe(claim, next, &job->claims, job_node)
-		task_claim_end(claim);
-}
-
-static const struct gpu_pmu_job_ops job_ops = {
-	.submit = task_follow_new_job,
-	.start = start_job,
-	.stop = stop_job,
-	.end = end_job,
-	.doubt = doubt,
-};
-
-/* Jobs that are running already take their share, and others wait behind them. */
-static void watch(struct task_gpu *gpu)
-{
-	u64 now = gpu->jobs->clock(gpu->jobs);
-	struct gpu_pmu_job *job;
-
-	gpu->jobs->watcher = &job_ops;
-	list_for_each_entry(job, &gpu->jobs->outstanding, node) {
-		if (job->groups)
-			start_job(gpu, job, now);
-	}
-}
-
-static void unwatch(struct task_gpu *gpu)
-{
-	u64 now = gpu->jobs->clock(gpu->jobs);
-	struct gpu_pmu_job *job;
-
-	list_for_each_entry(job, &gpu->jobs->outstanding, node) {
-		if (job->groups)
-			stop_job(gpu, job, now);
-		end_job(job);
-	}
-	gpu->jobs->watcher = NULL;
-}
-
-/* Gives @gpu a source, or with NULL takes it away. Open events count on with the next one. */
-void task_set_source(struct task_gpu *gpu, struct gpu_pmu_jobs *jobs)
-{
-	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
-	struct gpu_pmu_job *job;
-
-	if (gpu->nr_accounts && gpu->jobs)
-		unwatch(gpu);
-	if (jobs) {
-		gpu->blind_ns += task_clock(gpu) - gpu->detached_at;
-		gpu->groups = jobs->groups;
-	} else {
-		gpu->detached_at = task_clock(gpu);
-	}
-	gpu->jobs = jobs;
-	if (gpu->nr_accounts && jobs) {
-		list_for_each_entry(job, &jobs->outstanding, node)
-			job->stray = true;
-		watch(gpu);
-	}
-	if (gpu->nr_accounts)
-		task_report_loss(gpu, TASK_LOSS_ANYONE);
-	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
-}
-
-static void enlist(struct task_account *account)
-{
-	struct task_gpu *gpu = account->gpu;
-
-	task_catch_up(gpu);
-	account->mark = gpu->share[account->group];
-	account->opened_at = task_clock(gpu);
-	task_account_share_losses(account, TASK_LOSS_ANYONE);
-	task_marks_start(account);
-	list_add(&account->node, &gpu->accounts);
-	task_follow_from_now(account);
-	/* A doubt that lasts now has an account to tell. */
-	task_catch_up(gpu);
-}
-
-/* Returns -ENODEV if there is no source, and -ENOENT if that lacks the account's group. */
-int task_account_open(struct task_account *account)
-{
-	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
-	struct task_gpu *gpu = account->gpu;
-	int err = 0;
-
-	if (!gpu->jobs && !READ_ONCE(gpu->part->shadowed))
-		err = -ENODEV;
-	else if (!(gpu->groups & BIT(account->group)))
-		err = -ENOENT;
-	else if (!gpu->nr_accounts++ && gpu->jobs)
-		watch(gpu);
-
-	if (!err)
-		enlist(account);
-	WRITE_ONCE(gpu->part->has_task_events, gpu->nr_accounts);
-	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
-	return err;
-}
-
-/* perf has removed the account's events from every CPU. May sleep. */
-void task_account_close(struct task_account *account)
-{
-	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
-	struct task_gpu *gpu = account->gpu;
-
-	account->closed = true;
-	hlist_del_init(&account->follower_node);
-	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
-	if (account->sampler)
-		task_sampler_stop(account->sampler);
-
-	flags = gpu_pmu_lock(&gpu_pmu_job_lock);
-	while (!list_empty(&account->claims)) {
-		struct task_claim *claim = list_first_entry(&account->claims, struct task_claim,
-							    account_node);
-
-		task_claim_stop(claim);
-		task_claim_free(claim);
-		/* There can be thousands, so let jobs and interrupts in. */
-		gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
-		flags = gpu_pmu_lock(&gpu_pmu_job_lock);
-	}
-
-	list_del(&account->node);
-	list_del(&account->active_node);
-	if (!--gpu->nr_accounts && gpu->jobs)
-		unwatch(gpu);
-	WRITE_ONCE(gpu->part->has_task_events, gpu->nr_accounts);
-	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 }

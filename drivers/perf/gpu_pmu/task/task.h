@@ -3,9 +3,10 @@
  * GPU time for each task and cgroup.
  *
  * An event that a user opens has an account, which the events inherited from it share. perf adds
- * an event on a CPU while a task that it follows runs there. When that task submits a job, the
- * account puts a claim on the job, and is credited with the job's time when that comes, which
- * may be after the task has exited.
+ * an event on a CPU while a task that it follows runs there. When that task submits a job, the job
+ * is charged to the account, which gets the job's time when that comes, even if the task is gone.
+ *
+ * The files are declared at the end of this one, from the bottom up: each calls only earlier ones.
  *
  * gpu_pmu_job_lock protects everything here that changes, unless a comment says otherwise. No timer
  * may be started and no work queued under it, so both go through an irq_work.
@@ -17,6 +18,7 @@
 #include <linux/hrtimer.h>
 #include <linux/irq_work.h>
 #include <linux/perf_event.h>
+#include <linux/siphash.h>
 #include <uapi/linux/gpu_pmu_task.h>
 
 #include "compat/task.h"
@@ -33,14 +35,20 @@
 
 /**
  * struct task_cpu - who may follow the task that runs on one CPU
- * @events: the events that perf has added. Only that CPU uses these two, with interrupts off.
- * @nr_unprivileged: how many of them were opened without CAP_PERFMON
+ * @events: the events that perf has added, but for task-jobs
+ * @job_counters: the task-jobs events that it has added
+ * @nr_unprivileged: how many of all those were opened without CAP_PERFMON
+ * @announced_job: the number of a job that has been announced and not yet submitted, or 0
  * @accounts: those that were opened for the whole CPU, or for a cgroup on it
  * @was_offline: it was offline when one of the PMU's accounts for another CPU was opened
+ *
+ * Only that CPU uses the first four members, with interrupts off and no lock.
  */
 struct task_cpu {
 	struct hlist_head events;
+	struct list_head job_counters;
 	unsigned int nr_unprivileged;
+	u64 announced_job;
 	struct hlist_head accounts;
 	bool was_offline;
 };
@@ -49,20 +57,22 @@ struct task_cpu {
  * enum task_loss - whose time may have been missed
  * @TASK_LOSS_ANYONE: that of any task
  * @TASK_LOSS_UNTRACKED: that of a task whose job the source had no room to track
- * @TASK_LOSS_UNCLAIMED: that of an account whose pool had no room for a claim
+ * @TASK_LOSS_POOL_FULL: that of an account whose pool had no room for a charge
  * @TASK_LOSS_NEW_CPU: that of a CPU that had no event, since it was offline
+ * @TASK_LOSS_CROWDED: that of a disabled event on a thread with too many events to search
  * @TASK_NR_LOSSES: the number of kinds
  */
 enum task_loss {
 	TASK_LOSS_ANYONE,
 	TASK_LOSS_UNTRACKED,
-	TASK_LOSS_UNCLAIMED,
+	TASK_LOSS_POOL_FULL,
 	TASK_LOSS_NEW_CPU,
+	TASK_LOSS_CROWDED,
 	TASK_NR_LOSSES
 };
 
 /**
- * enum task_role - what a job's time means to an account that has claimed it
+ * enum task_role - what a job's time means to an account to which it is charged
  * @TASK_COUNTED: it is credited
  * @TASK_DOUBTED: the account's count is doubtful meanwhile, or it counts losses and rises
  * @TASK_IGNORED: nothing, since the job has turned out to be another cgroup's
@@ -78,24 +88,32 @@ enum task_role { TASK_COUNTED, TASK_DOUBTED, TASK_IGNORED, TASK_NR_ROLES };
  * @part: the partition
  * @node: in the list of all PMUs; the core serializes changes
  * @cpus: the added events
+ * @ring_key: hides the source's names for its rings, which can be addresses
+ * @walk_lock: held, in process context, to walk the source's jobs, and so also to change @jobs and
+ *	@nr_accounts. May be taken under perf's context mutex.
  * @jobs: the source's jobs, or NULL while there is no source
  * @groups: the groups of the last source
  * @nr_accounts: the open accounts. The members below are kept up only while there are any.
+ * @nr_announced: those that need task_announce_job()
+ * @new_job: the number of the job that is being submitted, if there are such accounts, or 0
+ * @changing_rings: a walk is filling or emptying @rings, and will come to each job that starts
  * @rings: the oldest running job of each ring, called its head, which gets all the ring's time
  * @nr_rings: for each group, the rings that have a job running
  * @share: for each group, the time that a ring would have got if it had always been busy
  * @shared_until: up to when that has been worked out, on the source's clock
- * @nr_strays: the heads that are strays; see &struct gpu_pmu_job
+ * @nr_untracked: the heads that are untracked; see &struct gpu_pmu_job
  * @nr_lost: for each &enum task_loss, the heads that have it in &gpu_pmu_job.losses
  * @now: the monotonic clock, kept from stepping back
  * @detached_at: when the last source left
  * @blind_ns: how long it had no source before that
  * @accounts: all that are open
- * @active: those that have had a claim on a head since the last tick
+ * @active: those that have had a charge on a head since the last tick
  * @opening: those for a task that have not yet been seen in that task's context
  * @losses: each rises when time of that &enum task_loss may have been missed
- * @news: @accounts have not been settled since a loss
- * @flagging: there is @news, or was at the last tick
+ * @all_losses: their sum
+ * @crowded: the gpu_pmu_quota_user() of each thread that has caused a %TASK_LOSS_CROWDED
+ * @new_losses: @accounts have not been settled since a loss
+ * @reporting: there are @new_losses, or were at the last tick
  * @started: a job has started since the last tick
  * @ticking: @tick is pending, or @kick is
  * @kick: makes @tick run at once
@@ -108,15 +126,20 @@ struct task_gpu {
 	struct gpu_pmu_partition *part;
 	struct list_head node;
 	struct task_cpu __percpu *cpus;
+	siphash_key_t ring_key;
+	struct mutex walk_lock;
 	struct gpu_pmu_jobs *jobs;
 	u8 groups;
 	unsigned int nr_accounts;
 
+	unsigned int nr_announced;
+	u64 new_job;
+	bool changing_rings;
 	DECLARE_HASHTABLE(rings, 8);
 	unsigned int nr_rings[TASK_NR_GROUPS];
 	u64 share[TASK_NR_GROUPS];
 	u64 shared_until;
-	unsigned int nr_strays;
+	unsigned int nr_untracked;
 	unsigned int nr_lost[TASK_NR_LOSSES];
 
 	u64 now;
@@ -126,8 +149,10 @@ struct task_gpu {
 	struct list_head active;
 	struct hlist_head opening;
 	u64 losses[TASK_NR_LOSSES];
-	bool news;
-	bool flagging;
+	u64 all_losses;
+	DECLARE_BITMAP(crowded, 1 << GPU_PMU_USER_BITS);
+	bool new_losses;
+	bool reporting;
 	bool started;
 	bool ticking;
 	struct irq_work kick;
@@ -138,14 +163,15 @@ struct task_gpu {
  * struct task_account - what an event that a user opened has earned
  * @event: that event
  * @gpu: its PMU
- * @pool: where its claims come from
+ * @pool: where its charges come from
  * @pool_node: in the pool's list, under the mutex in pool.c
- * @sampler: its sampling state, or NULL
+ * @sampler: the state of its samples of GPU time, or NULL
  * @group: the group whose jobs it counts
- * @counts_losses: it is task-lost-samples, and claims only the jobs that samples miss
+ * @counts_losses: it is task-lost-samples, and is charged only the jobs that samples miss
+ * @counts_jobs: it is task-jobs, and is charged nothing. Each of its events has its own count.
  * @privileged: it was opened with CAP_PERFMON
  * @on: it was enabled when last seen; perf's add sets this without the lock
- * @sorted: it has told apart the claims that it made before its cgroup was known
+ * @sorted: it has told apart the charges that it got before its cgroup was known
  * @closed: its event is being freed
  * @escaped: a task has become a program that perf does not let it follow; read without the lock
  * @doubted: a doubt has arisen since a reader was last known to look; read without the lock
@@ -154,12 +180,13 @@ struct task_gpu {
  * @node: in its PMU's list of all accounts
  * @active_node: in that of the active ones, or empty
  * @follower_node: in its CPU's list, or if it follows a task, for a while in its PMU's of new ones
- * @claims: its claims; for a sampler, those on heads come first
- * @nr_running: the number of its claims on heads, for each role
+ * @charges: its charges; for a sampler, those on heads come first
+ * @nr_running: the number of its charges on heads, for each role
  * @mark: its group's share when it was last settled
  * @fraction: what it has earned beyond whole nanoseconds
  * @loss_kinds: BIT() of each &enum task_loss that can be its own
  * @losses: the sum of its PMU's losses of those kinds when it was last settled
+ * @all_losses: its PMU's losses of all kinds at that time
  * @marked_at: up to when its doubts show in its event's times
  * @blind_seen: how much of the time until then its PMU was without a source
  */
@@ -171,6 +198,7 @@ struct task_account {
 	struct task_sampler *sampler;
 	u8 group;
 	bool counts_losses;
+	bool counts_jobs;
 	bool privileged;
 	bool on;
 	bool sorted;
@@ -182,19 +210,20 @@ struct task_account {
 	struct list_head node;
 	struct list_head active_node;
 	struct hlist_node follower_node;
-	struct list_head claims;
+	struct list_head charges;
 	unsigned int nr_running[TASK_NR_ROLES];
 	u64 mark;
 	u32 fraction;
 	u8 loss_kinds;
 	u64 losses;
+	u64 all_losses;
 	u64 marked_at;
 	u64 blind_seen;
 };
 
-/* An account's interest in a job. For a sampling event, a sample follows it in memory. */
-struct task_claim {
-	struct hlist_node job_node;	/* in the job's claims, or in the pool's free ones */
+/* Links a job to an account that pays for it. With a sampler, it begins a &struct task_sample. */
+struct task_charge {
+	struct hlist_node job_node;	/* in the job's charges, or in the pool's free ones */
 	struct list_head account_node;
 	struct task_account *account;
 	pid_t submitter;
@@ -237,64 +266,92 @@ static inline bool task_account_is_on(struct task_account *account)
 
 static inline bool task_job_is_head(const struct gpu_pmu_job *job)
 {
-	return job->groups && !hlist_unhashed(&job->ring_node);
+	return job->on_ring && !hlist_unhashed(&job->ring_node);
 }
 
-/* pool.c */
-int task_pool_join(struct task_account *account, size_t claim_size, unsigned int nr_claims);
-void task_pool_leave(struct task_account *account);
-struct task_claim *task_pool_take(struct task_pool *pool, u8 user);
-void task_pool_return(struct task_pool *pool, struct task_claim *claim);
-bool task_pools_have_one_owner(const struct task_pool *a, const struct task_pool *b);
+/* Does every job give this event a last sample, with a &struct gpu_task_job? */
+static inline bool task_is_per_job(const struct perf_event *event)
+{
+	return event->attr.config & GPU_TASK_PER_JOB;
+}
 
-/* marks.c */
+static inline bool task_is_in_user_process(void)
+{
+	return current->mm && !(current->flags & (PF_KTHREAD | PF_IO_WORKER));
+}
+
+/* pool.c: memory for charges */
+int task_pool_join(struct task_account *account, size_t charge_size, unsigned int nr_charges);
+void task_pool_leave(struct task_account *account);
+bool task_pools_have_one_owner(const struct task_pool *a, const struct task_pool *b);
+struct task_charge *task_charge_alloc(struct task_account *account, struct gpu_pmu_job *job,
+				      enum task_role role);
+void task_charge_free(struct task_charge *charge);
+
+/* marks.c: doubts in an event's times */
 void task_marks_start(struct task_account *account);
 void task_marks_doubt(struct task_account *account);
 void task_marks_credit(struct task_account *account);
 u64 task_marks_settle(struct task_account *account, u64 span_ns, bool is_last);
 
-/* account.c */
+/* account.c: an event's count */
 struct task_struct *task_find_thread(pid_t id);
+void task_account_credit(struct task_account *account, u64 amount);
 void task_account_doubt(struct task_account *account);
 void task_account_settle(struct task_account *account);
 void task_account_share_losses(struct task_account *account, enum task_loss kind);
-struct task_claim *task_claim_add(struct task_account *account, struct gpu_pmu_job *job,
-				  enum task_role role);
-void task_claim_start(struct task_claim *claim);
-void task_claim_stop(struct task_claim *claim);
-void task_claim_end(struct task_claim *claim);
-void task_claim_free(struct task_claim *claim);
 
-/* followers.c */
+/* writer.c: writing samples of GPU time; see also sampler.h */
+extern struct workqueue_struct *task_workqueue;
+void task_writer_stop(struct task_sampler *sampler);
+
+/* sampling.c: what those samples hold and weigh */
+const char *task_sampling_check(struct perf_event *event);
+int task_sampling_check_period(struct perf_event *event, u64 period);
+int task_sampler_create(struct task_account *account);
+void task_sampler_destroy(struct task_sampler *sampler);
+void task_sampler_unwind(struct task_sampler *sampler, u64 job_id);
+size_t task_sample_size(const struct perf_event *event);
+void task_sample_capture(struct task_charge *charge);
+void task_sample_describe(struct task_charge *charge, struct task_struct *submitter);
+void task_sample_start(struct task_charge *charge, const struct gpu_pmu_job *job);
+void task_sample_settle(struct task_charge *charge);
+void task_sample_stop(struct task_charge *charge);
+bool task_sample_finish(struct task_charge *charge);
+
+/* submissions.c: task-jobs, and what else is done before a submission takes the lock */
+u64 task_new_job_id(void);
+void task_job_counter_add(struct task_cpu *cpu, struct perf_event *event);
+void task_job_counter_del(struct perf_event *event);
+void task_announce_job(void *subscriber);
+
+/* charge.c: a charge, as its job starts, stops and ends */
+void task_charge_start(struct task_charge *charge, const struct gpu_pmu_job *job);
+void task_charge_stop(struct task_charge *charge);
+void task_charge_end(struct task_charge *charge);
+
+/* rings.c: sharing out time, and losses */
+void task_report_loss(struct task_gpu *gpu, enum task_loss kind);
+void task_catch_up(struct task_gpu *gpu);
+void task_ring_enter(struct task_gpu *gpu, struct gpu_pmu_job *job, u64 now);
+void task_ring_leave(void *subscriber, struct gpu_pmu_job *job, u64 now);
+
+/* followers.c: which accounts a job is charged to */
 void task_follow_new_job(void *subscriber, struct gpu_pmu_job *job);
 void task_follow_from_now(struct task_account *account);
+void task_follow_earlier_job(struct task_account *account, struct gpu_pmu_job *job);
+void task_follow_crowded_threads(struct task_account *account);
 
-/* rings.c */
-void task_catch_up(struct task_gpu *gpu);
+/* tick.c: the timer */
+void task_tick_setup(struct task_gpu *gpu);
+void task_tick_cancel(struct task_gpu *gpu);
+
+/* source.c: following the source while accounts are open */
 void task_set_source(struct task_gpu *gpu, struct gpu_pmu_jobs *jobs);
 int task_account_open(struct task_account *account);
 void task_account_close(struct task_account *account);
 
-/* tick.c */
-void task_tick_setup(struct task_gpu *gpu);
-void task_tick_start(struct task_gpu *gpu);
-void task_report_loss(struct task_gpu *gpu, enum task_loss kind);
-void task_tick_cancel(struct task_gpu *gpu);
-
-/* sampling.c */
-extern struct workqueue_struct *task_workqueue;
-const char *task_sampling_check(struct perf_event *event);
-int task_sampling_check_period(struct perf_event *event, u64 period);
-int task_sampler_create(struct task_account *account);
-void task_sampler_stop(struct task_sampler *sampler);
-void task_sampler_destroy(struct task_sampler *sampler);
-size_t task_sample_size(const struct perf_event *event);
-void task_sample_capture(struct task_claim *claim);
-void task_sample_start(struct task_claim *claim);
-void task_sample_settle(struct task_claim *claim);
-bool task_sample_finish(struct task_claim *claim);
-
-/* pmu.c */
+/* pmu.c: perf's callbacks */
 int task_pmu_register(struct task_gpu *gpu);
 
 #endif

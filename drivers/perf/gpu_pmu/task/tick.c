@@ -11,13 +11,13 @@
 
 static void settle(struct task_account *account)
 {
-	struct task_claim *claim;
+	struct task_charge *charge;
 
 	task_account_settle(account);
-	list_for_each_entry(claim, &account->claims, account_node) {
-		if (!account->sampler || !claim->running)
+	list_for_each_entry(charge, &account->charges, account_node) {
+		if (!account->sampler || !charge->running)
 			break;
-		task_sample_settle(claim);
+		task_sample_settle(charge);
 	}
 }
 
@@ -32,7 +32,10 @@ static void settle_active(struct list_head *node)
 
 static void settle_any(struct list_head *node)
 {
-	settle(list_entry(node, struct task_account, node));
+	struct task_account *account = list_entry(node, struct task_account, node);
+
+	task_follow_crowded_threads(account);
+	settle(account);
 }
 
 /* Drops the lock between accounts, since a user can open thousands. */
@@ -55,24 +58,25 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 {
 	struct task_gpu *gpu = container_of(timer, struct task_gpu, tick);
 	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
-	bool news, again;
+	bool new_losses, again;
 
 	if (gpu->nr_accounts)
 		task_catch_up(gpu);
-	news = gpu->news;
-	gpu->news = false;
-	WRITE_ONCE(gpu->flagging, news);
+	new_losses = gpu->new_losses;
+	gpu->new_losses = false;
+	WRITE_ONCE(gpu->reporting, new_losses);
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
 
 	visit_all(&gpu->active, settle_active);
-	if (news)
+	if (new_losses)
 		visit_all(&gpu->accounts, settle_any);
 
 	flags = gpu_pmu_lock(&gpu_pmu_job_lock);
 	if (!gpu->nr_accounts)
-		WRITE_ONCE(gpu->flagging, false);
+		WRITE_ONCE(gpu->reporting, false);
 	/* Run on after short jobs, so that a stream of them does not start the timer for each. */
-	again = gpu->nr_accounts && (gpu->nr_rings[GPU_TASK_BUSY] || gpu->started || gpu->flagging);
+	again = gpu->nr_accounts &&
+		(gpu->nr_rings[GPU_TASK_BUSY] || gpu->started || gpu->reporting);
 	gpu->ticking = again;
 	gpu->started = false;
 	gpu_pmu_unlock(&gpu_pmu_job_lock, flags);
@@ -86,23 +90,6 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 static void kick(struct irq_work *work)
 {
 	hrtimer_start(&container_of(work, struct task_gpu, kick)->tick, 0, HRTIMER_MODE_REL_SOFT);
-}
-
-void task_tick_start(struct task_gpu *gpu)
-{
-	gpu->ticking = true;
-	irq_work_queue(&gpu->kick);
-}
-
-/* The first loss reaches accounts at once, and those that follow it closely at the next tick. */
-void task_report_loss(struct task_gpu *gpu, enum task_loss kind)
-{
-	gpu->losses[kind]++;
-	gpu->news = true;
-	if (gpu->flagging || !gpu->nr_accounts)
-		return;
-	WRITE_ONCE(gpu->flagging, true);
-	task_tick_start(gpu);
 }
 
 void task_tick_setup(struct task_gpu *gpu)

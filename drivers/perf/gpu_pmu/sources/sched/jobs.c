@@ -149,8 +149,11 @@ static void forget_unrecorded(struct sched_jobs *jobs)
 void sched_job_queue(struct sched_jobs *jobs, const void *key)
 {
 	u8 user = gpu_pmu_quota_user(current_cred());
-	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
+	unsigned long flags;
 
+	local_irq_save(flags);
+	gpu_pmu_job_announce(&jobs->reported);
+	__gpu_pmu_lock(&gpu_pmu_job_lock);
 	if (gpu_pmu_quota_take(&jobs->queue, user)) {
 		struct job *job = take_record(jobs, key);
 
@@ -184,7 +187,7 @@ static __always_inline bool begin_job(struct sched_jobs *jobs, const void *key, 
 
 	if (!job) {
 		job = take_record(jobs, key);
-		gpu_pmu_job_add_stray(&jobs->reported, &job->reported);
+		gpu_pmu_job_add_untracked(&jobs->reported, &job->reported);
 	}
 	job->groups = groups;
 	job->doubtful = doubtful;
