@@ -29,6 +29,19 @@ A GPU can also replay what the physical one answered. See Capture and Replay.
     run("perf", "stat", "-e", "gpu_pmu/render-group-busy/", "--", *replay.command)
     replay.capture.busy_seconds                 # the truth, 1.0
 
+Energy follows the trait milliwatts, or a replay, and moves every 100 ms. Errors are traits too.
+
+    whole.load(graphics=90, shader=80, tensor=70, pcie_rx=2000)     # the last in MiB/s
+    whole.set(thermal_limited=25, ecc_corrected=3)
+    whole.xid(79)
+    whole.fail("field-82", NOT_SUPPORTED)       # one field of a call, or one "metric-20"
+    cpu_seconds(nvidia.calls(pid))              # what a program's calls would cost on an H100
+
+PIDs are given as they were added, in any namespace, as the real driver gives the host's. The driver
+looks at the processes once in each period. Their utilization is the average of the looks after the
+caller's time stamp, so a stamp of 0 averages the whole buffer.
+
+Under MIG, only the whole GPU has PCIe and NVLink metrics, as NVIDIA says of DCGM's.
 An instance's percentages are of that instance, as NVIDIA's DCGM takes them. That this holds for
 DRAM too is a guess, and the trait mig_dram_of_whole gives the other reading.
 """
@@ -51,7 +64,7 @@ KERNELS = ("debug", "6.1", "6.12", "6.12-rt", "newest")
 
 (SUCCESS, UNINITIALIZED, INVALID_ARGUMENT, NOT_SUPPORTED, NO_PERMISSION, _, NOT_FOUND,
  INSUFFICIENT_SIZE) = range(8)
-GPU_IS_LOST, VERSION_MISMATCH, IN_USE, UNKNOWN = 15, 18, 19, 999
+TIMEOUT, GPU_IS_LOST, VERSION_MISMATCH, IN_USE, UNKNOWN = 10, 15, 18, 19, 999
 # For fail() on a GPM call: it succeeds, and the metrics that rest on it are NaN.
 NAN = 1000
 ALWAYS = 2**63
@@ -59,7 +72,29 @@ ENDLESS = 10**7 * MS
 NO_INSTANCE = 2**32 - 1
 
 ENGINES = ("graphics", "dram", *(f"decoder{n}" for n in range(8)),
-           *(f"jpeg{n}" for n in range(8)), *(f"encoder{n}" for n in range(4)))
+           *(f"jpeg{n}" for n in range(8)), *(f"encoder{n}" for n in range(4)),
+           "shader", "tensor")
+FLOWS = ("pcie_tx", "pcie_rx", "link_rx", "link_tx")
+_LISTS = ("compute", "graphics", "mps")
+_MAX_PROCESSES = 80
+_NOT_AVAILABLE = 2**64 - 1
+
+# The CPU time of each call on a physical H100. nvmlGpmMetricsGet and nvmlDeviceGetFieldValues cost
+# what their items do. "costly-metrics" counts the calls that ask for any metric but DRAM's and the
+# video engines': one such metric took as long as thirteen. A MIG sample, an encoder's metric and a
+# field are taken to cost as much as their nearest relatives that were measured.
+_MICROSECONDS = {
+    "nvmlGpmSampleGet": 55, "nvmlGpmMigSampleGet": 55, "nvmlGpmMetricsGet": 0,
+    "costly-metrics": 900, **{f"metric-{n}": 0 for n in (1, 2, 5, 20, 21, 60, 61)}, "metric-10": 7,
+    **{f"metric-{n}": 50 / 18 for n in (*range(30, 48), *range(166, 170))},
+    "nvmlDeviceGetFieldValues": 0, "nvmlDeviceGetTotalEnergyConsumption": 2900, "field-83": 2900,
+    "nvmlDeviceGetViolationStatus": 600, "field-74": 600, "field-75": 600, "field-269": 600,
+    "field-197": 300, "field-198": 300, "nvmlDeviceGetProcessUtilization": 1400,
+    "nvmlDeviceGetUtilizationRates": 22, "nvmlDeviceGetClockInfo": 7,
+    "nvmlDeviceGetTemperature": 7, "nvmlDeviceGetMemoryInfo": 7, "nvmlDeviceGetMemoryInfo_v2": 7,
+    # This is no call, but the stand-in's own part of looking for a handle.
+    "list": 0,
+}
 
 # gpu is -1 for none. A query that touched a GPU restarted its idle timer, or woke it. Apart from
 # entry points there are "attach", which an init makes for each GPU, "list", "in-use" for a
@@ -74,6 +109,18 @@ def library():
 
 def environment():
     return {**os.environ, "LD_LIBRARY_PATH": str(library().parent)}
+
+
+def unmeasured(calls):
+    """Returns those of Nvidia.calls() whose cost on a physical GPU is unknown."""
+    return collections.Counter({name: count for name, count in calls.items()
+                                if name not in _MICROSECONDS})
+
+
+def cpu_seconds(calls, unmeasured_us=600):
+    """Returns what Nvidia.calls() would cost. The default is a guess: one trip to the firmware."""
+    return sum(count * _MICROSECONDS.get(name, unmeasured_us)
+               for name, count in calls.items()) / 1e6
 
 
 @dataclasses.dataclass
@@ -101,6 +148,7 @@ class Traits:
     celsius: int = 41
     milliwatts: int = 123_456
     memory_bytes: int = 80 << 30
+    # Of the whole GPU, whatever its processes hold. An instance uses what its processes do.
     used_bytes: int = 3 << 30
     architecture: int = 9
     # Every query then gives GPU_IS_LOST, as it does after an unbind.
@@ -115,16 +163,60 @@ class Traits:
     # The buffered samples come as they lie in a ring, which wraps after each `periods` of them
     # since the GPU was plugged, and not oldest first.
     ring_order: bool = False
+    # Whether the GPU tells its energy, and its times at the power and thermal limits.
+    energy: bool = True
+    limit_times: bool = True
+    # Percentages of the time, which overlap as far as they can. See also limited_mhz.
+    power_limited: int = 0
+    thermal_limited: int = 0
+    memory_celsius: int = 48
+    # The first version of nvmlDeviceGetMemoryInfo counts these as used.
+    reserved_bytes: int = 480 << 20
+    nvlinks: int = 18
+    pcie_replays: int = 0
+    # The counts are the volatile ones. Each aggregate count is 1,000 more.
+    ecc: bool = True
+    ecc_corrected: int = 0
+    ecc_uncorrected: int = 0
+    # A GPU that has MIG instances does not tell its rows.
+    row_remapping: bool = True
+    rows_corrected: int = 0
+    rows_uncorrected: int = 0
+    rows_pending: bool = False
+    rows_failed: bool = False
+    # Without this right, a split GPU refuses its memory and processes, and hides instances' XIDs.
+    mig_monitor: bool = True
+    # Version 3 of the process lists writes 32 bytes for each, as early 535 releases did.
+    wide_records: bool = False
+    # Samples of the GPU and of processes are stamped with the time since boot.
+    boot_stamps: bool = False
+    # Whether the buffered samples include those of 0 %.
+    idle_samples: bool = True
+    # Each look gives all processes' work to one, drawn by their shares, as an H100 seems to.
+    coarse_looks: bool = False
 
 
 # A laptop's GPU, without GPM or MIG.
 TURING = {"gpm": False, "architecture": 6, "decoders": 1, "jpegs": 0, "encoders": 1,
-          "bus_bits": 128, "memory_mhz": 6001, "max_memory_mhz": 6001, "memory_bytes": 4 << 30}
+          "bus_bits": 128, "memory_mhz": 6001, "max_memory_mhz": 6001, "memory_bytes": 4 << 30,
+          "memory_celsius": 0, "nvlinks": 0, "ecc": False, "row_remapping": False}
+# It has MIG, but no GPM, so nothing tells how busy an instance is.
+A100 = {"model": "NVIDIA A100-SXM4-40GB", "gpm": False, "architecture": 7, "decoders": 5,
+        "jpegs": 1, "memory_mhz": 1215, "max_memory_mhz": 1215, "mhz": 1410, "rest_mhz": 210,
+        "memory_bytes": 40 << 30, "nvlinks": 12}
+# It shares the system's memory, and tells nothing about that.
+GB10 = {**TURING, "model": "NVIDIA GB10", "architecture": 10, "memory_bytes": 0, "bus_bits": 0,
+        "memory_mhz": 0, "max_memory_mhz": 0, "boot_stamps": True, "idle_samples": False}
 
 
 # Times are in seconds since the first sample of the run. Where one process lived throughout the
 # run, its command_start and command_exit are made up, 0.3 s before the work and 0.09 s after it.
 Command = collections.namedtuple("Command", "command_start start end command_exit")
+
+# A part of a replay, as in tests/models/nvidia/model.h. A power of 0 leaves the GPU's own.
+Step = collections.namedtuple(
+    "Step", "ns mhz milliwatts graphics dram shader tensor pcie_tx pcie_rx processes seen",
+    defaults=(0,) * 8 + ((0, 0, 0),))
 
 _INTERVAL = 200 * MS
 # A captured sample showed work that was 50 to 150 ms old, and a replay takes the middle.
@@ -165,10 +257,23 @@ class Capture:
 
     def captured_seconds(self):
         """Returns the busy time by the GPU's own 200 ms intervals: the best a reader can get."""
-        return sum(ns * graphics for ns, _, graphics, _ in self.steps()) / _FULL_LOAD / 1e9
+        return self.totals()["graphics-ns"] / 1e9
+
+    def totals(self):
+        """Returns the sums of the GPU's own 200 ms intervals, under the names of Unit.truth().
+
+        They cover what a replay plays, which is up to 200 ms more than its command lasts.
+        """
+        def total(name, divisor):
+            return sum(step.ns * getattr(step, name) for step in self.steps()) / divisor
+
+        return {**{f"{name}-ns": total(name, _FULL_LOAD)
+                   for name in ("graphics", "shader", "tensor")},
+                **{f"{name}-bytes": total(name, 1e9) for name in ("pcie_tx", "pcie_rx")},
+                "microjoules": total("milliwatts", 1e6)}
 
     def _interval_steps(self, index):
-        """Returns the length, graphics load and DRAM load of each part of an interval.
+        """Returns the busy and the idle part of an interval. Power and PCIe are even over both.
 
         Kernels run at full load, so the busy part of an interval adjoins its busier neighbour.
         A reader at another phase then gets the same sum, and sees work as sharp as it was.
@@ -177,22 +282,63 @@ class Capture:
             inside = 0 <= place < len(self.samples)
             return min(self.samples[place]["since_last"][metric] / 100, 1) if inside else 0
 
-        busy, dram = share(index, "busy"), share(index, "dram")
+        sample, busy = self.samples[index], share(index, "busy")
+        millijoules = sample["energy_mj"] - (self.samples[index - 1]["energy_mj"] if index else 0)
+        even = {"mhz": sample["mhz"], "milliwatts": round(millijoules * 1e9 / _INTERVAL),
+                **{flow: round(sample["since_last"][flow] * 2**20) for flow in FLOWS[:2]}}
+        at_work, at_rest = {"graphics": _FULL_LOAD}, {}
+        for engine, metric in (("dram", "dram"), ("shader", "sm"), ("tensor", "tensor")):
+            load = share(index, metric)
+            if load < busy:
+                at_work[engine] = round(load / busy * _FULL_LOAD)
+            else:
+                at_work[engine] = at_rest[engine] = round(load * _FULL_LOAD)
         busy_ns = round(busy * _INTERVAL)
-        busy_dram, idle_dram = (dram / busy, 0) if dram < busy else (dram, dram)
-        steps = [(busy_ns, 1, busy_dram), (_INTERVAL - busy_ns, 0, idle_dram)]
+        steps = [Step(busy_ns, **even, **at_work), Step(_INTERVAL - busy_ns, **even, **at_rest)]
         return steps[::-1] if share(index + 1, "busy") > share(index - 1, "busy") else steps
 
     def steps(self):
-        """Yields ns, MHz, graphics and DRAM in millionths, to the end of the last interval."""
+        """Yields each Step, to the end of the last interval."""
         begin, end, time = round(self.begin * 1e9), round(self.end * 1e9), -_SAMPLE_AGE
-        for index, sample in enumerate(self.samples):
+        for index in range(len(self.samples)):
             if time >= end:
                 return
-            for ns, graphics, dram in self._interval_steps(index):
-                time += ns
-                if (kept := min(ns, time - begin)) > 0:
-                    yield kept, sample["mhz"], graphics * _FULL_LOAD, round(dram * _FULL_LOAD)
+            for step in self._interval_steps(index):
+                time += step.ns
+                if (kept := min(step.ns, time - begin)) > 0:
+                    yield step._replace(ns=kept)
+
+
+@dataclasses.dataclass(frozen=True)
+class ProcessCapture:
+    """A run of several processes on the physical H100, with each one's true work_seconds.
+
+    percents has NVML's estimates for each second. The GPU's own busy time was not captured, so
+    a replay takes their sum for it.
+    """
+
+    work_seconds: tuple
+    percents: list = dataclasses.field(repr=False)
+    begin = 0
+
+    @property
+    def seconds(self):
+        return len(self.percents)
+
+    def steps(self):
+        count = len(self.work_seconds)
+        for percents in self.percents:
+            yield Step(1000 * MS, Traits.mhz, graphics=sum(percents) * _FULL_LOAD // 100,
+                       processes=count, seen=(*percents, 0, 0)[:3])
+        yield Step(1, Traits.mhz, processes=count)
+
+
+def process_capture(number):
+    """Run 0 has three processes and lasts 46 s. Run 1 has two and lasts 31 s."""
+    run = json.loads((TOP / "tests/data/h100/processes.json").read_text())[number]
+    return ProcessCapture(tuple(run["work_s"].values()),
+                          [[poll["percent"].get(pid, 0) for pid in run["work_s"]]
+                           for poll in run["polls"]])
 
 
 @functools.cache
@@ -238,7 +384,7 @@ class Replay:
     def __init__(self, gpu, part):
         self.gpu, self.capture = gpu, part
         for place, step in enumerate(part.steps()):
-            gpu._do("step", place, *step)
+            gpu._do("step", place, *step[:-1], *step.seen)
         self._phase = round(part.begin * 1e9) % _INTERVAL
         self.shell = perf.echo(f"{gpu.index} play {self._phase} {round(part.seconds * 1e9)}",
                                _DEBUGFS / "control")
@@ -261,23 +407,32 @@ class _Failing:
         write(_DEBUGFS / "control", " ".join(map(str, (self.index, *words))))
 
     def fail(self, name, status, count=ALWAYS):
-        """Has the next calls of an entry point, or of any for "*", give a status. 0 ends it."""
+        """Has the next calls of an entry point, or of any for "*", give a status. 0 ends it.
+
+        On a GPU, "metric-N" or "field-N" fails that item alone, in a call that succeeds.
+        """
         if name not in self._faults:
             self._faults.append(name)
         self._do("fault", self._faults.index(name), name, status, count)
 
 
 class Unit:
-    """A whole GPU or a MIG instance. Loads are steady, and are in percent of each engine."""
+    """A whole GPU or a MIG instance. Loads are steady: percents of ENGINES, and MiB/s of FLOWS."""
 
-    def __init__(self, gpu, place, instance_id=NO_INSTANCE):
-        self.gpu, self.place, self.id = gpu, place, instance_id
+    def __init__(self, gpu, place, instance_id=NO_INSTANCE, profile=None):
+        self.gpu, self.place, self.id, self.profile = gpu, place, instance_id, profile
 
-    def _load_command(self, ns, percents):
-        if unknown := set(percents) - set(ENGINES):
+    @property
+    def uuid(self):
+        kind = "MIG" if self.place else "GPU"
+        return f"{kind}-{self.gpu.index:08x}-0000-4000-8000-{self.truth()['serial']:012x}"
+
+    def _load_command(self, ns, loads):
+        if unknown := set(loads) - {*ENGINES, *FLOWS}:
             raise ValueError(unknown)
-        millionths = (round(_FULL_LOAD / 100 * percents.get(engine, 0)) for engine in ENGINES)
-        return " ".join(map(str, (self.gpu.index, "load", self.place, ns, *millionths)))
+        millionths = (round(_FULL_LOAD / 100 * loads.get(engine, 0)) for engine in ENGINES)
+        rates = (round(2**20 * loads.get(flow, 0)) for flow in FLOWS)
+        return " ".join(map(str, (self.gpu.index, "load", self.place, ns, *millionths, *rates)))
 
     def load(self, ns=ENDLESS, **percents):
         """Replaces the load. It keeps the GPU awake, and ends after exactly that long."""
@@ -299,28 +454,45 @@ class Unit:
                 f"sleep {ns / 1e9}")
 
     def truth(self):
-        """Returns ENGINE-ns, bytes, loaded, and the time in CLOCK_MONOTONIC.
+        """Returns ENGINE-ns, FLOW-bytes, DRAM's bytes, loaded, and the time in CLOCK_MONOTONIC.
 
-        A whole GPU also has suspended and suspends, the queries that touched it, the wakes among
-        those, and unbinds-in-use.
+        A whole GPU also has microjoules, which never restart, power-limit-ns, thermal-limit-ns and
+        their union throttled-ns, suspended and suspends, the queries that touched it, the wakes
+        among those, and unbinds-in-use.
         """
         prefix = f"{self.gpu.index}.{self.place}."
         truth = {name.removeprefix(prefix): value for name, value
                  in read_counts(_DEBUGFS / "truth").items() if name.startswith(prefix)}
         times = {f"{engine}-ns": truth.pop(f"engine{n}", 0) for n, engine in enumerate(ENGINES)}
-        return {**truth, **times}
+        moved = {f"{flow}-bytes": truth.pop(f"flow{n}", 0) for n, flow in enumerate(FLOWS)}
+        return {**truth, **times, **moved}
 
-    def add_process(self, pid, used_bytes=1 << 20, percent=0, graphics=False):
-        """Lists a process, which adds no load. Call it again to change one."""
-        pids = self.gpu.pids
-        if pid not in pids:
-            pids[pids.index(0)] = pid
-        self.gpu._do("process", pids.index(pid), pid, self.id, int(graphics), percent, used_bytes)
+    def add_process(self, pid, used_bytes=1 << 20, percent=0, graphics=False, *, lists=None,
+                    encoder=0, decoder=0, seen_percent=None):
+        """Lists a process, which adds no load. Call it again to change one.
+
+        used_bytes of None are not available. lists names any of compute, graphics and mps.
+        The driver believes seen_percent, if there is one, and not the true percent.
+        """
+        places = self.gpu.processes
+        if (pid, self.id) not in places:
+            places[places.index(None)] = pid, self.id
+        if lists is None:
+            lists = ["graphics" if graphics else "compute"]
+        self.gpu._do("process", places.index((pid, self.id)), pid, self.id,
+                     sum(1 << _LISTS.index(name) for name in lists),
+                     _NOT_AVAILABLE if used_bytes is None else used_bytes, percent,
+                     percent if seen_percent is None else seen_percent, encoder, decoder)
+
+    def process_ns(self, pid):
+        """Returns a listed process's true time: its percent of the time since it was added."""
+        place = self.gpu.processes.index((pid, self.id))
+        return read_counts(_DEBUGFS / "truth")[f"{self.gpu.index}.process{place}"]
 
     def remove_process(self, pid):
-        place = self.gpu.pids.index(pid)
-        self.gpu.pids[place] = 0
-        self.gpu._do("process", place, 0, NO_INSTANCE, 0, 0, 0)
+        place = self.gpu.processes.index((pid, self.id))
+        self.gpu.processes[place] = None
+        self.gpu._do("process", place, 0, NO_INSTANCE, *[0] * 6)
 
 
 class Gpu(Unit, _Failing):
@@ -331,7 +503,7 @@ class Gpu(Unit, _Failing):
         _Failing.__init__(self, index)
         self.name = f"0200:1a:{index:02x}.0"
         self.sysfs = Path("/sys/bus/pci/devices") / self.name
-        self.traits, self.pids, self._instances = Traits(), [0] * 16, {}
+        self.traits, self.processes, self._instances = Traits(), [None] * _MAX_PROCESSES, {}
         self._blocks = []
         self.set(**traits)
         self._do("name", model)
@@ -352,11 +524,29 @@ class Gpu(Unit, _Failing):
         self.idle()
         return Replay(self, capture(part) if isinstance(part, str) else part)
 
+    def replay_processes(self, number, pids):
+        """Lists the processes, and returns a Replay of process_capture(number) by them."""
+        run = process_capture(number)
+        if any(self.processes) or len(pids) != len(run.work_seconds):
+            raise ValueError(f"the GPU must have no processes but the {len(run.work_seconds)}")
+        for pid in pids:
+            self.add_process(pid)
+        return self.replay(run)
+
+    def restart_energy(self, millijoules=0):
+        """Has the driver count on from there. A bind() restarts it from 0."""
+        self._do("energy", millijoules)
+
+    def xid(self, code, instance=None):
+        """Raises an error, which reaches only the event sets that are already registered."""
+        self._do("xid", (instance or self).id, code)
+
     def create(self, id, slices, memory_eighths, decoders=1):
         """Returns a MIG instance, which takes the first free index. A GPU has seven slices."""
         place = min(set(range(1, 8)) - set(self._instances))
         self._do("instance", place, id, slices, memory_eighths, decoders)
-        self._instances[place] = Unit(self, place, id)
+        gigabytes = self.traits.memory_bytes * memory_eighths // 8 >> 30
+        self._instances[place] = Unit(self, place, id, f"{slices}g.{gigabytes}gb")
         return self._instances[place]
 
     def destroy(self, instance):
@@ -400,6 +590,16 @@ class Nvidia(_Failing):
         """Returns the clients and allocated samples now, and inits, shutdowns, calls, misuses."""
         return {name: value for name, value in read_counts(_DEBUGFS / "truth").items()
                 if "." not in name}
+
+    @staticmethod
+    def calls(pid=None, gpu=None):
+        """Counts all calls so far, or a process's or a GPU's, and their metric-N and field-N."""
+        calls = collections.Counter()
+        for name, *numbers in map(str.split, read(_DEBUGFS / "calls").splitlines()):
+            caller, index, count = map(int, numbers)
+            if pid in (None, caller) and (gpu is None or gpu.index == index):
+                calls[name] += count
+        return calls
 
     @staticmethod
     def queries():

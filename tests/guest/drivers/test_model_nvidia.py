@@ -3,15 +3,18 @@
 
 import ctypes
 import math
+import os
 import struct
 import threading
 import time
 
 from harness import nvidia
-from harness.case import MS, GuestCase, run, wait_until
+from harness.case import MS, GuestCase, run, since, wait_until
 from harness.nvidia import Nvidia, capture, captures
 
 GRAPHICS, DRAM, DECODER, ENCODER = 1, 10, 30, 166
+SHADER, TENSOR, PCIE_TX, PCIE_RX, LINK_RX, LINK_TX = 2, 5, 20, 21, 60, 61
+XID_EVENT = ctypes.c_ulonglong(8)
 PEAK_BYTES = 3352.32e9
 
 
@@ -49,6 +52,32 @@ class ModelCase(GuestCase):
         self.assertEqual(self.nvml.nvmlGpmMetricsGet(request), 0)
         return [str(status) if status else value
                 for status, value in struct.iter_unpack("4xid24x", request.raw[24:-1])]
+
+    def wide(self, name, *arguments):
+        return self.get(name, *arguments, kind=ctypes.c_ulonglong).value
+
+    def fields(self, gpu, *ids, scope=0):
+        """Returns each one's value, or its status as a string."""
+        values = ctypes.create_string_buffer(
+            b"".join(struct.pack("II32x", field, scope) for field in ids))
+        self.assertEqual(self.nvml.nvmlDeviceGetFieldValues(self.handle(gpu), len(ids), values), 0)
+        return [str(status) if status else value % 2**{1: 32, 3: 64}[kind]
+                for kind, status, value in struct.iter_unpack("24xiiQ", values.raw[:-1])]
+
+    def records(self, layout, call):
+        """Returns what call(buffer, count) lists, or its status."""
+        count, buffer = ctypes.c_uint(8), ctypes.create_string_buffer(8 * 32)
+        return call(buffer, ctypes.byref(count)) or list(
+            struct.iter_unpack(layout, buffer.raw[:struct.calcsize(layout) * count.value]))
+
+    def listed(self, handle, kind, version="_v3", layout="IQII"):
+        function = getattr(self.nvml, f"nvmlDeviceGet{kind}RunningProcesses{version}")
+        return self.records(layout, lambda buffer, count: function(handle, count, buffer))
+
+    def usage(self, gpu, stamp):
+        """Returns the PID, stamp, and render, encoder and decoder percents of each process."""
+        return self.records("IQI4xII", lambda *room: self.nvml.nvmlDeviceGetProcessUtilization(
+            self.handle(gpu), *room, ctypes.c_ulonglong(stamp)))
 
     def buffered(self, gpu):
         """Returns the times and the percents of the buffered samples."""
@@ -137,6 +166,108 @@ class NvidiaModel(ModelCase):
         self.assertEqual(self.nvml.nvmlGpmSampleGet(None, sample), nvidia.INVALID_ARGUMENT)
         self.assertEqual([self.driver.truth()[name] for name in
                           ("clients", "inits", "samples", "misuses")], [1, 1, 1, 1])
+
+    def test_links_belong_to_the_whole_gpu(self):
+        gpu = self.driver.plug(refresh_ms=10, mig=True)
+        instance = gpu.create(9, 1, 1)
+        self.init()
+        instance.load(shader=70, tensor=35, pcie_tx=1, pcie_rx=2000, link_rx=300_000, link_tx=4)
+        time.sleep(0.02)
+        first = [self.sample(unit) for unit in (instance, gpu)]
+        time.sleep(0.02)
+        ids = SHADER, TENSOR, PCIE_TX, PCIE_RX, LINK_RX, LINK_TX
+        self.assertEqual(self.metrics(first[0], self.sample(instance), *ids), [70, 35, *"3333"])
+        self.assertEqual([round(each) for each in self.metrics(first[1], self.sample(gpu), *ids)],
+                         [10, 5, 1, 2000, 300_000, 4])
+        instance.idle()
+        sent, received = (gpu.truth()[f"link_{way}-bytes"] >> 10 for way in ("tx", "rx"))
+        self.assertEqual(self.fields(gpu, 140, 141, scope=2**32 - 1), [sent, received])
+        self.assertEqual(self.fields(gpu, 141), [received // 18])
+        gpu.set(nvlinks=0)
+        gpu.fail("metric-20", nvidia.UNKNOWN)
+        self.assertEqual(self.metrics(first[1], self.sample(gpu), PCIE_TX, LINK_RX), ["999", "3"])
+
+    def test_errors_and_memory(self):
+        gpu = self.driver.plug(ecc_corrected=5, ecc_uncorrected=1, rows_uncorrected=2,
+                               rows_failed=True, pcie_replays=7, used_bytes=8 << 20)
+        laptop = self.driver.plug(**nvidia.TURING)
+        self.init()
+        handle, ids = self.handle(gpu), (3, 4, 5, 82, 94, 142, 143, 145)
+        self.assertEqual(self.fields(gpu, *ids), [5, 1, 1005, 48, 7, 0, 2, 1])
+        self.assertEqual(self.fields(laptop, *ids), [*"3333", 0, *"333"])
+        self.assertEqual(self.wide("nvmlDeviceGetTotalEccErrors", handle, 1, 0), 1)
+        rows = [ctypes.c_uint() for _ in range(4)]
+        self.assertEqual(self.nvml.nvmlDeviceGetRemappedRows(handle, *map(ctypes.byref, rows)), 0)
+        self.assertEqual([row.value for row in rows], [0, 2, 0, 1])
+        gpu.fail("field-82", nvidia.UNKNOWN, 1)
+        self.assertEqual(self.fields(gpu, 82, 82), ["999", 48])
+
+        first = self.get("nvmlDeviceGetMemoryInfo", handle, kind=ctypes.c_ulonglong * 3)
+        second = (ctypes.c_ulonglong * 5)(2 << 24 | 40)
+        self.assertEqual(self.nvml.nvmlDeviceGetMemoryInfo_v2(handle, second), 0)
+        self.assertEqual((first[2], second[2], second[4]), (488 << 20, 480 << 20, 8 << 20))
+
+    def test_an_a100_under_mig(self):
+        gpu = self.driver.plug(**nvidia.A100, mig=True, mig_monitor=False)
+        instance = gpu.create(2, 3, 4)
+        instance.add_process(77, 4096)
+        self.init()
+        handle = self.get("nvmlDeviceGetMigDeviceHandleByIndex", self.handle(gpu), 0)
+        text = ctypes.create_string_buffer(96)
+        for function, expected in ((self.nvml.nvmlDeviceGetUUID, instance.uuid),
+                                   (self.nvml.nvmlDeviceGetName,
+                                    f"NVIDIA A100-SXM4-40GB MIG {instance.profile}")):
+            self.assertEqual((function(handle, text, 96), text.value.decode()), (0, expected))
+        self.assertEqual(instance.profile, "3g.20gb")
+        self.assertEqual(self.listed(handle, "Compute"), [(77, 4096, 2, 0)])
+        self.assertEqual(self.listed(self.handle(gpu), "Compute"), nvidia.NO_PERMISSION)
+        self.assertEqual(self.usage(gpu, 0), nvidia.NOT_SUPPORTED)
+        self.assertEqual(self.fields(gpu, 82, 142), [48, "3"])
+
+    def test_an_event_set_gets_its_gpus_later_xids(self):
+        gpu, other = self.driver.plug(mig=True), self.driver.plug()
+        self.init()
+        events, handle = self.get("nvmlEventSetCreate"), self.handle(gpu)
+        self.addCleanup(self.nvml.nvmlEventSetFree, events)
+        gpu.xid(13)
+        self.assertEqual(self.nvml.nvmlDeviceRegisterEvents(handle, XID_EVENT, events), 0)
+        other.xid(31)
+        gpu.xid(43, gpu.create(9, 1, 1))
+        event = ctypes.create_string_buffer(32)
+        self.assertEqual([self.nvml.nvmlEventSetWait_v2(events, event, 0) for _ in range(2)],
+                         [0, nvidia.TIMEOUT])
+        self.assertEqual(struct.unpack("QQQII", event), (handle.value, 8, 43, 9, 0))
+        threading.Timer(0.05, gpu.xid, [79]).start()
+        self.assertEqual(self.nvml.nvmlEventSetWait_v2(events, event, 60_000), 0)
+        self.assertEqual(struct.unpack("16xQI4x", event), (79, nvidia.NO_INSTANCE))
+
+    def test_process_lists_in_each_layout(self):
+        gpu = self.driver.plug()
+        gpu.add_process(7, 70 << 30, lists=("compute", "graphics"))
+        gpu.add_process(8, None)
+        gpu.add_process(9, 1, lists=("mps",))
+        self.init()
+        handle, compute = self.handle(gpu), [(7, 70 << 30), (8, 2**64 - 1)]
+        self.assertEqual([self.listed(handle, kind, layout="IQ8x")
+                          for kind in ("Compute", "Graphics", "MPSCompute")],
+                         [compute, compute[:1], [(9, 1)]])
+        gpu.set(wide_records=True)
+        for version, layout in (("", "IQ"), ("_v2", "IQ8x"), ("_v3", "IQ16x")):
+            self.assertEqual(self.listed(handle, "Compute", version, layout), compute)
+
+    def test_calls_are_counted_and_priced(self):
+        gpu, other = self.driver.plug(), self.driver.plug()
+        self.init()
+        handle, sample, before = self.handle(gpu), self.sample(gpu), self.driver.calls(gpu=gpu)
+        self.metrics(sample, sample, GRAPHICS, TENSOR, DRAM)
+        self.metrics(sample, sample, DRAM)
+        self.wide("nvmlDeviceGetTotalEnergyConsumption", handle)
+        self.listed(handle, "Compute")
+        self.fields(other, 83)
+        calls = self.driver.calls(os.getpid(), gpu) - before
+        self.assertAlmostEqual(nvidia.cpu_seconds(calls, unmeasured_us=0), 3814e-6)
+        self.assertEqual(nvidia.unmeasured(calls), {"nvmlDeviceGetComputeRunningProcesses_v3": 1})
+        self.assertEqual(self.driver.calls(os.getpid() + 1), {})
 
 
 def sleep_until(moment):
@@ -270,6 +401,97 @@ class PreciseModel(ModelCase):
                     if part.memory_bytes:
                         self.assertAlmostEqual(self.total(samples, metric=DRAM) * PEAK_BYTES,
                                                part.memory_bytes, delta=part.memory_bytes / 1000)
+
+    def test_a_replay_gives_the_captured_totals(self):
+        for name in ("matmul-at-the-power-limit", "host-to-device", "device-to-host"):
+            with self.subTest(name):
+                self.gpu.set(milliwatts=0)
+                replay, before = self.gpu.replay(name), self.gpu.truth()
+                rows, totals = replay.capture.samples, replay.capture.totals()
+                self.gpu.restart_energy()
+                samples = self.poll(len(rows) + 3, at={0: replay.start})
+                truth = since(self.gpu.truth(), before)
+                for key, metric, column, scale in (
+                        ("shader-ns", SHADER, "sm", 1e7), ("tensor-ns", TENSOR, "tensor", 1e7),
+                        ("pcie_tx-bytes", PCIE_TX, "pcie_tx", 2**20),
+                        ("pcie_rx-bytes", PCIE_RX, "pcie_rx", 2**20)):
+                    # A replay begins in the middle of the first interval.
+                    first, *rest = (row["since_last"][column] for row in rows)
+                    captured = (first / 2 + sum(rest)) * 0.2
+                    for value in (totals[key] / scale, truth[key] / scale,
+                                  self.total(samples, metric=metric) * 100):
+                        self.assertAlmostEqual(value, captured, delta=0.3 + captured / 200)
+                captured = rows[-1]["energy_mj"] - rows[0]["energy_mj"] / 2
+                for value in (totals["microjoules"] / 1000, truth["microjoules"] / 1000,
+                              self.fields(self.gpu, 83)[0]):
+                    self.assertAlmostEqual(value, captured, delta=2)
+
+    def test_energy_moves_every_100_ms_and_restarts_with_the_driver(self):
+        self.gpu.set(milliwatts=500_000)
+        time.sleep(1)
+        handle, readings = self.handle(self.gpu), set()
+        for _ in range(30):
+            readings.add(self.wide("nvmlDeviceGetTotalEnergyConsumption", handle))
+            time.sleep(0.01)
+        self.assertEqual({(each - min(readings)) % 50_000 for each in readings}, {0})
+        self.assertGreater(len(readings), 2)
+        self.gpu.unbind()
+        self.gpu.bind()
+        self.assertLess(self.fields(self.gpu, 83)[0], 50_000)
+        self.assertGreater(self.gpu.truth()["microjoules"], 600e6)
+
+    def test_the_limits_overlap(self):
+        self.gpu.set(limited_mhz=1400, thermal_limited=50)
+        self.gpu.load(1000 * MS, graphics=100)
+        time.sleep(2)
+        self.gpu.set(thermal_limited=0)
+        truth = self.gpu.truth()
+        self.assertEqual(self.fields(self.gpu, 74, 75), [1000 * MS, truth["thermal-limit-ns"]])
+        self.assertEqual(truth["power-limit-ns"], 1000 * MS)
+        self.assertAlmostEqual(truth["throttled-ns"], 500 * MS + truth["thermal-limit-ns"],
+                               delta=100)
+        violation = self.get("nvmlDeviceGetViolationStatus", self.handle(self.gpu), 0,
+                             kind=ctypes.c_ulonglong * 2)
+        self.assertEqual(violation[1], 1000 * MS)
+
+    def test_process_use_is_an_average_of_looks_that_forgets(self):
+        self.gpu.set(boot_stamps=True)
+        self.gpu.add_process(7, percent=60)
+        self.gpu.add_process(8, percent=20)
+        self.gpu.add_process(9, encoder=100)
+        self.gpu.add_process(10)
+        time.sleep(13)
+        stamp = self.usage(self.gpu, 0)[0][1]
+        time.sleep(1)
+        self.assertEqual([(pid, *use) for pid, _, *use in self.usage(self.gpu, stamp)],
+                         [(7, 60, 0, 0), (8, 20, 0, 0), (9, 0, 100, 0)])
+        self.assertEqual(self.usage(self.gpu, round(time.time() * 1e6) - 10**7), nvidia.NOT_FOUND)
+        self.assertAlmostEqual(self.gpu.process_ns(8), 2800 * MS, delta=50 * MS)
+
+        self.gpu.set(coarse_looks=True)
+        self.gpu.remove_process(9)
+        looks = []
+        for _ in range(50):
+            time.sleep(0.2)
+            (pid, _, percent, *_), = self.usage(self.gpu, self.usage(self.gpu, 0)[0][1] - 1)
+            looks.append((pid, percent))
+        self.assertEqual(set(looks), {(7, 80), (8, 80)})
+        self.assertGreater(looks.count((7, 80)), 30)
+
+    def test_a_replay_of_processes_is_as_far_off_as_the_gpu_was(self):
+        replay = self.gpu.replay_processes(1, (7, 8))
+        time.sleep(1 + (0.1 - time.monotonic()) % 0.2)
+        began, seconds = time.monotonic(), {7: 0, 8: 0}
+        stamp = round(time.time() * 1e6)
+        replay.start()
+        for second in range(replay.capture.seconds):
+            sleep_until(began + second + 1)
+            rows = self.usage(self.gpu, stamp)
+            for pid, stamp, percent, *_ in rows:
+                seconds[pid] += percent / 100
+        self.assertEqual(replay.capture.work_seconds, (7.667, 1.479))
+        # These are the sums of the captured percentages.
+        self.assertEqual([round(each, 2) for each in seconds.values()], [6.74, 2.64])
 
     def test_the_command_exits_as_the_real_one_did(self):
         part = capture("ten-0.5s-commands").work(1, 2)

@@ -3,5 +3,5 @@
 
 ifeq ($(CONFIG_X86_64)$(CONFIG_PCI)$(CONFIG_PM),yyy)
 obj-m := model_nvidia.o
-model_nvidia-y := bus.o clock.o control.o driver.o gpu.o
+model_nvidia-y := bus.o clock.o control.o driver.o gpu.o meters.o processes.o tally.o xid.o
 endif

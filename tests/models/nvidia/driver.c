@@ -44,10 +44,12 @@ void gpu_let_sleep(struct device *dev)
 	put_device(dev);
 }
 
-static u32 next_fault(struct fault *faults, const char *name)
+static u32 next_fault(struct fault *faults, const char *name, bool is_item)
 {
 	for (struct fault *fault = faults; fault < faults + MAX_FAULTS; fault++) {
-		if (fault->count && (!strcmp(fault->name, name) || !strcmp(fault->name, "*"))) {
+		bool for_any_call = !is_item && !strcmp(fault->name, "*");
+
+		if (fault->count && (for_any_call || !strcmp(fault->name, name))) {
 			fault->count--;
 			return fault->status;
 		}
@@ -64,6 +66,7 @@ static void log_query(const struct query *query, bool woke)
 		.touched = query->touches, .woke = woke,
 	};
 	strscpy(entry->name, query->name, sizeof(entry->name));
+	tally_add(query->name, query->gpu);
 	nvidia.misuses += !!strstarts(query->name, "misuse-");
 	if (query->status || query->gpu != NO_GPU)
 		return;
@@ -79,28 +82,35 @@ static u64 time_to_answer(struct gpu *gpu, const struct query *query)
 	u64 ns;
 
 	mutex_lock(&nvidia_lock);
-	ns = next_fault(gpu->blocks, query->name) * NSEC_PER_USEC;
+	ns = next_fault(gpu->blocks, query->name, false) * NSEC_PER_USEC;
 	if (query->touches)
 		ns += gpu->state.traits.answer_ms * NSEC_PER_MSEC;
 	mutex_unlock(&nvidia_lock);
 	return ns;
 }
 
-static void answer(struct query *query)
+static int answer(struct query *query)
 {
-	struct gpu *gpu = query->gpu == NO_GPU ? NULL : &nvidia.gpus[query->gpu];
 	struct device *dev = NULL;
+	struct gpu *gpu = NULL;
 	bool woke = false;
 
+	if (query->gpu < NO_GPU || query->gpu >= MAX_GPUS)
+		return -EINVAL;
+	if (query->gpu != NO_GPU)
+		gpu = &nvidia.gpus[query->gpu];
+
+	query->name[NAME_SIZE - 1] = '\0';
 	query->wait_ns = gpu && !query->waited ? time_to_answer(gpu, query) : 0;
 	if (query->wait_ns)
-		return;
+		return 0;
 
 	if (gpu && query->touches)
 		dev = gpu_wake(gpu, &woke);
 
 	mutex_lock(&nvidia_lock);
-	query->status = next_fault(gpu ? gpu->faults : nvidia.faults, query->name);
+	query->status = next_fault(gpu ? gpu->faults : nvidia.faults, query->name, false);
+	query->nr_xids = nvidia.nr_xids;
 	query->bound_gpus = 0;
 	for (int i = 0; i < MAX_GPUS; i++)
 		query->bound_gpus |= !!nvidia.gpus[i].dev << i;
@@ -117,25 +127,61 @@ static void answer(struct query *query)
 	log_query(query, woke);
 	mutex_unlock(&nvidia_lock);
 	gpu_let_sleep(dev);
+	return 0;
+}
+
+static int answer_item(struct item_query *query)
+{
+	if (query->gpu < 0 || query->gpu >= MAX_GPUS)
+		return -EINVAL;
+
+	query->name[NAME_SIZE - 1] = '\0';
+	mutex_lock(&nvidia_lock);
+	query->status = next_fault(nvidia.gpus[query->gpu].faults, query->name, true);
+	tally_add(query->name, query->gpu);
+	mutex_unlock(&nvidia_lock);
+	return 0;
+}
+
+static int answer_usage(struct usage_query *query)
+{
+	if (query->gpu < 0 || query->gpu >= MAX_GPUS)
+		return -EINVAL;
+
+	mutex_lock(&nvidia_lock);
+	processes_average(&nvidia.gpus[query->gpu], query);
+	mutex_unlock(&nvidia_lock);
+	return 0;
+}
+
+static int dispatch(unsigned int command, void *query)
+{
+	switch (command) {
+	case NVIDIA_QUERY:
+		return answer(query);
+	case NVIDIA_ITEM:
+		return answer_item(query);
+	case NVIDIA_USAGE:
+		return answer_usage(query);
+	case NVIDIA_XID:
+		xid_wait(query);
+		return 0;
+	default:
+		return -ENOTTY;
+	}
 }
 
 static long node_ioctl(struct file *file, unsigned int command, unsigned long address)
 {
-	struct query *query;
-	int err = -EINVAL;
+	void *query = memdup_user((void __user *)address, _IOC_SIZE(command));
+	int err;
 
-	if (command != NVIDIA_QUERY)
-		return -ENOTTY;
-
-	query = memdup_user((void __user *)address, sizeof(*query));
 	if (IS_ERR(query))
 		return PTR_ERR(query);
 
-	query->name[NAME_SIZE - 1] = '\0';
-	if (query->gpu >= NO_GPU && query->gpu < MAX_GPUS) {
-		answer(query);
-		err = copy_to_user((void __user *)address, query, sizeof(*query)) ? -EFAULT : 0;
-	}
+	err = dispatch(command, query);
+	if (!err && copy_to_user((void __user *)address, query, _IOC_SIZE(command)))
+		err = -EFAULT;
 	kfree(query);
 	return err;
 }
@@ -208,6 +254,7 @@ static int probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	gpu->period_start = gpu->loads[0].work;
 	gpu->loads[0].latched = gpu->period_start;
 	gpu->state.units[0].refreshed = gpu->period_start;
+	meters_restart_energy(gpu, 0);
 	mutex_unlock(&nvidia_lock);
 
 	pm_runtime_set_autosuspend_delay(&pdev->dev, AUTOSUSPEND_MS);
@@ -280,6 +327,7 @@ static void __exit nvidia_exit(void)
 	misc_deregister(&node);
 	pci_unregister_driver(&driver);
 	bus_destroy();
+	tally_free();
 }
 module_exit(nvidia_exit);
 

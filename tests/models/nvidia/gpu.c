@@ -8,6 +8,33 @@
 
 #define GPU_SLICES	7
 
+/* The links belong to the whole GPU, so an instance's traffic counts there too. */
+static void move_bytes(struct gpu *gpu, unsigned int index, u64 ns)
+{
+	struct load *load = &gpu->loads[index];
+
+	for (int flow = 0; flow < NR_FLOWS; flow++) {
+		u64 bytes = mul_u64_u64_div_u64(ns, load->bytes_per_second[flow], NSEC_PER_SEC);
+
+		load->work.moved[flow] += bytes;
+		if (index)
+			gpu->loads[0].work.moved[flow] += bytes;
+	}
+}
+
+static void add_slices(struct gpu *gpu, unsigned int index, u64 ns, u64 ticks)
+{
+	static const enum engine sliced[] = { GRAPHICS, SHADER, TENSOR };
+	struct work *whole = &gpu->loads[0].work;
+
+	for (int i = 0; i < ARRAY_SIZE(sliced); i++) {
+		u64 load = gpu->loads[index].millionths[sliced[i]] * gpu->state.units[index].slices;
+
+		whole->done[sliced[i]] += ns * load / GPU_SLICES;
+		whole->ticks_done[sliced[i]] += ticks * load / GPU_SLICES;
+	}
+}
+
 static void run_unit(struct gpu *gpu, unsigned int index, u64 until)
 {
 	const struct traits *traits = &gpu->state.traits;
@@ -28,12 +55,10 @@ static void run_unit(struct gpu *gpu, unsigned int index, u64 until)
 		load->work.ticks_done[engine] += ticks * load->millionths[engine];
 	}
 
+	move_bytes(gpu, index, ns);
 	if (index) {
-		u64 graphics = load->millionths[GRAPHICS] * unit->slices;
-
 		whole->bytes += bytes;
-		whole->work.done[GRAPHICS] += ns * graphics / GPU_SLICES;
-		whole->work.ticks_done[GRAPHICS] += ticks * graphics / GPU_SLICES;
+		add_slices(gpu, index, ns, ticks);
 		whole->work.done[DRAM] += ns * load->millionths[DRAM] * unit->memory_eighths / 8;
 	}
 }
@@ -41,11 +66,13 @@ static void run_unit(struct gpu *gpu, unsigned int index, u64 until)
 static void end_period(struct gpu *gpu)
 {
 	const struct work *work = &gpu->loads[0].work, *start = &gpu->period_start;
+	enum tk_offsets clock = gpu->state.traits.boot_stamps ? TK_OFFS_BOOT : TK_OFFS_REAL;
 	struct period *period;
 
 	if (!gpu->suspended) {
+		processes_look(gpu, gpu->state.nr_periods);
 		period = &gpu->state.periods[gpu->state.nr_periods++ % MAX_PERIODS];
-		period->end_us = ktime_to_us(ktime_mono_to_real(work->time));
+		period->end_us = ktime_to_us(ktime_mono_to_any(work->time, clock));
 		for (int engine = 0; engine < NR_ENGINES; engine++)
 			period->percent[engine] = (work->done[engine] - start->done[engine]) /
 						  (work->time - start->time) / (FULL_LOAD / 100);
@@ -56,15 +83,23 @@ static void end_period(struct gpu *gpu)
 static void begin_step(struct gpu *gpu, unsigned int index)
 {
 	struct replay *replay = &gpu->replay;
+	const struct step *step = &replay->steps[index];
+	struct load *load = &gpu->loads[0];
 
 	replay->playing = index;
 	replay->step_end = 0;
 	if (index == replay->nr_steps)
 		return;
 
-	replay->step_end = gpu->now + replay->steps[index].ns;
-	gpu->loads[0].millionths[GRAPHICS] = replay->steps[index].graphics;
-	gpu->loads[0].millionths[DRAM] = replay->steps[index].dram;
+	replay->step_end = gpu->now + step->ns;
+	load->millionths[GRAPHICS] = step->graphics;
+	load->millionths[DRAM] = step->dram;
+	load->millionths[SHADER] = step->shader;
+	load->millionths[TENSOR] = step->tensor;
+	load->bytes_per_second[PCIE_TX] = step->pcie_tx;
+	load->bytes_per_second[PCIE_RX] = step->pcie_rx;
+	for (int i = 0; i < step->nr_processes; i++)
+		gpu->activities[i].seen[RENDERING] = step->seen_percent[i];
 }
 
 /* The replay begins now, @phase_ns after one of GPM's looks at the work. */
@@ -77,6 +112,7 @@ void gpu_play(struct gpu *gpu, u64 phase_ns)
 		clock_raise(gpu);
 	gpu->refresh_offset = refresh_ns - gpu->now % refresh_ns + phase_ns;
 	memset(load->millionths, 0, sizeof(load->millionths));
+	memset(load->bytes_per_second, 0, sizeof(load->bytes_per_second));
 	load->end = gpu->now;
 	for (int i = 0; i < gpu->replay.nr_steps; i++)
 		load->end += gpu->replay.steps[i].ns;
@@ -111,6 +147,8 @@ static void refresh_gpm(struct gpu *gpu, u64 refresh_ns)
 {
 	u64 phase_ns = (gpu->now + gpu->refresh_offset) % refresh_ns;
 
+	if (phase_ns == refresh_ns / 2)
+		meters_refresh_energy(gpu);
 	for (int i = 0; i < NR_UNITS; i++) {
 		if (!phase_ns)
 			gpu->loads[i].latched = gpu->loads[i].work;
@@ -134,6 +172,8 @@ void gpu_catch_up(struct gpu *gpu)
 		for (int i = 0; i < NR_UNITS; i++)
 			if (state->units[i].serial)
 				run_unit(gpu, i, until);
+		meters_run(gpu, until - gpu->now);
+		processes_run(gpu, until - gpu->now);
 		clock_note_use(gpu, until);
 		gpu->now = until;
 		refresh_gpm(gpu, refresh_ns);
@@ -143,6 +183,8 @@ void gpu_catch_up(struct gpu *gpu)
 			begin_step(gpu, gpu->replay.playing + 1);
 	}
 	state->mhz = clock_mhz(gpu);
+	state->milliwatts = meters_milliwatts(gpu);
+	memcpy(state->moved, gpu->loads[0].work.moved, sizeof(state->moved));
 }
 
 /* A load holds the GPU awake. Whoever starts one has woken it already. */

@@ -5,6 +5,7 @@
 
 #include <linux/mutex.h>
 #include <linux/pci.h>
+#include <linux/seq_file.h>
 #include <linux/workqueue.h>
 
 #include "query.h"
@@ -12,10 +13,13 @@
 #define MAX_FAULTS	8
 #define MAX_STEPS	256
 #define LOGGED_QUERIES	4096
+#define KEPT_XIDS	256
+#define STEP_PROCESSES	3
 
 /* What a unit does, until @end, and the truth of what it has done. */
 struct load {
 	u32 millionths[NR_ENGINES];
+	u64 bytes_per_second[NR_FLOWS];
 	u64 end;
 	struct work work;
 	/* What GPM will show at its next refresh. */
@@ -23,10 +27,18 @@ struct load {
 	u64 bytes;
 };
 
-/* A part of a replay. The loads are in millionths. */
+/* A part of a replay. The loads are in millionths, and PCIe's in bytes a second. */
 struct step {
-	u64 ns;
-	u32 mhz, graphics, dram;
+	u64 ns, mhz, milliwatts, graphics, dram, shader, tensor, pcie_tx, pcie_rx;
+	/* The driver's estimates for the first @nr_processes processes. */
+	u64 nr_processes, seen_percent[STEP_PROCESSES];
+};
+
+/* What a process truly does and has done, and what the driver sees now and saw in each period. */
+struct activity {
+	u32 percent;
+	u64 busy_ns;
+	u8 seen[NR_USES], looks[MAX_PERIODS][NR_USES];
 };
 
 /* While it plays, step @playing ends at @step_end. Otherwise @step_end is 0. */
@@ -47,6 +59,10 @@ struct fault {
  * struct gpu - one device
  * @state: what the library is told
  * @loads: one for each unit
+ * @activities: one for each process
+ * @nanojoules: the true energy, which never restarts
+ * @energy_offset: what turns @nanojoules into the driver's count
+ * @throttled_ns: the time at either limit
  * @faults: those with a count are pending
  * @blocks: likewise, but each status is the microseconds for which a query blocks
  * @replay: takes the place of the whole GPU's load, and sets the clock
@@ -67,6 +83,8 @@ struct fault {
 struct gpu {
 	struct gpu_state state;
 	struct load loads[NR_UNITS];
+	struct activity activities[MAX_PROCESSES];
+	u64 nanojoules, energy_offset, throttled_ns;
 	struct fault faults[MAX_FAULTS], blocks[MAX_FAULTS];
 	struct replay replay;
 	u64 refresh_offset, slows_at, last_sampled;
@@ -92,6 +110,9 @@ struct driver_state {
 	struct fault faults[MAX_FAULTS];
 	u64 clients, inits, shutdowns, samples, misuses, nr_queries;
 	struct logged_query log[LOGGED_QUERIES];
+	/* Error n is at n % KEPT_XIDS. */
+	u64 nr_xids;
+	struct xid xids[KEPT_XIDS];
 };
 
 /* Protects all of the state, in process context. Runtime PM's callbacks take it. */
@@ -124,5 +145,25 @@ void gpu_catch_up(struct gpu *gpu);
 u64 gpu_work_end(const struct gpu *gpu);
 void gpu_play(struct gpu *gpu, u64 phase_ns);
 void gpu_update_hold(struct gpu *gpu);
+
+/* meters.c. All need the lock. */
+u32 meters_milliwatts(const struct gpu *gpu);
+void meters_run(struct gpu *gpu, u64 ns);
+void meters_refresh_energy(struct gpu *gpu);
+void meters_restart_energy(struct gpu *gpu, u64 millijoules);
+
+/* processes.c. All need the lock. */
+void processes_run(struct gpu *gpu, u64 ns);
+void processes_look(struct gpu *gpu, u64 period);
+void processes_average(const struct gpu *gpu, struct usage_query *query);
+
+/* tally.c. All but the last need the lock. */
+void tally_add(const char *name, int gpu);
+void tally_show(struct seq_file *file);
+void tally_free(void);
+
+/* xid.c. The first needs the lock, and the second takes it. */
+void xid_raise(struct xid xid);
+void xid_wait(struct xid_query *query);
 
 #endif

@@ -33,13 +33,8 @@ struct attributes {
 	unsigned long long memory_mib;
 };
 
+#define NOT_AVAILABLE			(~0ULL)
 #define STRUCT_VERSION(pointer, number)	(sizeof(*(pointer)) | (number) << 24)
-
-static int give(unsigned int *result, unsigned int value)
-{
-	*result = value;
-	return SUCCESS;
-}
 
 /* A trait of 0 is one that the GPU cannot tell. */
 static int give_known(unsigned int *result, unsigned int value)
@@ -147,7 +142,8 @@ API int nvmlDeviceGetPowerUsage(uintptr_t handle, unsigned int *milliwatts)
 {
 	struct answer a;
 
-	return ASK(handle, TOUCHES | WHOLE_GPU, &a) ?: give_known(milliwatts, a.traits->milliwatts);
+	return ASK(handle, TOUCHES | WHOLE_GPU, &a) ?:
+	       give_known(milliwatts, a.query.state.milliwatts);
 }
 
 static unsigned long long memory_size(const struct answer *a)
@@ -156,42 +152,53 @@ static unsigned long long memory_size(const struct answer *a)
 }
 
 /* An instance uses what its processes do. */
-static int get_memory(const char *name, uintptr_t handle, struct memory *memory)
+static unsigned long long memory_used(const struct answer *a)
+{
+	unsigned long long bytes = 0;
+
+	if (!a->is_instance)
+		return a->traits->used_bytes;
+
+	for (int i = 0; i < MAX_PROCESSES; i++) {
+		const struct process *process = &a->query.state.processes[i];
+
+		if (process->instance == a->unit->id && process->bytes != NOT_AVAILABLE)
+			bytes += process->bytes;
+	}
+	return bytes;
+}
+
+static int get_memory(const char *name, uintptr_t handle, struct memory_v2 *memory)
 {
 	struct answer a;
-	int status = ask(name, handle, TOUCHES, &a);
+	int status = ask(name, handle, TOUCHES | MIG_MONITOR, &a);
 
 	if (status || !a.traits->memory_bytes)
 		return status ?: NOT_SUPPORTED;
 
 	memory->total = memory_size(&a);
-	memory->used = a.is_instance ? 0 : a.traits->used_bytes;
-	for (int i = 0; a.is_instance && i < MAX_PROCESSES; i++)
-		if (a.query.state.processes[i].instance == a.unit->id)
-			memory->used += a.query.state.processes[i].bytes;
-	memory->free = memory->total - memory->used;
+	memory->reserved = a.is_instance ? 0 : a.traits->reserved_bytes;
+	memory->used = memory_used(&a);
+	memory->free = memory->total - memory->reserved - memory->used;
 	return SUCCESS;
 }
 
-API int nvmlDeviceGetMemoryInfo(uintptr_t handle, struct memory *memory)
+API int nvmlDeviceGetMemoryInfo(uintptr_t handle, struct memory *result)
 {
-	return get_memory(__func__, handle, memory);
+	struct memory_v2 memory;
+	int status = get_memory(__func__, handle, &memory);
+
+	if (status)
+		return status;
+	*result = (struct memory) { memory.total, memory.free, memory.used + memory.reserved };
+	return SUCCESS;
 }
 
-API int nvmlDeviceGetMemoryInfo_v2(uintptr_t handle, struct memory_v2 *result)
+API int nvmlDeviceGetMemoryInfo_v2(uintptr_t handle, struct memory_v2 *memory)
 {
-	struct memory memory;
-	int status;
-
-	if (result->version != STRUCT_VERSION(result, 2))
+	if (memory->version != STRUCT_VERSION(memory, 2))
 		return ARGUMENT_VERSION_MISMATCH;
-
-	status = get_memory(__func__, handle, &memory);
-	if (!status)
-		*result = (struct memory_v2) {
-			result->version, memory.total, 0, memory.free, memory.used,
-		};
-	return status;
+	return get_memory(__func__, handle, memory);
 }
 
 /* Of the architectures, 7 is Ampere, the first with MIG. */

@@ -3,6 +3,7 @@
  * GPM. A sample holds the work as of the driver's last refresh, and a metric is the share of the
  * time between two refreshes. Two samples of one refresh give 0, or NaN for DRAM, and no error.
  * DRAM is a share of true time, and the engines of a clock that slows down with the GPU's.
+ * PCIe and NVLink are rates in true time, and only the whole GPU has them.
  */
 
 #include <math.h>
@@ -73,7 +74,7 @@ API int nvmlGpmSampleFree(struct sample *sample)
 	return status;
 }
 
-/* @instance is NULL for the whole GPU. */
+/* @instance is NULL for the handle's own unit. */
 static int take_sample(const char *name, uintptr_t handle, const unsigned int *instance,
 		       struct sample *sample)
 {
@@ -87,7 +88,7 @@ static int take_sample(const char *name, uintptr_t handle, const unsigned int *i
 	if (pthread_mutex_trylock(&sampling))
 		return ask_driver("in-use", NO_GPU, false, &a) ?: IN_USE;
 	usleep(SAMPLE_US);
-	status = ask(name, handle, TOUCHES | WHOLE_GPU, &a);
+	status = ask(name, handle, TOUCHES | (instance ? WHOLE_GPU : 0), &a);
 	pthread_mutex_unlock(&sampling);
 	if (status || !a.traits->gpm || (instance && !a.traits->mig))
 		return status ?: NOT_SUPPORTED;
@@ -120,6 +121,8 @@ static int engine_of(unsigned int metric, const struct sample *sample)
 		unsigned int metric, engine, count;
 	} ranges[] = {
 		{ 1, GRAPHICS, 1 },
+		{ 2, SHADER, 1 },
+		{ 5, TENSOR, 1 },
 		{ 10, DRAM, traits->gpm_dram },
 		{ 30, DECODER, whole ? traits->decoders : sample->unit.decoders },
 		{ 40, JPEG, whole ? traits->jpegs : sample->unit.decoders },
@@ -132,14 +135,38 @@ static int engine_of(unsigned int metric, const struct sample *sample)
 	return -1;
 }
 
+/* Likewise. */
+static int flow_of(unsigned int metric, const struct sample *sample)
+{
+	if (sample->unit.serial != 1)
+		return -1;
+	if (metric == 20 || metric == 21)
+		return PCIE_TX + metric - 20;
+	if ((metric == 60 || metric == 61) && sample->traits.nvlinks)
+		return LINK_RX + metric - 60;
+	return -1;
+}
+
+static double time_asleep(const struct sample *first, const struct sample *second)
+{
+	return 1e6 * (second->traits.slept_ms - first->traits.slept_ms);
+}
+
+static double mib_per_second(const struct sample *first, const struct sample *second, int flow)
+{
+	const struct work *from = &first->unit.refreshed, *to = &second->unit.refreshed;
+
+	if (from->time == to->time)
+		return 0;
+	return 1e9 / (1 << 20) * (to->moved[flow] - from->moved[flow]) /
+	       (to->time - from->time + time_asleep(first, second));
+}
+
 static double percent(const struct sample *first, const struct sample *second, int engine)
 {
 	const struct work *from = &first->unit.refreshed, *to = &second->unit.refreshed;
-	double slept_ns = 1e6 * (second->traits.slept_ms - first->traits.slept_ms), share = 1;
+	double slept_ns = time_asleep(first, second), share = 1;
 
-	/* An instance that was destroyed and made again has started from nothing. */
-	if (first->nan || second->nan || first->unit.serial != second->unit.serial)
-		return NAN;
 	if (from->time == to->time)
 		return engine == DRAM ? NAN : 0;
 	if (engine != DRAM)
@@ -151,9 +178,37 @@ static double percent(const struct sample *first, const struct sample *second, i
 	       (to->time - from->time + slept_ns) / (FULL_LOAD / 100);
 }
 
+static int get_metric(const struct metrics *get, struct metric *metric, bool nan)
+{
+	const struct sample *first = get->first, *second = get->second;
+	int engine = engine_of(metric->id, second), flow = flow_of(metric->id, second);
+	int status = ask_item(first->gpu, "metric-%u", metric->id);
+
+	if (engine < 0 && flow < 0)
+		return NOT_SUPPORTED;
+	if (status && status != STATUS_NAN)
+		return status;
+
+	/* An instance that was destroyed and made again has started from nothing. */
+	if (nan || status || first->nan || second->nan || first->unit.serial != second->unit.serial)
+		metric->value = NAN;
+	else if (flow >= 0)
+		metric->value = mib_per_second(first, second, flow);
+	else
+		metric->value = percent(first, second, engine);
+	return SUCCESS;
+}
+
+/* On an H100, only the metrics of the memory and of the video engines were cheap. */
+static bool is_costly(unsigned int metric)
+{
+	return metric != 10 && (metric < 30 || metric > 47) && (metric < 166 || metric > 169);
+}
+
 API int nvmlGpmMetricsGet(struct metrics *get)
 {
 	const struct sample *first = get->first, *second = get->second;
+	bool costly = false;
 	struct answer a;
 	int status;
 
@@ -168,12 +223,10 @@ API int nvmlGpmMetricsGet(struct metrics *get)
 
 	status = ask_driver(__func__, first->gpu, false, &a);
 	for (unsigned int i = 0; !status && i < get->count; i++) {
-		struct metric *metric = &get->metrics[i];
-		int engine = engine_of(metric->id, second);
-
-		metric->status = engine < 0 ? NOT_SUPPORTED : SUCCESS;
-		if (engine >= 0)
-			metric->value = a.nan ? NAN : percent(first, second, engine);
+		get->metrics[i].status = get_metric(get, &get->metrics[i], a.nan);
+		costly |= is_costly(get->metrics[i].id);
 	}
+	if (costly)
+		ask_item(first->gpu, "costly-metrics", 0);
 	return status;
 }

@@ -41,7 +41,7 @@ static int ask_locked(const char *name, int gpu, bool touches, bool may_wait, st
 	return answer->nan ? SUCCESS : query->status;
 }
 
-static void wait_for(__u64 ns)
+void wait_for(__u64 ns)
 {
 	struct timespec left = { ns / 1000000000, ns % 1000000000 };
 
@@ -64,6 +64,26 @@ int ask_driver(const char *name, int gpu, bool touches, struct answer *answer)
 	}
 	pthread_mutex_unlock(&lock);
 	return status;
+}
+
+/* For the driver's other commands, which may sleep, and so run without the lock. */
+int ask_more(unsigned long command, void *query)
+{
+	int file;
+
+	pthread_mutex_lock(&lock);
+	file = node;
+	pthread_mutex_unlock(&lock);
+	return ioctl(file, command, query) ? UNKNOWN : SUCCESS;
+}
+
+/* Counts one metric or field of a call, and returns the status that a test has set for it. */
+int ask_item(int gpu, const char *format, unsigned int id)
+{
+	struct item_query query = { .gpu = gpu };
+
+	snprintf(query.name, sizeof(query.name), format, id);
+	return ask_more(NVIDIA_ITEM, &query) ?: (int)query.status;
 }
 
 /* For what the real library may not survive. @name starts with "misuse-". */
@@ -104,6 +124,17 @@ int ask(const char *name, uintptr_t handle, unsigned int needs, struct answer *a
 	if ((needs & WHOLE_GPU && answer->is_instance) ||
 	    (needs & NO_MIG_MODE && answer->traits->mig))
 		return NOT_SUPPORTED;
+	if (needs & MIG_MONITOR && answer->traits->mig && !answer->is_instance &&
+	    !answer->traits->mig_monitor)
+		return NO_PERMISSION;
+	return SUCCESS;
+}
+
+int give(unsigned int *result, unsigned int value)
+{
+	if (!result)
+		return INVALID_ARGUMENT;
+	*result = value;
 	return SUCCESS;
 }
 

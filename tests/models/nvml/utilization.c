@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The driver's buffer of whole percents, and the processes. */
+/* The driver's buffer of whole percents. */
 
 #include <stddef.h>
 
 #include "library.h"
 
 enum { GPU_SAMPLES = 1, MEMORY_SAMPLES, ENCODER_SAMPLES, DECODER_SAMPLES };
-
-#define UNSIGNED_INT	1
-#define NO_INSTANCE	0xffffffff
 
 struct buffered_sample {
 	unsigned long long time_us;
@@ -18,18 +15,6 @@ struct buffered_sample {
 
 struct rates {
 	unsigned int gpu, memory;
-};
-
-struct process_info {
-	unsigned int pid;
-	unsigned long long bytes;
-	unsigned int instance, compute_instance;
-};
-
-struct process_sample {
-	unsigned int pid;
-	unsigned long long time_us;
-	unsigned int percent, memory, encoder, decoder;
 };
 
 /* Before the first period has ended, this is one of zeros. */
@@ -71,11 +56,12 @@ API int nvmlDeviceGetSamples(uintptr_t handle, int type, unsigned long long sinc
 
 	for (__u64 i = 0; i < a.traits->periods && i < a.query.state.nr_periods; i++) {
 		const struct period *period = buffered_period(&a, i);
+		unsigned int percent = period->percent[engines[type - GPU_SAMPLES]];
 
+		if (!percent && !a.traits->idle_samples)
+			continue;
 		if (period->end_us > since_us && found < *count)
-			samples[found++] = (struct buffered_sample) {
-				period->end_us, period->percent[engines[type - GPU_SAMPLES]], ~0U,
-			};
+			samples[found++] = (struct buffered_sample) { period->end_us, percent, ~0 };
 	}
 	*count = found;
 	return found ? SUCCESS : NOT_FOUND;
@@ -93,66 +79,32 @@ API int nvmlDeviceGetUtilizationRates(uintptr_t handle, struct rates *rates)
 	return SUCCESS;
 }
 
-static int list_processes(const char *name, uintptr_t handle, bool graphics, unsigned int *count,
-			  struct process_info *infos)
+/* The average of the engines of one kind. */
+static int get_video_use(const char *name, uintptr_t handle, enum engine first,
+			 unsigned int *percent, unsigned int *period_us)
 {
-	unsigned int found = 0, room = *count;
+	unsigned int count, sum = 0;
 	struct answer a;
-	int status = ask(name, handle, TOUCHES, &a);
-
-	if (status || (room && !infos))
-		return status ?: INVALID_ARGUMENT;
-
-	for (int i = 0; i < MAX_PROCESSES; i++) {
-		const struct process *process = &a.query.state.processes[i];
-
-		if (!process->pid || process->graphics != graphics ||
-		    (a.is_instance && process->instance != a.unit->id))
-			continue;
-		if (found++ < room)
-			infos[found - 1] = (struct process_info) {
-				process->pid, process->bytes, process->instance,
-				process->instance == NO_INSTANCE ? NO_INSTANCE : 0,
-			};
-	}
-	*count = found;
-	return found > room ? INSUFFICIENT_SIZE : SUCCESS;
-}
-
-API int nvmlDeviceGetComputeRunningProcesses_v3(uintptr_t handle, unsigned int *count,
-						struct process_info *infos)
-{
-	return list_processes(__func__, handle, false, count, infos);
-}
-
-API int nvmlDeviceGetGraphicsRunningProcesses_v3(uintptr_t handle, unsigned int *count,
-						 struct process_info *infos)
-{
-	return list_processes(__func__, handle, true, count, infos);
-}
-
-/* An idle process is left out. */
-API int nvmlDeviceGetProcessUtilization(uintptr_t handle, struct process_sample *samples,
-					unsigned int *count, unsigned long long since_us)
-{
-	unsigned int found = 0, room = samples ? *count : 0;
-	struct answer a;
-	int status = ASK(handle, TOUCHES | NO_MIG_MODE, &a);
+	int status = ask(name, handle, TOUCHES | NO_MIG_MODE, &a);
 
 	if (status)
 		return status;
 
-	for (int i = 0; last_period(&a)->end_us > since_us && i < MAX_PROCESSES; i++) {
-		const struct process *process = &a.query.state.processes[i];
+	count = first == ENCODER ? a.traits->encoders : a.traits->decoders;
+	for (unsigned int i = 0; i < count; i++)
+		sum += last_period(&a)->percent[first + i];
+	return give(percent, count ? sum / count : 0) ?:
+	       give(period_us, a.traits->period_ms * 1000);
+}
 
-		if (process->pid && process->percent && found++ < room)
-			samples[found - 1] = (struct process_sample) {
-				.pid = process->pid, .time_us = last_period(&a)->end_us,
-				.percent = process->percent,
-			};
-	}
-	*count = found;
-	if (!found)
-		return NOT_FOUND;
-	return found > room ? INSUFFICIENT_SIZE : SUCCESS;
+API int nvmlDeviceGetEncoderUtilization(uintptr_t handle, unsigned int *percent,
+					unsigned int *period_us)
+{
+	return get_video_use(__func__, handle, ENCODER, percent, period_us);
+}
+
+API int nvmlDeviceGetDecoderUtilization(uintptr_t handle, unsigned int *percent,
+					unsigned int *period_us)
+{
+	return get_video_use(__func__, handle, DECODER, percent, period_us);
 }
