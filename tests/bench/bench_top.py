@@ -38,7 +38,7 @@ def update_cost(*options):
 @part
 def top():
     """Four processes each draw 60 frames a second, among a crowd that has 20 more clients."""
-    modprobe("model_sched")
+    modprobe("model_sched", client_kib=1024)
     modprobe("gpu_pmu_sched")
     modprobe("gpu_pmu_task")
     gpu = TaskGpu()

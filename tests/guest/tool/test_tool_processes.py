@@ -67,8 +67,9 @@ class FromTaskPmu(ProcessCase):
                             cgroup=self.cgroup(f"docker/{ID}"))
         rival = self.process(jobs(30, 3 * MS, SDMA), name=HOSTILE, user=54321)
         idle = self.process("")
-        opens = self.keep(Opens("/proc", f"/proc/{idle.pid}/fd"))
+        wait_until(lambda: "pipe_read" in read(f"/proc/{idle.pid}/stack"), "its sleep")
         records = self.records()
+        opens = self.keep(Opens(f"/proc/{idle.pid}/fd"))
         game.go(), rival.go(), game.finish(), rival.finish()
 
         for process, expected in ((game, ("game", "nobody", f"/docker/{ID}", ID)),
@@ -211,14 +212,15 @@ class Thorough(ProcessCase):
 class FromFdinfo(ProcessCase):
     @quick("6.12")
     def test_it_says_so_and_leaves_an_idle_gpu_alone(self):
-        self.add_gpu()
-        write(self.gpu.path / "power/control", "on")
+        self.add_gpu("xe")
+        write(self.gpu.path / "power/autosuspend_delay_ms", 3600_000)
+        self.client(self.gpu).run(GFX, MS)
         self.gpu.pmu()
         game = self.process(f"{jobs(10, 20 * MS)} pause " * 2, name=HOSTILE, user=65534,
                             cgroup=self.cgroup(f"docker/{ID}"))
         self.process("")
         records = self.records()
-        opens = self.keep(Opens("/proc", f"/proc/{game.pid}/fdinfo/3"))
+        opens = self.keep(Opens(f"/proc/{game.pid}/fdinfo/3"))
         for _ in range(2):
             records.catch_up()
             self.assertFalse(opens.any())
@@ -234,7 +236,7 @@ class FromFdinfo(ProcessCase):
         self.assertIn("\nGPU 0: from DRM fdinfo", tool("top", "--frame", "-i", 0.05).stdout)
 
     def test_a_suspended_gpu_is_not_even_asked_once(self):
-        self.add_gpu()
+        self.add_gpu("xe")
         game = self.process("")
         self.gpu.pmu().wait_for_state("suspended")
         opens = self.keep(Opens("/proc", f"/proc/{game.pid}/fdinfo/3"))

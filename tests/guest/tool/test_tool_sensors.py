@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """The driver, model and sensors in top and export, on stand-ins for the drivers' files."""
 
-import re
 import tempfile
 import time
 from pathlib import Path
@@ -15,10 +14,12 @@ DEVICE = Path("/sys/devices/platform/gpu_pmu_sim.0")
 PORT = 9836
 FIELDS = ("clock_hertz", "temperature_celsius", "power_watts", "memory_used_bytes",
           "memory_total_bytes")
+LABELS = {"clock_hertz": {"clock": "graphics"}, "temperature_celsius": {"sensor": "gpu"}}
 AMDGPU = {"hwmon/hwmon3/freq1_input": 2_400_000_000, "hwmon/hwmon3/freq2_input": 1_249_000_000,
           "hwmon/hwmon3/temp1_input": 65_000, "hwmon/hwmon3/temp2_input": 81_000,
           "hwmon/hwmon3/power1_average": 230_000_000, "mem_info_vram_used": 3 << 30,
-          "mem_info_vram_total": 24 << 30}
+          "mem_info_vram_total": 24 << 30, "hwmon/hwmon3/temp3_input": 72_000,
+          "mem_info_gtt_used": 1 << 28, "mem_info_gtt_total": 16 << 30}
 # Each driver's files, and the fields that they must give.
 DRIVERS = {
     "amdgpu": (AMDGPU, (2.4e9, 65, 230, 3 << 30, 24 << 30)),
@@ -57,7 +58,8 @@ class Sensors(ToolCase):
 
     def device(self, driver, files):
         return self.stand_in(DEVICE, {"uevent": f"DRIVER={driver}\nOF_COMPATIBLE_0=acme,g1\x1b",
-                                      "power/runtime_status": "active", **files})
+                                      "power/runtime_status": "active", "power/control": "auto",
+                                      **files})
 
     @quick("6.12")
     def test_each_drivers_files(self):
@@ -107,7 +109,8 @@ class Sensors(ToolCase):
 
         def scrape():
             metrics = parse_metrics(request(PORT).text)
-            return tuple(metric(metrics, name, device=DEVICE.name) for name in FIELDS)
+            return tuple(metric(metrics, name, device=DEVICE.name, **LABELS.get(name, {}))
+                         for name in FIELDS)
 
         def check_left_alone():
             wait_until(lambda: not any(scrape()), "the readings to go")
@@ -117,15 +120,42 @@ class Sensors(ToolCase):
         check_left_alone()
         load = self.keep(self.sim.load())
         wait_until(lambda: scrape() == DRIVERS["amdgpu"][1], "the readings")
-        self.assertRegex(wait_until(lambda: re.findall("(?m)^gpu_pmu_(?:clock|temp).*}",
-                                                       request(PORT).text), "the labels")[1],
-                         '{device="gpu_pmu_sim.0",sensor="gpu"}')
         fill(directory, {"power/runtime_status": "suspending"})
         check_left_alone()
         fill(directory, {"power/runtime_status": "active"})
         wait_until(lambda: any(scrape()), "the readings")
         load.close()
         check_left_alone()
+
+    def test_a_gpu_that_cannot_suspend_is_asked_while_idle(self):
+        for files in {"power/control": "on"}, {"power/runtime_status": "unsupported"}:
+            with self.subTest(files=files):
+                self.device("amdgpu", AMDGPU | files)
+                metrics = parse_metrics(tool("export", "-i", 0.05).stdout)
+                self.assertEqual(metric(metrics, "power_watts"), 230)
+                self.assertEqual(metric(metrics, "clock_hertz", clock="memory"), 1.249e9)
+                self.assertEqual(metric(metrics, "temperature_celsius", sensor="memory"), 72)
+
+    def test_an_apus_power_and_memory_are_labelled(self):
+        self.keep(self.sim.load())
+        apu = {"hwmon/hwmon3/power1_input": 95_000_000, "mem_info_vram_total": 512 << 20,
+               "mem_info_vram_used": 150 << 20, "mem_info_gtt_total": 108 << 30,
+               "mem_info_gtt_used": 60 << 30}
+        for files in ({"hwmon/hwmon3/in1_label": "vddnb"},
+                      {"uevent": "DRIVER=amdgpu\nPCI_ID=1002:74A0"}):
+            with self.subTest(files=files):
+                self.device("amdgpu", apu | files)
+                metrics = parse_metrics(tool("export", "-i", 0.1).stdout)
+                self.assertEqual([metric(metrics, name) for name in (
+                    "power_watts", "package_power_watts", "memory_used_bytes",
+                    "system_memory_used_bytes")], [None, 95, 150 << 20, 60 << 30])
+                self.assertIn("  0.1/0.5 GiB  95.0 W with CPU  60.0/108.0 GiB of RAM\n",
+                              tool("top", "--frame", "-i", 0.1).stdout)
+
+    def test_a_clock_that_is_read_in_a_doze_is_absent(self):
+        self.keep(self.sim.load())
+        self.device("xe", {"tile0/gt0/freq0/act_freq": 0, "hwmon/hwmon0/temp2_input": 54_000})
+        self.assertEqual(readings(self.records().catch_up()[0])[:2], (None, 54))
 
     def test_power_from_an_energy_counter(self):
         self.keep(self.sim.load())

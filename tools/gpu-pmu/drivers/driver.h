@@ -82,8 +82,8 @@ struct driver {
 	const struct vendor *vendor;
 };
 
-/* What driver_ask() is to find out. */
-enum { ASK_SENSORS = 1, ASK_PROCESSES = 2 };
+/* What driver_ask() is to find out. With ASK_SPARINGLY, sensors that can be read later are not. */
+enum { ASK_SENSORS = 1, ASK_PROCESSES = 2, ASK_SPARINGLY = 4 };
 
 #define MAX_DRIVERS	64
 

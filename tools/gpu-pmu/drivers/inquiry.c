@@ -66,7 +66,7 @@ char *driver_read_load(struct gpu *gpu, unsigned int *percent)
 	return inquiry->vendor->read_load(gpu, inquiry->state, percent);
 }
 
-static void forget_readings(struct gpu *gpu)
+static void update_sensors(struct gpu *gpu, struct inquiry *inquiry, bool may_ask)
 {
 	gpu_forget_sensors(gpu);
 	for (struct partition *part = gpu->first; part; part = part->next) {
@@ -75,6 +75,13 @@ static void forget_readings(struct gpu *gpu)
 			part->bytes_total = NAN;
 		}
 	}
+
+	if (!may_ask)
+		drm_forget_sensors(gpu);
+	else if (inquiry->vendor->read_sensors)
+		inquiry->vendor->read_sensors(gpu, inquiry->state);
+	else
+		drm_read_sensors(gpu);
 }
 
 static bool can_suspend(struct gpu *gpu, const struct inquiry *inquiry)
@@ -100,15 +107,11 @@ void driver_ask(struct gpu *gpu, uint64_t interval_ns, unsigned int questions)
 	bool always_awake = awake && !can_suspend(gpu, inquiry);
 	bool may_ask = always_awake || (awake && gpu->worked);
 
-	forget_readings(gpu);
 	if (may_ask)
 		inquiry->needed_at = monotonic_ns();
-	if (!may_ask || !(questions & ASK_SENSORS))
-		drm_forget_sensors(gpu);
-	else if (vendor->read_sensors)
-		vendor->read_sensors(gpu, inquiry->state);
-	else
-		drm_read_sensors(gpu);
+	gpu->sensors_put_off = always_awake && (questions & ASK_SPARINGLY);
+	if (!gpu->sensors_put_off)
+		update_sensors(gpu, inquiry, may_ask && (questions & ASK_SENSORS));
 
 	if (!attached)
 		drm_forget_clients(gpu);

@@ -110,12 +110,15 @@ void list_processes_of(const struct monitor *monitor, bool (*choose)(const struc
 
 static bool is_due(const struct activity *activity, const struct gpu *gpu)
 {
+	if (gpu->sensors_put_off && !activity->unseen)
+		return true;
 	return gpu->asked_at + activity->fresh_ns <= activity->updated_at || !gpu->asked_at;
 }
 
 static void update_details(struct activity *activity)
 {
-	unsigned int questions = ASK_SENSORS | (activity->without_processes ? 0 : ASK_PROCESSES);
+	unsigned int questions = ASK_SENSORS | (activity->unseen ? ASK_SPARINGLY : 0) |
+				 (activity->without_processes ? 0 : ASK_PROCESSES);
 	struct monitor *monitor = &activity->monitor;
 	uint64_t began = activity->updated_at;
 

@@ -13,6 +13,7 @@
  * @tasks: the recording. The caller may set &tasks.with_births.
  * @cgroups: if set, sums up the processes' figures by cgroup
  * @without_processes: only the sensors are wanted
+ * @unseen: the next update will not be shown, so its sensors can wait
  * @fresh_ns: for this long a driver's answers stay, since in a short time a busy GPU may do no work
  * @ticker: ends the intervals
  * @interval_ns: their length, unless an update comes between two ticks
@@ -23,6 +24,7 @@ struct activity {
 	struct tasks tasks;
 	struct cgroup_times *cgroups;
 	bool without_processes;
+	bool unseen;
 	uint64_t fresh_ns;
 	struct ticker ticker;
 	uint64_t interval_ns;

@@ -30,6 +30,8 @@ enum sensor {
 	/* Running totals, which stand in for an event that is not counted. They have no row. */
 	SENSOR_JOULES,
 	SENSOR_THROTTLED_SECONDS,
+	/* The time in which that total may have been wrong. */
+	SENSOR_THROTTLED_DOUBTFUL_SECONDS,
 	NR_SENSORS
 };
 
@@ -51,6 +53,7 @@ enum sensor {
  * @recorded: a gpu_task PMU names the processes of a partition
  * @asked_at: the monotonic clock when its driver was last asked, or 0
  * @sensors: the readings of that time; NAN where there is none
+ * @sensors_put_off: they are older, as nobody was about to see them
  * @inquiry: what drivers/ keeps from one time to the next
  */
 struct gpu {
@@ -70,6 +73,7 @@ struct gpu {
 	bool recorded;
 	uint64_t asked_at;
 	double sensors[NR_SENSORS];
+	bool sensors_put_off;
 	struct inquiry *inquiry;
 };
 

@@ -122,13 +122,21 @@ static void end_count(FILE *file, enum event event, uint64_t count)
 		end_series(file, count, events[event].unit == UNIT_PERCENT);
 }
 
-static bool gpu_counts_any(const struct gpu *gpu, uint64_t set)
+/* Returns the family's sensor if it is to be shown as @part's, and otherwise NAN. */
+static double stand_in(const struct partition *part, enum family_id id)
 {
-	for (const struct partition *part = gpu->first; part; part = part->next) {
-		if (part->gpu == gpu && (part->counting & set))
-			return true;
+	const struct gpu *gpu = part->gpu;
+	enum event event;
+
+	if (isnan(gpu->sensors[families[id].sensor]) || part != stands_for_gpu(gpu))
+		return NAN;
+	for (part = gpu->first; part; part = part->next) {
+		for_each_event(event, part->gpu == gpu ? part->counting : 0) {
+			if (family_of(event) == id)
+				return NAN;
+		}
 	}
-	return false;
+	return gpu->sensors[families[id].sensor];
 }
 
 static void print_family(FILE *file, const struct monitor *monitor, enum family_id id)
@@ -142,7 +150,7 @@ static void print_family(FILE *file, const struct monitor *monitor, enum family_
 		set |= family_of(event) == id ? EVENT_BIT(event) : 0;
 	print_header(file, family->name, "counter", family->help);
 	for_each_partition(part, monitor) {
-		double total = part->gpu->sensors[family->sensor];
+		double total = stand_in(part, id);
 
 		for_each_event(event, part->counting & set) {
 			begin_series(file, family->name, part);
@@ -155,8 +163,7 @@ static void print_family(FILE *file, const struct monitor *monitor, enum family_
 				print_label(file, family->label, events[event].label);
 			end_count(file, event, part->total[event]);
 		}
-		if (!isnan(total) && part == stands_for_gpu(part->gpu) &&
-		    !gpu_counts_any(part->gpu, set)) {
+		if (!isnan(total)) {
 			begin_series(file, family->name, part);
 			fprintf(file, "} %.6f\n", total);
 		}
@@ -172,6 +179,8 @@ static void print_doubts(FILE *file, const struct monitor *monitor)
 	print_header(file, "doubtful_seconds_total", "counter",
 		     "Measured time in which an event's count may have been wrong.");
 	for_each_partition(part, monitor) {
+		double sensed = part->gpu->sensors[SENSOR_THROTTLED_DOUBTFUL_SECONDS];
+
 		for_each_event(event, part->counting & ~EVENT_BIT(EVENT_LOST)) {
 			enum family_id id = family_of(event);
 
@@ -180,6 +189,11 @@ static void print_doubts(FILE *file, const struct monitor *monitor)
 			if (id == FAMILY_BUSY || id == FAMILY_BUS)
 				print_label(file, families[id].label, events[event].label);
 			end_series(file, part->doubtful_ns[event], true);
+		}
+		if (!isnan(sensed) && !isnan(stand_in(part, FAMILY_THROTTLED))) {
+			begin_series(file, "doubtful_seconds_total", part);
+			print_label(file, "event", event_name(GPU_PMU_THROTTLED_TIME));
+			fprintf(file, "} %.6f\n", sensed);
 		}
 	}
 }

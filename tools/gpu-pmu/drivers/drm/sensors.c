@@ -91,7 +91,7 @@ static double read_value(const char *path)
 	if (text) {
 		long long number = strtoll(text, &end, 10);
 
-		value = end == text || *end ? NAN : number;
+		value = end == text || *end ? NAN : (double)number;
 	}
 	free(text);
 	return value;
