@@ -3,7 +3,7 @@
 here := $(dir $(lastword $(MAKEFILE_LIST)))
 
 obj-$(CONFIG_GPU_PMU) += gpu_pmu.o
-gpu_pmu-y := $(addprefix totals/,coverage.o events.o input.o judge.o ledger.o release.o \
+gpu_pmu-y := $(addprefix totals/,coverage.o events.o input.o judge.o release.o select.o \
 				 totals.o) \
 	     $(addprefix perf/,count.o leftovers.o owner.o pmu.o sampling.o sysfs.o) \
 	     $(addprefix core/,jobs.o partition.o poll.o registry.o report.o source.o)

@@ -123,7 +123,7 @@ u64 fake_read(struct fake_gpu *gpu, unsigned int event)
 	u64 total;
 
 	gpu_pmu_totals_refresh(&gpu->totals);
-	total = gpu->totals.values[event][false];
+	total = gpu->totals.values[event].units;
 	gpu_pmu_totals_were_read(&gpu->totals, event);
 	gpu_pmu_unlock(&gpu->totals.lock, flags);
 	return total;

@@ -53,7 +53,7 @@ static void push(struct late_gpu *gpu, u64 busy_ns)
 static u64 total(struct late_gpu *gpu)
 {
 	gpu_pmu_totals_refresh(&gpu->totals);
-	return gpu->totals.values[RENDER][false];
+	return gpu->totals.values[RENDER].units;
 }
 
 static s64 left_out(struct late_gpu *gpu, u64 span_ns, bool stopping)

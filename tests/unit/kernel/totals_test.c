@@ -267,7 +267,7 @@ static void each_bus_has_its_own_width(struct kunit *test)
 		fake_count(gpu, 0x10 + i, 1001);
 	for (int i = 0; i < 3; i++) {
 		EXPECT_TOTAL(test, gpu, 0x10 + i, 1001 * (16 << i));
-		KUNIT_EXPECT_EQ(test, gpu->totals.values[0x10 + i][true], 1001);
+		KUNIT_EXPECT_EQ(test, gpu->totals.values[0x10 + i].counts, 1001);
 	}
 }
 

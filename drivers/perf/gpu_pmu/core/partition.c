@@ -32,7 +32,7 @@ static void disable_source(struct gpu_pmu_input *input)
 
 /*
  * Enables the attached sources if events are open, and disables all others. The totals treat a
- * source as blind until then, which flags any event that is counting already.
+ * source as blind until then, which marks any event that is counting already.
  *
  * Returns the error of a source that failed to start, unless another one can count @event. With
  * GPU_PMU_NO_EVENT there is no opener to tell, so the error is logged.

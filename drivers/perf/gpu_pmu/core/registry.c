@@ -32,7 +32,7 @@ static struct gpu_pmu_partition *find_partition(const char *device, unsigned int
 	return NULL;
 }
 
-/* A PMU waits for its device to return, but only until there is no other room. */
+/* All 256 PMUs exist, so reuse one that has no source and no open event. */
 static struct gpu_pmu_partition *reuse_partition(struct device *dev, unsigned int number)
 {
 	struct gpu_pmu_partition *part;

@@ -30,7 +30,7 @@ static void take_batch(struct gpu_pmu_batch *batch, struct gpu_pmu_totals *total
 
 	gpu_pmu_totals_refresh(totals);
 	gpu_pmu_for_each_event(number, totals->in_use) {
-		memcpy(batch->values[number], totals->values[number], sizeof(batch->values[0]));
+		batch->values[number] = totals->values[number];
 		gpu_pmu_totals_were_read(totals, number);
 	}
 	batch->taken = true;
@@ -72,7 +72,7 @@ static __always_inline u64 take_fresh_total(struct gpu_pmu_perf *perf,
 
 	if (!batch->taken)
 		take_batch(batch, perf->totals);
-	total = batch->values[reader->number][reader->raw];
+	total = *gpu_pmu_amount_in(&batch->values[reader->number], reader->raw);
 	/* A read outside the batch may have moved the baseline past it. Totals wrap. */
 	if (*reader->total - reader->baseline < *reader->total - total)
 		return 0;

@@ -18,7 +18,7 @@ struct gpu_pmu_batch {
 	struct hlist_head switching;	/* the readers to start or stop when the operation ends */
 	unsigned int depth;	/* how many reads of a group are nested */
 	bool taken;
-	u64 values[GPU_PMU_NR_TOTALS][2];	/* once taken, a copy of the totals in use */
+	struct gpu_pmu_amount values[GPU_PMU_NR_TOTALS];	/* once taken, the totals in use */
 };
 
 /* What decides one event's time_running: its own counts, and those of a group that it leads. */

@@ -237,7 +237,7 @@ static int gpu_pmu_event_init(struct perf_event *event)
 	event->cpu = leader != event && leader->pmu == event->pmu ? leader->cpu :
 								    READ_ONCE(perf->cpu);
 	reader = gpu_pmu_reader_of(event);
-	reader->total = &perf->totals->values[reader->number][reader->raw];
+	reader->total = gpu_pmu_amount_in(&perf->totals->values[reader->number], reader->raw);
 	gpu_pmu_home(event) = event->cpu;
 	reader->cpu = event->cpu;
 	/* Any CPU can read the totals, so a read need not interrupt the owner. */

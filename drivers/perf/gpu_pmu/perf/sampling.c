@@ -89,7 +89,7 @@ static enum hrtimer_restart sample_tick(struct hrtimer *timer)
 	/* Read before the totals, so that the last counts before a suspend are delivered. */
 	bool may_move = smp_load_acquire(&perf->totals->moving) ||
 			(gpu_pmu_reader_of(event)->number == GPU_PMU_LOST_SAMPLES &&
-			 READ_ONCE(perf->totals->flagging));
+			 READ_ONCE(perf->totals->troubled));
 	ktime_t now, rest;
 
 	if (is_stopped(event))

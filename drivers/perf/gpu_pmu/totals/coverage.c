@@ -8,7 +8,8 @@
  *   The reader stops before late counts do    likewise if the GPU may be working, else a thousandth
  */
 
-#include "totals/totals.h"
+#include "totals/coverage.h"
+#include "totals/release.h"
 
 static u64 after(u64 later, u64 earlier)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of events, from which the sets of events and the files in sysfs are made. */
 
-#include "totals/totals.h"
+#include "totals/state.h"
 
 const struct gpu_pmu_event_info gpu_pmu_events[GPU_PMU_NR_EVENTS] = GPU_PMU_EVENT_TABLE;
 EXPORT_SYMBOL_GPL(gpu_pmu_events);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Checks and copies a source's description, and hands out its counter slots. */
 
-#include "totals/totals.h"
+#include "totals/state.h"
 
 #define MIN_POLL_NS	(100 * NSEC_PER_USEC)
 #define MAX_RELEASE_NS	NSEC_PER_SEC

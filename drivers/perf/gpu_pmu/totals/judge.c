@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Judges what an input reports, and adds what can be believed to the totals. */
 
-#include "totals/totals.h"
+#include "totals/judge.h"
+#include "totals/release.h"
+#include "totals/select.h"
 
 /* The most that a counter can count in @elapsed_ns. Two counts allow for rounding. */
 static u64 most_counts(const struct gpu_pmu_meter *meter, u64 elapsed_ns)
@@ -131,7 +133,7 @@ void gpu_pmu_take_snapshot(struct gpu_pmu_input *input)
 		return judge_snapshot(input, snapshot);
 
 	/*
-	 * A fault is flagged now, for readers that end before it does. It is flagged again at the
+	 * A fault is a loss now, for readers that end before it does. It is a loss again at the
 	 * next good snapshot, whose delta is too large for readers that began since.
 	 */
 	if (err != -EAGAIN)

@@ -7,7 +7,7 @@
  * that the totals never move faster than the GPU did.
  */
 
-#include "totals/totals.h"
+#include "totals/release.h"
 
 static unsigned int place_of(const struct gpu_pmu_backlog *backlog, unsigned int index)
 {
@@ -26,12 +26,12 @@ static void release_part(struct gpu_pmu_totals *totals, struct gpu_pmu_held *hel
 
 	held->length -= mul_u64_u64_shr(held->length, fraction, 32);
 	gpu_pmu_for_each_event(event, held->events) {
-		u64 units = mul_u64_u64_shr(held->values[event][false], fraction, 32);
-		u64 counts = mul_u64_u64_shr(held->values[event][true], fraction, 32);
+		u64 units = mul_u64_u64_shr(held->values[event].units, fraction, 32);
+		u64 counts = mul_u64_u64_shr(held->values[event].counts, fraction, 32);
 
 		gpu_pmu_add(totals, event, units, counts);
-		held->values[event][false] -= units;
-		held->values[event][true] -= counts;
+		held->values[event].units -= units;
+		held->values[event].counts -= counts;
 	}
 }
 
@@ -102,8 +102,8 @@ void gpu_pmu_hold(struct gpu_pmu_input *input, unsigned int event, u64 units, u6
 {
 	struct gpu_pmu_held *held = held_at(&input->backlog, input->backlog.nr_held);
 
-	held->values[event][false] = units;
-	held->values[event][true] = counts;
+	held->values[event].units = units;
+	held->values[event].counts = counts;
 	if (counts)
 		held->events |= BIT_ULL(event);
 }
@@ -113,8 +113,8 @@ static void join(struct gpu_pmu_held *earlier, struct gpu_pmu_held *later)
 	unsigned int event;
 
 	gpu_pmu_for_each_event(event, later->events) {
-		earlier->values[event][false] += later->values[event][false];
-		earlier->values[event][true] += later->values[event][true];
+		earlier->values[event].units += later->values[event].units;
+		earlier->values[event].counts += later->values[event].counts;
 	}
 	earlier->events |= later->events;
 	earlier->length += later->length;
@@ -193,11 +193,12 @@ u64 gpu_pmu_held(const struct gpu_pmu_totals *totals, unsigned int event, bool r
 
 	list_for_each_entry(input, &totals->inputs, node) {
 		const struct gpu_pmu_backlog *backlog = &input->backlog;
+		const struct gpu_pmu_held *held = backlog->held;
 
 		if (!(input->counted & BIT_ULL(event)))
 			continue;
 		for (unsigned int i = 0; i < backlog->nr_held; i++)
-			sum += backlog->held[place_of(backlog, i)].values[event][raw];
+			sum += *gpu_pmu_amount_in(&held[place_of(backlog, i)].values[event], raw);
 	}
 	return sum;
 }

@@ -13,7 +13,7 @@ EXPORT_PER_CPU_SYMBOL_GPL(gpu_pmu_locks_held);
 
 void gpu_pmu_totals_init(struct gpu_pmu_totals *totals, u64 (*clock)(void))
 {
-	*totals = (struct gpu_pmu_totals) { .clock = clock, .flagging = true };
+	*totals = (struct gpu_pmu_totals) { .clock = clock, .troubled = true };
 	raw_spin_lock_init(&totals->lock);
 	INIT_LIST_HEAD(&totals->inputs);
 }
@@ -193,7 +193,7 @@ void gpu_pmu_totals_unuse(struct gpu_pmu_totals *totals, unsigned int event)
 
 	if (!--totals->users[event]) {
 		totals->in_use &= ~BIT_ULL(event);
-		/* With the last event gone, a pending doubt must not flag events opened later. */
+		/* With the last event gone, a pending doubt must not mark events opened later. */
 		list_for_each_entry(input, &totals->inputs, node)
 			input->loss_pending &= !!totals->in_use;
 		follow_change(totals, 0);

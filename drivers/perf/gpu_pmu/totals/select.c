@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Chooses the input that each total comes from, and finds out which are blind or doubtful. */
 
-#include "totals/totals.h"
+#include "totals/release.h"
+#include "totals/select.h"
 
 /* Brings all that moves with the clock up to date, so that none of it needs a timer. */
 void gpu_pmu_pass_time(struct gpu_pmu_totals *totals)
@@ -144,7 +145,7 @@ static void choose_lead(struct gpu_pmu_totals *totals)
 void gpu_pmu_choose_inputs(struct gpu_pmu_totals *totals, u64 lost)
 {
 	u64 status = gpu_pmu_status_events(), seen = 0, given = 0, doubtful = 0;
-	bool was_flagging = totals->flagging;
+	bool was_troubled = totals->troubled;
 	struct gpu_pmu_input *input;
 
 	gpu_pmu_pass_time(totals);
@@ -159,8 +160,8 @@ void gpu_pmu_choose_inputs(struct gpu_pmu_totals *totals, u64 lost)
 	choose_lead(totals);
 
 	totals->watched = (totals->in_use & ~status) ?: given;
-	WRITE_ONCE(totals->flagging, !given || (totals->watched & (~seen | doubtful)));
-	if (lost || (totals->flagging && !was_flagging))
+	WRITE_ONCE(totals->troubled, !given || (totals->watched & (~seen | doubtful)));
+	if (lost || (totals->troubled && !was_troubled))
 		gpu_pmu_add(totals, GPU_PMU_LOST_SAMPLES, 1, 1);
 
 	/* Any input that sees can tell of suspends and resets. */
