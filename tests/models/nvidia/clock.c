@@ -12,7 +12,7 @@
 
 static bool has_context(const struct gpu *gpu)
 {
-	for (int i = 0; i < MAX_PROCESSES; i++)
+	for (int i = 0; i < gpu->nr_places; i++)
 		if (gpu->state.processes[i].pid)
 			return true;
 	return false;

@@ -96,6 +96,7 @@ static int set_process(struct gpu *gpu, unsigned int place, const u64 *numbers)
 	*process = (struct process) {
 		.pid = numbers[0], .instance = numbers[1], .lists = numbers[2], .bytes = numbers[3],
 	};
+	gpu->nr_places = max(gpu->nr_places, place + 1);
 	activity->percent = numbers[4];
 	for (int use = 0; use < NR_USES; use++)
 		activity->seen[use] = numbers[5 + use];

@@ -60,6 +60,7 @@ struct fault {
  * @state: what the library is told
  * @loads: one for each unit
  * @activities: one for each process
+ * @nr_places: no process has ever been at a later place
  * @nanojoules: the true energy, which never restarts
  * @energy_offset: what turns @nanojoules into the driver's count
  * @throttled_ns: the time at either limit
@@ -84,6 +85,7 @@ struct gpu {
 	struct gpu_state state;
 	struct load loads[NR_UNITS];
 	struct activity activities[MAX_PROCESSES];
+	unsigned int nr_places;
 	u64 nanojoules, energy_offset, throttled_ns;
 	struct fault faults[MAX_FAULTS], blocks[MAX_FAULTS];
 	struct replay replay;

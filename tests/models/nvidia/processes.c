@@ -7,7 +7,7 @@
 
 void processes_run(struct gpu *gpu, u64 ns)
 {
-	for (int i = 0; i < MAX_PROCESSES; i++)
+	for (int i = 0; i < gpu->nr_places; i++)
 		gpu->activities[i].busy_ns += ns * gpu->activities[i].percent / 100;
 }
 
@@ -16,7 +16,7 @@ static void give_all_to_one(struct gpu *gpu, u64 period, unsigned int total)
 {
 	unsigned int drawn = jhash_1word(period, 0) % total, below = 0;
 
-	for (int i = 0; i < MAX_PROCESSES; i++) {
+	for (int i = 0; i < gpu->nr_places; i++) {
 		u8 *percent = &gpu->activities[i].looks[period % MAX_PERIODS][RENDERING];
 		bool found = drawn >= below && drawn < below + *percent;
 
@@ -29,7 +29,7 @@ void processes_look(struct gpu *gpu, u64 period)
 {
 	unsigned int total = 0;
 
-	for (int i = 0; i < MAX_PROCESSES; i++) {
+	for (int i = 0; i < gpu->nr_places; i++) {
 		struct activity *activity = &gpu->activities[i];
 
 		memcpy(activity->looks[period % MAX_PERIODS], activity->seen, NR_USES);
@@ -59,7 +59,7 @@ void processes_average(const struct gpu *gpu, struct usage_query *query)
 		return;
 
 	query->end_us = state->periods[(end - 1) % MAX_PERIODS].end_us;
-	for (int i = 0; i < MAX_PROCESSES; i++) {
+	for (int i = 0; i < gpu->nr_places; i++) {
 		struct usage *usage = &query->processes[i];
 
 		usage->pid = state->processes[i].pid;
