@@ -11,7 +11,7 @@ import time
 from harness import battlemage
 from harness.amd_cards import PERIOD_NS, Card
 from harness.battlemage import Battlemage
-from harness.case import MS, GuestCase, read, read_counts, since, wait_until
+from harness.case import MS, GuestCase, quick, read, read_counts, since, wait_until
 from harness.firmware import PCI_KERNELS
 from harness.rocm import KFD, Rocm
 
@@ -78,6 +78,7 @@ class AmdCards(CardCase):
                         self.assertAlmostEqual(number(last, offset, width)
                                                - number(first, offset, width), expected, delta=1)
 
+    @quick("6.12")
     def test_load_on_one_partition(self):
         rocm = Rocm()
         card = Card(rocm)
