@@ -101,26 +101,23 @@ class OtherMachines(Case):
         """Debian's packages for arm64 are only unpacked, so the build is told where they lie."""
         root = script(f'{NEED_ARM64_GCC}; need pkg-config:pkgconf; root=$cache/arm64-libraries;'
                       'once "$root" debian_root "$(host_suite)" arm64 "$root" base-passwd musl-dev '
-                      'libncurses-dev libjson-c-dev libkmod-dev libpci-dev libmicrohttpd-dev;'
-                      'echo "$root"')
+                      'libncurses-dev libjson-c-dev libkmod-dev libpci-dev libmicrohttpd-dev '
+                      'libelf-dev; echo "$root"')
         out, libraries = TOP / "build/arm64/programs", f"{root}/usr/lib/aarch64-linux-gnu"
         shutil.rmtree(out, ignore_errors=True)
         shutil.copytree(libraries, out / "libraries", symlinks=True)
         specs = out / "musl.specs"
-        specs.write_text(read(f"{root}/usr/lib/aarch64-linux-musl/musl-gcc.specs")
-                         .replace("/usr/", f"{root}/usr/") + "\n")
+        specs.write_text(Path(root, "usr/lib/aarch64-linux-musl/musl-gcc.specs").read_text()
+                         .replace("/usr/", f"{root}/usr/"))
 
         def build(name, *arguments, **variables):
-            run("make", "-j2", "-C", SOURCE, f"O={out / name}", CROSS_COMPILE, *arguments,
+            run("make", "-sj2", "-C", SOURCE, f"O={out / name}", CROSS_COMPILE, *arguments,
                 env={**os.environ, **variables}, timeout=None)
 
         # musl lacks the kernel's headers.
         build("static", f"CFLAGS=-O2 -Werror -specs={specs}", "LDFLAGS=-static",
               "CPPFLAGS=-idirafter /usr/aarch64-linux-gnu/include", "feed")
-        build("whole", "CFLAGS=-O2 -Werror", "PKG_CONFIG=pkg-config",
-              f"CPPFLAGS=-idirafter {root}/usr/include "
-              f"-idirafter {root}/usr/include/aarch64-linux-gnu",
-              f"LDFLAGS=-L{libraries} -Wl,-rpath-link={libraries}",
+        build("whole", f"CFLAGS=-O2 -Werror --sysroot={root}", "PKG_CONFIG=pkg-config",
               PKG_CONFIG_LIBDIR=f"{libraries}/pkgconfig", PKG_CONFIG_SYSROOT_DIR=root)
         in_guest("drivers.test_kbase.CrossBuilt", tests=2, kernel="arm64", PROGRAMS=out)
 
