@@ -140,7 +140,8 @@ class RootCase(ScratchCase):
     def clone(self, *packages):
         """Clones the project to /home/clone, with what the manual says that it needs."""
         self.apt_install(" ".join(("git make gcc pkgconf libncurses-dev libjson-c-dev",
-                                   "libkmod-dev libpci-dev libmicrohttpd-dev", *packages)))
+                                   "libkmod-dev libpci-dev libmicrohttpd-dev libelf-dev",
+                                   *packages)))
         self.shell("git config --global safe.directory '*'; git clone file:///home/origin clone")
 
     def installed_modules(self):

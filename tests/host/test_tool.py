@@ -23,7 +23,7 @@ SERVICES = ("load", "export", "feed")
 def make(*arguments):
     script("need make:make gcc:gcc pkg-config:pkgconf /usr/include/curses.h:libncurses-dev "
            "/usr/include/json-c/json.h:libjson-c-dev /usr/include/libkmod.h:libkmod-dev "
-           "/usr/include/microhttpd.h:libmicrohttpd-dev "
+           "/usr/include/microhttpd.h:libmicrohttpd-dev /usr/include/gelf.h:libelf-dev "
            "/usr/include/$(uname -m)-linux-gnu/pci/pci.h:libpci-dev")
     run("make", "-C", SOURCE, f"O={BUILD}", "CFLAGS=-O0 -Werror", *arguments)
 
@@ -82,10 +82,10 @@ class CommandLine(Failures, Case):
         self.assertEqual(set(re.findall(r"--(\w+)", text)), options)
         self.assertEqual(set(re.findall(r"--(\w+)", page)), options)
 
-    def test_the_feeder_needs_the_c_library_alone(self):
-        dynamic = run("readelf", "-d", BUILD / "gpu-pmu-feed").stdout
-        needed = re.findall(r"NEEDED.*\[(lib\w+)", dynamic)
-        self.assertEqual(set(needed) - {"libm"}, {"libc"})
+    def test_the_feeder_and_the_layer_need_the_c_library_alone(self):
+        for file in ("gpu-pmu-feed", "libgpu-pmu-frames.so"):
+            needed = re.findall(r"NEEDED.*\[(lib\w+)", run("readelf", "-d", BUILD / file).stdout)
+            self.assertEqual(set(needed) - {"libm"}, {"libc"})
         self.assertIn("--panfrost", run(BUILD / "gpu-pmu-feed", "--help").stdout)
 
 
@@ -133,14 +133,18 @@ class Installed(Case):
     def test_install_and_uninstall(self):
         make("install", f"DESTDIR={self.root}", "PREFIX=/usr")
         load, export, feed = (f"usr/lib/systemd/system/gpu-pmu-{name}.service" for name in SERVICES)
+        manifest = "usr/share/vulkan/implicit_layer.d/gpu-pmu-frames.json"
         self.assertEqual(self.files(), {"usr/bin/gpu-pmu": 0o755, load: 0o644, export: 0o644,
                                         feed: 0o644, "usr/bin/gpu-pmu-feed": 0o755,
+                                        "usr/lib/gpu-pmu/libgpu-pmu-frames.so": 0o644,
+                                        manifest: 0o644,
                                         "usr/lib/udev/rules.d/90-gpu-pmu.rules": 0o644,
                                         "usr/include/linux/gpu_pmu.h": 0o644,
                                         "usr/include/linux/gpu_pmu_task.h": 0o644,
                                         "usr/share/gpu-pmu/alerts.yml": 0o644,
                                         "usr/share/gpu-pmu/dashboard.json": 0o644,
                                         "usr/share/man/man1/gpu-pmu.1": 0o644})
+        self.assertIn('"/usr/lib/gpu-pmu/libgpu-pmu-frames.so"', read(self.root / manifest))
         self.assertIn("\nExecStart=/usr/bin/gpu-pmu load\n", read(self.root / load))
         self.assertIn("\nExecStart=/usr/bin/gpu-pmu-feed\n", read(self.root / feed))
         self.assertIn("\nExecStart=/usr/bin/gpu-pmu export ", read(self.root / export))

@@ -34,3 +34,6 @@ class Tool(Case):
 
     def test_gpm(self):
         self.passes("gpm_test")
+
+    def test_pacing(self):
+        self.passes("pacing_test")

@@ -9,7 +9,7 @@
 
 #include "base/util.h"
 
-#define MAX_WATCHED	2
+#define MAX_WATCHED	4
 #define NEVER		UINT64_MAX
 
 /**

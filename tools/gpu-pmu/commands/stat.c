@@ -9,6 +9,7 @@
 #include "commands/command.h"
 #include "measure/results.h"
 #include "measure/trial.h"
+#include "output/frame_figures.h"
 #include "output/limits.h"
 #include "output/mean.h"
 #include "output/summary.h"
@@ -50,7 +51,7 @@ static void take_limits(const struct setting *setting, char *value)
 /* A limit that names no field is refused before anything runs. */
 static void check_fields(struct monitor *monitor)
 {
-	struct run nothing = {};
+	struct run nothing = { .pacing = no_frames };
 	struct json_object *record;
 	const char *unknown;
 
@@ -87,14 +88,31 @@ static struct json_object *describe_runs(const struct run *runs, size_t count)
 static void report(FILE *file, const struct run *runs, size_t count)
 {
 	struct json_object *records = describe_runs(runs, count);
+	size_t length = json_object_array_length(records);
 
-	if (!options.json)
+	if (!options.json) {
 		write_summary(file, &options.plan, runs, count);
-	for (size_t i = 0; options.json && i < json_object_array_length(records); i++) {
+		write_frame_figures(file, json_object_array_get_idx(records, length - 1),
+				    &runs[count - 1]);
+	}
+	for (size_t i = 0; options.json && i < length; i++) {
 		print_json(file, json_object_get(json_object_array_get_idx(records, i)));
 		fputc('\n', file);
 	}
 	json_object_put(records);
+}
+
+/* Most commands draw no frames, so only a limit on them shows that they were expected. */
+static void explain_missing_frames(const struct run *run)
+{
+	const char *unseen = frames_unseen(&options.plan);
+	bool expected = false;
+
+	for (size_t i = 0; i < options.limits.count; i++)
+		expected |= !!strstr(options.limits.each[i].field, "frame");
+	if (expected && isnan(run->pacing.count))
+		notice("no frames were seen: %s",
+		       unseen ?: "no process called a swap function of EGL, GLX or Vulkan");
 }
 
 static void run_stat(char **words)
@@ -119,6 +137,7 @@ static void run_stat(char **words)
 	/* JSON has the note, the status and the limits as members, and its stream gets no text. */
 	quiet = options.json && where.stream == stderr;
 	monitor_start(monitor);
+	plan_watch_frames(plan);
 	if (options.limits.count)
 		check_fields(monitor);
 	if (monitor->note && !quiet)
@@ -135,6 +154,7 @@ static void run_stat(char **words)
 	destination_close(&where, file);
 
 	if (!quiet) {
+		explain_missing_frames(&runs[count - 1]);
 		limits_explain(&options.limits);
 		child_pass_on_failure(&child);
 	}
@@ -164,7 +184,7 @@ static const struct setting settings[] = {
 const struct command stat_command = {
 	.name = "stat",
 	.arguments = "-- COMMAND...",
-	.help = "load, traffic, and COMMAND's own GPU and CPU time",
+	.help = "load, traffic, and COMMAND's own time and frames",
 	.settings = settings,
 	.run = run_stat,
 };

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -51,6 +52,20 @@ void plan_find_processes(struct plan *plan)
 			die("%d is a thread, and not a process", plan->pids.each[i]);
 		die("cannot watch process %d: %s", plan->pids.each[i], strerror(errno));
 	}
+}
+
+void plan_watch_frames(struct plan *plan)
+{
+	if (!plan->command && !plan->pids.count)
+		return;
+	plan->tally = must(malloc(sizeof(*plan->tally)));
+	frame_tally_start(plan->tally, !plan->pids.count);
+}
+
+/* Returns NULL, or a clause that says which frames cannot be seen. */
+const char *frames_unseen(const struct plan *plan)
+{
+	return plan->tally ? plan->tally->frames.unseen : "frames need a command or --pid";
 }
 
 /* Returns one of &plan.exits, or -1. */
@@ -118,12 +133,18 @@ static void attach_to_processes(struct trial *trial)
 
 static void attach(struct trial *trial)
 {
+	const struct plan *plan = trial->plan;
+
 	trial->nr_gpu_times = trial->run->nr_results;
 	trial->gpu_times = must(calloc(trial->nr_gpu_times + 1, sizeof(*trial->gpu_times)));
-	if (trial->plan->pids.count)
+	if (plan->pids.count) {
+		for (size_t i = 0; i < plan->pids.count; i++)
+			frames_follow(&plan->tally->frames, plan->pids.each[i]);
 		attach_to_processes(trial);
-	else if (trial->plan->command)
+	} else if (plan->command) {
+		frames_follow(&plan->tally->frames, trial->child->pid);
 		open_own_times(trial, &(struct pids){ &trial->child->pid, 1 }, true);
+	}
 }
 
 /* Whether the command or the processes have ended. A request to stop goes to the command. */
@@ -139,12 +160,29 @@ static bool is_over(struct trial *trial)
 	return plan->command ? child_has_exited(trial->child) : ticker_stop_signal();
 }
 
+/* Waits no longer than until @end, and takes in frames. Returns whether a tick has come. */
+static bool wait_for_tick(struct trial *trial, uint64_t end)
+{
+	struct frame_tally *tally = trial->plan->tally;
+	bool tick;
+
+	trial->ticker.alarm = tally ? MIN(end, monotonic_ns() + FRAME_TALLY_INTERVAL_NS) : end;
+	tick = ticker_wait(&trial->ticker, -1) == WAKE_TICK;
+	if (tally && monotonic_ns() < end && !is_over(trial)) {
+		if (tick)
+			frames_check(&tally->frames);
+		frame_tally_update(tally);
+	}
+	return tick;
+}
+
 static void leave_out_start(struct trial *trial)
 {
-	trial->ticker.alarm = monotonic_ns() + trial->plan->delay_ns;
-	while (monotonic_ns() < trial->ticker.alarm) {
+	uint64_t end = monotonic_ns() + trial->plan->delay_ns;
+
+	while (monotonic_ns() < end) {
 		if (!is_over(trial)) {
-			ticker_wait(&trial->ticker, -1);
+			wait_for_tick(trial, end);
 			continue;
 		}
 		if (trial->plan->command && child_has_exited(trial->child)) {
@@ -166,13 +204,19 @@ static uint64_t begin(struct trial *trial)
 	ticker_start(&trial->ticker, NSEC_PER_SEC);
 	trial->ticker.endless = plan->command;
 	ticker_watch(&trial->ticker, -1);
+	if (plan->tally)
+		ticker_watch(&trial->ticker, plan->tally->frames.fd);
 	if (plan->command && begins_amid_work(plan))
 		child_start(trial->child);
 	if (plan->delay_ns)
 		leave_out_start(trial);
+	if (plan->tally)
+		frames_check(&plan->tally->frames);
 
 	monitor_read(trial->monitor);
 	began = monotonic_ns();
+	if (plan->tally)
+		plan->tally->begin = began;
 	if (!begins_amid_work(plan)) {
 		child_start(trial->child);
 		return began;
@@ -192,10 +236,9 @@ static void follow(struct trial *trial, uint64_t began)
 	uint64_t end = trial->plan->duration_ns ? began + trial->plan->duration_ns : NEVER;
 	uint64_t first_ns = begins_amid_work(trial->plan) ? longest_delay(trial->monitor) : 0;
 
-	trial->ticker.alarm = end;
 	trial->ticker.deadline = began + (first_ns ?: trial->ticker.interval_ns);
 	while (!is_over(trial) && monotonic_ns() < end) {
-		if (ticker_wait(&trial->ticker, -1) != WAKE_TICK)
+		if (!wait_for_tick(trial, end))
 			continue;
 		monitor_update(trial->monitor);
 		if (first_ns)
@@ -249,21 +292,33 @@ static void end_command(struct trial *trial)
 	run->cpu_ns = run->user_ns + run->system_ns;
 }
 
+static bool subject_goes_on(const struct trial *trial)
+{
+	if (trial->plan->pids.count)
+		return first_living_process(trial->plan) >= 0;
+	return !child_has_exited(trial->child);
+}
+
 /* Fills in @run and, if the plan has a command, @child. */
 void measure_run(struct run *run, const struct plan *plan, struct monitor *monitor,
 		 struct child *child)
 {
 	struct trial trial = { .run = run, .plan = plan, .monitor = monitor, .child = child };
+	uint64_t began;
 
-	*run = (struct run){ .user_ns = NAN, .system_ns = NAN };
+	*run = (struct run){ .user_ns = NAN, .system_ns = NAN, .pacing = no_frames };
 	if (plan->command)
 		child_prepare(child, plan->command, STDOUT_FILENO);
 	results_begin(run, monitor);
 	attach(&trial);
 
-	follow(&trial, begin(&trial));
+	began = begin(&trial);
+	follow(&trial, began);
 	read_own_times(&trial);
 	results_add(run, monitor);
+	if (plan->tally)
+		run->pacing = frame_tally_finish(plan->tally, began + run->elapsed_ns,
+						 subject_goes_on(&trial));
 	results_end(run, monitor);
 
 	close_own_times(&trial);

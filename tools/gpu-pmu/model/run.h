@@ -3,6 +3,7 @@
 #ifndef RUN_H
 #define RUN_H
 
+#include "model/pacing.h"
 #include "model/partition.h"
 
 /**
@@ -41,6 +42,7 @@ struct result {
  * @user_ns: the part of it in user mode, which is known only for the whole life of a command
  * @system_ns: likewise for the kernel
  * @status: the command's, as a shell gives it. It is 0 for one that we have ended.
+ * @pacing: the frames of the command or processes
  * @results: they follow the monitor's list, as long as that then was
  * @nr_results: how many there are
  */
@@ -51,6 +53,7 @@ struct run {
 	double user_ns;
 	double system_ns;
 	int status;
+	struct pacing pacing;
 	struct result *results;
 	size_t nr_results;
 };

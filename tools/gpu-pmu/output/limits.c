@@ -26,6 +26,11 @@ bool list_has(struct json_object *list, const char *word)
 	return false;
 }
 
+bool is_doubtful_field(struct json_object *record, const char *key)
+{
+	return list_has(json_object_object_get(record, DOUBTFUL_FIELDS), key);
+}
+
 /* If @doubtful, lists the members that were added since @record had the length @first. */
 void doubt_members(struct json_object *record, int first, bool doubtful)
 {
@@ -135,7 +140,7 @@ static char *place_of(struct json_object *holder)
 static char *judge_number(const struct limit *limit, struct json_object *holder)
 {
 	struct json_object *value = json_object_object_get(holder, limit->field);
-	bool doubtful = list_has(json_object_object_get(holder, DOUBTFUL_FIELDS), limit->field);
+	bool doubtful = is_doubtful_field(holder, limit->field);
 	char *place = place_of(holder), *complaint = NULL;
 
 	if (value && json_object_get_double(value) > limit->most)

@@ -33,6 +33,7 @@ static inline bool get_element(struct json_object *array, size_t index,
 
 struct json_object *list_member(struct json_object *record, const char *key);
 bool list_has(struct json_object *list, const char *word);
+bool is_doubtful_field(struct json_object *record, const char *key);
 void doubt_members(struct json_object *record, int first, bool doubtful);
 
 bool limits_add(struct limits *limits, const char *text);

@@ -90,6 +90,17 @@ static void add_mean(struct json_object *summary, const char *key, struct json_o
 	doubt_members(summary, first, tally.count < json_object_array_length(column));
 }
 
+/* The summary has the last run's word, which is doubtful unless all runs agree. */
+static void add_word(struct json_object *summary, const char *key, struct json_object *column)
+{
+	struct json_object *last = last_value(column), *value;
+	int first = json_object_object_length(summary);
+
+	add_member(summary, key, json_object_get(last));
+	for_each_element(value, column)
+		doubt_members(summary, first, !json_object_equal(value, last));
+}
+
 static struct json_object *mean_of_objects(struct json_object *objects);
 
 static void add_means(struct json_object *summary, const char *key, struct json_object *column)
@@ -112,12 +123,14 @@ static void add_column(struct json_object *summary, const char *key, struct json
 
 	/* Words of a command may repeat, and only the last run can have failed. */
 	if (!strcmp(key, "command") || !strcmp(key, "pids") || !strcmp(key, "status"))
-		type = json_type_string;
+		type = json_type_null;
 
 	if (type == json_type_double)
 		add_mean(summary, key, column, deviations);
 	else if (type == json_type_boolean)
 		add_bool(summary, key, any_is_true(column));
+	else if (type == json_type_string)
+		add_word(summary, key, column);
 	else if (type == json_type_object)
 		add_member(summary, key, mean_of_objects(column));
 	else if (type != json_type_array)

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "output/frame.h"
+#include "output/frame_figures.h"
 #include "output/limits.h"
 #include "output/mean.h"
 #include "output/records.h"
@@ -268,5 +269,6 @@ struct json_object *describe_run(const struct plan *plan, const struct run *run,
 	if (note)
 		add_string(record, "note", note);
 	add_member(record, "partitions", partitions);
+	add_frame_figures(record, run, frames_unseen(plan));
 	return record;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The threads of running processes. */
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,4 +50,42 @@ bool has_new_threads(const struct pids *processes, const struct pids *threads)
 		found |= !pids_have(threads, now.each[i]);
 	free(now.each);
 	return found;
+}
+
+/* Returns how long a thread has run or waited for a CPU, or 0 if the kernel does not say. */
+static uint64_t runnable_time(pid_t pid, pid_t tid)
+{
+	char *directory = format_text("/proc/%d/task/%d", pid, tid);
+	char *text = read_text(directory, "schedstat");
+	unsigned long long ran_ns, waited_ns;
+	bool known = text && sscanf(text, "%llu %llu", &ran_ns, &waited_ns) == 2;
+
+	free(text);
+	free(directory);
+	return known ? ran_ns + waited_ns : 0;
+}
+
+/* Returns the most that a thread has added since the last call, or NAN if none was in both. */
+double thread_times_update(struct thread_times *times, pid_t pid)
+{
+	struct thread_times now = { .threads = threads_of(&(struct pids){ &pid, 1 }) };
+	double most = NAN;
+
+	now.ns = must(calloc(now.threads.count + 1, sizeof(*now.ns)));
+	for (size_t i = 0; i < now.threads.count; i++) {
+		now.ns[i] = runnable_time(pid, now.threads.each[i]);
+		for (size_t old = 0; now.ns[i] && old < times->threads.count; old++) {
+			if (times->threads.each[old] == now.threads.each[i])
+				most = fmax(most, (double)now.ns[i] - times->ns[old]);
+		}
+	}
+	thread_times_free(times);
+	*times = now;
+	return most;
+}
+
+void thread_times_free(struct thread_times *times)
+{
+	free(times->threads.each);
+	free(times->ns);
 }
