@@ -16,7 +16,7 @@ NEED_ARM64_GCC = ("need aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu "
                   "/usr/aarch64-linux-gnu/include/stdio.h:libc6-dev-arm64-cross")
 SOURCE = TOP / "tools/gpu-pmu"
 BUILD = TOP / "build/host/tool"
-COMMANDS = ("feed", "load", "list", "stat", "top", "export", "timeline", "doctor")
+COMMANDS = ("feed", "load", "list", "stat", "top", "export", "timeline", "record", "doctor")
 SERVICES = ("load", "export", "feed")
 
 
@@ -49,6 +49,8 @@ class CommandLine(Failures, Case):
                 ("export --listen :80", "not ':80'"), ("export --listen ::1:80", "takes PORT"),
                 ("export --listen name.invalid:80", "takes PORT"),
                 ("timeline --rate 1001", "from 1 to 1000"), ("doctor -d -1", "--duration"),
+                ("record", "needs a command, --pid or --all"), ("record -a -p 1", "either --pid"),
+                ("record --svg --folded true", "either --svg"), ("record -p x", "whole number"),
                 ("timeline -d 1 -- true", "either --duration or a command")):
             with self.subTest(words=words):
                 result = run(BUILD / "gpu-pmu", *filter(None, words.split(" ")), check=False)

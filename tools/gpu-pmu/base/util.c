@@ -398,6 +398,17 @@ void print_quoted(FILE *file, const char *text)
 	fputc('"', file);
 }
 
+/* As the text of an XML element, if @text is printable. */
+void print_markup(FILE *file, const char *text)
+{
+	for (; *text; text++) {
+		if (strchr("<>&", *text))
+			fprintf(file, "&#%d;", *text);
+		else
+			fputc(*text, file);
+	}
+}
+
 void flush_output(FILE *file, const char *name)
 {
 	if (fflush(file) || ferror(file))

@@ -55,6 +55,7 @@ __printf(1, 2) char *find_first_path(const char *format, ...);
 
 void set_file_limit(bool raised);
 void print_quoted(FILE *file, const char *text);
+void print_markup(FILE *file, const char *text);
 void flush_output(FILE *file, const char *name);
 void close_output(FILE *file, const char *name);
 

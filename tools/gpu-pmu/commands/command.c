@@ -9,8 +9,11 @@
 #include <string.h>
 
 #include "commands/command.h"
+#include "system/threads.h"
 
 #define MAX_SECONDS	86400
+/* The kernel's PID_MAX_LIMIT. */
+#define MAX_PID		(4 << 20)
 #define HELP_COLUMN	26
 /* What getopt gives for the first option that has no letter. */
 #define FIRST_CODE	256
@@ -50,6 +53,12 @@ void take_seconds(const struct setting *setting, char *value)
 	double seconds = parse_number(setting, value, 0.001, MAX_SECONDS, false);
 
 	*(uint64_t *)setting->target = llround(seconds * NSEC_PER_SEC);
+}
+
+void take_pids(const struct setting *setting, char *value)
+{
+	for (char *word; (word = strsep(&value, ","));)
+		pids_add(setting->target, parse_number(setting, word, 1, MAX_PID, true));
 }
 
 void print_help(const struct command *command)

@@ -51,7 +51,7 @@ struct command {
 };
 
 extern const struct command doctor_command, export_command, feed_command, list_command,
-	load_command, stat_command, timeline_command, top_command;
+	load_command, record_command, stat_command, timeline_command, top_command;
 
 void print_help(const struct command *command);
 void prepare_process(void);
@@ -65,6 +65,8 @@ void take_flag(const struct setting *setting, char *value);
 void take_text(const struct setting *setting, char *value);
 void take_count(const struct setting *setting, char *value);
 void take_seconds(const struct setting *setting, char *value);
+/* Its target is a &struct pids. */
+void take_pids(const struct setting *setting, char *value);
 
 #define INTERVAL_SETTING(interval_ns)							\
 	{ "interval", 'i', "SECONDS", "time between updates (default 1)", take_seconds,	\

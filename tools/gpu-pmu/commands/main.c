@@ -7,7 +7,7 @@
 
 static const struct command *const commands[] = {
 	&load_command, &feed_command, &list_command, &stat_command, &top_command, &export_command,
-	&timeline_command, &doctor_command, NULL
+	&timeline_command, &record_command, &doctor_command, NULL
 };
 
 static void print_all_help(void)

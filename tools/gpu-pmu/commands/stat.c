@@ -14,9 +14,6 @@
 #include "output/mean.h"
 #include "output/summary.h"
 
-/* The kernel's PID_MAX_LIMIT. */
-#define MAX_PID		(4 << 20)
-
 static struct {
 	struct monitor monitor;
 	struct plan plan;
@@ -25,12 +22,6 @@ static struct {
 	char *output;
 	bool json;
 } options = { .monitor.quiet = true, .monitor.own_time_will_do = true };
-
-static void take_pids(const struct setting *setting, char *value)
-{
-	for (char *word; (word = strsep(&value, ","));)
-		pids_add(setting->target, parse_number(setting, word, 1, MAX_PID, true));
-}
 
 /* As with perf, a delay may be 0. */
 static void take_delay(const struct setting *setting, char *value)

@@ -24,17 +24,20 @@ static int open_events(struct own_time *own, int type, int config, const struct 
 		/* A plain user must say so. It leaves out no time from either event. */
 		.exclude_kernel = true,
 	};
+	int count = threads ? (int)threads->count : sysconf(_SC_NPROCESSORS_CONF);
+	/* A thread may have exited, and a CPU may be offline. */
+	int harmless = threads ? ESRCH : ENODEV;
 
 	own->from_exec = from_exec;
-	for (size_t i = 0; i < threads->count; i++) {
-		int fd = syscall(SYS_perf_event_open, &attr, threads->each[i], -1, -1,
-				 PERF_FLAG_FD_CLOEXEC);
+	for (int i = 0; i < count; i++) {
+		int fd = syscall(SYS_perf_event_open, &attr, threads ? threads->each[i] : -1,
+				 threads ? -1 : i, -1, PERF_FLAG_FD_CLOEXEC);
 		int error = errno;
 
 		if (fd >= 0) {
 			own->fds = append(own->fds, &own->nr_fds, sizeof(fd));
 			own->fds[own->nr_fds - 1] = fd;
-		} else if (error != ESRCH) {
+		} else if (error != harmless) {
 			own_time_close(own);
 			return error;
 		}

@@ -21,7 +21,10 @@ struct own_time {
 	struct timed_count start;
 };
 
-/* These return 0 or an errno. A partition without a gpu_task PMU is no error. */
+/*
+ * These return 0 or an errno. A partition without a gpu_task PMU is no error. If @threads is NULL,
+ * they count all of the machine's.
+ */
 int own_gpu_time_open(struct own_time *own, const struct partition *part,
 		      const struct pids *threads, bool from_exec);
 int own_cpu_time_open(struct own_time *own, const struct pids *threads, bool from_exec);
