@@ -14,7 +14,7 @@ PATH = "/dev/gpu_pmu_feed"
 DEVICE = "model_bare"
 DESCRIPTION, READING, START, WANT, STOP = range(1, 6)
 WHOLE_DEVICE, PREFERRED, HOLDS_DRIVER = 1, 2, 4
-BLIND, SUSPENDED, LOSS, RESET = 1, 2, 4, 8
+BLIND, SUSPENDED, LOSS, RESET, STARTING = 1, 2, 4, 8, 16
 COUNTER, OUTSTANDING, SAMPLED = range(3)
 SECOND = 1000 * MS
 # How long an open waits for a feeder, less a tick of the kernel's clock.

@@ -171,11 +171,14 @@ struct gpu_pmu_feed_request {
 #define GPU_PMU_FEED_LOST		(1U << 2)
 /* The GPU was reset since the last reading. Raises resets and lost-samples. */
 #define GPU_PMU_FEED_RESET		(1U << 3)
+/* An open event that "counting" leaves out is about to begin, so its open goes on waiting. */
+#define GPU_PMU_FEED_STARTING		(1U << 4)
 
 /**
  * struct gpu_pmu_feed_reading - counts, and a sign of life even if they are all 0
  * @type: GPU_PMU_FEED_READING
- * @flags: GPU_PMU_FEED_BLIND, GPU_PMU_FEED_SUSPENDED, GPU_PMU_FEED_LOST, GPU_PMU_FEED_RESET
+ * @flags: GPU_PMU_FEED_BLIND, GPU_PMU_FEED_SUSPENDED, GPU_PMU_FEED_LOST, GPU_PMU_FEED_RESET,
+ *	GPU_PMU_FEED_STARTING
  * @counting: the described events that the feeder counts from now on, usually all. Until the
  *	next reading, one that it leaves out is blind, or only doubtful if it has a count.
  * @counts: how far each described counter has advanced since the last reading

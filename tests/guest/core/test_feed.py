@@ -16,9 +16,9 @@ from harness import memory, perf
 from harness.case import (FULL, KERNEL, MS, PATIENCE, TOP, modprobe, quick, read, rmmod, run, since,
                           wait_until, write)
 from harness.feed import (BEAT, BLIND, BUS, DEVICE, HOLDS_DRIVER, LOSS, LOST, NUMBERS, OPEN_WAIT,
-                          OUTSTANDING, PATH, PREFERRED, RENDER, RESET, SAMPLED, SECOND, START, STOP,
-                          SUSPENDED, WANT, WHOLE_DEVICE, FeedCase, Feeder, description, is_flagged,
-                          mask, reading)
+                          OUTSTANDING, PATH, PREFERRED, RENDER, RESET, SAMPLED, SECOND, START,
+                          STARTING, STOP, SUSPENDED, WANT, WHOLE_DEVICE, FeedCase, Feeder,
+                          description, is_flagged, mask, reading)
 from harness.pmu import attached_pmus, wait_for_pmu
 from harness.sim import DRIVER as SIM_DRIVER
 from harness.sleep import system_sleep
@@ -265,6 +265,7 @@ class Opening(CountingCase):
         began, before = time.monotonic(), group.read()
         opening = self.pool.submit(self.pmu.open, BUS)
         feeder.wait_for(WANT)
+        feeder.send(counting=[RENDER], flags=STARTING)
         time.sleep(0.05)
         waited = not opening.done()
         feeder.send()
@@ -435,7 +436,7 @@ class Faults(CountingCase):
                 (reading({RENDER: 1}, type=0), "another type"),
                 (reading({RENDER: 1})[:-1], "size"),
                 (reading({RENDER: 1}) * 2, "size"),
-                (reading({RENDER: 1}, flags=BLIND | 16), "unknown flags"),
+                (reading({RENDER: 1}, flags=BLIND | 32), "unknown flags"),
                 (reading({RENDER: 1}, time=time.time_ns()), "ahead of CLOCK_MONOTONIC"),
                 (reading({RENDER: 1, "copy-group-busy": 1}), "not described"),
                 (reading({RENDER: 1}, counting=NUMBERS), "not described")):

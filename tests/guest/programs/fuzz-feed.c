@@ -133,7 +133,7 @@ static void describe(struct feeder *feeder)
 static void send_reading(struct feeder *feeder)
 {
 	struct gpu_pmu_feed_reading record = {
-		.type = GPU_PMU_FEED_READING, .flags = below(2) ? 0 : below(16),
+		.type = GPU_PMU_FEED_READING, .flags = below(2) ? 0 : below(32),
 		.counting = feeder->events & (below(4) ? ~0ULL : any_number()),
 		.time_ns = below(2) ? 0 : any_number(),
 	};
@@ -143,7 +143,7 @@ static void send_reading(struct feeder *feeder)
 		record.counts[event] = feeder->events >> event & 1 ? any_number() : 0;
 	damage(&record, sizeof(record));
 
-	bad = !feeder->events || record.type != GPU_PMU_FEED_READING || record.flags >= 16 ||
+	bad = !feeder->events || record.type != GPU_PMU_FEED_READING || record.flags >= 32 ||
 	      (record.counting & ~feeder->events);
 	for (int event = 0; event < GPU_PMU_FEED_NR_EVENTS; event++)
 		bad |= record.counts[event] && !(feeder->events >> event & 1);

@@ -24,11 +24,11 @@ uint64_t backlog_delay(const struct gpu_pmu_feed_description *description)
 }
 
 void backlog_start(struct backlog *backlog, const struct gpu_pmu_feed_description *description,
-		   uint64_t now)
+		   uint64_t events, uint64_t now)
 {
 	*backlog = (struct backlog) {
 		.description = description,
-		.events = described_events(description),
+		.events = events,
 		.flags = GPU_PMU_FEED_BLIND,
 		.released_at = now,
 	};

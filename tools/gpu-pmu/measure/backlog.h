@@ -17,7 +17,7 @@ struct harvest {
 /**
  * struct backlog - one partition's readings, from backlog_start() to backlog_free()
  * @description: what the feeder has said of the partition
- * @events: those that it describes
+ * @events: those of its events that are counted
  * @nr_readings: how many have come
  * @flowing: one has covered some time, so that counts are being released
  * @flags: those of the last
@@ -50,7 +50,7 @@ struct backlog {
 
 uint64_t backlog_delay(const struct gpu_pmu_feed_description *description);
 void backlog_start(struct backlog *backlog, const struct gpu_pmu_feed_description *description,
-		   uint64_t now);
+		   uint64_t events, uint64_t now);
 void backlog_add(struct backlog *backlog, const struct gpu_pmu_feed_reading *reading, uint64_t now);
 void backlog_lose(struct backlog *backlog, uint64_t events);
 struct harvest backlog_take(struct backlog *backlog, uint64_t now);

@@ -134,6 +134,19 @@ static void send_request(const struct channel *channel, uint32_t type)
 		    strerror(errno));
 }
 
+/* Returns, by the kernel's numbers, the feeder's events that are in our @set. */
+static uint64_t fed_events(const struct channel *channel, uint64_t set)
+{
+	unsigned int number;
+	uint64_t numbers = 0;
+
+	for_each_event(number, described_events(&channel->description)) {
+		if (set & EVENT_BIT(event_of_number(number)))
+			numbers |= EVENT_BIT(number);
+	}
+	return numbers;
+}
+
 /* Takes a set by the kernel's numbers. */
 static uint64_t our_events(uint64_t numbers)
 {
@@ -192,6 +205,11 @@ static bool read_channel(struct partition *part, struct interval *interval)
 	return true;
 }
 
+static bool has_begun(const struct backlog *backlog)
+{
+	return backlog->nr_readings && !(backlog->flags & GPU_PMU_FEED_STARTING);
+}
+
 /* Like an open of a perf event, it waits a while for the reading that marks the start. */
 static int open_channel(const struct monitor *monitor, struct partition *part)
 {
@@ -205,18 +223,19 @@ static int open_channel(const struct monitor *monitor, struct partition *part)
 	pthread_mutex_lock(&lock);
 	channel = find_channel(part);
 	if (channel) {
-		backlog_start(&channel->backlog, &channel->description, monotonic_ns());
+		part->counting = (monitor_events_on(monitor, part) & part->source.offered) |
+				 EVENT_BIT(EVENT_LOST);
+		backlog_start(&channel->backlog, &channel->description,
+			      fed_events(channel, part->counting), monotonic_ns());
 		channel->started = true;
 		send_request(channel, GPU_PMU_FEED_START);
-		while (!channel->backlog.nr_readings &&
+		while (!has_begun(&channel->backlog) &&
 		       !pthread_cond_clockwait(&reading_came, &lock, CLOCK_MONOTONIC, &deadline))
 			;
 		channel->read_at = monotonic_ns();
 		channel->slept_ns = time_slept();
 		backlog_take(&channel->backlog, channel->read_at);
 		part->channel = channel;
-		part->counting = (monitor_events_on(monitor, part) & part->source.offered) |
-				 EVENT_BIT(EVENT_LOST);
 	}
 	pthread_mutex_unlock(&lock);
 	return channel ? 0 : ENODEV;

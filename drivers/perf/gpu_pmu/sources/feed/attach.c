@@ -125,7 +125,7 @@ static int add_source(struct feed *feed, const struct gpu_pmu_feed_description *
 		return -ENOSPC;
 	desc.nr_counters = count;
 	feed->delay_ns = desc.delay_ns;
-	feed->preferred = desc.preferred;
+	feed->stands_by = desc.preferred && desc.method == GPU_PMU_METHOD_SAMPLED;
 
 	/* Under feeds_lock, so that a device which is found cannot be removed unnoticed. */
 	feed->dev = bus_find_device_by_name(find_bus(description->bus), NULL, description->device);

@@ -32,7 +32,7 @@ struct feed_demand {
  * @awaited: an unbind has detached it, and wants it closed; under feeds_lock
  * @described: the events that it has a counter for; set before @source
  * @delay_ns: how old its last reading may become; set before @source
- * @preferred: it has GPU_PMU_FEED_PREFERRED; set before @source
+ * @stands_by: it is preferred but only samples, so it counts by exception; set before @source
  * @read_lock: keeps two readers from getting the same request. Process context.
  * @requests: where the feeder waits for a request
  * @readings: where an open waits for a reading
@@ -48,7 +48,7 @@ struct feed_demand {
  * @stalled: an open has waited in vain since the session's start and its last reading
  * @seeing: the last reading is not overdue, and did not say that the feeder is blind
  * @counting: the events that the last reading said are being counted, or estimated
- * @known: the events that the feeder knew to be open when it wrote that reading
+ * @known: the open events for which that reading was the feeder's answer
  */
 struct feed {
 	struct list_head node;
@@ -57,7 +57,7 @@ struct feed {
 	bool awaited;
 	u64 described;
 	u64 delay_ns;
-	bool preferred;
+	bool stands_by;
 	struct mutex read_lock;		/* one request at a time */
 	wait_queue_head_t requests;
 	wait_queue_head_t readings;

@@ -14,7 +14,7 @@
 
 #define OPEN_WAIT_JIFFIES	HZ
 #define READING_FLAGS		(GPU_PMU_FEED_BLIND | GPU_PMU_FEED_SUSPENDED | \
-				 GPU_PMU_FEED_LOST | GPU_PMU_FEED_RESET)
+				 GPU_PMU_FEED_LOST | GPU_PMU_FEED_RESET | GPU_PMU_FEED_STARTING)
 
 /* Logs why a record is bad, and returns -EINVAL. */
 int feed_refuse(const char *reason)
@@ -40,7 +40,7 @@ static void report_blindness(struct feed *feed)
 		return;
 	/* While nobody watches, sysfs is to describe the source that usually counts. */
 	if (!started)
-		sees = !feed->preferred;
+		sees = !feed->stands_by;
 	if (!sees)
 		gpu_pmu_set_blind(feed->source, true);
 	gpu_pmu_set_uncounted(feed->source, started ? feed->required & ~feed->counting : 0);
@@ -244,7 +244,7 @@ static void apply_reading(struct feed *feed, const struct gpu_pmu_feed_reading *
 	feed->stalled = false;
 	feed->seeing = !(reading->flags & GPU_PMU_FEED_BLIND) && ktime_before(ktime_get(), overdue);
 	feed->counting = reading->counting | estimated;
-	feed->known = feed->told.events;
+	feed->known = reading->flags & GPU_PMU_FEED_STARTING ? 0 : feed->told.events;
 	report_blindness(feed);
 	if (feed->seeing)
 		hrtimer_start(&feed->silence, overdue, HRTIMER_MODE_ABS_HARD);
