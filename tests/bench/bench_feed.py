@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """What gpu-pmu feed costs. The feeder's CPU time includes the stand-in's work for each sample."""
 
+import os
 import time
+from unittest import mock
 
+from harness import nvidia
 from harness.case import modprobe
 from harness.feeder import Feeder, fed_pmu
 from harness.kbase import G610, Kbase
-from parts import keep, part, row
+from harness.nvidia_case import exporter_calls
+from parts import cleanup, keep, part, row
 
 READ = "memory-read-bytes"
 SECONDS = 2
@@ -47,3 +51,22 @@ def feed():
     measure("  100 readers", partitions[:1], 100)
     measure("  four partitions, for each", partitions, 1)
     measure("  a G610 with devfreq", [csf], 1)
+
+
+@part
+def nvidia_export():
+    """The calls to NVML's stand-in, each at what it cost on a physical H100."""
+    cleanup.enter_context(mock.patch.dict(os.environ, nvidia.environment()))
+    driver = nvidia.Nvidia()
+    for name, instances, scrapes in (("one H100", 0, (15, 1)), ("one in 7 MIG instances", 7, [15])):
+        gpu = driver.plug(mig=bool(instances))
+        for unit in [gpu.create(number, 1, 1) for number in range(instances)] or [gpu]:
+            unit.add_process(os.getpid(), percent=90)
+            unit.load(graphics=90)
+        for seconds in scrapes:
+            calls = exporter_calls(driver, seconds)
+            row(f"export's share of a CPU, {name}, scraped each {seconds} s",
+                f"{100 * nvidia.cpu_seconds(calls, 0):.2f} %")
+            row("  with 0.6 ms for each call that was never timed",
+                f"{100 * nvidia.cpu_seconds(calls):.2f} %")
+        gpu.unbind()

@@ -9,11 +9,13 @@ wrong, 2 if the check could not be made, and 77 if there is no GPU.
 
 import argparse
 import collections
+import contextlib
 import ctypes
 import json
 import platform
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -21,7 +23,12 @@ from pathlib import Path
 import cuda
 
 BUSY, BYTES = "render-group-busy", "memory-bytes"
+SHADER, TENSOR, ENERGY, THROTTLED = "shader-busy", "tensor-busy", "energy", "throttled-time"
 BUSY_POINTS, BYTES_PERCENT = 1, 2
+# The power that NVML gives is an average over a second, and so lags at both ends of a load.
+ENERGY_PERCENT = 5
+# An H100 had 8 to 9 %.
+PCIE_OVERHEAD_PERCENT = 30
 WRONG, UNCHECKED, NO_GPU = 1, 2, 77
 PATIENCE = 60
 # A command may be off by the larger of these.
@@ -29,15 +36,24 @@ COMMAND_PERCENT, COMMAND_SECONDS = 1, 0.01
 COMMANDS, COMMAND_LENGTHS = 3, (0.1, 0.5)
 # The GPU's clock starts to fall two seconds after its last context has ended.
 REST_SECONDS = 5
-CPU_GOAL_PERCENT = 0.6
+CPU_GOAL_PERCENT = 1
 
-# Each has a name, one piece of work, and the seconds from one piece to the next.
+# The least and the most of the busy time, in percent, for which each kind of unit may be busy.
+ONE_THREAD = {SHADER: (0.1, 10), TENSOR: (0, 0.5)}
+ALL_CORES = {SHADER: (80, 102), TENSOR: (0, 0.5)}
+MATRIX_PRODUCTS = {SHADER: (80, 102), TENSOR: (5, 102)}
+
+# Each has a name, one piece of work, the seconds from one piece to the next, and its units.
 LOADS = (
-    ("5 % load", lambda gpu: gpu.spin(0.0065), 0.13),
-    ("50 % load", lambda gpu: gpu.spin(0.015), 0.03),
-    ("100 % load", lambda gpu: gpu.spin(0.1), 0),
-    ("memory-bound", lambda gpu: gpu.copy(10), 0),
-    ("power limit", lambda gpu: gpu.burn(10), 0),
+    ("5 % load", lambda gpu: gpu.spin(0.0065), 0.13, {}),
+    ("50 % load", lambda gpu: gpu.spin(0.015), 0.03, {}),
+    ("100 % load", lambda gpu: gpu.spin(0.1), 0, ONE_THREAD),
+    ("memory-bound", lambda gpu: gpu.copy(10), 0, ALL_CORES),
+    ("power limit", lambda gpu: gpu.burn(10), 0, MATRIX_PRODUCTS),
+)
+TRANSFERS = (
+    ("from the host", lambda gpu: gpu.upload(), "pcie-rx-bytes"),
+    ("to the host", lambda gpu: gpu.download(), "pcie-tx-bytes"),
 )
 
 Work = collections.namedtuple("Work", "elapsed busy bytes")
@@ -51,13 +67,12 @@ class Feeder:
     """Collects what the feeder prints about one GPU, over all of its MIG instances."""
 
     def __init__(self, program, address):
-        self.address, self.devices = address, set()
+        self.program, self.address, self.devices = program, address, set()
         self.descriptions, self._readings = [], []
         try:
             self._process = subprocess.Popen([program, "feed", "--print"], stdout=subprocess.PIPE)
         except OSError as error:
             raise Unchecked(f"cannot run {program}: {error.strerror}; see --program") from None
-        self.pid = self._process.pid
         self._reader = threading.Thread(target=self._collect, args=(address,))
         self._reader.start()
 
@@ -82,11 +97,43 @@ class Feeder:
         del self._readings[:len(readings)]
         return readings
 
+    def has(self, event):
+        return any(event in line["steps"] for line in self.descriptions)
+
     def close(self):
         self._process.terminate()
         self._reader.join()
         self._process.stdout.close()
         self._process.wait()
+
+
+class PowerMeter:
+    """Asks NVML for the power 20 times a second, which checks the energy by another counter."""
+
+    def __init__(self, address):
+        self._samples, self._stopped = [], threading.Event()
+        self._nvml, self._device = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p()
+        if self._nvml.nvmlInit_v2() or self._nvml.nvmlDeviceGetHandleByPciBusId_v2(
+                address.encode(), ctypes.byref(self._device)):
+            raise Unchecked("NVML cannot open this GPU")
+        self._poller = threading.Thread(target=self._poll)
+        self._poller.start()
+
+    def _poll(self):
+        milliwatts = ctypes.c_uint()
+        while not self._stopped.wait(0.05):
+            if not self._nvml.nvmlDeviceGetPowerUsage(self._device, ctypes.byref(milliwatts)):
+                self._samples.append((time.monotonic(), milliwatts.value / 1000))
+
+    def watts(self, begin, end):
+        """Returns the mean, or None if NVML gave none."""
+        found = [watts for when, watts in self._samples[:] if begin <= when <= end]
+        return sum(found) / len(found) if found else None
+
+    def close(self):
+        self._stopped.set()
+        self._poller.join()
+        self._nvml.nvmlShutdown()
 
 
 def run_load(gpu, piece, period, seconds):
@@ -132,6 +179,30 @@ def judge(work, readings, has_bytes):
     return rows
 
 
+def judge_units(work, readings, event, low, high):
+    percent = 100 * total(readings, event) / 1e9 / work.busy
+    return (event.removesuffix("-busy"), f"{low}-{high} %", f"{percent:.2f} %",
+            verdict(readings, event, low <= percent <= high))
+
+
+def judge_transfer(work, readings, event):
+    size = total(readings, event)
+    right = work.bytes <= size <= work.bytes * (1 + PCIE_OVERHEAD_PERCENT / 100)
+    return ("PCIe", f"{work.bytes / 1e9:.1f} GB", f"{size / 1e9:.1f} GB",
+            verdict(readings, event, right))
+
+
+def judge_energy(meter, readings):
+    """The first reading only marks the start. Marks do not count, as a peak spoils no sum."""
+    first, *rest = (line for line in readings if ENERGY in line["counts"])
+    begin, end = first["until"], rest[-1]["until"]
+    true, ours = meter.watts(begin, end), total(rest, ENERGY) / 1e6 / (end - begin)
+    if true is None:
+        return "power", "-", f"{ours:.1f} W", "absent"
+    right = 100 * abs(ours - true) <= ENERGY_PERCENT * true
+    return "power", f"{true:.1f} W", f"{ours:.1f} W", "ok" if right else "WRONG"
+
+
 def run_commands(gpu, length, rest):
     busy = 0
     for _ in range(COMMANDS):
@@ -149,8 +220,8 @@ def start_smi(*arguments, output=subprocess.DEVNULL):
         return None
 
 
-def describe_power_limit(gpu, address):
-    """Asks nvidia-smi in the middle of more such work."""
+def reaches_power_limit(gpu, address):
+    """Asks nvidia-smi in the middle of more such work. Returns None if that does not tell."""
     smi = start_smi("--id", address, "--format=csv,noheader",
                     "--query-gpu=clocks_throttle_reasons.sw_power_cap", output=subprocess.PIPE)
     deadline = time.monotonic() + PATIENCE
@@ -158,9 +229,16 @@ def describe_power_limit(gpu, address):
         gpu.burn(10)
         if time.monotonic() > deadline:
             smi.kill()
-    answers = {"Active": "was reached", "Not Active": "was NOT reached, so that row proves little"}
-    answer = smi.communicate()[0].strip() if smi else ""
-    return "The power limit " + answers.get(answer, "is unknown without nvidia-smi")
+    return {"Active": True, "Not Active": False}.get(smi and smi.communicate()[0].strip())
+
+
+def judge_throttling(work, readings, reached):
+    """The time is known only roughly, and only if nvidia-smi has seen the limit."""
+    seconds = total(readings, THROTTLED) / 1e9
+    if not reached:
+        return "held", "-", f"{seconds:.1f} s", "absent"
+    return ("held", f"0-{work.elapsed:.1f} s", f"{seconds:.1f} s",
+            verdict(readings, THROTTLED, 0 < seconds <= 1.1 * work.elapsed + 1))
 
 
 def cpu_seconds(pid):
@@ -171,14 +249,20 @@ def cpu_seconds(pid):
 
 
 def describe_cost(feeder, seconds):
-    """Leaves out each program's start. nvidia-smi is asked for the same figures."""
+    """Leaves out each program's start. nvidia-smi is asked for the nearest figures."""
     if feeder.descriptions[0]["method"] == "counter":
-        arguments = ("dmon", "--gpm-metrics", "1,10")
+        arguments = ("dmon", "--gpm-metrics", "1,2,5,10,20,21")
     else:
         arguments = ("--query-gpu=utilization.gpu", "--format=csv", "-lms", "200")
-    smi = start_smi(*arguments)
-    pids = [feeder.pid, *([smi.pid] if smi else [])]
-    try:
+    with contextlib.ExitStack() as stack:
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "metrics"
+        exporter = subprocess.Popen([feeder.program, "export", "--output", path],
+                                    stderr=subprocess.DEVNULL)
+        smi = start_smi(*arguments)
+        pids = []
+        for process in filter(None, (exporter, smi)):
+            pids.append(stack.enter_context(process).pid)
+            stack.callback(process.kill)
         time.sleep(min(seconds, REST_SECONDS))
         began, before = time.monotonic(), [cpu_seconds(pid) for pid in pids]
         time.sleep(seconds)
@@ -186,15 +270,13 @@ def describe_cost(feeder, seconds):
         percents = [f"{(cpu_seconds(pid) - start) * scale:.2f} %"
                     for pid, start in zip(pids, before)]
         theirs = percents[1] if smi and smi.poll() is None else "did not run"
-    finally:
-        if smi:
-            smi.kill()
-            smi.wait()
-    return (f"CPU time for each GPU: the feeder {percents[0]} (the goal is {CPU_GOAL_PERCENT} %), "
-            f"nvidia-smi {' '.join(arguments)} {theirs}")
+        if exporter.poll() is not None:
+            raise Unchecked("'gpu-pmu export' has failed")
+    return (f"CPU time for each GPU: the exporter {percents[0]} (the goal is {CPU_GOAL_PERCENT} %)"
+            f", nvidia-smi {' '.join(arguments)} {theirs}")
 
 
-def measure(gpu, feeder, seconds):
+def measure(gpu, feeder, meter, seconds):
     """Yields the name of each load with each of its rows."""
     for length in COMMAND_LENGTHS:
         busy = run_commands(gpu, length, min(seconds, REST_SECONDS))
@@ -202,10 +284,24 @@ def measure(gpu, feeder, seconds):
 
     gpu.start()
     feeder.take()
-    for name, piece, period in LOADS:
-        work = run_load(gpu, piece, period, seconds)
-        for row in judge(work, feeder.take(), BYTES in feeder.descriptions[0]["steps"]):
-            yield name, row
+    for name, piece, event in TRANSFERS:
+        if feeder.has(event):
+            yield name, judge_transfer(run_load(gpu, piece, 0, seconds), feeder.take(), event)
+
+    for name, piece, period, units in LOADS:
+        work, readings = run_load(gpu, piece, period, seconds), feeder.take()
+        rows = judge(work, readings, feeder.has(BYTES))
+        rows += [judge_units(work, readings, event, *bounds)
+                 for event, bounds in units.items() if feeder.has(event)]
+        if feeder.has(ENERGY):
+            rows.append(judge_energy(meter, readings))
+        yield from ((name, row) for row in rows)
+
+    reached = reaches_power_limit(gpu, feeder.address)
+    if feeder.has(THROTTLED):
+        yield name, judge_throttling(work, readings, reached)
+    print("The power limit", {True: "was reached", None: "is unknown without nvidia-smi",
+                              False: "was NOT reached, so its rows prove little"}[reached])
 
 
 def check(gpu, feeder, seconds):
@@ -221,15 +317,16 @@ def check(gpu, feeder, seconds):
     print(f"method {description['method']}, delay_ns {description['delay_ns']}")
     print(f"{'':20}{'true':>12}{'gpu-pmu':>12}")
     status = 0
-    for name, (what, true, ours, result) in measure(gpu, feeder, seconds):
-        print(f"{name:14}{what:6}{true:>12}{ours:>12}  {result}", flush=True)
-        if result not in ("ok", "absent"):
-            status = WRONG
-    print(describe_power_limit(gpu, feeder.address))
+    with contextlib.closing(PowerMeter(feeder.address)) as meter:
+        for name, (what, true, ours, result) in measure(gpu, feeder, meter, seconds):
+            print(f"{name:14}{what:6}{true:>12}{ours:>12}  {result}", flush=True)
+            if result not in ("ok", "absent"):
+                status = WRONG
     print(describe_cost(feeder, seconds))
     print("FAILED" if status else "passed",
           f"(a command within {COMMAND_PERCENT} % or {COMMAND_SECONDS} s, a load within "
-          f"{BUSY_POINTS} point, bytes within {BYTES_PERCENT} %)")
+          f"{BUSY_POINTS} point, bytes within {BYTES_PERCENT} %, power within "
+          f"{ENERGY_PERCENT} %)")
     return status
 
 

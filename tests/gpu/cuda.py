@@ -120,6 +120,7 @@ THREADS = 256
 BLOCK_BYTES = 16 * THREADS
 # Far more than any cache holds, so that all of it crosses the memory bus.
 LARGEST_BUFFER = 4 << 30
+LARGEST_HOST_BUFFER = 256 << 20
 
 HANDLE, ADDRESS = c_void_p, c_uint64
 ARGUMENTS = {
@@ -136,6 +137,9 @@ ARGUMENTS = {
     "cuModuleGetFunction": [POINTER(HANDLE), HANDLE, c_char_p],
     "cuMemGetInfo_v2": [POINTER(c_size_t), POINTER(c_size_t)],
     "cuMemAlloc_v2": [POINTER(ADDRESS), c_size_t],
+    "cuMemAllocHost_v2": [POINTER(c_void_p), c_size_t],
+    "cuMemcpyHtoD_v2": [ADDRESS, c_void_p, c_size_t],
+    "cuMemcpyDtoH_v2": [c_void_p, ADDRESS, c_size_t],
     "cuMemsetD32_v2": [ADDRESS, c_uint, c_size_t],
     "cuLaunchKernel": [HANDLE, *[c_uint] * 7, HANDLE, POINTER(c_void_p), POINTER(c_void_p)],
     "cuEventCreate": [POINTER(HANDLE), c_uint],
@@ -197,6 +201,8 @@ class Gpu:
         self._size = self._blocks * BLOCK_BYTES
         self._buffers = [self._get(ADDRESS, "cuMemAlloc_v2", self._size) for _ in range(2)]
         self._call("cuMemsetD32_v2", self._buffers[0], 0x9e3779b9, self._size // 4)
+        self._host_size = min(self._size, LARGEST_HOST_BUFFER)
+        self._host = self._get(c_void_p, "cuMemAllocHost_v2", self._host_size)
         self.copy(1)
         self.burn(1)
 
@@ -242,6 +248,15 @@ class Gpu:
     def burn(self, times):
         """Draws as much power as it can. Its bytes are not meant for checking."""
         return self._run(self._burn, self._blocks, THREADS, self._buffers, times), 0
+
+    def upload(self):
+        """Copies from the host, which takes no kernel."""
+        self._call("cuMemcpyHtoD_v2", self._buffers[1], self._host, self._host_size)
+        return 0, self._host_size
+
+    def download(self):
+        self._call("cuMemcpyDtoH_v2", self._host, self._buffers[1], self._host_size)
+        return 0, self._host_size
 
     @staticmethod
     def command(seconds):

@@ -86,7 +86,7 @@ _NOT_AVAILABLE = 2**64 - 1
 _MICROSECONDS = {
     "nvmlGpmSampleGet": 55, "nvmlGpmMigSampleGet": 55, "nvmlGpmMetricsGet": 0,
     "costly-metrics": 900, **{f"metric-{n}": 0 for n in (1, 2, 5, 20, 21, 60, 61)}, "metric-10": 7,
-    **{f"metric-{n}": 50 / 18 for n in (*range(30, 48), *range(166, 170))},
+    **{f"metric-{n}": 50 / 18 for n in (*range(30, 52), *range(166, 170))},
     "nvmlDeviceGetFieldValues": 0, "nvmlDeviceGetTotalEnergyConsumption": 2900, "field-83": 2900,
     "nvmlDeviceGetViolationStatus": 600, "field-74": 600, "field-75": 600, "field-269": 600,
     "field-197": 300, "field-198": 300, "nvmlDeviceGetProcessUtilization": 1400,

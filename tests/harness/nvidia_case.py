@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """The base of tests that run gpu-pmu feed on the stand-ins for NVIDIA's driver and library."""
 
+import contextlib
 import os
+import shutil
+import tempfile
 import time
 from unittest import mock
 
@@ -10,9 +13,15 @@ from .case import MS, loaded_modules, modprobe, since, wait_until
 from .feeder import LOST, Feeder
 from .nvidia import Nvidia
 from .pmu import attached_pmus, wait_for_pmu
-from .tool import ToolCase
+from .tool import Running, ToolCase
+from .web import request, wait_for_server
 
 RENDER, BYTES = "render-group-busy", "memory-bytes"
+ENERGY, THROTTLED = "energy", "throttled-time"
+CORES = {"shader-busy", "tensor-busy"}
+PCIE, LINKS = {"pcie-rx-bytes", "pcie-tx-bytes"}, {"link-rx-bytes", "link-tx-bytes"}
+STATUS = {LOST, "suspended-time", "resets"}
+WHOLE_GPU = 255
 SECOND = 1000 * MS
 # A stall that makes a sample miss a refresh of GPM's counters can cost this much work.
 REFRESH = 110 * MS
@@ -20,6 +29,19 @@ REFRESH = 110 * MS
 
 def delay(pmu):
     return int(pmu["delay_ns"]) / 1e9
+
+
+def exporter_calls(driver, scrape_seconds, port=9836):
+    """Returns all calls to NVML in an average second of an exporter that is scraped so often."""
+    with contextlib.closing(Running("export", "--listen", port)):
+        wait_for_server(port)
+        time.sleep(3)
+        began, before = time.monotonic(), driver.calls()
+        for _ in range(30 // scrape_seconds):
+            time.sleep(scrape_seconds)
+            request(port)
+        calls, seconds = driver.calls() - before, time.monotonic() - began
+    return {name: count / seconds for name, count in calls.items()}
 
 
 class NvidiaCase(ToolCase):
@@ -84,3 +106,20 @@ class NvidiaCase(ToolCase):
 
     def partitions(self):
         return sorted(int(pmu["partition"]) for pmu in attached_pmus())
+
+
+class PreciseCase(NvidiaCase):
+    """The guest's clock counts instructions, so the host cannot stall the feeder.
+
+    That clock leaps ahead while a program waits for the host's files, so a start can take any time.
+    """
+
+    vm_options = ("--icount",)
+
+    def setUp(self):
+        super().setUp()
+        # The tool waits only five seconds for NVML, so that must not come from the host.
+        directory = self.enterContext(tempfile.TemporaryDirectory())
+        os.chmod(directory, 0o755)
+        shutil.copy(nvidia.library(), directory)
+        os.environ["LD_LIBRARY_PATH"] = directory

@@ -4,6 +4,7 @@
 import os
 import subprocess
 import sys
+import types
 
 from harness.case import TOP, Case, run
 
@@ -45,6 +46,18 @@ class Judging(Case):
         for true, ours, verdict in ((0.3, 0.269, "WRONG"), (0.3, 0.271, "ok"), (0.3, 0.329, "ok"),
                                     (0.3, 0.331, "WRONG"), (6, 6.059, "ok"), (6, 6.061, "WRONG")):
             self.assertEqual(check_nvidia.judge_commands(true, readings(busy=ours))[-1], verdict)
+
+    def test_power_may_be_five_percent_off(self):
+        meter = types.SimpleNamespace(watts=lambda begin, end: 200)
+        for watts, verdict in ((189, "WRONG"), (191, "ok"), (209, "ok"), (211, "WRONG")):
+            lines = [{"until": 2 * n, "counts": {"energy": 2e6 * watts}} for n in range(3)]
+            self.assertEqual(check_nvidia.judge_energy(meter, lines)[-1], verdict, watts)
+
+    def test_a_limit_that_was_reached_must_show_as_throttled_time(self):
+        for seconds, reached, verdict in ((0, True, "WRONG"), (15, True, "ok"), (40, True, "WRONG"),
+                                          (0, False, "absent")):
+            lines = readings(counts={"throttled-time": seconds * 1e9})
+            self.assertEqual(check_nvidia.judge_throttling(WORK, lines, reached)[-1], verdict)
 
     def test_it_reads_the_cpu_time_of_another_process(self):
         script = "import time\nwhile time.process_time() < 0.2: pass\nprint(flush=True)\ninput()"

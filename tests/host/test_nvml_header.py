@@ -22,6 +22,13 @@ STRUCTURES = {
     "nvml_gpm_query": ("nvmlGpmMetricsGet_t",
                        "version=version count=numMetrics from=sample1 to=sample2 metrics=metrics"),
     "nvml_sample": ("nvmlSample_t", "time_us=timeStamp percent=sampleValue.uiVal"),
+    "nvml_field": ("nvmlFieldValue_t",
+                   "id=fieldId scope=scopeId type=valueType status=nvmlReturn as_int=value.siVal "
+                   "as_unsigned=value.uiVal as_unsigned_long=value.ulVal "
+                   "as_unsigned_long_long=value.ullVal as_long_long=value.sllVal"),
+    "nvml_event": ("nvmlEventData_t", "device=device type=eventType data=eventData"),
+    "nvml_memory_v2": ("nvmlMemory_v2_t",
+                       "version=version total=total reserved=reserved free=free used=used"),
     "nvml_utilization": ("nvmlUtilization_t", "gpu=gpu memory=memory"),
     "nvml_memory": ("nvmlMemory_t", "total=total free=free used=used"),
     "nvml_process": ("nvmlProcessInfo_t", "pid=pid bytes=usedGpuMemory gpu_instance=gpuInstanceId"),
@@ -34,14 +41,18 @@ OUR_TYPES = {
     **dict.fromkeys(("nvmlReturn_t", "nvmlClockType_t", "nvmlTemperatureSensors_t",
                      "nvmlSamplingType_t", "nvmlValueType_t"), "int"),
     "nvmlDevice_t": "struct nvml_device *",
+    "nvmlEventSet_t": "struct nvml_event_set *",
     "nvmlGpmSample_t": "struct nvml_gpm_sample *",
 }
+# All other constants have NVIDIA's names.
+THEIR_CONSTANTS = {"NVML_EVENT_TYPE_XID": "nvmlEventTypeXidCriticalError",
+                   "NVML_MEMORY_V2": "nvmlMemory_v2"}
 
 
 def claims(ours, header):
     """Yields C expressions that hold if we agree with the header."""
-    for name, value in re.findall(r"#define (NVML_\w+)\s+(\d+)", ours):
-        yield f"{name} == {value}"
+    for name, value in re.findall(r"#define (NVML_\w+)[ \t]+(\w+)", ours):
+        yield f"{THEIR_CONSTANTS.get(name, name)} == {value}"
     for theirs, our_type in OUR_TYPES.items():
         yield f"sizeof({theirs}) == sizeof({our_type})"
 
@@ -74,9 +85,9 @@ class Declarations(Case):
         self.ours = (TOOL / "drivers/nvidia/nvml_abi.h").read_text()
 
     def complaints(self, ours):
-        # Our constants have NVIDIA's names, so only theirs are defined.
+        # Most of our constants have NVIDIA's names, so only theirs are defined.
         source = "\n".join([f'#include <stddef.h>\n#include "{self.header}"',
-                            re.sub(r"#define NVML_\w+\s+\d+", "", ours),
+                            re.sub(r"#define NVML_\w+[ \t]+\w+", "", ours),
                             *(f'_Static_assert({claim}, "{claim}");'
                               for claim in claims(ours, self.header.read_text()))])
         return run("cc", "-fsyntax-only", "-xc", "-", input=source, check=False).stderr

@@ -14,7 +14,8 @@ from harness import nvidia
 from harness.case import MS, TOOL_KERNELS, TOP, loaded_modules, quick, rmmod, since, wait_until
 from harness.feeder import LOST, Printer, clean_intervals, is_flagged
 from harness.nvidia import IN_USE, NAN, NOT_SUPPORTED, TURING
-from harness.nvidia_case import BYTES, REFRESH, RENDER, SECOND, NvidiaCase, delay
+from harness.nvidia_case import (BYTES, CORES, ENERGY, LINKS, PCIE, REFRESH, RENDER, SECOND, STATUS,
+                                 THROTTLED, WHOLE_GPU, NvidiaCase, delay)
 from harness.pmu import attached_pmus, wait_for_pmu
 from harness.sleep import system_sleep
 from harness.tool import tool
@@ -23,7 +24,8 @@ sys.path.append(str(TOP / "tests/gpu"))
 import check_nvidia  # noqa: E402
 
 ANY, MEDIA, SUSPENDED = "any-engine-group-busy", "media-group-busy", "suspended-time"
-STATUS = {LOST, SUSPENDED, "resets"}
+UNDIVIDED = {ENERGY, THROTTLED, *PCIE, *LINKS}
+BUFFER_ONLY = {**TURING, "energy": False, "limit_times": False}
 # The buffer has whole percents, so 3 s of its periods can be off by this much either way.
 ROUNDING = 15 * MS
 PEAK_BYTES_PER_NS = 5120 / 8 * 2 * 2.619
@@ -60,7 +62,8 @@ class Quick(TwoGpus):
         self.assertEqual([pmu[name] for name in ("source", "method", "unseen", "delay_ns")],
                          ["nvml", "counter", "copy-engines", "1000000000"])
         self.assertEqual([each.events() - STATUS for each in self.pmus],
-                         [{RENDER, ANY, MEDIA, BYTES}, *[{RENDER, ANY, MEDIA}] * 3])
+                         [{RENDER, ANY, MEDIA, BYTES, *CORES, *UNDIVIDED},
+                          *[{RENDER, ANY, MEDIA, *CORES}] * 3])
         (counts,), truth = self.stat([pmu], (RENDER, BYTES), self.whole, SECOND, graphics=50,
                                      dram=20)
         self.assertAlmostEqual(counts[RENDER], truth["graphics-ns"], delta=0.5 * REFRESH)
@@ -138,7 +141,7 @@ class Gpm(NvidiaCase):
             {"gpm_dram": False}, {"bus_bits": 0}, {"bus_bits": 384}, {"decoders": 0, "jpegs": 0})]
         self.feed()
         pmus = [wait_for_pmu(gpu.name) for gpu in gpus]
-        self.assertEqual([pmu.events() - STATUS for pmu in pmus],
+        self.assertEqual([pmu.events() - STATUS - CORES - UNDIVIDED for pmu in pmus],
                          [*[{RENDER, ANY, MEDIA}] * 3, {RENDER, ANY, BYTES}])
         self.assertIn("video-engines", pmus[3]["unseen"])
 
@@ -172,13 +175,14 @@ class Faults(NvidiaCase):
         gpu.fail("nvmlGpmSampleGet", NAN, 1)
         for _ in range(2):
             line = printer.until(lambda line: RENDER in line["doubtful"])
-            self.assertEqual((set(line["doubtful"]), line["counts"]),
-                             ({RENDER, MEDIA, ANY, BYTES}, {}))
+            self.assertEqual((set(line["doubtful"]) - {ENERGY}, set(line["counts"])),
+                             ({RENDER, MEDIA, ANY, BYTES, *CORES, *PCIE, *LINKS},
+                              {ENERGY, THROTTLED}))
         line = printer.until(lambda line: not line["doubtful"] and line["counts"][MEDIA])
         self.assertAlmostEqual(line["counts"][MEDIA], 100 * MS, delta=MS)
 
     def test_the_interval_of_a_system_sleep_is_doubtful(self):
-        gpu = self.nvidia.plug()
+        gpu = self.nvidia.plug(energy=False)
         gpu.load(graphics=50)
         printer = self.keep(Printer())
         wait_until(lambda: not printer.take(gpu.name)[1], "a reading without a flag")
@@ -219,7 +223,7 @@ class Faults(NvidiaCase):
     @quick("6.12")
     def test_each_refusal_names_its_cause(self):
         self.nvidia.plug(**TURING).fail("nvmlDeviceGetSamples", NOT_SUPPORTED)
-        self.split_gpu(gpm=False, architecture=7)
+        self.split_gpu(gpm=False, architecture=7, energy=False, limit_times=False, nvlinks=0)
 
         def refusal(**environment):
             result = tool("feed", "--print", check=False, env={**os.environ, **environment})
@@ -252,7 +256,7 @@ class Mig(NvidiaCase):
         large.load(3 * SECOND, graphics=100)
         gpu.destroy(middle)
         new = gpu.create(9, 1, 1)
-        wait_until(lambda: self.partitions() == [2, 9, 13], "the PMUs to follow")
+        wait_until(lambda: self.partitions() == [2, 9, 13, WHOLE_GPU], "the PMUs to follow")
         self.assertTrue(self.flagged(doomed))
         wait_until(lambda: abs(since(group.read(), first)[RENDER] - 3 * SECOND) < REFRESH,
                    "the neighbour's counts")
@@ -275,16 +279,16 @@ class Mig(NvidiaCase):
         gpu = self.nvidia.plug()
         group = self.watch(self.feed(gpu), RENDER)
         gpu.set(mig=True)
-        wait_until(lambda: not attached_pmus(), "the whole GPU's PMU to be detached")
+        wait_until(lambda: self.partitions() == [WHOLE_GPU], "partition 0 to be detached")
         self.assertTrue(self.flagged(group))
         group.close()
         gpu.create(7, 1, 1)
-        wait_until(lambda: self.partitions() == [7], "the instance's PMU")
+        wait_until(lambda: self.partitions() == [7, WHOLE_GPU], "the instance's PMU")
 
 
 class Buffer(NvidiaCase):
     def test_each_period_counts_once_and_none_from_before_the_open(self):
-        gpus = [self.nvidia.plug(**TURING, period_ms=period) for period in (167, 1000)]
+        gpus = [self.nvidia.plug(**BUFFER_ONLY, period_ms=period) for period in (167, 1000)]
         self.feed()
         for gpu in gpus:
             pmu = wait_for_pmu(gpu.name)
@@ -296,7 +300,7 @@ class Buffer(NvidiaCase):
 
     @quick("6.12")
     def test_rounding_down_to_whole_percents_does_not_add_up(self):
-        gpu = self.nvidia.plug(**TURING)
+        gpu = self.nvidia.plug(**BUFFER_ONLY)
         printer = self.keep(Printer())
         self.assertIn("load-below-1-percent", printer.description(gpu.name)["unseen"])
         for tenths in range(21, 30, 2):
@@ -306,7 +310,7 @@ class Buffer(NvidiaCase):
                                delta=5 * MS)
 
     def test_a_ring_that_is_handed_over_as_it_lies(self):
-        gpu = self.nvidia.plug(**TURING, ring_order=True, periods=10)
+        gpu = self.nvidia.plug(**BUFFER_ONLY, ring_order=True, periods=10)
         for _ in range(3):
             gpu.run(1300 * MS, graphics=100)
             time.sleep(0.5)
@@ -315,7 +319,7 @@ class Buffer(NvidiaCase):
 
     @quick("6.12")
     def test_an_overflow_is_flagged(self):
-        gpu = self.nvidia.plug(**TURING, periods=3)
+        gpu = self.nvidia.plug(**BUFFER_ONLY, periods=3)
         printer = self.keep(Printer())
         printer.take(gpu.name)
         printer.process.send_signal(signal.SIGSTOP)
@@ -324,7 +328,7 @@ class Buffer(NvidiaCase):
         self.assertEqual(printer.take(gpu.name)[1], {"lost"})
 
     def test_one_hole_after_another_does_not_pass_for_a_longer_period(self):
-        gpu = self.nvidia.plug(**TURING)
+        gpu = self.nvidia.plug(**BUFFER_ONLY)
         printer = self.keep(Printer())
         gpu.run(SECOND, graphics=50)
         gpu.set(period_ms=1000)
@@ -336,7 +340,7 @@ class Buffer(NvidiaCase):
 
     @quick("6.12")
     def test_a_silent_buffer_is_flagged_only_under_load(self):
-        gpu = self.nvidia.plug(**TURING)
+        gpu = self.nvidia.plug(**BUFFER_ONLY)
         pmu = self.feed(gpu)
         group = self.watch(pmu, RENDER)
         gpu.fail("nvmlDeviceGetSamples", nvidia.NOT_FOUND)
@@ -347,7 +351,7 @@ class Buffer(NvidiaCase):
         self.assertEqual(since(group.read(), before)[RENDER], 0)
 
     def test_a_short_load_that_a_silent_buffer_misses_is_flagged(self):
-        gpu = self.nvidia.plug(**TURING)
+        gpu = self.nvidia.plug(**BUFFER_ONLY)
         printer = self.keep(Printer())
         time.sleep(1)
         gpu.fail("nvmlDeviceGetSamples", nvidia.NOT_FOUND)
@@ -367,7 +371,7 @@ class Numbering(NvidiaCase):
         slow, _ = self.split_gpu(answer_ms=10)
         others = [self.nvidia.plug(answer_ms=ms) for ms in (20, 5, 0)]
         self.feed()
-        self.assertEqual(self.numbers(), [(slow.name, 2), (slow.name, 5), (slow.name, 13),
+        self.assertEqual(self.numbers(), [*((slow.name, part) for part in (2, 5, 13, WHOLE_GPU)),
                                           *((gpu.name, 0) for gpu in others)])
 
     @quick("6.12")
@@ -519,9 +523,6 @@ class Laptop(NvidiaCase):
 
 
 class Tools(NvidiaCase):
-    SENSORS = ("clock_hertz", "temperature_celsius", "power_watts", "memory_used_bytes",
-               "memory_total_bytes")
-
     @quick("6.12")
     def test_load_and_doctor_ask_for_the_feeder(self):
         gpu = self.nvidia.plug()
@@ -531,57 +532,6 @@ class Tools(NvidiaCase):
         self.assertIn("gpu_pmu_feed", loaded_modules())
         self.feed(gpu)
         self.assertRegex(tool("load").stdout, rf"(?s){gpu.name}\n.*source +nvml\n.*memory-bytes")
-
-    def test_top_shows_sensors_model_and_processes_only_at_work(self):
-        gpu = self.nvidia.plug(model='H100 "x"\x1b', milliwatts=0)
-        gpu.add_process(os.getpid(), percent=35)
-        self.feed(gpu)
-        top = self.records("--interval", 0.5)
-        idle, = top.catch_up()
-        self.assertEqual([idle[name] for name in (*self.SENSORS, "processes")], [None] * 5 + [[]])
-        self.assertEqual([query for query in self.nvidia.queries() if query.pid == top.process.pid],
-                         [])
-
-        gpu.load(graphics=35)
-        row, = top.until(lambda record: any(abs(process["percent"] - 35) < 2 for process
-                                            in record["partitions"][0]["processes"]))
-        self.assertEqual([row[name] for name in (*self.SENSORS, "model", "processes_from")],
-                         [1980e6, 41, None, 3 << 30, 80 << 30, r'H100 "x"\x1b', "nvml"])
-        self.assertEqual([process["pid"] for process in row["processes"]], [os.getpid()])
-        gpu.set(milliwatts=123_456)
-        top.until(lambda record: record["partitions"][0]["power_watts"] == 123.456)
-
-        gpu.idle()
-        gpu.allow_suspend(2000)
-        gpu.wait_for_suspend()
-        top.catch_up()
-        self.assertEqual((gpu.truth()["suspended"], self.nvidia.truth()["clients"]), (1, 0))
-
-    @quick("6.12")
-    def test_top_lists_each_process_under_its_instance(self):
-        gpu, (large, _, small) = self.split_gpu()
-        large.add_process(1)
-        small.add_process(os.getpid())
-        small.load(graphics=100)
-        self.feed(gpu, small.id)
-        rows = self.records("--interval", 0.5).until(
-            lambda record: record["partitions"][0]["processes"])
-        self.assertEqual({row["partition"]: [(each["pid"], each["percent"])
-                                             for each in row["processes"]] for row in rows},
-                         {2: [(1, None)], 5: [], 13: [(os.getpid(), None)]})
-
-    def test_top_goes_on_when_the_first_instance_is_destroyed(self):
-        gpu, (large, _, small) = self.split_gpu()
-        small.add_process(os.getpid())
-        small.load(graphics=100)
-        self.feed(gpu, small.id)
-        gpu.destroy(large)
-        self.feeder.look_again()
-        wait_until(lambda: self.partitions() == [5, 13], "its PMU to be detached")
-        *_, row = self.records("--interval", 0.5).until(
-            lambda record: record["partitions"][-1]["processes"])
-        self.assertEqual((row["partition"], row["clock_hertz"], row["processes"][0]["pid"]),
-                         (13, 1980e6, os.getpid()))
 
     def verdict(self):
         """A stall makes doctor decline a verdict."""
@@ -648,14 +598,26 @@ class ModelledCuda:
         return self.claim * done["graphics-ns"] / 1e9, self.claim * done["bytes"]
 
     def spin(self, seconds):
-        return self._run(seconds)
+        return self._run(seconds, shader=0.7)
 
     def copy(self, times):
-        return self._run(times / 20, dram=85)
+        return self._run(times / 20, dram=85, shader=99)
 
     def burn(self, times):
         self.gpu.set(limited_mhz=1400)
-        return self._run(times / 20)
+        return self._run(times / 20, shader=97, tensor=94)
+
+    def _transfer(self, flow):
+        before = self.gpu.truth()
+        self.gpu.run(100 * MS, **{flow: 50_000})
+        payload = since(self.gpu.truth(), before)[f"{flow}-bytes"] / 1.08
+        return 0, self.claim * payload
+
+    def upload(self):
+        return self._transfer("pcie_rx")
+
+    def download(self):
+        return self._transfer("pcie_tx")
 
     def command(self, seconds):
         self.gpu.add_process(1)
@@ -681,12 +643,15 @@ class CheckForRealGpus(NvidiaCase):
         gpu = self.nvidia.plug()
         status, output = self.check(gpu, 10)
         self.assertEqual(status, 0, output)
-        self.assertRegex(output, r"(?s)3 x 0.1 s +busy +0.300 s.*power limit +busy.*"
-                                 r"is unknown without.*the feeder \d.\d\d %.* did not run\npassed")
+        self.assertRegex(output, r"(?s)3 x 0.1 s +busy +0.300 s.*PCIe.*"
+                                 r"power limit +busy.*tensor +5-102 % +9\d.\d\d %.*123.5 W +123.5 W.*"
+                                 r"is unknown without.*the exporter \d.\d\d %.* did not run\npassed")
         gpu.set(limited_mhz=0)
         status, output = self.check(gpu, 1, claim=1.5)
         self.assertEqual(status, 1)
-        self.assertRegex(output, r"(?s)3 x 0.5 s [^\n]* WRONG\n.*100 % load [^\n]* WRONG\n.*FAILED")
+        self.assertRegex(output, r"(?s)3 x 0.5 s [^\n]* WRONG\n.*PCIe [^\n]* WRONG\n.*"
+                                 r"100 % load [^\n]* WRONG\n.*shader [^\n]* WRONG\n.*"
+                                 r"FAILED")
 
     def test_it_quotes_nvidia_smi(self):
         gpu = self.nvidia.plug()
@@ -695,7 +660,7 @@ class CheckForRealGpus(NvidiaCase):
         smi.chmod(0o755)
         os.environ["PATH"] += f":{smi.parent}"
         self.assertRegex(self.check(gpu, 1)[1],
-                         r"NOT reached.*\n.*nvidia-smi dmon --gpm-metrics 1,10 0\.\d\d %\n")
+                         r"NOT reached.*\n.*nvidia-smi dmon --gpm-metrics [\d,]+ 0\.\d\d %\n")
 
     def test_it_declines_a_gpu_that_is_in_use_or_not_fed(self):
         gpu = self.nvidia.plug()

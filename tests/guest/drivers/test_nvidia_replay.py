@@ -1,33 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What a physical H100 answered, replayed through the feeder to plain perf and gpu-pmu stat.
+"""What a physical H100 answered, replayed through the feeder to plain perf and gpu-pmu stat."""
 
-The guest's clock counts instructions, so the host cannot stall the feeder and no run is repeated.
-That clock leaps ahead while a program waits for the host's files, so a start can take any time.
-"""
-
-import collections
 import json
 import time
 
 from harness import nvidia, perf
 from harness.case import MS, run
-from harness.nvidia_case import BYTES, RENDER, NvidiaCase, delay
+from harness.nvidia_case import BYTES, RENDER, PreciseCase, delay
 from harness.tool import tool
 
 EVENT = "gpu_pmu/render-group-busy/"
-# The microseconds of CPU time that a call took on the H100. That of the metrics is for busy time,
-# the memory and 18 video engines. A call that was not timed is taken to be like the utilization's.
-CALL_US = collections.defaultdict(lambda: 22, nvmlGpmSampleGet=55, nvmlGpmMetricsGet=957,
-                                  nvmlDeviceGetClockInfo=7)
 
 
 def tolerance(seconds):
     return max(seconds / 100, 0.01)
 
 
-class ReplayCase(NvidiaCase):
-    kernels = ("6.12",)
-    vm_options = ("--icount",)
+class ReplayCase(PreciseCase):
     time_limit = 1800
 
     def setUp(self):
@@ -75,6 +64,25 @@ class Perf(ReplayCase):
                               event="gpu_pmu/memory-bytes/")
         print(f"# {row.count} bytes for a true {part.memory_bytes}")
         self.assertAlmostEqual(row.count, part.memory_bytes, delta=part.memory_bytes / 100)
+
+    def test_energy_pcie_shader_and_tensor_time_are_the_captured_totals(self):
+        # This leaves the time around a replay out of the energy.
+        self.gpu.set(milliwatts=100)
+        names = {"energy": "microjoules", "pcie-rx-bytes": "pcie_rx-bytes",
+                 "pcie-tx-bytes": "pcie_tx-bytes", "shader-busy": "shader-ns",
+                 "tensor-busy": "tensor-ns"}
+        for part in nvidia.captures().values():
+            rows = self.perf_stat(f"{self.replay(part).shell}; sleep {self.delay}", "--no-scale",
+                                  event=",".join(f"gpu_pmu/{name}/" for name in names))
+            self.assertEqual(len(rows), len(names))
+            for row, name in zip(rows, names.values()):
+                with self.subTest(part.name, event=row.event):
+                    count = row.count * (1e6 if name == "microjoules" else 1)
+                    total = part.totals()[name]
+                    print(f"# {part.name}: {row.event} {count:.0f} for a captured {total:.0f}")
+                    # A replay's start moves GPM's refreshes, which shows in a few idle megabytes.
+                    least = 1 << 20 if "pcie" in name else 0
+                    self.assertAlmostEqual(count, total, delta=max(total / 100, least))
 
     def test_the_row_at_each_commands_exit_is_right_or_marked(self):
         for whole in nvidia.captures().values():
@@ -206,13 +214,12 @@ class Cost(ReplayCase):
         self.gpu.load(graphics=50, dram=50)
         self.keep(self.pmu.group(RENDER, BYTES))
         time.sleep(1.1)
-        wakeups, began = self.feeder.wakeups(), time.monotonic_ns()
+        wakeups, calls = self.feeder.wakeups(), self.nvidia.calls()
         time.sleep(10)
         wakeups = self.feeder.wakeups() - wakeups
-        calls = collections.Counter(query.name for query in self.nvidia.queries()
-                                    if 0 <= query.time - began < 10_000 * MS)
-        percent = sum(CALL_US[name] * count for name, count in calls.items()) / 10e6 * 100
-        print(f"# {dict(calls)} and {wakeups} wake-ups in 10 s: {percent:.3f} % of a CPU")
+        calls = self.nvidia.calls() - calls
+        percent = 100 * nvidia.cpu_seconds(calls) / 10
+        print(f"# {wakeups} wake-ups in 10 s, and {percent:.3f} % of a CPU")
         self.assertEqual((calls["nvmlGpmSampleGet"], calls["nvmlGpmMetricsGet"]), (50, 50))
         self.assertLess(percent, 0.6)
         # The stand-in itself sleeps in each sample.

@@ -12,7 +12,8 @@ CFLAGS := -Og -g -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -ffunction-secti
 	  $(shell pkg-config --cflags $(libraries))
 LDLIBS := -Wl,--gc-sections $(shell pkg-config --libs $(libraries)) -lcsv -lm
 
-subjects := base/util drivers/drm/fdinfo drivers/nvidia/gpm drivers/nvidia/nvml system/cgroups \
+subjects := base/util drivers/drm/fdinfo system/cgroups \
+	    $(addprefix drivers/nvidia/,gpm nvml totals) \
 	    $(addprefix output/,jsonutil prometheus records svg trace) \
 	    $(patsubst $(tool)/%.c,%,$(wildcard $(tool)/model/*.c))
 objects := $(patsubst %,$(O)/%.o,support $(subjects))

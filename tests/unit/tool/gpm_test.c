@@ -64,7 +64,7 @@ static int start(void **state)
 {
 	memset(percentages, 0, sizeof(percentages));
 	memory_mhz = MEMORY_MHZ;
-	assert_null(gpm_start(&gpm, &nvml, WHOLE_GPU));
+	assert_null(gpm_start(&gpm, &nvml, GPU_PMU_WHOLE_GPU));
 	return 0;
 }
 

@@ -37,3 +37,6 @@ class Tool(Case):
 
     def test_pacing(self):
         self.passes("pacing_test")
+
+    def test_nvml_totals(self):
+        self.passes("nvml_totals_test")

@@ -7,9 +7,14 @@
 #include "base/ticker.h"
 #include "drivers/nvidia/buffer.h"
 #include "drivers/nvidia/gpm.h"
+#include "drivers/nvidia/nvidia.h"
+#include "drivers/nvidia/totals.h"
 #include "drivers/rest.h"
 
-#define POLL_NS			(100 * NSEC_PER_MSEC)
+#define POLL_NS			REFRESH_NS
+#define TOTALS_PERIOD_NS	(2 * REFRESH_NS)
+/* A period, the age of the driver's figures, and a call that waits for a new CUDA context. */
+#define COUNTER_DELAY_NS	(5 * REFRESH_NS)
 /* The driver looks for idleness every 5 s, and suspends a GPU after two or three looks. */
 #define IDLE_TIMER_NS		(15200 * NSEC_PER_MSEC)
 /* NVML is closed during a rest, and has this long to start again before counts are overdue. */
@@ -19,15 +24,23 @@
 #define AWAIT_INSTANCES_NS	(3 * NSEC_PER_SEC)
 #define AWAIT_NVML_NS		(30 * NSEC_PER_SEC)
 
+/* The bits of a partition's identity. */
+#define USES_GPM		1
+#define IS_INSTANCE		2
+
 /**
  * struct nvidia_gpu - what a GPU's partitions share
  * @mig: its instances, as they were described
+ * @awaits_instances: it was described in MIG mode without any, and @whole was its only partition
+ * @whole: see @awaits_instances
  * @rest: its rests, whose length is the one that was described
- * @checked_at: when those two were last compared with the GPU
+ * @checked_at: when @mig and @rest were last compared with the GPU
  * @failed: the last query failed
  */
 struct nvidia_gpu {
 	struct mig mig;
+	bool awaits_instances;
+	struct fed_partition whole;
 	struct rest rest;
 	uint64_t checked_at;
 	bool failed;
@@ -36,15 +49,24 @@ struct nvidia_gpu {
 /* Each GPU has a thread. */
 static __thread struct nvidia_gpu gpu;
 
-/* A partition uses @gpm or @buffer, as its method says. */
+/**
+ * struct nvidia - a partition that is being counted
+ * @nvml: its connection, which is closed during a rest
+ * @gpm: if its identity has USES_GPM
+ * @buffer: if its method is GPU_PMU_FEED_SAMPLED
+ * @totals: in use on the partition that is the whole GPU
+ * @polled_at: when the last poll was due, or when it was made if that was much later
+ */
 struct nvidia {
 	struct nvml nvml;
 	struct gpm gpm;
 	struct buffer buffer;
+	struct totals totals;
+	uint64_t polled_at;
 };
 
 /* Distributions allow runtime PM for every NVIDIA GPU, but the driver has it for few. */
-static uint64_t find_rest_length(const char *path)
+uint64_t find_rest_length(const char *path)
 {
 	char *directory = format_text("/proc/driver/nvidia/gpus/%s", basename(path));
 	char *power = read_text(directory, "power"), status[32] = "";
@@ -60,7 +82,8 @@ static uint64_t find_rest_length(const char *path)
 
 /*
  * The buffer is read after a rest, so its counts can be that much later. If the GPU works early
- * in a rest and still suspends before its end, that stays unread until the GPU wakes.
+ * in a rest and still suspends before its end, that stays unread until the GPU wakes. The totals
+ * would lack all that lies between the last query and a suspend, so such a GPU has none.
  */
 static char *describe_buffer(const struct nvml *nvml, uint64_t rest_ns,
 			     struct fed_partitions *found)
@@ -73,6 +96,34 @@ static char *describe_buffer(const struct nvml *nvml, uint64_t rest_ns,
 	snprintf(description->unseen, sizeof(description->unseen),
 		 "copy-engines video-engines load-below-1-percent%s",
 		 rest_ns ? " last-work-before-suspend" : "");
+	if (nvml->library && !rest_ns)
+		totals_describe(nvml, totals_events(true), description);
+	return failure;
+}
+
+/* Adds the MIG instances that GPM can count, and then the GPU itself. */
+static char *describe_counters(const struct nvml *nvml, const struct mig *mig, bool has_gpm,
+			       struct fed_partitions *found)
+{
+	struct fed_partition whole = {};
+	char *failure = has_gpm ? gpm_describe(nvml, mig, found, &whole.description) : NULL;
+
+	for (size_t i = 0; i < found->count; i++)
+		found->list[i].identity = USES_GPM | IS_INSTANCE;
+	if (described_events(&whole.description))
+		whole.identity = USES_GPM;
+	whole.description.partition = mig->enabled ? GPU_PMU_WHOLE_GPU : 0;
+	totals_describe(nvml, totals_events(!(whole.identity & USES_GPM)), &whole.description);
+	if (described_events(&whole.description))
+		*add_partition(found) = whole;
+
+	for (size_t i = 0; i < found->count; i++) {
+		found->list[i].description.method = GPU_PMU_FEED_COUNTER;
+		found->list[i].description.delay_ns = COUNTER_DELAY_NS;
+	}
+	if (!has_gpm && !found->count)
+		return format_text("NVML gives no busy time for MIG instances before Hopper, %s",
+				   "and no other counter of this GPU");
 	return failure;
 }
 
@@ -80,11 +131,23 @@ static char *describe_buffer(const struct nvml *nvml, uint64_t rest_ns,
 static char *describe_open_gpu(const struct nvml *nvml, const struct mig *mig, uint64_t rest_ns,
 			       struct fed_partitions *found)
 {
-	if (gpm_is_supported(nvml) && (mig->enabled || !rest_ns))
-		return gpm_describe(nvml, mig, found);
-	if (mig->enabled)
-		return format_text("NVML gives no busy time for MIG instances before Hopper");
-	return describe_buffer(nvml, rest_ns, found);
+	bool has_gpm = gpm_is_supported(nvml);
+	char *failure;
+
+	if (!mig->enabled && (!has_gpm || rest_ns))
+		return describe_buffer(nvml, rest_ns, found);
+
+	/* Each description would read the costly counters, and hold up a reading. */
+	if (gpu.awaits_instances && mig->enabled && !mig->instances) {
+		*add_partition(found) = gpu.whole;
+		found->again_ns = AWAIT_INSTANCES_NS + rest_ns;
+		return NULL;
+	}
+
+	failure = describe_counters(nvml, mig, has_gpm, found);
+	if (!failure && has_gpm && mig->enabled && !mig->instances)
+		found->again_ns = AWAIT_INSTANCES_NS + rest_ns;
+	return failure;
 }
 
 static char *nvidia_describe(const char *path, struct fed_partitions *found)
@@ -95,22 +158,20 @@ static char *nvidia_describe(const char *path, struct fed_partitions *found)
 	uint64_t rest_ns;
 
 	if (rest_state(&gpu.rest, path) != SUSPENDED)
-		failure = nvml_open(&nvml, basename(path)) ?:
-			  nvml_find_instances(&nvml, &mig, NULL, NULL);
+		failure = nvml_open(&nvml, basename(path)) ?: nvml_find_instances(&nvml, &mig);
 	/* The driver knows whether a GPU can suspend only while something has it open. */
 	rest_ns = find_rest_length(path);
 	failure = failure ?: nvml.library ? describe_open_gpu(&nvml, &mig, rest_ns, found) :
 					    describe_buffer(&nvml, rest_ns, found);
 	nvml_close(&nvml);
 
+	gpu.awaits_instances = found->again_ns && found->count;
 	if (failure) {
 		found->again_ns = AWAIT_NVML_NS;
 		return failure;
 	}
-	if (!found->count)
-		found->again_ns = AWAIT_INSTANCES_NS + rest_ns;
-	for (size_t i = 0; i < found->count; i++)
-		found->list[i].identity = mig.enabled;
+	if (gpu.awaits_instances)
+		gpu.whole = found->list[0];
 	gpu.mig = mig;
 	gpu.rest.length_ns = rest_ns;
 	return NULL;
@@ -119,6 +180,14 @@ static char *nvidia_describe(const char *path, struct fed_partitions *found)
 /* A new reader ends a rest. A retry does not, or a fault would keep the GPU awake. */
 static char *nvidia_start(struct fed_partition *partition)
 {
+	struct nvidia *nvidia = partition->state;
+
+	nvidia->totals.events = described_events(&partition->description) &
+				totals_events(!(partition->identity & USES_GPM));
+	/* The buffer's newest sample can be of this very moment, and the totals must reach it. */
+	if (partition->description.method == GPU_PMU_FEED_COUNTER)
+		nvidia->totals.age_ns = REFRESH_NS;
+
 	if (!gpu.failed)
 		rest_end(&gpu.rest);
 	/* Only a buffer with a delay that allows for a rest can make up for it afterwards. */
@@ -132,6 +201,8 @@ static void nvidia_stop(struct fed_partition *partition)
 	struct nvidia *nvidia = partition->state;
 
 	gpm_stop(&nvidia->gpm);
+	memset(nvidia->totals.each, 0, sizeof(nvidia->totals.each));
+	nvidia->polled_at = 0;
 	nvml_close(&nvidia->nvml);
 }
 
@@ -145,7 +216,7 @@ static char *check_description(struct fed_partition *partition)
 	if (now - gpu.checked_at < CHECK_NS)
 		return NULL;
 	gpu.checked_at = now;
-	failure = nvml_find_instances(&nvidia->nvml, &mig, NULL, NULL);
+	failure = nvml_find_instances(&nvidia->nvml, &mig);
 	partition->outdated = mig.enabled != gpu.mig.enabled ||
 			      mig.instances != gpu.mig.instances ||
 			      mig.divided != gpu.mig.divided ||
@@ -156,10 +227,16 @@ static char *check_description(struct fed_partition *partition)
 static char *read_gpm(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
 {
 	struct nvidia *nvidia = partition->state;
-	int instance = partition->identity ? (int)partition->description.partition : WHOLE_GPU;
+	unsigned int instance = partition->description.partition;
+	uint64_t wanted = partition->wanted;
 
+	if (!(partition->identity & IS_INSTANCE))
+		instance = GPU_PMU_WHOLE_GPU;
 	if (nvidia->gpm.nvml) {
-		nvidia->gpm.divided = instance != WHOLE_GPU && (gpu.mig.divided >> instance & 1);
+		nvidia->gpm.divided = instance != GPU_PMU_WHOLE_GPU &&
+				      (gpu.mig.divided & BIT(instance));
+		/* With none of our events open, lost-samples tells of them all. */
+		nvidia->gpm.unwatched = wanted && !(wanted & ~nvidia->totals.events);
 		return gpm_read(&nvidia->gpm, reading);
 	}
 	/* Nothing has counted what the GPU did since it woke. */
@@ -168,22 +245,66 @@ static char *read_gpm(struct fed_partition *partition, struct gpu_pmu_feed_readi
 	return gpm_start(&nvidia->gpm, &nvidia->nvml, instance);
 }
 
+/* Polls keep their beat, so that each has as many of the driver's refreshes behind it. */
+static bool take_turn(struct nvidia *nvidia, uint64_t period_ns)
+{
+	uint64_t now = monotonic_ns(), due = nvidia->polled_at + period_ns;
+
+	if (now < due)
+		return false;
+	nvidia->polled_at = now - due <= MAX_LATENESS_NS ? due : now;
+	return true;
+}
+
+/* Reads all but the totals, if that is due. It sets the reading's time, and that of the next. */
+static char *poll_gpu(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
+{
+	struct nvidia *nvidia = partition->state;
+	uint64_t began = reading->time_ns, next;
+	char *failure = NULL;
+
+	if (partition->identity & USES_GPM) {
+		failure = read_gpm(partition, reading);
+		nvidia->polled_at = nvidia->gpm.sampled_at;
+		next = gpm_next_sample(&nvidia->gpm);
+	} else if (partition->description.method == GPU_PMU_FEED_SAMPLED) {
+		if (take_turn(nvidia, POLL_NS))
+			failure = buffer_read(&nvidia->buffer, &nvidia->nvml, gpu.rest.suspended_at,
+					      reading);
+		next = nvidia->polled_at + POLL_NS;
+	} else {
+		take_turn(nvidia, TOTALS_PERIOD_NS);
+		next = nvidia->polled_at + TOTALS_PERIOD_NS;
+	}
+	partition->period_ns = next - began;
+	return failure;
+}
+
+/* Returns the monotonic time up to which all work is counted, or else @now. */
+static uint64_t counted_until(const struct fed_partition *partition, uint64_t now)
+{
+	const struct nvidia *nvidia = partition->state;
+
+	if (nvidia->buffer.read_at)
+		return nvidia->buffer.counted_until;
+	if (partition->description.method == GPU_PMU_FEED_COUNTER && nvidia->polled_at)
+		return earlier_by(nvidia->polled_at, REFRESH_NS);
+	return now;
+}
+
 static char *query(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
 {
 	struct nvidia *nvidia = partition->state;
+	uint64_t polled_at = nvidia->polled_at;
 	char *failure = nvml_open(&nvidia->nvml, basename(partition->path));
 
+	failure = failure ?: poll_gpu(partition, reading);
+	reading->time_ns = counted_until(partition, reading->time_ns);
 	if (failure)
 		return failure;
-	if (partition->description.method == GPU_PMU_FEED_SAMPLED) {
-		failure = buffer_read(&nvidia->buffer, &nvidia->nvml, gpu.rest.suspended_at,
-				      reading);
-	} else {
-		failure = read_gpm(partition, reading);
-		if (!failure)
-			partition->period_ns = gpm_next_sample(&nvidia->gpm) - reading->time_ns;
-	}
-	return failure ?: check_description(partition);
+	totals_count(&nvidia->totals, &nvidia->nvml, partition->wanted,
+		     nvidia->polled_at != polled_at ? nvidia->polled_at : 0, reading);
+	return check_description(partition);
 }
 
 static char *nvidia_read(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
@@ -201,6 +322,7 @@ static char *nvidia_read(struct fed_partition *partition, struct gpu_pmu_feed_re
 		nvidia_stop(partition);
 		if (!nvidia->buffer.read_at || gpu.rest.is_blind)
 			reading->flags |= GPU_PMU_FEED_BLIND;
+		reading->time_ns = counted_until(partition, reading->time_ns);
 		break;
 	case MAY_QUERY:
 		failure = query(partition, reading);
@@ -212,11 +334,6 @@ static char *nvidia_read(struct fed_partition *partition, struct gpu_pmu_feed_re
 			rest_note_reading(&gpu.rest, reading->counts[GPU_PMU_RENDER_BUSY]);
 		break;
 	}
-
-	if (nvidia->buffer.read_at)
-		reading->time_ns = nvidia->buffer.counted_until;
-	else if (nvidia->gpm.sampled_at)
-		reading->time_ns = gpm_counted_until(&nvidia->gpm);
 	return failure;
 }
 

@@ -14,14 +14,9 @@
 #include "base/ticker.h"
 #include "drivers/nvidia/gpm.h"
 
-#define REFRESH_NS		(100 * NSEC_PER_MSEC)
 /* Samples that are not more than a refresh apart give wrong figures, and no error. */
 #define MIN_DISTANCE_NS		(REFRESH_NS + 10 * NSEC_PER_MSEC)
 #define PERIOD_NS		(2 * REFRESH_NS)
-/* A sample that is later than this has more likely three refreshes behind it than two. */
-#define MAX_LATENESS_NS		(REFRESH_NS / 2)
-/* A period, the age of a sample's figures, and a call that waits for a new CUDA context. */
-#define DELAY_NS		(5 * REFRESH_NS)
 #define RETRY_NS		(10 * NSEC_PER_MSEC)
 #define MAX_PERCENT		110
 /* The overlap of engines, in points, that is too small to put their union in doubt. */
@@ -33,14 +28,31 @@
 /* Only HBM is this wide. GDDR changes its clock with the load, and its peak with that. */
 #define MIN_BUS_BITS		1024
 
-#define BIT(event)		(1ULL << (event))
+#define MIB			BIT(20)
 
-enum { RENDER, MEMORY, FIRST_VIDEO, NR_OLD_METERS = 19, NR_METERS = 24 };
+/* Those of the links are in MiB a second, and all others in percent. */
+enum meter {
+	RENDER,
+	SHADER,
+	TENSOR,
+	MEMORY,
+	FIRST_LINK,
+	FIRST_VIDEO = FIRST_LINK + 4,
+	NR_OLD_METERS = FIRST_VIDEO + 17,
+	NR_METERS = NR_OLD_METERS + 5
+};
+
+static const enum gpu_pmu_event link_events[FIRST_VIDEO] = {
+	[FIRST_LINK] = GPU_PMU_PCIE_TX, GPU_PMU_PCIE_RX, GPU_PMU_LINK_RX, GPU_PMU_LINK_TX
+};
 
 /* The first and last metric of each run of meters. The first libraries lack the last two. */
 static const unsigned int metric_ranges[][2] = {
-	{ NVML_GPM_METRIC_GRAPHICS_UTIL,	NVML_GPM_METRIC_GRAPHICS_UTIL },
+	{ NVML_GPM_METRIC_GRAPHICS_UTIL,	NVML_GPM_METRIC_SM_UTIL },
+	{ NVML_GPM_METRIC_ANY_TENSOR_UTIL,	NVML_GPM_METRIC_ANY_TENSOR_UTIL },
 	{ NVML_GPM_METRIC_DRAM_BW_UTIL,		NVML_GPM_METRIC_DRAM_BW_UTIL },
+	{ NVML_GPM_METRIC_PCIE_TX_PER_SEC,	NVML_GPM_METRIC_PCIE_RX_PER_SEC },
+	{ NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC, NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC },
 	{ NVML_GPM_METRIC_NVDEC_0_UTIL,		NVML_GPM_METRIC_NVDEC_7_UTIL },
 	{ NVML_GPM_METRIC_NVJPG_0_UTIL,		NVML_GPM_METRIC_NVJPG_7_UTIL },
 	{ NVML_GPM_METRIC_NVOFA_0_UTIL,		NVML_GPM_METRIC_NVOFA_0_UTIL },
@@ -86,7 +98,7 @@ static int take_sample(struct gpm *gpm, int attempts)
 	for (int attempt = 0; attempt < attempts && status == NVML_ERROR_IN_USE; attempt++) {
 		if (attempt)
 			usleep(attempt * 100);
-		if (gpm->instance == WHOLE_GPU)
+		if (gpm->instance == GPU_PMU_WHOLE_GPU)
 			status = nvml->call.gpm_sample(nvml->device, sample);
 		else
 			status = nvml->call.gpm_mig_sample(nvml->device, gpm->instance, sample);
@@ -123,7 +135,7 @@ static void find_peak_rate(struct gpm *gpm)
 	const struct nvml *nvml = gpm->nvml;
 	unsigned int bits;
 
-	if (gpm->instance == WHOLE_GPU && !nvml->call.bus_width(nvml->device, &bits) &&
+	if (gpm->instance == GPU_PMU_WHOLE_GPU && !nvml->call.bus_width(nvml->device, &bits) &&
 	    bits >= MIN_BUS_BITS &&
 	    !nvml->call.max_clock(nvml->device, NVML_CLOCK_MEM, &gpm->memory_mhz))
 		gpm->peak_rate = bits / 8 * 2e6 * gpm->memory_mhz;
@@ -152,12 +164,6 @@ void gpm_stop(struct gpm *gpm)
 	*gpm = (struct gpm){};
 }
 
-/* Returns the monotonic time up to which the last sample is sure to hold all work. */
-uint64_t gpm_counted_until(const struct gpm *gpm)
-{
-	return earlier_by(gpm->sampled_at, REFRESH_NS);
-}
-
 /* Returns the monotonic time for the next gpm_read(). */
 uint64_t gpm_next_sample(const struct gpm *gpm)
 {
@@ -166,8 +172,15 @@ uint64_t gpm_next_sample(const struct gpm *gpm)
 	return due > now ? due : now + RETRY_NS;
 }
 
-/* Fills in each meter's percentage between the two samples, or NAN. */
-static char *get_percentages(struct gpm *gpm, double *percent)
+static bool is_possible(int meter, double value)
+{
+	bool is_link = meter >= FIRST_LINK && meter < FIRST_VIDEO;
+
+	return value >= 0 && value <= (is_link ? MAX_LINK_RATE / MIB : MAX_PERCENT);
+}
+
+/* Fills in each meter's value between the two samples, or NAN. */
+static char *get_metrics(struct gpm *gpm, double *values)
 {
 	struct nvml_gpm_query query = {
 		.version = NVML_GPM_METRICS_GET_VERSION,
@@ -190,14 +203,14 @@ static char *get_percentages(struct gpm *gpm, double *percent)
 	}
 
 	for (unsigned int i = 0; i < NR_METERS; i++) {
-		percent[i] = NAN;
+		values[i] = NAN;
 		if (status || i >= query.count || query.metrics[i].status)
 			continue;
 		gpm->supported |= BIT(i);
 		if (!isnan(query.metrics[i].value))
 			gpm->present |= BIT(i);
-		if (query.metrics[i].value >= 0 && query.metrics[i].value <= MAX_PERCENT)
-			percent[i] = query.metrics[i].value;
+		if (is_possible(i, query.metrics[i].value))
+			values[i] = query.metrics[i].value;
 	}
 	return nvml_failure(gpm->nvml, status, "give GPM's metrics");
 }
@@ -252,6 +265,8 @@ static void report_busy_time(const struct gpm *gpm, struct span span, const doub
 	report_group(reading, GPU_PMU_RENDER_BUSY, span, render);
 	report_group(reading, GPU_PMU_MEDIA_BUSY, span, video);
 	report_group(reading, GPU_PMU_ANY_BUSY, span, any);
+	report(reading, GPU_PMU_SHADER_BUSY, span, percent[SHADER] / 100 * span.ns, true);
+	report(reading, GPU_PMU_TENSOR_BUSY, span, percent[TENSOR] / 100 * span.ns, true);
 }
 
 static bool memory_is_at_peak(const struct gpm *gpm)
@@ -262,19 +277,22 @@ static bool memory_is_at_peak(const struct gpm *gpm)
 	       mhz >= 0.99 * gpm->memory_mhz;
 }
 
-static void report_bytes(const struct gpm *gpm, struct span span, double percent,
+static void report_bytes(const struct gpm *gpm, struct span span, const double *values,
 			 struct gpu_pmu_feed_reading *reading)
 {
-	double bytes = percent / 100 * span.ns / NSEC_PER_SEC * gpm->peak_rate;
+	double seconds = (double)span.ns / NSEC_PER_SEC;
+	double bytes = values[MEMORY] / 100 * seconds * gpm->peak_rate;
 
 	report(reading, GPU_PMU_MEMORY, span, bytes,
 	       gpm->peak_rate && (!bytes || memory_is_at_peak(gpm)));
+	for (int meter = FIRST_LINK; meter < FIRST_VIDEO; meter++)
+		report(reading, link_events[meter], span, values[meter] * MIB * seconds, true);
 }
 
 /* Leaves @reading without news if it is too early, or if another thread is sampling. */
 char *gpm_read(struct gpm *gpm, struct gpu_pmu_feed_reading *reading)
 {
-	double percent[NR_METERS];
+	double values[NR_METERS];
 	struct span span;
 	char *failure;
 	int status;
@@ -285,62 +303,100 @@ char *gpm_read(struct gpm *gpm, struct gpu_pmu_feed_reading *reading)
 	if (status == NVML_ERROR_IN_USE)
 		return NULL;
 	span = end_span(gpm);
-	failure = nvml_failure(gpm->nvml, status, "take a GPM sample") ?:
-		  get_percentages(gpm, percent);
+	if (status || gpm->unwatched)
+		return nvml_failure(gpm->nvml, status, "take a GPM sample");
+	failure = get_metrics(gpm, values);
 	if (failure)
 		return failure;
 
-	report_busy_time(gpm, span, percent, reading);
-	report_bytes(gpm, span, percent[MEMORY], reading);
+	report_busy_time(gpm, span, values, reading);
+	report_bytes(gpm, span, values, reading);
 	return NULL;
 }
 
-/* Only a pair of samples tells which metrics a partition has. */
-static char *describe_partition(struct gpm *gpm, struct gpu_pmu_feed_description *description)
+/* Some libraries accept a metric that the GPU lacks, and give NaN. So does a bad sample. */
+static bool has_meter(const struct gpm *gpm, int meter)
+{
+	return (gpm->present ?: gpm->supported) & BIT(meter);
+}
+
+static void describe_engines(const struct gpm *gpm, struct gpu_pmu_feed_description *description)
 {
 	struct gpu_pmu_feed_counter *counters = description->counters;
-	double percent[NR_METERS];
-	int status = take_sample(gpm, START_ATTEMPTS);
-	char *failure = nvml_failure(gpm->nvml, status, "take a GPM sample") ?:
-			get_percentages(gpm, percent);
 	bool video = gpm->supported >> FIRST_VIDEO;
 
-	description->partition = gpm->instance == WHOLE_GPU ? 0 : gpm->instance;
-	description->method = GPU_PMU_FEED_COUNTER;
-	description->delay_ns = DELAY_NS;
 	snprintf(description->unseen, sizeof(description->unseen), "copy-engines%s",
 		 video ? "" : " video-engines");
 	counters[GPU_PMU_RENDER_BUSY] = BUSY_NS_COUNTER;
 	counters[GPU_PMU_ANY_BUSY] = BUSY_NS_COUNTER;
 	if (video)
 		counters[GPU_PMU_MEDIA_BUSY] = BUSY_NS_COUNTER;
+	if (has_meter(gpm, SHADER))
+		counters[GPU_PMU_SHADER_BUSY] = BUSY_NS_COUNTER;
+	if (has_meter(gpm, TENSOR))
+		counters[GPU_PMU_TENSOR_BUSY] = BUSY_NS_COUNTER;
 	if (gpm->peak_rate && (gpm->supported & BIT(MEMORY)))
-		counters[GPU_PMU_MEMORY] = (struct gpu_pmu_feed_counter) {
-			.mul = 1, .div = 1, .max_rate = 2 * gpm->peak_rate,
-		};
+		counters[GPU_PMU_MEMORY] = UNIT_COUNTER(2 * gpm->peak_rate);
+}
+
+static void describe_links(const struct gpm *gpm, struct gpu_pmu_feed_description *description)
+{
+	for (int meter = FIRST_LINK; meter < FIRST_VIDEO; meter++) {
+		if (has_meter(gpm, meter))
+			description->counters[link_events[meter]] = UNIT_COUNTER(MAX_LINK_RATE);
+	}
+}
+
+/* Only a pair of samples tells which metrics a partition has. */
+static char *find_meters(struct gpm *gpm)
+{
+	int status = take_sample(gpm, START_ATTEMPTS);
+	double values[NR_METERS];
+
+	return nvml_failure(gpm->nvml, status, "take a GPM sample") ?: get_metrics(gpm, values);
+}
+
+static char *describe_instance(struct gpm *gpm, struct fed_partitions *found)
+{
+	struct gpu_pmu_feed_description *description = &add_partition(found)->description;
+	char *failure = find_meters(gpm);
+
+	description->partition = gpm->instance;
+	describe_engines(gpm, description);
 	return failure;
 }
 
-/* Adds the whole GPU, or each MIG instance. All share one wait, which holds up their readings. */
-char *gpm_describe(const struct nvml *nvml, const struct mig *mig, struct fed_partitions *found)
+/*
+ * Adds a partition for each MIG instance, and gives @whole the counters of the GPU itself, which
+ * under MIG are those of its links. All share one wait, which holds up their readings.
+ */
+char *gpm_describe(const struct nvml *nvml, const struct mig *mig, struct fed_partitions *found,
+		   struct gpu_pmu_feed_description *whole)
 {
-	struct gpm *gpms = must(calloc(MAX_MIG_INSTANCES, sizeof(*gpms)));
-	char *failure = NULL;
+	struct gpm *instances = must(calloc(MAX_MIG_INSTANCES, sizeof(*instances))), gpm;
+	char *whole_failure = gpm_start(&gpm, nvml, GPU_PMU_WHOLE_GPU), *failure = NULL;
 	size_t count = 0;
 
-	if (!mig->enabled)
-		failure = gpm_start(&gpms[count++], nvml, WHOLE_GPU);
 	for (int instance = 0; !failure && instance < MAX_MIG_INSTANCES; instance++) {
 		if (mig->instances & BIT(instance))
-			failure = gpm_start(&gpms[count++], nvml, instance);
+			failure = gpm_start(&instances[count++], nvml, instance);
 	}
 
 	usleep(MIN_DISTANCE_NS / 1000);
 	for (size_t i = 0; i < count; i++) {
-		failure = failure ?:
-			  describe_partition(&gpms[i], &add_partition(found)->description);
-		gpm_stop(&gpms[i]);
+		failure = failure ?: describe_instance(&instances[i], found);
+		gpm_stop(&instances[i]);
 	}
-	free(gpms);
-	return failure;
+	free(instances);
+
+	whole_failure = whole_failure ?: find_meters(&gpm);
+	describe_links(&gpm, whole);
+	if (!mig->enabled)
+		describe_engines(&gpm, whole);
+	gpm_stop(&gpm);
+
+	/* Instances can be counted without the links. */
+	if (mig->enabled)
+		set_text(&whole_failure, NULL);
+	return failure ?: whole_failure;
 }

@@ -6,20 +6,19 @@
 #include "drivers/feeder.h"
 #include "drivers/nvidia/nvml.h"
 
-#define WHOLE_GPU	(-1)
-
 /**
  * struct gpm - one partition's counters, from gpm_start() to gpm_stop()
  * @nvml: its GPU
- * @instance: its MIG instance, or WHOLE_GPU
+ * @instance: its MIG instance, or GPU_PMU_WHOLE_GPU
  * @divided: that instance has several compute instances. The caller keeps this up to date.
+ * @unwatched: none of its events is open, which saves the costly call. The caller sets this too.
  * @older: the sample before the last
  * @newer: the last sample
  * @sampled_at: when that was due by the monotonic clock, or when it was taken if much later
  * @sampled_at_boot_time: the same by a clock that goes on in system sleep
  * @memory_mhz: the memory's highest clock
  * @peak_rate: the bytes a second at that clock, or 0 if that is not known
- * @nr_meters: how many meters the library knows. They are render, memory, and the video engines.
+ * @nr_meters: how many of the metrics that we ask for the library knows
  * @supported: a bit for each meter that the library accepts for this partition
  * @present: a bit for each that has been a number, and so counts some engine
  */
@@ -27,6 +26,7 @@ struct gpm {
 	const struct nvml *nvml;
 	int instance;
 	bool divided;
+	bool unwatched;
 	struct nvml_gpm_sample *older;
 	struct nvml_gpm_sample *newer;
 	uint64_t sampled_at;
@@ -39,10 +39,10 @@ struct gpm {
 };
 
 bool gpm_is_supported(const struct nvml *nvml);
-char *gpm_describe(const struct nvml *nvml, const struct mig *mig, struct fed_partitions *found);
+char *gpm_describe(const struct nvml *nvml, const struct mig *mig, struct fed_partitions *found,
+		   struct gpu_pmu_feed_description *whole);
 char *gpm_start(struct gpm *gpm, const struct nvml *nvml, int instance);
 char *gpm_read(struct gpm *gpm, struct gpu_pmu_feed_reading *reading);
-uint64_t gpm_counted_until(const struct gpm *gpm);
 uint64_t gpm_next_sample(const struct gpm *gpm);
 void gpm_stop(struct gpm *gpm);
 

@@ -8,4 +8,7 @@
 extern const struct feeder nvidia_feeder;
 extern const struct vendor nvidia_vendor;
 
+/* Returns 0 for a GPU that cannot suspend. This touches no GPU. */
+uint64_t find_rest_length(const char *path);
+
 #endif

@@ -2,11 +2,17 @@
 /* NVIDIA's management library, which comes with its driver and is loaded at run time. */
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "drivers/nvidia/nvml.h"
 
 #define LIBRARY			"libnvidia-ml.so.1"
+/* NVIDIA's GPU Operator runs the driver in a container, whose root the loader does not search. */
+#define OPERATOR_ROOT		"/run/nvidia/driver"
 #define FUNCTION(member, name)	{ offsetof(struct nvml_functions, member), name }
 
 static const struct function {
@@ -18,16 +24,25 @@ static const struct function {
 	FUNCTION(shutdown,		"nvmlShutdown"),
 	FUNCTION(find_device,		"nvmlDeviceGetHandleByPciBusId_v2"),
 	FUNCTION(name,			"nvmlDeviceGetName"),
+	FUNCTION(uuid,			"nvmlDeviceGetUUID"),
 	FUNCTION(clock,			"nvmlDeviceGetClockInfo"),
 	FUNCTION(max_clock,		"nvmlDeviceGetMaxClockInfo"),
 	FUNCTION(temperature,		"nvmlDeviceGetTemperature"),
 	FUNCTION(power,			"nvmlDeviceGetPowerUsage"),
+	FUNCTION(energy,		"nvmlDeviceGetTotalEnergyConsumption"),
+	FUNCTION(fields,		"nvmlDeviceGetFieldValues"),
 	FUNCTION(memory,		"nvmlDeviceGetMemoryInfo"),
+	FUNCTION(memory_v2,		"nvmlDeviceGetMemoryInfo_v2"),
 	FUNCTION(bus_width,		"nvmlDeviceGetMemoryBusWidth"),
 	FUNCTION(utilization,		"nvmlDeviceGetUtilizationRates"),
 	FUNCTION(samples,		"nvmlDeviceGetSamples"),
-	FUNCTION(processes,		"nvmlDeviceGetComputeRunningProcesses_v3"),
+	FUNCTION(compute_processes,	"nvmlDeviceGetComputeRunningProcesses_v3"),
+	FUNCTION(graphics_processes,	"nvmlDeviceGetGraphicsRunningProcesses_v3"),
 	FUNCTION(process_loads,		"nvmlDeviceGetProcessUtilization"),
+	FUNCTION(events_create,		"nvmlEventSetCreate"),
+	FUNCTION(events_register,	"nvmlDeviceRegisterEvents"),
+	FUNCTION(events_wait,		"nvmlEventSetWait_v2"),
+	FUNCTION(events_free,		"nvmlEventSetFree"),
 	FUNCTION(mig_mode,		"nvmlDeviceGetMigMode"),
 	FUNCTION(mig_slots,		"nvmlDeviceGetMaxMigDeviceCount"),
 	FUNCTION(mig_device,		"nvmlDeviceGetMigDeviceHandleByIndex"),
@@ -78,6 +93,33 @@ static char *find_device(struct nvml *nvml, const char *pci_address)
 	return failure;
 }
 
+/* A library for another architecture does not load, and is passed over. */
+static void *load_first(const char *pattern)
+{
+	void *library = NULL;
+	glob_t paths;
+
+	find_paths(&paths, "%s/%s", pattern, LIBRARY);
+	for (size_t i = 0; i < paths.gl_pathc && !library; i++)
+		library = dlopen(paths.gl_pathv[i], RTLD_NOW);
+	globfree(&paths);
+	return library;
+}
+
+static char *load_library(void **library)
+{
+	char *failure;
+
+	*library = dlopen(LIBRARY, RTLD_NOW);
+	if (*library)
+		return NULL;
+	failure = format_text("cannot load NVML, which comes with the driver: %s", dlerror());
+	*library = load_first(OPERATOR_ROOT "/usr/lib*") ?: load_first(OPERATOR_ROOT "/usr/lib/*");
+	if (*library)
+		set_text(&failure, NULL);
+	return failure;
+}
+
 /*
  * Does nothing if it is open. Both dlopen() and NVML count their users, so connections need
  * no lock. The library goes with the last one, so that an upgraded driver gets its own.
@@ -89,9 +131,9 @@ char *nvml_open(struct nvml *nvml, const char *pci_address)
 
 	if (nvml->library)
 		return NULL;
-	library = dlopen(LIBRARY, RTLD_NOW);
-	if (!library)
-		return format_text("cannot load NVML, which comes with the driver: %s", dlerror());
+	failure = load_library(&library);
+	if (failure)
+		return failure;
 
 	for (const struct function *function = functions; function->name; function++) {
 		void *address = dlsym(library, function->name) ?: (void *)missing_function;
@@ -115,10 +157,43 @@ void nvml_close(struct nvml *nvml)
 	nvml->library = NULL;
 }
 
-/* Fills in @mig. @visit, if given, is called for each compute instance of each GPU instance. */
-char *nvml_find_instances(const struct nvml *nvml, struct mig *mig,
-			  void (*visit)(void *context, struct nvml_device *device,
-					unsigned int instance), void *context)
+static double field_value(const struct nvml_field *field)
+{
+	switch (field->type) {
+	case NVML_VALUE_TYPE_UNSIGNED_INT:
+		return field->as_unsigned;
+	case NVML_VALUE_TYPE_UNSIGNED_LONG:
+		return field->as_unsigned_long;
+	case NVML_VALUE_TYPE_UNSIGNED_LONG_LONG:
+		return field->as_unsigned_long_long;
+	case NVML_VALUE_TYPE_SIGNED_LONG_LONG:
+		return field->as_long_long;
+	case NVML_VALUE_TYPE_SIGNED_INT:
+		return field->as_int;
+	default:
+		return NAN;
+	}
+}
+
+/* Gives NAN for each field that the GPU does not tell. One of NVLink is summed over all links. */
+void nvml_read_fields(const struct nvml *nvml, const unsigned int *ids, int count, double *values)
+{
+	struct nvml_field *fields = must(calloc(count, sizeof(*fields)));
+	int status;
+
+	for (int i = 0; i < count; i++) {
+		fields[i].id = ids[i];
+		if (ids[i] == NVML_FI_DEV_NVLINK_THROUGHPUT_RAW_TX ||
+		    ids[i] == NVML_FI_DEV_NVLINK_THROUGHPUT_RAW_RX)
+			fields[i].scope = UINT_MAX;
+	}
+	status = nvml->call.fields(nvml->device, count, fields);
+	for (int i = 0; i < count; i++)
+		values[i] = status || fields[i].status ? NAN : field_value(&fields[i]);
+	free(fields);
+}
+
+char *nvml_find_instances(const struct nvml *nvml, struct mig *mig)
 {
 	unsigned int mode, pending, slots = 0, instance;
 	int status = nvml->call.mig_mode(nvml->device, &mode, &pending);
@@ -130,7 +205,7 @@ char *nvml_find_instances(const struct nvml *nvml, struct mig *mig,
 	if (mig->enabled)
 		status = nvml->call.mig_slots(nvml->device, &slots);
 
-	for (unsigned int slot = 0; !status && slot < slots; slot++) {
+	for (unsigned int slot = 0; !status && slot < MIN(slots, MAX_MIG_INSTANCES); slot++) {
 		status = nvml->call.mig_device(nvml->device, slot, &device) ?:
 			 nvml->call.mig_instance(device, &instance);
 		if (status == NVML_ERROR_NOT_FOUND) {
@@ -139,10 +214,10 @@ char *nvml_find_instances(const struct nvml *nvml, struct mig *mig,
 			return format_text("a MIG instance's number is above %d",
 					   MAX_MIG_INSTANCES - 1);
 		} else if (!status) {
-			mig->divided |= mig->instances & 1ULL << instance;
-			mig->instances |= 1ULL << instance;
-			if (visit)
-				visit(context, device, instance);
+			mig->divided |= mig->instances & BIT(instance);
+			mig->instances |= BIT(instance);
+			mig->devices[mig->nr_devices].handle = device;
+			mig->devices[mig->nr_devices++].instance = instance;
 		}
 	}
 	return nvml_failure(nvml, status, "list MIG instances");
