@@ -5,11 +5,12 @@ import ctypes
 import math
 import os
 import struct
+import subprocess
 import threading
 import time
 
 from harness import nvidia
-from harness.case import MS, GuestCase, run, since, wait_until
+from harness.case import MS, GuestCase, since, wait_until
 from harness.nvidia import Nvidia, capture, captures
 
 GRAPHICS, DRAM, DECODER, ENCODER = 1, 10, 30, 166
@@ -498,11 +499,16 @@ class PreciseModel(ModelCase):
         self.assertEqual((part.busy_seconds, part.begin, part.end), (1, 2.494, 4.7319))
         replay = self.gpu.replay(part)
         lengths = []
-        # The clock leaps while the guest waits for the host's files, so take the best of three.
-        for _ in range(3):
-            began = time.monotonic()
-            run(*replay.command)
-            lengths.append(time.monotonic() - began)
+        # The clock leaps while the guest waits for the host's files, as it does to start a shell.
+        script = f"echo; while read -r _; do {replay.shell}; echo; done"
+        with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              bufsize=0) as shell:
+            shell.stdout.readline()
+            for _ in range(3):
+                began = time.monotonic()
+                shell.stdin.write(b"\n")
+                shell.stdout.readline()
+                lengths.append(time.monotonic() - began)
         self.assertBetween(part.seconds, min(lengths), part.seconds + 0.03)
         self.assertAlmostEqual(self.gpu.truth()["graphics-ns"], 3e9, delta=30 * MS)
 
