@@ -80,7 +80,8 @@ class Sensors(SensorsCase):
         self.assertEqual((row["model"], row["temperature_celsius"]), ('GB10 "x"\x1b', 41))
         for field in ("power_watts", "memory_used_bytes", "memory_total_bytes", "xid_errors",
                       "memory_clock_hertz", "memory_temperature_celsius", "ecc_corrected_errors",
-                      "remapped_rows_corrected", "row_remap_failed", "last_xid"):
+                      "remapped_rows_corrected", "row_remap_failed", "last_xid",
+                      "memory_utilization_ratio"):
             self.assertIsNone(row[field], field)
         self.assertIsNone(metric(parse_metrics(tool("export").stdout), "energy_joules_total"))
 

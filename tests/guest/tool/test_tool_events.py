@@ -89,7 +89,9 @@ class NewEvents(EventsCase):
                          "memory_reserved_bytes,system_memory_used_bytes,"
                          "system_memory_total_bytes,xid_errors,ecc_corrected_errors,"
                          "ecc_uncorrected_errors,remapped_rows_corrected,"
-                         "remapped_rows_uncorrected,pcie_replays,last_xid,row_remap_failed")
+                         "remapped_rows_uncorrected,pcie_replays,last_xid,row_remap_failed,"
+                         "memory_utilization_ratio,encoder_utilization_ratio,"
+                         "decoder_utilization_ratio,driver_version")
         self.assertRegex(tool("top", "--frame", *ONCE).stdout,
                          r"\n  suspended .*\n  far-link +0 B/s .*\n  ray-tracing +0.0 % .*\n"
                          r"  texels +0 /s .*\n\Z")

@@ -57,6 +57,11 @@ static const char *driver(const struct partition *part)
 	return part->gpu->driver;
 }
 
+static const char *driver_version(const struct partition *part)
+{
+	return part->gpu->driver_version;
+}
+
 static const char *model(const struct partition *part)
 {
 	return part->gpu->vendor_model ?: part->gpu->model;
@@ -139,6 +144,8 @@ static const char *task_pmu(const struct partition *part)
 #define LABELLED(key, which, name, text) \
 	key, FIELD_READING, IN_TOP, .sensor = SENSOR_##which, .metric = name, .label = text
 #define ERRORS(key, which, kind) LABELLED(key, which, "errors_total", "kind=\"" kind "\"")
+#define USE(key, which, unit) \
+	LABELLED(key, which, "utilization_ratio", "of=\"" unit "\""), .decimals = 2
 
 const struct field fields[] = {
 	{ "pmu",		FIELD_TEXT,	IN_ALL | IN_INFO, .text = pmu },
@@ -202,6 +209,11 @@ const struct field fields[] = {
 	{ SENSOR(last_xid, LAST_XID), .help = "The number of the latest XID error." },
 	{ SENSOR(row_remap_failed, REMAP_FAILED),
 	  .help = "Whether a faulty row of memory could not be replaced." },
+	{ USE("memory_utilization_ratio", MEMORY_USE, "memory"),
+	  .help = "The share of the driver's latest sampling period in which a unit worked." },
+	{ USE("encoder_utilization_ratio", ENCODER_USE, "encoder") },
+	{ USE("decoder_utilization_ratio", DECODER_USE, "decoder") },
+	{ "driver_version",	FIELD_TEXT,	IN_TOP | IN_INFO, .text = driver_version },
 	{ "events",		FIELD_EVENTS,	IN_LIST, .events = offered },
 	{ "delay_ns",		FIELD_NUMBER,	IN_LIST | IN_STAT, .number = delay_ns },
 	{ "task_pmu",		FIELD_TEXT,	IN_LIST, .text = task_pmu },

@@ -27,6 +27,9 @@ enum sensor {
 	SENSOR_REMAPPED_UNCORRECTED,
 	SENSOR_REMAP_FAILED,
 	SENSOR_PCIE_REPLAYS,
+	SENSOR_MEMORY_USE,
+	SENSOR_ENCODER_USE,
+	SENSOR_DECODER_USE,
 	/* Running totals, which stand in for an event that is not counted. They have no row. */
 	SENSOR_JOULES,
 	SENSOR_THROTTLED_SECONDS,
@@ -40,6 +43,7 @@ enum sensor {
  * @name: its name on its bus, as a PMU gives it
  * @path: its directory in /sys/devices
  * @driver: its driver's name
+ * @driver_version: that driver's release, where it is apart from the kernel's
  * @model: its name in the list of PCI ids, or its first "compatible" string
  * @vendor_model: the name that its driver gives it
  * @uuid: the identifier that its vendor's tools know it by
@@ -60,6 +64,7 @@ struct gpu {
 	char *name;
 	char *path;
 	char *driver;
+	char *driver_version;
 	char *model;
 	char *vendor_model;
 	char *uuid;

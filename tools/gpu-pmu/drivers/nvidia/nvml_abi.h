@@ -15,6 +15,7 @@
 #define NVML_CLOCK_GRAPHICS			0
 #define NVML_CLOCK_MEM				2
 #define NVML_DEVICE_MIG_ENABLE			1
+#define NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE	80
 #define NVML_DEVICE_NAME_V2_BUFFER_SIZE		96
 #define NVML_EVENT_TYPE_XID			8
 #define NVML_GPU_UTILIZATION_SAMPLES		1
@@ -154,6 +155,7 @@ struct nvml_functions {
 	const char *(*error_text)(int status);
 	int (*init)(void);
 	int (*shutdown)(void);
+	int (*driver_version)(char *version, unsigned int size);
 	int (*find_device)(const char *pci_address, struct nvml_device **device);
 	int (*name)(struct nvml_device *device, char *name, unsigned int size);
 	int (*uuid)(struct nvml_device *device, char *uuid, unsigned int size);
@@ -167,6 +169,10 @@ struct nvml_functions {
 	int (*memory_v2)(struct nvml_device *device, struct nvml_memory_v2 *memory);
 	int (*bus_width)(struct nvml_device *device, unsigned int *bits);
 	int (*utilization)(struct nvml_device *device, struct nvml_utilization *utilization);
+	int (*encoder_use)(struct nvml_device *device, unsigned int *percent,
+			   unsigned int *period_us);
+	int (*decoder_use)(struct nvml_device *device, unsigned int *percent,
+			   unsigned int *period_us);
 	int (*samples)(struct nvml_device *device, int kind, unsigned long long since_us,
 		       int *value_type, unsigned int *count, struct nvml_sample *samples);
 	int (*compute_processes)(struct nvml_device *device, unsigned int *count,

@@ -49,6 +49,22 @@ static void read_gauges(double *sensors, const struct nvml *nvml)
 		sensors[SENSOR_WATTS] = value / 1e3;
 }
 
+/* Without GPM, nothing else tells of the memory's and the video engines' work. */
+static void read_utilization(double *sensors, const struct nvml *nvml)
+{
+	struct nvml_utilization utilization;
+	unsigned int percent, period_us;
+
+	/* A GB10 has no memory of its own, and gives 0 whatever it does. */
+	if (!isnan(sensors[SENSOR_BYTES_TOTAL]) &&
+	    !nvml->call.utilization(nvml->device, &utilization))
+		sensors[SENSOR_MEMORY_USE] = utilization.memory / 100.0;
+	if (!nvml->call.encoder_use(nvml->device, &percent, &period_us))
+		sensors[SENSOR_ENCODER_USE] = percent / 100.0;
+	if (!nvml->call.decoder_use(nvml->device, &percent, &period_us))
+		sensors[SENSOR_DECODER_USE] = percent / 100.0;
+}
+
 /* In bytes. @used is without @reserved, which is the driver's own. */
 struct memory {
 	double used;
@@ -193,6 +209,13 @@ static char *read_name(int (*call)(struct nvml_device *, char *, unsigned int),
 	return call(device, text, sizeof(text) - 1) ? NULL : printable(text);
 }
 
+static char *read_driver_version(const struct nvml *nvml)
+{
+	char text[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE + 1] = "";
+
+	return nvml->call.driver_version(text, sizeof(text) - 1) ? NULL : printable(text);
+}
+
 /* The name of a MIG device ends in "MIG 3g.40gb", or for a part of one in "MIG 1c.3g.40gb". */
 static char *read_profile(const struct nvml *nvml, struct nvml_device *device)
 {
@@ -265,6 +288,7 @@ void nvidia_read_sensors(struct gpu *gpu, void *argument)
 	if (!state->named) {
 		set_text(&gpu->vendor_model, read_name(nvml->call.name, nvml->device));
 		set_text(&gpu->uuid, read_name(nvml->call.uuid, nvml->device));
+		set_text(&gpu->driver_version, read_driver_version(nvml));
 		state->named = true;
 	}
 	read_gauges(gpu->sensors, nvml);
@@ -272,6 +296,7 @@ void nvidia_read_sensors(struct gpu *gpu, void *argument)
 	gpu->sensors[SENSOR_BYTES_USED] = memory.used;
 	gpu->sensors[SENSOR_BYTES_RESERVED] = memory.reserved;
 	gpu->sensors[SENSOR_BYTES_TOTAL] = memory.total;
+	read_utilization(gpu->sensors, nvml);
 	read_costly_sensors(gpu, state);
 	read_instances(gpu, nvml, &mig);
 }
