@@ -97,6 +97,7 @@ static void run_top(char **words)
 	check_stream(stdout, "standard output");
 	activity->monitor.quiet = !options.json && !options.csv;
 	activity->tasks.with_births = true;
+	activity->rates = frame_rates_start();
 	activity_start(activity, options.interval_ns);
 	if (options.json || options.csv)
 		print_records(activity);

@@ -150,6 +150,8 @@ static void update_details(struct activity *activity)
 			cgroup_times_update(activity->cgroups, part,
 					    gpu->asked_at >= activity->updated_at);
 	}
+	if (activity->rates)
+		frame_rates_update(activity->rates, monitor);
 	births_forget();
 }
 
@@ -171,6 +173,8 @@ void activity_start(struct activity *activity, uint64_t interval_ns)
 	ticker_start(&activity->ticker, interval_ns);
 	if (!activity->without_processes)
 		ticker_watch(&activity->ticker, activity->tasks.fd);
+	if (activity->rates)
+		ticker_watch(&activity->ticker, activity->rates->frames.fd);
 }
 
 /* Like ticker_wait(), but it also wakes early to keep the samples from overflowing. */
@@ -180,6 +184,8 @@ enum wakeup activity_wait(struct activity *activity, int terminal)
 
 	if (wakeup == WAKE_EARLY)
 		tasks_drain(&activity->tasks);
+	if (wakeup == WAKE_EARLY && activity->rates)
+		frames_drain(&activity->rates->frames);
 	return wakeup;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/ticker.h"
 #include "measure/cgroup_times.h"
+#include "measure/frame_rates.h"
 #include "measure/tasks.h"
 
 /**
@@ -12,6 +13,7 @@
  * @monitor: says what is counted
  * @tasks: the recording. The caller may set &tasks.with_births.
  * @cgroups: if set, sums up the processes' figures by cgroup
+ * @rates: if set, gives the processes their frames a second
  * @without_processes: only the sensors are wanted
  * @unseen: the next update will not be shown, so its sensors can wait
  * @fresh_ns: for this long a driver's answers stay, since in a short time a busy GPU may do no work
@@ -23,6 +25,7 @@ struct activity {
 	struct monitor monitor;
 	struct tasks tasks;
 	struct cgroup_times *cgroups;
+	struct frame_rates *rates;
 	bool without_processes;
 	bool unseen;
 	uint64_t fresh_ns;

@@ -22,6 +22,8 @@
  * @percent: that, as a share of the interval
  * @load: its driver's rough figure for @percent, from which @ns is estimated
  * @bytes: the memory that it holds; NAN if that is not known
+ * @frame_rate: its frames a second on all GPUs, or 0 if none was seen
+ * @frames_doubtful: some may be missing
  * @in_command: it belongs to the command that is being measured
  * @exited: it was gone when the interval ended
  */
@@ -37,6 +39,8 @@ struct process {
 	double percent;
 	double load;
 	double bytes;
+	double frame_rate;
+	bool frames_doubtful;
 	bool in_command;
 	bool exited;
 };

@@ -116,6 +116,16 @@ static void draw_memory(const struct canvas *canvas, double bytes)
 			   bytes / GIBIBYTE);
 }
 
+static void draw_rate_or_exit(const struct canvas *canvas, const struct process *process)
+{
+	if (process->exited || !process->frame_rate) {
+		canvas->put(STYLE_CAVEAT, process->exited ? "exited" : "      ");
+		return;
+	}
+	put_format(canvas, STYLE_TITLE, "%5.*f", process->frame_rate < 99.95, process->frame_rate);
+	canvas->put(STYLE_LOSS, process->frames_doubtful ? "!" : " ");
+}
+
 /* Memory takes its room from the name. */
 static int name_width(bool with_memory)
 {
@@ -141,7 +151,7 @@ static void draw_process(const struct canvas *canvas, const struct row *row, boo
 	put_column(canvas, STYLE_LOAD, *name ? name : "-", name_width(with_memory));
 	put_format(canvas, STYLE_TRAFFIC, "%-*.*s ", ID_WIDTH, ID_WIDTH,
 		   *container.id ? container.id : "-");
-	canvas->put(STYLE_CAVEAT, process->exited ? "exited" : "      ");
+	draw_rate_or_exit(canvas, process);
 	if (has_room_for_cgroups(canvas)) {
 		canvas->put(STYLE_PLAIN, "  ");
 		put_cut(canvas, STYLE_PLAIN, process->cgroup ?: "-",
@@ -190,7 +200,7 @@ static struct row *add_rows(struct row *rows, size_t *count, const struct partit
 
 void process_table_draw(const struct canvas *canvas, const struct monitor *monitor)
 {
-	bool with_memory = false;
+	bool with_memory = false, with_frames = false;
 	struct partition *part;
 	struct row *rows = NULL;
 	size_t count = 0;
@@ -201,11 +211,17 @@ void process_table_draw(const struct canvas *canvas, const struct monitor *monit
 	}
 	if (count)
 		qsort(rows, count, sizeof(*rows), compare_rows);
+	for (size_t i = 0; i < count; i++)
+		with_frames |= rows[i].process.frame_rate && !rows[i].process.exited;
 
 	draw_notes(canvas, monitor);
-	put_format(canvas, STYLE_TITLE, "GPU %7s %-*s %8s  %s%-*s CONTAINER%s\n", "PID", USER_WIDTH,
-		   "USER", "SHARE", with_memory ? "  MEMORY " : "", name_width(with_memory), "NAME",
-		   has_room_for_cgroups(canvas) ? "            CGROUP" : "");
+	put_format(canvas, STYLE_TITLE, "GPU %7s %-*s %8s  %s%-*s CONTAINER", "PID", USER_WIDTH,
+		   "USER", "SHARE", with_memory ? "  MEMORY " : "", name_width(with_memory),
+		   "NAME");
+	if (with_frames || has_room_for_cgroups(canvas))
+		put_format(canvas, STYLE_TITLE, "%9s%s", with_frames ? "FPS" : "",
+			   has_room_for_cgroups(canvas) ? "   CGROUP" : "");
+	canvas->put(STYLE_PLAIN, "\n");
 	for (size_t i = 0; i < count; i++)
 		draw_process(canvas, &rows[i], with_memory);
 	free(rows);

@@ -76,6 +76,8 @@ static struct json_object *describe_process(const struct process *process, bool 
 	add_bool(record, "exited", process->exited);
 	add_bool(record, "estimated", estimated);
 	add_number(record, "memory_bytes", 0, process->bytes);
+	add_number(record, "frames_per_second", 6, process->frame_rate ?: NAN);
+	add_bool(record, "frames_doubtful", process->frames_doubtful);
 	free(name);
 	return record;
 }
