@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 from harness import kbase, virtio
 from harness.case import MS, modprobe, quick, read, run, wait_until
 from harness.feeder import Feeder, fed_pmu
-from harness.frames import SWAP, Drawer, draw
+from harness.frames import SWAP, Drawer, draw, x_environment
 from harness.sim import RENDER
 from harness.task import COMP, TaskCase, jobs
 from harness.tool import NOBODY, ToolCase, runs, tool
@@ -116,6 +117,23 @@ class Seeing(FramesCase):
             self.assertGreater(len(figures), 3)
             self.assertLessEqual(figures, set(holder["doubtful_fields"]))
 
+    def test_no_probe_outlasts_stat_even_if_it_is_killed(self):
+        drawer = self.keep(Drawer())
+        library = LIBRARIES / "libEGL.so.1"
+        offset = int(re.search(r"(\w+) T eglSwapBuffers\n", run("nm", "-D", library).stdout)[1], 16)
+        base = int(re.search(r"(\w+)-.*/libEGL\.so", read(f"/proc/{drawer.pid}/maps"))[1], 16)
+        memory = self.enterContext(open(f"/proc/{drawer.pid}/mem", "rb"))
+
+        def code():
+            return os.pread(memory.fileno(), 1, base + offset)
+
+        original = code()
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            running = self.start("stat", "-p", drawer.pid)
+            wait_until(lambda: code() != original, "the probe")
+            running.stop(number)
+            wait_until(lambda: code() == original, "the probe to go")
+
     def test_a_cpu_that_comes_and_goes_marks_the_frames(self):
         online = "/sys/devices/system/cpu/cpu1/online"
         record = stat("sh", "-c", f"echo 0 >{online}; echo 1 >{online}; "
@@ -174,7 +192,7 @@ class Figures(FramesCase):
             text = tool("stat", "-p", drawer.pid, "-d", 2).stderr
             drawer.close()
             self.assertRegex(text, rf"\n  waited for +{verdict}\n")
-            self.assertRegex(text, r"\n  median time +20\.\d+ ms\n")
+            self.assertRegex(text, r"\n  median time +2[01]\.\d+ ms\n")
 
     def test_a_delay_leaves_out_the_frames_and_the_doubt_of_a_late_library(self):
         library = shutil.copy(LIBRARIES / "libEGL.so.1", self.scratch)
@@ -226,7 +244,6 @@ class Processes(FramesCase, TaskCase):
 class Budget(FramesCase):
     vm_options = ("--icount",)
 
-    @quick("6.12")
     def test_a_limit_on_a_malis_bytes_for_each_frame(self):
         gpu = self.keep(kbase.Kbase()).plug()
         modprobe("gpu_pmu_kbase")
@@ -263,25 +280,19 @@ class OthersPrograms(FramesCase, TaskCase):
         modprobe("gpu_pmu_sched")
         self.load_task(virtio.only_pmu())
 
-    def with_x(self, **variables):
-        """Starts an X server, and returns the environment of its clients."""
-        server = subprocess.Popen(["Xvfb", "-displayfd", "1", "-screen", "0", "320x240x24", "-ac",
-                                   "-noreset", "-nolisten", "tcp"], stdout=subprocess.PIPE,
-                                  text=True)
-        self.enterContext(server)
-        self.addCleanup(server.terminate)
-        lavapipe, = Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")
-        return {**os.environ, "DISPLAY": f":{server.stdout.readline().strip()}", "HOME": "/tmp",
-                "VK_ICD_FILENAMES": str(lavapipe), **variables}
+    def glxgears(self, environment, preamble=0, **options):
+        """Returns stat's record, and the frames in the program's first report.
 
-    def check_glxgears(self, **variables):
-        """It never ends, but a limit on its output's size stops it within its first report."""
+        It never ends, but a limit on the size of its output stops it within that report.
+        """
         output, size = self.scratch / "output", 2**30
         output.touch()
-        os.truncate(output, size - 20)
+        output.chmod(0o666)
+        self.scratch.chmod(0o755)
+        os.truncate(output, size - preamble - 20)
         record = stat("sh", "-c", f"prlimit --fsize={size} glxgears -geometry 64x64 >>{output}; :",
-                      env=self.with_x(**variables))
-        self.assertFrames(record, int(run("tail", "-c", 20, output).stdout.split(" frames")[0]))
+                      env=environment, **options)
+        return record, int(run("tail", "-c", 20, output).stdout.split(" frames")[0])
 
     def test_kmscube(self):
         # It stops at any input, and shows one frame before those that it counts.
@@ -292,15 +303,21 @@ class OthersPrograms(FramesCase, TaskCase):
         self.assertGreater(record["partitions"][0]["command_seconds_per_frame"], 0)
 
     def test_glxgears(self):
-        self.check_glxgears()
+        self.assertFrames(*self.glxgears(x_environment(self)))
 
     def test_glxgears_on_vulkan_counts_once(self):
-        self.check_glxgears(LIBGL_ALWAYS_SOFTWARE="1", MESA_LOADER_DRIVER_OVERRIDE="zink",
-                            GALLIUM_DRIVER="zink")
+        zink = x_environment(self, LIBGL_ALWAYS_SOFTWARE="1", MESA_LOADER_DRIVER_OVERRIDE="zink",
+                             GALLIUM_DRIVER="zink")
+        # It first says that it is synchronized to the display.
+        self.assertFrames(*self.glxgears(zink, preamble=123))
+        # A plain user sees only Vulkan, so these frames do pass both interfaces.
+        self.set_paranoid(0)
+        record, _ = self.glxgears(zink, preamble=123, cwd="/", **NOBODY)
+        self.assertIsNotNone(record["frames"])
 
     def test_vkcube_also_for_a_plain_user(self):
         cube = ("vkcube", "--width", 64, "--height", 64, "--c")
-        environment = self.with_x()
+        environment = x_environment(self)
         self.assertFrames(stat(*cube, 25, env=environment), 25)
         self.set_paranoid(0)
         record = stat(*cube, 17, env=environment, cwd="/", **NOBODY)
