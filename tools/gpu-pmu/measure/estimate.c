@@ -1,55 +1,112 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Estimates of the processes' time over a whole run, on partitions that have no gpu_task PMU. */
+/* Estimates of the processes' time over a whole run, on GPUs whose driver gives only loads. */
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "drivers/driver.h"
 #include "measure/activity.h"
 #include "measure/estimate.h"
 #include "system/proc.h"
 
-static bool may_give_estimates(const struct gpu *gpu)
+/* A driver forgets a process as it exits, so it is asked about as often as it has news. */
+#define ASK_NS		(NSEC_PER_SEC / 4)
+/* Time that nobody is charged with may be the subject's. This much of it leaves no doubt. */
+#define NEGLIGIBLE	0.05
+
+static bool gives_loads(const struct gpu *gpu)
 {
 	return vendor_of(gpu)->gives_loads;
 }
 
-/* Call it after each monitor_update() or monitor_read(). It fills in &partition.processes. */
-void estimate_update(const struct monitor *monitor)
+/* Returns how long a run's intervals may be. */
+uint64_t estimate_interval(const struct monitor *monitor)
 {
-	list_processes_of(monitor, may_give_estimates, ESTIMATE_INTERVAL_NS);
+	struct partition *part;
+
+	for_each_partition(part, monitor) {
+		if (gives_loads(part->gpu))
+			return ASK_NS;
+	}
+	return NSEC_PER_SEC;
+}
+
+/* Call it just before a run, so that the first loads are of the run. */
+void estimate_begin(const struct monitor *monitor)
+{
+	if (estimate_interval(monitor) == ASK_NS)
+		list_processes_of(monitor, gives_loads, ASK_NS);
 }
 
 /* An orphan has a new parent, and so is known only if it was met before it lost the old one. */
-static bool descends_from(pid_t pid, pid_t ancestor)
+static bool descends_from(pid_t pid, const struct pids *ancestors)
 {
-	while (pid > 1 && pid != ancestor)
-		pid = read_process_state(pid).parent;
-	return pid == ancestor;
+	for (; pid && ancestors->count; pid = read_process_state(pid).parent) {
+		for (size_t i = 0; i < ancestors->count; i++) {
+			if (pid == ancestors->each[i])
+				return true;
+		}
+	}
+	return false;
 }
 
-/* Adds the latest interval. processes_end_interval() then turns the sums into a list. */
-void estimate_add(struct estimate *estimate, const struct partition *part, pid_t command)
+static void add_processes(struct processes *sums, const struct processes *latest,
+			  const struct pids *subject)
 {
-	const struct processes *latest = &part->processes;
-	struct processes *sums = &estimate->processes;
-
-	if (!latest->estimated)
-		return;
 	sums->estimated = true;
 	sums->origin = latest->origin;
 	sums->doubtful |= latest->doubtful;
-	sums->unknown_ns += fmax(latest->unknown_ns, 0);
+	sums->unknown_ns += latest->unknown_ns;
 	for (size_t i = 0; i < latest->count; i++) {
 		const struct process *process = latest->list[i];
-		double ns = fmax(process->ns, 0);
-		struct process *sum = processes_add_like(sums, process, ns);
+		struct process *sum = processes_add_like(sums, process, fmax(process->ns, 0));
 
 		sum->bytes = fmax(sum->bytes, process->bytes);
-		sum->in_command = sum->in_command || descends_from(process->pid, command);
-		if (sum->in_command)
-			estimate->command_ns += ns;
-		/* Nothing tells whether a process without a PID is the command's. */
-		sums->doubtful |= ns && !process->pid;
+		sum->in_subject = sum->in_subject || descends_from(process->pid, subject);
+	}
+}
+
+/* Asks the drivers, and divides the busy time of the monitor's latest interval. */
+void estimate_add(struct run *run, const struct monitor *monitor)
+{
+	struct result *result;
+
+	estimate_begin(monitor);
+	for_each_result(result, run) {
+		const struct processes *latest = &result->part->processes;
+
+		if (latest->estimated && !isnan(latest->unknown_ns))
+			add_processes(&result->processes, latest, &run->subject);
+	}
+}
+
+static void estimate_own_time(struct result *result)
+{
+	const struct processes *processes = &result->processes;
+	double unplaced_ns = processes->unknown_ns;
+	enum event event = main_load(result->part);
+
+	result->own_ns = 0;
+	for (size_t i = 0; i < processes->count; i++) {
+		const struct process *process = processes->list[i];
+
+		if (process->in_subject)
+			result->own_ns += process->ns;
+		else if (!process->pid || process->uid == NO_UID)
+			unplaced_ns += process->ns;
+	}
+	result->own_doubtful = processes->doubtful || event == NO_EVENT ||
+			       (result->missed & EVENT_BIT(event)) ||
+			       unplaced_ns > NEGLIGIBLE * result->own_ns;
+}
+
+/* Turns the sums into lists, and into the subject's own time. */
+void estimate_end(struct run *run)
+{
+	struct result *result;
+
+	for_each_result(result, run) {
+		processes_end_interval(&result->processes, run->elapsed_ns);
+		if (result->processes.estimated && run->subject.count)
+			estimate_own_time(result);
 	}
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/ticker.h"
+#include "measure/estimate.h"
 #include "measure/own_time.h"
 #include "measure/results.h"
 #include "measure/trial.h"
@@ -201,7 +202,7 @@ static uint64_t begin(struct trial *trial)
 	const struct plan *plan = trial->plan;
 	uint64_t began;
 
-	ticker_start(&trial->ticker, NSEC_PER_SEC);
+	ticker_start(&trial->ticker, estimate_interval(trial->monitor));
 	trial->ticker.endless = plan->command;
 	ticker_watch(&trial->ticker, -1);
 	if (plan->tally)
@@ -213,6 +214,7 @@ static uint64_t begin(struct trial *trial)
 	if (plan->tally)
 		frames_check(&plan->tally->frames);
 
+	estimate_begin(trial->monitor);
 	monitor_read(trial->monitor);
 	began = monotonic_ns();
 	if (plan->tally)
@@ -309,6 +311,9 @@ void measure_run(struct run *run, const struct plan *plan, struct monitor *monit
 	*run = (struct run){ .user_ns = NAN, .system_ns = NAN, .pacing = no_frames };
 	if (plan->command)
 		child_prepare(child, plan->command, STDOUT_FILENO);
+	run->subject = plan->pids;
+	if (plan->command && !plan->pids.count)
+		run->subject = (struct pids){ &child->pid, 1 };
 	results_begin(run, monitor);
 	attach(&trial);
 
@@ -320,6 +325,7 @@ void measure_run(struct run *run, const struct plan *plan, struct monitor *monit
 		run->pacing = frame_tally_finish(plan->tally, began + run->elapsed_ns,
 						 subject_goes_on(&trial));
 	results_end(run, monitor);
+	estimate_end(run);
 
 	close_own_times(&trial);
 	free(trial.gpu_times);

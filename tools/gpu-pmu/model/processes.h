@@ -24,7 +24,7 @@
  * @bytes: the memory that it holds; NAN if that is not known
  * @frame_rate: its frames a second on all GPUs, or 0 if none was seen
  * @frames_doubtful: some may be missing
- * @in_command: it belongs to the command that is being measured
+ * @in_subject: it is one of those that stat measures, or descends from one
  * @exited: it was gone when the interval ended
  */
 struct process {
@@ -41,7 +41,7 @@ struct process {
 	double bytes;
 	double frame_rate;
 	bool frames_doubtful;
-	bool in_command;
+	bool in_subject;
 	bool exited;
 };
 

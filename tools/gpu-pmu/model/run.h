@@ -5,6 +5,7 @@
 
 #include "model/pacing.h"
 #include "model/partition.h"
+#include "system/threads.h"
 
 /**
  * struct result - one partition over one run
@@ -19,6 +20,7 @@
  * @unfed: its GPU needs a feeder for some of its counts, and had none at some time
  * @own_ns: the GPU time of the command or processes, or NAN
  * @own_doubtful: that may be wrong
+ * @processes: each one's time, if the driver's loads give estimates. @own_ns is then one too.
  */
 struct result {
 	const struct partition *part;
@@ -32,10 +34,12 @@ struct result {
 	bool unfed;
 	double own_ns;
 	bool own_doubtful;
+	struct processes processes;
 };
 
 /**
  * struct run - one measurement
+ * @subject: while it is under way, the command or the processes that it is about
  * @elapsed_ns: its length
  * @cpu_ns: the CPU time of the command or processes, or NAN
  * @cpu_doubtful: that may be wrong
@@ -47,6 +51,7 @@ struct result {
  * @nr_results: how many there are
  */
 struct run {
+	struct pids subject;
 	uint64_t elapsed_ns;
 	double cpu_ns;
 	bool cpu_doubtful;

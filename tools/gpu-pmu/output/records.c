@@ -82,7 +82,8 @@ static struct json_object *describe_process(const struct process *process, bool 
 	return record;
 }
 
-static struct json_object *list_processes(const struct processes *processes)
+/* Returns NULL if nothing can name them. */
+struct json_object *list_processes(const struct processes *processes)
 {
 	struct json_object *list;
 

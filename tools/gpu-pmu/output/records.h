@@ -11,6 +11,7 @@ struct json_object *describe_partition(const struct partition *part, unsigned in
 				       uint64_t wanted);
 struct json_object *list_events(uint64_t set);
 struct json_object *list_words(const char *text);
+struct json_object *list_processes(const struct processes *processes);
 void add_figure(struct json_object *record, enum event event, double figure);
 void add_amount(struct json_object *record, enum event event, double count);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "output/estimates.h"
 #include "output/frame.h"
 #include "output/frame_figures.h"
 #include "output/limits.h"
@@ -112,7 +113,7 @@ static void write_own_time(const char *label, const struct partition *part, cons
 {
 	if (!own->amount.count)
 		return;
-	write_line(label, own, EVENT_ANY, "");
+	write_line(label, own, EVENT_ANY, part->processes.estimated ? "~" : "");
 	if (task_pmu_misses_more(part))
 		fprintf(output, "    [unseen: %s]\n", part->task_unseen);
 }
@@ -140,6 +141,8 @@ static void write_partition(const struct plan *plan, const struct run *runs, siz
 	write_own_time(plan->pids.count ? "these processes" : "this command", &whole, &own);
 	for_each_event(event, ALL_EVENTS & ~IN_HEADING)
 		write_event(runs, count, index, event);
+	if (count == 1)
+		write_estimates(output, &runs->results[index].processes);
 	if (unfed)
 		fputs("  (counts are missing, as 'gpu-pmu feed' is not running for this GPU)\n",
 		      output);
@@ -225,6 +228,7 @@ static struct json_object *describe_result(const struct run *run, const struct r
 	}
 	add_bool(record, "doubtful", result->count[EVENT_LOST] || doubtful || result->unfed);
 	add_member(record, "doubtful_events", list_events(doubtful));
+	add_estimates(record, &result->processes);
 	add_bool(record, "feeder_missing", result->unfed);
 	add_member(record, "no_slot", list_events(result->no_slot));
 	add_string(record, "error", result->part->error ? strerror(result->part->error) : NULL);
