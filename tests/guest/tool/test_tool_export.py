@@ -13,9 +13,11 @@ from pathlib import Path
 from harness import intel
 from harness.case import MS, PATIENCE, TOP, modprobe, quick, read, run, wait_until, write
 from harness.export import CONTAINER, POD, POD_CGROUP, PORT, ExportCase, PackagedCase, fresh_metrics
+from harness.feed import START, FeedCase
 from harness.sim import DRIVER, HOUR_MS, RENDER
 from harness.task import CGROUPS, jobs
-from harness.tool import HOSTILE_NAME, OUTSTANDING, PARANOID, metric, parse_metrics, tool
+from harness.tool import (HOSTILE_NAME, OUTSTANDING, PARANOID, ToolCase, metric, parse_metrics,
+                          tool)
 from harness.web import LOOPBACK, request, wait_for_server
 
 SIM = {"device": "gpu_pmu_sim.0", "partition": "0"}
@@ -131,6 +133,41 @@ class Server(ExportCase):
         self.listen()
         self.assertEqual(metric(scrape(), "info", driver="i915", model="DG2 [Arc A770]"), 1)
         self.assertTrue(gpu.is_suspended())
+
+
+class SplitGpu(ToolCase, FeedCase):
+    """Partition 0 has busy time, and the whole GPU has what cannot be divided."""
+
+    def test_the_new_events_have_their_metrics_once(self):
+        events = {0: {"render-group-busy": 3 * MS, "shader-busy": 2 * MS, "tensor-busy": MS},
+                  255: {"energy": 1_500_001, "throttled-time": 4 * MS, "pcie-rx-bytes": 77,
+                        "link-tx-bytes": 88}}
+        feeders = {number: self.feeder(partition=number,
+                                       counters=dict.fromkeys(counts, (1, 1, 10**12)))
+                   for number, counts in events.items()}
+        self.start("export", "--listen", PORT, "--interval", 86400)
+        for number, feeder in feeders.items():
+            feeder.wait_for(START)
+            feeder.send(counting=events[number])
+        wait_for_server(PORT)
+        scrape()
+        for number, feeder in feeders.items():
+            feeder.deliver(events[number], counting=events[number])
+
+        families = ("busy_seconds", "energy_joules", "throttled_seconds", "bus_bytes", "events")
+        self.assertCountEqual(
+            [(name, labels["partition"], labels.get("engine") or labels.get("bus"), value)
+             for name, labels, value in scrape() if name[len("gpu_pmu_"):-len("_total")] in families],
+            [("gpu_pmu_busy_seconds_total", "0", "render-group", 0.003),
+             ("gpu_pmu_busy_seconds_total", "0", "shader", 0.002),
+             ("gpu_pmu_busy_seconds_total", "0", "tensor", 0.001),
+             ("gpu_pmu_energy_joules_total", "255", None, 1.500001),
+             ("gpu_pmu_throttled_seconds_total", "255", None, 0.004),
+             ("gpu_pmu_bus_bytes_total", "255", "pcie-rx", 77),
+             ("gpu_pmu_bus_bytes_total", "255", "link-tx", 88)])
+        text = tool("top", "--frame", "-i", 0.05).stdout
+        self.assertRegex(text, r"model_bare  the whole GPU  test")
+        self.assertNotIn("255", text)
 
 
 class Cgroups(ExportCase):
@@ -274,8 +311,7 @@ class Prometheus(PackagedCase):
         write(DRIVER / "unbind", "gpu_pmu_sim.1")
         text = tool("export", "--interval", 0.05).stdout
         documented = re.findall(r"^``(\w+)``  ", read(TOP / "Documentation/export.rst"), re.M)
-        self.assertEqual({name for name, _, _ in parse_metrics(text)},
-                         {f"gpu_pmu_{name}" for name in documented} - {"gpu_pmu_events_total"})
+        self.assertCountEqual(re.findall(r"^# TYPE gpu_pmu_(\w+)", text, re.M), documented)
         result = run(self.program("promtool"), "check", "metrics", input=text)
         self.assertEqual(result.stdout + result.stderr, "")
 

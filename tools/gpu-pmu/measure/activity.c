@@ -70,8 +70,8 @@ static void end_interval(struct partition *part, uint64_t elapsed_ns)
 	for (size_t i = 0; i < processes->nr_growing; i++) {
 		struct process *process = processes->growing[i];
 
-		if (!process->named_at && process->pid)
-			set_text(&process->cgroup, cgroup_of_process(process->pid));
+		if (process->pid && !process->named_at && !process->cgroup)
+			process->cgroup = cgroup_of_process(process->pid);
 	}
 	divide_busy_time(part);
 	/* An estimate is a part of the partition's own interval. */

@@ -81,6 +81,17 @@ static double client_time(struct gpu *gpu, const struct client *client)
 	return percent / 100 * (client->after.time - client->before.time);
 }
 
+/* A process that has slept has kept its name, which is costly to look up. */
+static struct process *add_process(struct processes *processes, const struct client *client,
+				   double ns)
+{
+	for (size_t i = 0; client->slept && !client->shared && i < processes->count; i++) {
+		if (processes->list[i]->pid == (uint32_t)client->pid && !processes->list[i]->born)
+			return processes_add_like(processes, processes->list[i], ns);
+	}
+	return processes_add_live(processes, client->pid, ns);
+}
+
 static void add_client(struct gpu *gpu, const struct client *client)
 {
 	double ns = gpu->recorded ? 0 : client_time(gpu, client);
@@ -90,7 +101,7 @@ static void add_client(struct gpu *gpu, const struct client *client)
 	gpu->inquiry->gives_memory |= usage->has_memory;
 	if (!ns && !usage->bytes)
 		return;
-	process = processes_add_live(&gpu->first->processes, client->pid, ns);
+	process = add_process(&gpu->first->processes, client, ns);
 	if (process && usage->has_memory)
 		process->bytes = fmax(process->bytes, 0) + usage->bytes;
 }
@@ -119,6 +130,7 @@ void drm_list_processes(struct gpu *gpu, bool may_ask)
 
 	if (!gpu->recorded)
 		processes->origin = FROM_FDINFO;
+	clients->only_memory = gpu->recorded;
 	clients->may_read_suspended = reading_is_harmless(gpu);
 	if (!may_ask && !clients->may_read_suspended &&
 	    (!needs_baseline || gpu_is_suspended(gpu->path))) {

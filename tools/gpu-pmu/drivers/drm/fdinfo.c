@@ -13,6 +13,8 @@
 
 #define DRM_MAJOR	226
 #define ACCEL_MAJOR	261
+/* Even a sleeping process can have its buffers evicted, or be moved to another cgroup. */
+#define KEPT_NS		(5 * NSEC_PER_SEC)
 
 /* Adds the engine if it is new. */
 static struct engine *find_engine(struct usage *usage, const char *name)
@@ -214,15 +216,37 @@ static void add_holder(struct clients *clients, const struct clients *earlier,
 		client->pid = pid;
 }
 
+/* Returns the client's earlier reading if that can stand, since its only holder has not run. */
+static const struct usage *lasting_usage(const struct clients *earlier, const struct client *client)
+{
+	for (size_t i = 0; earlier->only_memory && client->cpu_ns && i < earlier->count; i++) {
+		const struct client *known = &earlier->list[i];
+
+		if (known->pid == client->pid && known->fd == client->fd && !known->shared &&
+		    known->cpu_ns == client->cpu_ns && monotonic_ns() - known->after.time < KEPT_NS)
+			return &known->after;
+	}
+	return NULL;
+}
+
 static void read_client(struct clients *clients, const struct clients *earlier,
 			const struct descriptor *descriptor)
 {
-	struct client client = { .pid = descriptor->pid, .after = read_usage(descriptor) };
-	const struct client *known = find_client(earlier, client.after.id);
-	struct client *same = find_client(clients, client.after.id);
+	struct client client = { .pid = descriptor->pid, .fd = descriptor->fd };
+	const struct usage *lasting;
+	const struct client *known;
+	struct client *same;
 
+	if (clients->only_memory)
+		read_cpu_time(client.pid, &client.cpu_ns);
+	lasting = lasting_usage(earlier, &client);
+	client.slept = lasting;
+	client.after = lasting ? *lasting : read_usage(descriptor);
 	if (!client.after.valid)
 		return;
+
+	known = find_client(earlier, client.after.id);
+	same = find_client(clients, client.after.id);
 	/* Descriptors that were duplicated or inherited are one client. */
 	if (same) {
 		add_holder(clients, earlier, same, client.pid);

@@ -61,6 +61,9 @@ struct descriptor {
  * struct client - one open DRM file
  * @pid: the process that holds it. Of several, it is the one that had the most CPU time in
  *	the last interval, or else the one from before.
+ * @fd: the descriptor that was read
+ * @cpu_ns: its process's CPU time then, if only memory is wanted
+ * @slept: that has not changed, so @after is an earlier reading
  * @shared: several hold it, so @pid is a guess, as fdinfo does not say who submitted
  * @was_shared: that was so as the last interval began, or another process held it then
  * @before: the reading that began the last interval; not valid for a new client
@@ -68,6 +71,9 @@ struct descriptor {
  */
 struct client {
 	pid_t pid;
+	int fd;
+	uint64_t cpu_ns;
+	bool slept;
 	bool shared;
 	bool was_shared;
 	struct usage before;
@@ -89,6 +95,7 @@ struct node {
 /**
  * struct clients - the clients of one GPU; all zero to begin with
  * @may_read_suspended: the caller knows that reading does not wake the GPU
+ * @only_memory: the caller needs no times
  * @nodes: the DRM nodes that any descriptor was open on, and whether each is this GPU's
  * @nr_nodes: their number
  * @descriptors: what the last scan found
@@ -103,6 +110,7 @@ struct node {
  */
 struct clients {
 	bool may_read_suspended;
+	bool only_memory;
 	struct node *nodes;
 	size_t nr_nodes;
 	struct descriptor *descriptors;
