@@ -9,11 +9,12 @@ import socket
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 from harness import intel
 from harness.case import MS, PATIENCE, TOP, modprobe, quick, read, run, wait_until, write
 from harness.export import CONTAINER, POD, POD_CGROUP, PORT, ExportCase, PackagedCase, fresh_metrics
-from harness.feed import START, FeedCase
+from harness.feed import NUMBERS, START, FeedCase
 from harness.sim import DRIVER, HOUR_MS, RENDER
 from harness.task import CGROUPS, jobs
 from harness.tool import (HOSTILE_NAME, OUTSTANDING, PARANOID, ToolCase, metric, parse_metrics,
@@ -139,6 +140,9 @@ class SplitGpu(ToolCase, FeedCase):
     """Partition 0 has busy time, and the whole GPU has what cannot be divided."""
 
     def test_the_new_events_have_their_metrics_once(self):
+        self.enterContext(mock.patch.dict(NUMBERS, {
+            "shader-busy": 0x08, "tensor-busy": 0x09, "throttled-time": 0x0a, "pcie-rx-bytes": 0x17,
+            "link-tx-bytes": 0x1a, "energy": 0x1b}))
         events = {0: {"render-group-busy": 3 * MS, "shader-busy": 2 * MS, "tensor-busy": MS},
                   255: {"energy": 1_500_001, "throttled-time": 4 * MS, "pcie-rx-bytes": 77,
                         "link-tx-bytes": 88}}
@@ -157,7 +161,8 @@ class SplitGpu(ToolCase, FeedCase):
         families = ("busy_seconds", "energy_joules", "throttled_seconds", "bus_bytes", "events")
         self.assertCountEqual(
             [(name, labels["partition"], labels.get("engine") or labels.get("bus"), value)
-             for name, labels, value in scrape() if name[len("gpu_pmu_"):-len("_total")] in families],
+             for name, labels, value in scrape()
+             if name in (f"gpu_pmu_{family}_total" for family in families)],
             [("gpu_pmu_busy_seconds_total", "0", "render-group", 0.003),
              ("gpu_pmu_busy_seconds_total", "0", "shader", 0.002),
              ("gpu_pmu_busy_seconds_total", "0", "tensor", 0.001),
