@@ -126,7 +126,8 @@ class Nvidia(NvidiaCase, SleepersCase):
         self.assertEqual((round(process["percent"]), process["memory_bytes"]), (80, 3 * GIB))
 
         metrics = parse_metrics(subprocess.check_output([*container, "export"], text=True))
-        self.assertEqual(by_cgroup(metrics, "cgroup_memory_bytes"), {"other": 0, "unknown": 3 * GIB})
+        self.assertEqual(by_cgroup(metrics, "cgroup_memory_bytes"),
+                         {"other": 0, "unknown": 3 * GIB})
         self.assertCountEqual(by_cgroup(metrics), ("other", "unknown"))
         self.assertAddUp(metrics)
 

@@ -60,9 +60,9 @@ struct process *processes_add(struct processes *processes, uint32_t pid, uint64_
 struct process *processes_add_like(struct processes *processes, const struct process *other,
 				   double ns)
 {
-	struct process key = { .pid = other->pid, .host_pid = other->host_pid, .born = other->born };
-	struct process *process;
+	struct process key = { .pid = other->pid, .born = other->born }, *process;
 
+	key.host_pid = other->host_pid;
 	memcpy(key.comm, other->comm, sizeof(key.comm));
 	process = find_or_add(processes, key);
 	process->ns += ns;

@@ -20,7 +20,7 @@ static const struct sensor_file {
 	{ SENSOR_HERTZ,			"devfreq/*/cur_freq",		1 },
 	{ SENSOR_MEMORY_HERTZ,		"hwmon/hwmon*/freq2_input",	1 },	/* amdgpu */
 	{ SENSOR_CELSIUS,		"hwmon/hwmon*/temp[12]_input",	0.001 },
-	{ SENSOR_MEMORY_CELSIUS,	"hwmon/hwmon*/temp3_input",	0.001 },	/* amdgpu, xe */
+	{ SENSOR_MEMORY_CELSIUS,	"hwmon/hwmon*/temp3_input",	0.001 },
 	{ SENSOR_WATTS,			"hwmon/hwmon*/power1_average",	0.000001 },
 	{ SENSOR_WATTS,			"hwmon/hwmon*/power1_input",	0.000001 },
 	{ SENSOR_JOULES,		"hwmon/hwmon*/energy[12]_input", 0.000001 },
