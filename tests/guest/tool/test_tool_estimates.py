@@ -136,7 +136,8 @@ class Nvidia(NvidiaCase, SleepersCase):
         big, small, _ = self.two_workers_and_a_holder()
         run, = runs("-p", small, "--duration", 10)
         row, = run["partitions"]
-        self.assertEqual((row["command_estimated"], row["command_doubtful"]), (True, False))
+        self.assertTrue(row["command_estimated"])
+        self.assertEqual(row["command_doubtful"], f"{ANY}-busy" in row["doubtful_events"])
         self.assertAlmostEqual(row["command_percent"], 20, delta=1)
         self.assertEqual([each["pid"] for each in row["processes"]][:2], [big, small])
         cgroups = {each["cgroup"]: each["gpu_seconds"] for each in row["cgroups"]}

@@ -70,21 +70,15 @@ void cgroup_times_add(struct cgroup_times *times, const struct partition *part, 
 	time->idle = 0;
 }
 
-static void forget_holdings(struct cgroup_time *time)
-{
-	time->bytes = 0;
-	time->untimed = false;
-}
-
 static void take_holdings(struct cgroup_times *times, const struct partition *part)
 {
 	const struct processes *processes = &part->processes;
 	struct partition_times *own = part->cgroups;
 
 	for (struct cgroup_time *time = own->first; time; time = time->next)
-		forget_holdings(time);
-	forget_holdings(&own->other);
-	forget_holdings(&own->unknown);
+		time->bytes = 0;
+	own->other.bytes = 0;
+	own->unknown.bytes = 0;
 	own->memory_doubtful = processes->hidden || (processes->doubtful && !part->tasks.recording);
 
 	for (size_t i = 0; i < processes->count; i++) {
@@ -117,7 +111,7 @@ void cgroup_times_update(struct cgroup_times *times, const struct partition *par
 	/* An interval that was left out ends no series. */
 	if (part->last.counted || !part->counting)
 		own->divided = divided;
-	if (asked)
+	if (asked || !part->present)
 		take_holdings(times, part);
 	if (!divided)
 		return;

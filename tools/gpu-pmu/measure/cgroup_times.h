@@ -13,7 +13,7 @@
  * @container: what the path says of it
  * @ns: the time
  * @bytes: the GPU memory that its processes hold
- * @untimed: nothing tells the time of one of them
+ * @untimed: at some time, nothing could tell the time of one of them
  * @idle: how many calls of cgroup_times_age() have passed since it last rose
  */
 struct cgroup_time {

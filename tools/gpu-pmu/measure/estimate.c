@@ -49,8 +49,9 @@ static bool descends_from(pid_t pid, const struct pids *ancestors)
 	return false;
 }
 
+/* The loads of the last @after_ns are of work that was done after the run. */
 static void add_processes(struct processes *sums, const struct processes *latest,
-			  const struct pids *subject)
+			  const struct pids *subject, double after_ns)
 {
 	sums->estimated = true;
 	sums->origin = latest->origin;
@@ -58,7 +59,8 @@ static void add_processes(struct processes *sums, const struct processes *latest
 	sums->unknown_ns += latest->unknown_ns;
 	for (size_t i = 0; i < latest->count; i++) {
 		const struct process *process = latest->list[i];
-		struct process *sum = processes_add_like(sums, process, fmax(process->ns, 0));
+		double ns = fmax(process->ns - process->load / 100 * after_ns, 0);
+		struct process *sum = processes_add_like(sums, process, ns);
 
 		sum->bytes = fmax(sum->bytes, process->bytes);
 		sum->in_subject = sum->in_subject || descends_from(process->pid, subject);
@@ -66,16 +68,18 @@ static void add_processes(struct processes *sums, const struct processes *latest
 }
 
 /* Asks the drivers, and divides the busy time of the monitor's latest interval. */
-void estimate_add(struct run *run, const struct monitor *monitor)
+void estimate_add(struct run *run, const struct monitor *monitor, bool after_run)
 {
 	struct result *result;
 
 	estimate_begin(monitor);
 	for_each_result(result, run) {
 		const struct processes *latest = &result->part->processes;
+		const struct interval *last = &result->part->last;
 
 		if (latest->estimated && !isnan(latest->unknown_ns))
-			add_processes(&result->processes, latest, &run->subject);
+			add_processes(&result->processes, latest, &run->subject,
+				      after_run ? last->end - last->begin : 0);
 	}
 }
 
@@ -95,7 +99,7 @@ static void estimate_own_time(struct result *result)
 			unplaced_ns += process->ns;
 	}
 	result->own_doubtful = processes->doubtful || event == NO_EVENT ||
-			       (result->missed & EVENT_BIT(event)) ||
+			       ((result->missed | result->doubtful) & EVENT_BIT(event)) ||
 			       unplaced_ns > NEGLIGIBLE * result->own_ns;
 }
 

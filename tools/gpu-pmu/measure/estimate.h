@@ -8,7 +8,7 @@
 
 uint64_t estimate_interval(const struct monitor *monitor);
 void estimate_begin(const struct monitor *monitor);
-void estimate_add(struct run *run, const struct monitor *monitor);
+void estimate_add(struct run *run, const struct monitor *monitor, bool after_run);
 void estimate_end(struct run *run);
 
 #endif

@@ -66,7 +66,7 @@ void results_add(struct run *run, const struct monitor *monitor)
 
 	monitor_identify(monitor);
 	add_results(run, monitor, UINT64_MAX);
-	estimate_add(run, monitor);
+	estimate_add(run, monitor, false);
 	for_each_result(result, run) {
 		add_interval(result, UINT64_MAX);
 		result->unfed |= feeder_is_missing(result->part);
@@ -204,7 +204,7 @@ void results_end(struct run *run, struct monitor *monitor)
 		return;
 
 	whole = read_after(monitor, delay_ns);
-	estimate_add(run, monitor);
+	estimate_add(run, monitor, true);
 	for_each_result(result, run) {
 		if (result->part->source.delay_ns)
 			add_interval(result, LATE_EVENTS);

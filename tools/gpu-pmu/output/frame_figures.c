@@ -162,7 +162,8 @@ static void write_partition(FILE *file, struct json_object *record, const struct
 	enum event event;
 
 	fprintf(file, "\neach frame on %s\n", part->name);
-	write_time(file, record, "command_seconds" PER_FRAME, own_label);
+	write_time(file, record, "command_seconds" PER_FRAME,
+		   part->processes.estimated ? "own, estimated" : own_label);
 	for_each_event(event, ALL_EVENTS) {
 		enum unit unit = events[event].unit;
 		char *key = key_of(event, PER_FRAME);
