@@ -10,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 from harness import nvidia
+from harness.battlemage import Battlemage
 from harness.case import TOP, loaded_modules, modprobe, quick, read, run, wait_until, write
 from harness.feeder import Feeder, fed_pmu
 from harness.kbase import G610, Kbase
@@ -227,7 +228,8 @@ class Service(LoadCase):
         for unit in ("gpu-pmu-load.service", "gpu-pmu-feed.service"):
             Path("/etc/systemd/system", unit).write_text(
                 read(SOURCE / f"{unit}.in").replace("@BINDIR@", "/usr/local/bin"))
-        shutil.copy(shutil.which("gpu-pmu"), "/usr/local/bin/")
+        for program in ("gpu-pmu", "gpu-pmu-feed"):
+            shutil.copy(shutil.which(program), "/usr/local/bin/")
         for wants in Path("/etc/systemd/system").glob("*.wants"):
             shutil.rmtree(wants)
         run("systemctl", "--root=/", "enable", "gpu-pmu-load.service")
@@ -270,7 +272,7 @@ class Service(LoadCase):
         init = read(f"/proc/{self.systemd.pid}/task/{self.systemd.pid}/children")
         return run("nsenter", "--target", init, "--pid", "--mount", "--root", "--wd", *command)
 
-    def test_late_nvidia_and_rocm_gpus_are_fed_by_the_hardened_service(self):
+    def test_late_nvidia_rocm_and_battlemage_gpus_are_fed_by_the_hardened_service(self):
         self.addCleanup(os.unlink, shutil.copy(nvidia.library(), "/usr/lib"))
         driver, rocm = nvidia.Nvidia(), Rocm()
         modprobe("model_sched")
@@ -284,6 +286,13 @@ class Service(LoadCase):
         rocm.start(1234, queues=[gpu])
         gpu.load(50)
         wait_until(self.keep(wait_for_pmu(gpu.name).open("render-group-busy")).read, "ROCm's time")
+
+        card = Battlemage()
+        card.unbind()
+        card.bind()
+        card.hold()
+        card.set_rates(read=10**9)
+        wait_until(self.keep(fed_pmu(card.name).open("memory-read-bytes")).read, "telemetry")
 
     def test_a_late_mali_is_fed_by_the_hardened_service(self):
         kbase = self.keep(Kbase())

@@ -40,3 +40,12 @@ class Tool(Case):
 
     def test_nvml_totals(self):
         self.passes("nvml_totals_test")
+
+    def test_gpu_metrics(self):
+        self.passes("gpu_metrics_test")
+
+    def test_telemetry(self):
+        self.passes("telemetry_test")
+
+    def test_totals(self):
+        self.passes("totals_test")

@@ -51,8 +51,9 @@ struct fed_partitions {
  * @own_event: if set, an event that no other default route gives, and so shows that a PMU is fed
  * @only_if_wanted: counting is so costly that it waits for one of its own events to be
  *	opened. By default any event of the PMU starts it, so that no group member is late.
+ * @lacks_busy_time: it only adds to the events of a back end, which its GPUs need all the same
  * @state_size: see &fed_partition.state
- * @is_needed: whether 'gpu-pmu load' should start the service for it. NULL means yes.
+ * @is_needed: whether the GPU at @path calls for the service. It wakes no GPU. NULL means yes.
  * @describe: adds the partitions of the GPU at @path, and keeps nothing open. It is called
  *	at each bind, at SIGHUP, and for &fed_partition.outdated. Partitions that come
  *	out as before go on undisturbed, and all do if it fails.
@@ -77,8 +78,9 @@ struct feeder {
 	const char *warning;
 	enum gpu_pmu_event own_event;
 	bool only_if_wanted;
+	bool lacks_busy_time;
 	size_t state_size;
-	bool (*is_needed)(void);
+	bool (*is_needed)(const char *path);
 	char *(*describe)(const char *path, struct fed_partitions *found);
 	char *(*start)(struct fed_partition *partition);
 	char *(*read)(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading);

@@ -29,6 +29,31 @@ uint64_t rest_length(const char *path, uint64_t driver_timer_ns)
 	return has_timer && file_contains(path, "power/control", "auto") ? timer_ns + MARGIN_NS : 0;
 }
 
+/* A display that is on keeps its GPU from suspending. This touches no GPU. */
+bool gpu_drives_display(const char *path)
+{
+	bool found = false;
+	glob_t connectors;
+
+	find_paths(&connectors, "%s/drm/card*/card*-*", path);
+	for (size_t i = 0; i < connectors.gl_pathc && !found; i++)
+		found = file_contains(connectors.gl_pathv[i], "enabled", "enabled") &&
+			file_contains(connectors.gl_pathv[i], "dpms", "On");
+	globfree(&connectors);
+	return found;
+}
+
+/*
+ * Whether something else is known to keep the GPU awake, so that queries do no harm. Only a
+ * kernel with CONFIG_PM_ADVANCED_DEBUG shows the count of references. This touches no GPU.
+ */
+bool gpu_is_held(const char *path)
+{
+	long long references = read_number(path, "power/runtime_usage", -1);
+
+	return references > 0 || (references < 0 && gpu_drives_display(path));
+}
+
 /* This touches no GPU. */
 enum rest_state rest_state(struct rest *rest, const char *path)
 {

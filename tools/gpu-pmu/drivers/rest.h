@@ -29,6 +29,8 @@ struct rest {
 };
 
 uint64_t rest_length(const char *path, uint64_t driver_timer_ns);
+bool gpu_drives_display(const char *path);
+bool gpu_is_held(const char *path);
 enum rest_state rest_state(struct rest *rest, const char *path);
 void rest_begin(struct rest *rest);
 void rest_end(struct rest *rest);

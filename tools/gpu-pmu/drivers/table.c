@@ -36,7 +36,8 @@ const struct driver drivers[] = {
 	{ "vc4_v3d",	 .node_owner = "vc4-drm" },
 	{ "virtio_gpu",	 .node_owner = "virtio-*" },
 	/* Time comes from the context's saved image, which a running job has not updated yet. */
-	{ "xe",		 .fdinfo = { true, .depth = 1, .at_job_end = true, .wakes = true } },
+	{ "xe",		 .fdinfo = { true, .depth = 1, .at_job_end = true, .wakes = true },
+			 .feeder = &battlemage_feeder },
 	{}
 };
 

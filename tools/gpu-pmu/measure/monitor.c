@@ -307,9 +307,10 @@ static char *name_gpus_to_load(void)
 
 	for (size_t i = 0; i < count; i++) {
 		const struct feeder *feeder = driver_named(gpus[i]->driver)->feeder;
+		const struct partition *first = gpus[i]->first;
 
-		if ((!feeder || feeder->help) &&
-		    !(gpus[i]->first && counts_for(gpus[i]->first, gpus[i])))
+		if ((!feeder || feeder->help || feeder->lacks_busy_time) &&
+		    (!first || !counts_for(first, gpus[i]) || first->source.direct))
 			add_name(&names, gpus[i]->name);
 	}
 	free(gpus);

@@ -9,9 +9,23 @@
 #define WITHOUT_SYSTEMD \
 	"there is no systemd: have your init system keep 'gpu-pmu feed' running as root"
 
-static bool is_default(const struct feeder *feeder)
+static bool is_default(const struct feeder *feeder, const char *path)
 {
-	return feeder && !feeder->help && (!feeder->is_needed || feeder->is_needed());
+	if (!feeder || feeder->help)
+		return false;
+	return !feeder->is_needed || (path && feeder->is_needed(path));
+}
+
+static bool is_default_for_any(const struct driver *driver)
+{
+	bool found = is_default(driver->feeder, NULL);
+	glob_t devices;
+
+	find_paths(&devices, "/sys/bus/*/drivers/%s/*", driver->name);
+	for (size_t i = 0; i < devices.gl_pathc && !found; i++)
+		found = is_default(driver->feeder, devices.gl_pathv[i]);
+	globfree(&devices);
+	return found;
 }
 
 /* Makes the feed module a default route of each driver that needs a feeder. */
@@ -21,7 +35,7 @@ void feeder_add_routes(struct routes *routes)
 		return;
 
 	for (const struct driver *driver = drivers; driver->name; driver++) {
-		if (!is_default(driver->feeder))
+		if (!driver->feeder || !is_default_for_any(driver))
 			continue;
 		routes->list = append(routes->list, &routes->count, sizeof(*routes->list));
 		routes->list[routes->count - 1] = module_route(FEED_MODULE);
@@ -41,7 +55,7 @@ bool feeder_is_needed(const struct machine *machine, const struct gpu *gpu)
 
 	for_each_route(route, &machine->routes, gpu->driver) {
 		if (!strcmp(route->module, FEED_MODULE))
-			return feeder_of(gpu) && route_is_loaded(route);
+			return is_default(feeder_of(gpu), gpu->path) && route_is_loaded(route);
 	}
 	return false;
 }
@@ -62,7 +76,8 @@ bool feeder_is_missing(const struct partition *part)
 {
 	const struct feeder *feeder = feeder_of(part->gpu);
 
-	if (part->source.direct || state_is(part, "detached") || !is_default(feeder))
+	if (part->source.direct || state_is(part, "detached") ||
+	    !is_default(feeder, part->gpu->path))
 		return false;
 	if (feeder->own_event)
 		return !(part->source.offered & EVENT_BIT(event_of_number(feeder->own_event)));
@@ -86,15 +101,18 @@ static bool is_fully_counted(const struct gpu *gpu)
  */
 struct diagnosis feeder_diagnose(const struct machine *machine, const struct gpu *gpu)
 {
+	const struct feeder *feeder = feeder_of(gpu);
 	struct diagnosis diagnosis = {};
 	struct fed_partitions found = {};
+	/* A feeder that only adds to a PMU is not missed where it refuses the GPU. It says why. */
+	bool may_refuse = feeder && feeder->lacks_busy_time && !is_default(feeder, gpu->path);
 
-	if (!feeder_of(gpu) || is_fully_counted(gpu))
+	if (!feeder || (is_fully_counted(gpu) && !may_refuse))
 		return diagnosis;
 
-	diagnosis.cause = feeder_of(gpu)->describe(gpu->path, &found);
+	diagnosis.cause = feeder->describe(gpu->path, &found);
 	free(found.list);
-	if (diagnosis.cause)
+	if (diagnosis.cause || may_refuse)
 		return diagnosis;
 
 	diagnosis.cause = format_text("'gpu-pmu feed' is not running for it");

@@ -44,20 +44,22 @@ static bool is_fed(struct vendor_load *load, const struct gpu *gpu)
 	return fed;
 }
 
+/* A vendor's figure for a GPU that is split is the mean of its partitions. */
 static uint64_t read_ours(struct monitor *monitor, const struct gpu *gpu, bool *lost)
 {
+	uint64_t busy_ns = 0, count = 0;
 	struct partition *part;
-	uint64_t busy_ns = 0;
 
 	monitor_read(monitor);
 	for_each_partition(part, monitor) {
-		if (!counts_for(part, gpu))
+		if (!counts_for(part, gpu) || is_whole_gpu(part))
 			continue;
+		count++;
 		busy_ns += part->last.count[EVENT_RENDER];
 		*lost |= !part->last.counted || (part->last.count[EVENT_LOST] &&
 						 (part->last.doubtful & EVENT_BIT(EVENT_RENDER)));
 	}
-	return busy_ns;
+	return busy_ns / MAX(count, 1);
 }
 
 /* Returns the tally at the last step. */

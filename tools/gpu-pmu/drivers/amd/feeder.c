@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * An AMD GPU's busy time from its firmware's load, for work that gpu_pmu_sched cannot see:
+ * The feeder for amdgpu. A GPU whose firmware keeps totals is left to instinct.c.
+ *
+ * Any other gets its busy time from the firmware's load, for work that gpu_pmu_sched cannot see:
  * ROCm's queues, and everything under AMD's own scheduler. Otherwise the feeder says that it
  * is blind, which leaves the PMU to gpu_pmu_sched.
  */
@@ -8,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "drivers/amd/instinct.h"
 #include "drivers/amd/sysfs.h"
-#include "drivers/feeder.h"
 #include "drivers/rest.h"
 #include "system/perf.h"
 
@@ -18,7 +20,8 @@
 #define DELAY_NS	(250 * NSEC_PER_MSEC)
 
 /**
- * struct amdgpu - one GPU
+ * struct amdgpu - one partition
+ * @reader: all that one with totals needs. It comes first, as firmware_read() expects.
  * @rocm: finds ROCm's queues
  * @has_queue: the last survey found one on this GPU
  * @needed: it found work that only we can see
@@ -27,6 +30,7 @@
  * @read_at: the monotonic clock at the last reading, or 0 if that was blind
  */
 struct amdgpu {
+	struct firmware_reader reader;
 	struct rocm rocm;
 	bool has_queue;
 	bool needed;
@@ -39,8 +43,9 @@ struct amdgpu {
 static __thread struct rest rest = { .is_blind = true };
 static __thread bool failed;
 
-static bool amdgpu_is_needed(void)
+static bool amdgpu_is_needed(const char *path)
 {
+	(void)path;
 	return file_exists(KFD_DIRECTORY, "topology") || file_exists("/sys/module", "amd_sched");
 }
 
@@ -48,6 +53,8 @@ static char *amdgpu_describe(const char *path, struct fed_partitions *found)
 {
 	struct gpu_pmu_feed_description *description;
 
+	if (instinct_describe(path, found))
+		return NULL;
 	if (!file_exists(path, AMDGPU_LOAD))
 		return format_text("it has no " AMDGPU_LOAD);
 
@@ -117,7 +124,7 @@ static void survey(struct amdgpu *amdgpu, const struct fed_partition *partition)
 		return;
 
 	/* The driver keeps the GPU awake while a ROCm process lives, or a display is on. */
-	if (amdgpu->has_queue || amdgpu_drives_display(path)) {
+	if (amdgpu->has_queue || gpu_drives_display(path)) {
 		rest_end(&rest);
 		rest.length_ns = 0;
 	} else {
@@ -157,7 +164,7 @@ static char *add_load(const struct amdgpu *amdgpu, const char *path, uint64_t el
 	return NULL;
 }
 
-static char *amdgpu_read(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
+static char *sample(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
 {
 	struct amdgpu *amdgpu = partition->state;
 	uint64_t now = reading->time_ns, elapsed_ns = amdgpu->read_at ? now - amdgpu->read_at : 0;
@@ -168,6 +175,7 @@ static char *amdgpu_read(struct fed_partition *partition, struct gpu_pmu_feed_re
 		amdgpu->surveyed_at = now;
 	}
 	state = rest_state(&rest, partition->path);
+	partition->outdated = state != SUSPENDED && instinct_awaits_wakeup();
 
 	if (state == SUSPENDED)
 		reading->flags |= GPU_PMU_FEED_SUSPENDED;
@@ -176,6 +184,13 @@ static char *amdgpu_read(struct fed_partition *partition, struct gpu_pmu_feed_re
 	amdgpu->read_at = reading->flags & GPU_PMU_FEED_BLIND ? 0 : now;
 	partition->period_ns = PERIOD_NS;
 	return reading->flags ? NULL : add_load(amdgpu, partition->path, elapsed_ns, reading);
+}
+
+static char *amdgpu_read(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
+{
+	if (partition->description.method == GPU_PMU_FEED_SAMPLED)
+		return sample(partition, reading);
+	return firmware_read(&instinct_firmware, partition, reading);
 }
 
 const struct feeder amdgpu_feeder = {

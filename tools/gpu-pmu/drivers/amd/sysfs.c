@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What amdgpu says in sysfs: its firmware's load, and which GPUs have ROCm's queues. */
+/* What amdgpu says in sysfs: its firmware's load, and ROCm's queues and memory. */
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,6 +7,9 @@
 #include <sys/stat.h>
 
 #include "drivers/amd/sysfs.h"
+
+/* Below a process's directory. Each further context of it has the same files. */
+static const char * const contexts[] = { "", "/context_*", NULL };
 
 /* Returns why it failed, or NULL. It wakes the GPU at @path, or restarts its idle timer. */
 char *amdgpu_read_load(const char *path, unsigned int *percent)
@@ -43,20 +46,6 @@ bool amdgpu_memory_is_busy(const char *path)
 	return number_after(path, "mem_busy_percent", "");
 }
 
-/* A display that is on keeps its GPU from suspending. This touches no GPU. */
-bool amdgpu_drives_display(const char *path)
-{
-	bool found = false;
-	glob_t connectors;
-
-	find_paths(&connectors, "%s/drm/card*/card*-*", path);
-	for (size_t i = 0; i < connectors.gl_pathc && !found; i++)
-		found = file_contains(connectors.gl_pathv[i], "enabled", "enabled") &&
-			file_contains(connectors.gl_pathv[i], "dpms", "On");
-	globfree(&connectors);
-	return found;
-}
-
 static bool has_render_node_of(const char *node, const char *path)
 {
 	unsigned long minor = number_after(node, "properties", "\ndrm_render_minor ");
@@ -67,13 +56,18 @@ static bool has_render_node_of(const char *node, const char *path)
 	return found;
 }
 
+static unsigned long location_of(const char *node)
+{
+	return number_after(node, "properties", "\nlocation_id ");
+}
+
 /*
  * Only the first of a GPU's compute partitions has its render node. The others have its PCI
  * address, with their own number in place of function 0.
  */
 static bool is_partition_of(const char *node, const char *path)
 {
-	unsigned long location = number_after(node, "properties", "\nlocation_id ");
+	unsigned long location = location_of(node);
 	char *address = format_text("%04lx:%02lx:%02lx.0",
 				    number_after(node, "properties", "\ndomain "), location >> 8,
 				    location >> 3 & 0x1f);
@@ -83,7 +77,7 @@ static bool is_partition_of(const char *node, const char *path)
 	return found;
 }
 
-static void update_ids(struct rocm *rocm, const char *path)
+static void update_nodes(struct rocm *rocm, const char *path)
 {
 	unsigned long generation = number_after(KFD_DIRECTORY, "topology/generation_id", "") + 1;
 	glob_t nodes;
@@ -95,59 +89,117 @@ static void update_ids(struct rocm *rocm, const char *path)
 
 	find_paths(&nodes, KFD_DIRECTORY "/topology/nodes/*");
 	for (size_t i = 0; i < nodes.gl_pathc; i++) {
-		const char *node = nodes.gl_pathv[i];
+		const char *directory = nodes.gl_pathv[i];
 		/* A CPU's is 0. */
-		unsigned long id = number_after(node, "gpu_id", "");
+		struct rocm_node node = { .id = number_after(directory, "gpu_id", "") };
 
-		if (id && (has_render_node_of(node, path) || is_partition_of(node, path))) {
-			rocm->ids = append(rocm->ids, &rocm->nr_ids, sizeof(id));
-			rocm->ids[rocm->nr_ids - 1] = id;
-		}
+		if (!node.id)
+			continue;
+		if (is_partition_of(directory, path))
+			node.partition = location_of(directory) & 7;
+		else if (!has_render_node_of(directory, path))
+			continue;
+		rocm->nodes = append(rocm->nodes, &rocm->nr_nodes, sizeof(node));
+		rocm->nodes[rocm->nr_nodes - 1] = node;
 	}
 	globfree(&nodes);
 }
 
-static bool is_ours(const struct rocm *rocm, const char *queue)
+static bool is_in(const struct rocm_node *node, int partition)
+{
+	return partition == ALL_PARTITIONS || (int)node->partition == partition;
+}
+
+static bool is_ours(const struct rocm *rocm, int partition, const char *queue)
 {
 	unsigned long id = number_after(queue, "gpuid", "");
 
-	for (size_t i = 0; i < rocm->nr_ids; i++) {
-		if (rocm->ids[i] == id)
+	for (size_t i = 0; i < rocm->nr_nodes; i++) {
+		if (rocm->nodes[i].id == id)
+			return is_in(&rocm->nodes[i], partition);
+	}
+	return false;
+}
+
+/* Returns the directory of a queue that one of @processes, a pattern, has there, or NULL. */
+static char *find_queue(const struct rocm *rocm, int partition, const char *processes)
+{
+	char *found = NULL;
+	glob_t queues;
+
+	for (const char * const *context = contexts; *context && !found; context++) {
+		find_paths(&queues, "%s%s/queues/*", processes, *context);
+		for (size_t i = 0; i < queues.gl_pathc && !found; i++) {
+			if (is_ours(rocm, partition, queues.gl_pathv[i]))
+				found = must(strdup(queues.gl_pathv[i]));
+		}
+		globfree(&queues);
+	}
+	return found;
+}
+
+static uint64_t memory_on(const struct rocm_node *node, const char *process)
+{
+	uint64_t bytes = 0;
+	glob_t files;
+
+	for (const char * const *context = contexts; *context; context++) {
+		find_paths(&files, "%s%s/vram_%lu", process, *context, node->id);
+		for (size_t i = 0; i < files.gl_pathc; i++)
+			bytes += read_number("", files.gl_pathv[i], 0);
+		globfree(&files);
+	}
+	return bytes;
+}
+
+/* KFD hides a node from a process whose cgroup may not open that node's render device. */
+bool rocm_has_node(struct rocm *rocm, const char *path, int partition)
+{
+	update_nodes(rocm, path);
+	for (size_t i = 0; i < rocm->nr_nodes; i++) {
+		if (is_in(&rocm->nodes[i], partition))
 			return true;
 	}
 	return false;
 }
 
 /*
- * Calls @visit, if given, for each queue on the GPU at @path. A process's own directory says
- * nothing, since it names every GPU of the machine. This touches no GPU.
+ * After rocm_has_node(), lists the processes that have a queue or memory there. That a process has
+ * files for a GPU says nothing, since each has them for all. This touches no GPU.
  */
-void rocm_find_processes(struct rocm *rocm, const char *path,
-			 void (*visit)(void *context, unsigned int pid), void *context)
+size_t rocm_find_processes(const struct rocm *rocm, int partition, struct rocm_use **uses)
 {
-	glob_t queues;
+	glob_t processes;
+	size_t count = 0;
 
-	update_ids(rocm, path);
-	free(rocm->queue);
-	rocm->queue = NULL;
-	find_paths(&queues, KFD_DIRECTORY "/proc/*/queues/*");
-	for (size_t i = 0; i < queues.gl_pathc; i++) {
-		const char *queue = queues.gl_pathv[i];
+	*uses = NULL;
+	find_paths(&processes, KFD_DIRECTORY "/proc/*");
+	for (size_t i = 0; i < processes.gl_pathc; i++) {
+		const char *process = processes.gl_pathv[i];
+		char *queue = find_queue(rocm, partition, process);
+		struct rocm_use use = { .pid = atoi(basename(process)), .has_queue = queue };
 
-		if (!is_ours(rocm, queue))
-			continue;
-		rocm->queue = rocm->queue ?: must(strdup(queue));
-		if (visit)
-			visit(context, atoi(queue + strlen(KFD_DIRECTORY "/proc/")));
+		for (size_t node = 0; node < rocm->nr_nodes; node++) {
+			if (is_in(&rocm->nodes[node], partition))
+				use.bytes += memory_on(&rocm->nodes[node], process);
+		}
+		if (use.has_queue || use.bytes) {
+			*uses = append(*uses, &count, sizeof(use));
+			(*uses)[count - 1] = use;
+		}
+		free(queue);
 	}
-	globfree(&queues);
+	globfree(&processes);
+	return count;
 }
 
 /* Whether any process has a queue there. While a known one lasts, there is no search. */
 bool rocm_uses(struct rocm *rocm, const char *path)
 {
-	if (!rocm->queue || !is_ours(rocm, rocm->queue))
-		rocm_find_processes(rocm, path, NULL, NULL);
+	if (!rocm->queue || !is_ours(rocm, ALL_PARTITIONS, rocm->queue)) {
+		update_nodes(rocm, path);
+		set_text(&rocm->queue, find_queue(rocm, ALL_PARTITIONS, KFD_DIRECTORY "/proc/*"));
+	}
 	return rocm->queue;
 }
 
@@ -158,18 +210,20 @@ size_t rocm_count_queues(void)
 	struct stat status;
 	size_t count = 0;
 
-	find_paths(&directories, KFD_DIRECTORY "/proc/*/queues");
-	for (size_t i = 0; i < directories.gl_pathc; i++) {
-		if (!stat(directories.gl_pathv[i], &status))
-			count += status.st_nlink - 2;
+	for (const char * const *context = contexts; *context; context++) {
+		find_paths(&directories, KFD_DIRECTORY "/proc/*%s/queues", *context);
+		for (size_t i = 0; i < directories.gl_pathc; i++) {
+			if (!stat(directories.gl_pathv[i], &status))
+				count += status.st_nlink - 2;
+		}
+		globfree(&directories);
 	}
-	globfree(&directories);
 	return count;
 }
 
 void rocm_free(struct rocm *rocm)
 {
-	free(rocm->ids);
+	free(rocm->nodes);
 	free(rocm->queue);
 	*rocm = (struct rocm){};
 }

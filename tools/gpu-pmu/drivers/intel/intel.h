@@ -5,6 +5,7 @@
 
 #include "drivers/driver.h"
 
+extern const struct feeder battlemage_feeder;
 extern const struct vendor i915_vendor;
 
 #endif
