@@ -334,7 +334,7 @@ class Tools(InstinctCase):
         card = self.plug()
         row = self.stat(lambda: card.load(40), lambda: card.load(0))
         self.assertEqual(row["source"], "amdgpu-firmware")
-        self.assertLessEqual(set(row["doubtful_events"]), {ENERGY})
+        self.assertEqual(row["doubtful_events"], [])
         self.assertAlmostEqual(row["render_group_seconds"], card.truth()["busy-ns"] / SECOND,
                                delta=0.002)
         self.assertAlmostEqual(row["energy_watts"], 500, delta=25, msg=row)

@@ -150,12 +150,32 @@ void wait_for_earlier_counts(struct monitor *monitor)
 	}
 }
 
+/* Whether @gpu is known to have had no work just before the run, and none after it. */
+static bool rested_on_both_sides(const struct run *run, const struct gpu *gpu)
+{
+	const struct result *result;
+	bool known = false;
+	enum event event;
+
+	for_each_result(result, run) {
+		for_each_event(event, result->part->gpu == gpu ? result->part->last.counted : 0) {
+			if (!is_busy_event(event))
+				continue;
+			if (result->earlier_rate[event] || result->part->last.count[event])
+				return false;
+			known = true;
+		}
+	}
+	return known;
+}
+
 /*
  * A count also holds what was done shortly before the run, and while we waited after it. The two
  * times add up to that wait, but how they divide is not known. The partition's latest interval
  * began when all of the run's own counts had arrived.
  */
-static void settle_late_count(struct result *result, enum event event, uint64_t elapsed_ns)
+static void settle_late_count(struct result *result, enum event event, uint64_t elapsed_ns,
+			      bool rested)
 {
 	double waited_ns = result->measured_ns - elapsed_ns, count = result->count[event];
 	double earlier = result->earlier_rate[event] * waited_ns;
@@ -165,8 +185,13 @@ static void settle_late_count(struct result *result, enum event event, uint64_t 
 	bool steady = 3 * MIN(earlier, later) > most && most < count;
 	uint64_t own = result->count[event] - (steady ? llround((earlier + later) / 2) : 0);
 	bool overfull = events[event].unit == UNIT_PERCENT && own > 1.01 * elapsed_ns;
-	bool right = !overfull && (steady ? most / 2 : most) <= 0.01 * own;
+	double error = most;
+	bool right;
 
+	/* Work can pause at any moment, but what an idle GPU draws does not. */
+	if (steady)
+		error = (rested ? fabs(earlier - later) : most) / 2;
+	right = !overfull && error <= 0.01 * own;
 	if (!right)
 		result->doubtful |= EVENT_BIT(event);
 	/* Otherwise the figure is best given over all the time that was counted. */
@@ -176,8 +201,9 @@ static void settle_late_count(struct result *result, enum event event, uint64_t 
 	}
 }
 
-static void settle_late_counts(struct result *result, uint64_t elapsed_ns)
+static void settle_late_counts(const struct run *run, struct result *result)
 {
+	bool rested = rested_on_both_sides(run, result->part->gpu);
 	uint64_t unknown = ~result->part->last.counted | lasting_doubts(result->part);
 	enum event event;
 
@@ -185,7 +211,7 @@ static void settle_late_counts(struct result *result, uint64_t elapsed_ns)
 		if (unknown & EVENT_BIT(event))
 			result->doubtful |= EVENT_BIT(event);
 		else
-			settle_late_count(result, event, elapsed_ns);
+			settle_late_count(result, event, run->elapsed_ns, rested);
 	}
 }
 
@@ -215,6 +241,6 @@ void results_end(struct run *run, struct monitor *monitor)
 		if (!result->part->source.delay_ns)
 			continue;
 		result->missed |= whole ? 0 : LATE_EVENTS;
-		settle_late_counts(result, run->elapsed_ns);
+		settle_late_counts(run, result);
 	}
 }
