@@ -43,17 +43,22 @@ class Layers(Case):
                     self.assertFalse(other in PRIVATE and own not in PRIVATE)
 
     def test_no_files_of_the_core_or_of_task_depend_on_each_other_in_a_circle(self):
-        defined, used = {}, {}
-        for layer in PRIVATE:
-            for file in (DRIVER / layer).glob("*.c"):
-                code = re.sub(r"(?s)/\*.*?\*/", "", file.read_text())
-                used[file] = set(re.findall(r"\b(?:gpu_pmu|task)_\w+", code))
+        """By calls or by includes. A source file and its header count as one."""
+        defined, used, graph = {}, {}, collections.defaultdict(set)
+        for file, headers in includes().items():
+            if file.parts[0] not in PRIVATE:
+                continue
+            own = file.with_suffix("")
+            graph[own] |= {header.with_suffix("") for header in headers} - {own}
+            if file.suffix == ".c":
+                code = re.sub(r"(?s)/\*.*?\*/", "", (DRIVER / file).read_text())
+                used[own] = set(re.findall(r"\b(?:gpu_pmu|task)_\w+", code))
                 functions = re.findall(r"(?m)^(?!static)\w.*?\b((?:gpu_pmu|task)_\w+)\(", code)
-                defined |= dict.fromkeys(functions, file)
-        graph = {file: {defined[name] for name in names & defined.keys()} - {file}
-                 for file, names in used.items()}
-        self.assertIn(DRIVER / "totals/totals.c", graph[DRIVER / "core/partition.c"])
-        self.assertIn(DRIVER / "task/rings.c", graph[DRIVER / "task/tick.c"])
+                defined |= dict.fromkeys(functions, own)
+        for own, names in used.items():
+            graph[own] |= {defined[name] for name in names & defined.keys()} - {own}
+        self.assertIn(Path("totals/totals"), graph[Path("core/partition")])
+        self.assertIn(Path("task/rings"), graph[Path("task/tick")])
         # This raises an error that names the circle.
         graphlib.TopologicalSorter(graph).prepare()
 
