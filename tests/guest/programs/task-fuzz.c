@@ -99,7 +99,9 @@ static void make_sampling(struct perf_event_attr *attr)
 
 static void make_attribute(union attribute *attribute)
 {
-	static const __u64 numbers[] = { 0x01, 0x02, 0x03, 0x04, 0x04, 0x07, LOST_SAMPLES, JOBS, JOBS };
+	static const __u64 numbers[] = {
+		0x01, 0x02, 0x03, 0x04, 0x04, 0x07, LOST_SAMPLES, JOBS, JOBS
+	};
 	struct perf_event_attr *attr = &attribute->attr;
 
 	attr->size = sizeof(*attribute);

@@ -39,7 +39,7 @@ class JobsCase(TaskCase):
                          clockid=time.CLOCK_MONOTONIC, **options)
 
     def wait_for_jobs(self, ring, count):
-        """Returns the last Cost of so many jobs as they were submitted, each with its whole time."""
+        """Returns each job's last Cost, with its whole time, in the order of submission."""
         def parsed():
             return [Cost(*COST.unpack(body)) for body in ring.bodies()]
 

@@ -155,8 +155,6 @@ class Floods(UserCase):
         time.sleep(0.2)
         before_end = time.monotonic_ns()
         self.client(self.gpu).release(SDMA)
-        wait_until(lambda: self.gpu.truth()["copy-outer"] == self.gpu.truth()["copy-outer"],
-                   "Bob's jobs to end")
         times = copy.times()
         self.assertFalse(times.marked)
         self.assertBetween(before_end - latest, times.count, time.monotonic_ns() - earliest)

@@ -293,10 +293,10 @@ PMU_FORMAT_ATTR(event, "config:0-7");
 PMU_FORMAT_ATTR(per_job, "config:8");
 
 static struct attribute *gpu_attrs[] = { &dev_attr_unseen.attr, NULL };
+static struct attribute *no_attrs[] = { NULL };
 static struct attribute *format_attrs[] = {
 	&format_attr_event.attr, &format_attr_per_job.attr, NULL
 };
-static struct attribute *no_attrs[] = { NULL };
 
 static const struct attribute_group *task_attr_groups[] = {
 	&(const struct attribute_group) { .attrs = gpu_attrs },

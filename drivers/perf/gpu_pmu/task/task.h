@@ -127,7 +127,7 @@ struct task_gpu {
 	struct list_head node;
 	struct task_cpu __percpu *cpus;
 	siphash_key_t ring_key;
-	struct mutex walk_lock;
+	struct mutex walk_lock;	/* outside gpu_pmu_job_lock */
 	struct gpu_pmu_jobs *jobs;
 	u8 groups;
 	unsigned int nr_accounts;
