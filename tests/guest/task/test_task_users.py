@@ -6,7 +6,6 @@ import os
 import random
 import resource
 import signal
-import time
 
 from harness import memory, perf
 from harness.case import FULL, KERNEL, MS, PATIENCE, read, run, wait_until, write
@@ -144,20 +143,23 @@ class Floods(UserCase):
         self.client(self.gpu).release()
 
     def test_opening_and_closing_beside_thousands_of_jobs_that_come_and_go(self):
+        """An open lets submissions in between, and must still charge each job once."""
         self.prepare()
-        bob = self.process(f"repeat 3000 {{ hold {SDMA} }} pause", user=BOB).advance()
-        self.process(f"repeat {FOREVER} {{ queue {VCN} 0 50 run {VCN} 0 }}").go()
-        for _ in range(20):
+        client = self.client(self.gpu)
+        client.hold(SDMA)
+        bob = self.process(f"queue {SDMA} {MS // 10} 2000 pause", user=BOB).go()
+        wait_until(lambda: self.gpu.truth()["runs"] > 200, "Bob's first jobs")
+        for _ in range(3):
             self.pmu.open(COPY, bob.pid).close()
-        earliest = time.monotonic_ns()
-        copy = self.keep(self.pmu.open(COPY, bob.pid, read_format=TIMES))
-        latest = time.monotonic_ns()
-        time.sleep(0.2)
-        before_end = time.monotonic_ns()
-        self.client(self.gpu).release(SDMA)
-        times = copy.times()
-        self.assertFalse(times.marked)
-        self.assertBetween(before_end - latest, times.count, time.monotonic_ns() - earliest)
+        events = [self.keep(self.pmu.open(COPY, bob.pid, read_format=TIMES)) for _ in range(5)]
+        bob.wait_for_pause()
+        self.gpu.wait_for("runs", 2001)
+        client.release()
+        self.gpu.wait_until_idle()
+        times = [event.times() for event in events]
+        self.assertFalse(any(each.marked for each in times))
+        (count,) = {each.count for each in times}
+        self.assertBetween(2000 * MS // 10, count, self.gpu.truth()["copy-outer"])
 
     def test_a_refused_open_leaves_no_mark_on_its_target(self):
         self.prepare()

@@ -224,7 +224,7 @@ static inline void gpu_pmu_sync_wakeup(struct perf_event *event) { }
 
 #define GPU_PMU_NR_TASK_CONTEXTS	1
 
-/* One of the current task's contexts, or NULL. Hold rcu_read_lock(). */
+/* One of the current task's contexts, or NULL. Interrupts must be off. */
 static inline struct perf_event_context *gpu_pmu_own_context(int index)
 {
 	return READ_ONCE(current->perf_event_ctxp);
@@ -249,7 +249,7 @@ static inline void gpu_pmu_stop_multiplexing(struct pmu *pmu)
 
 static inline struct perf_event_context *gpu_pmu_own_context(int index)
 {
-	return rcu_dereference(current->perf_event_ctxp[index]);
+	return rcu_dereference_sched(current->perf_event_ctxp[index]);
 }
 
 /* All software PMUs share one context for each CPU, which outlives them. */

@@ -214,14 +214,13 @@ void task_follow_new_job(void *subscriber, struct gpu_pmu_job *job)
 		note_lost(gpu, job, TASK_LOSS_NEW_CPU);
 	follow_for_opening(gpu, job);
 
-	rcu_read_lock();
+	/* Interrupts are off, which keeps the contexts and their events alive. */
 	for (int i = 0; i < GPU_PMU_NR_TASK_CONTEXTS; i++) {
 		struct perf_event_context *context = gpu_pmu_own_context(i);
 
 		if (context)
 			follow_for_disabled(gpu, context, job);
 	}
-	rcu_read_unlock();
 	gpu->new_job = 0;
 }
 
