@@ -22,6 +22,15 @@
 #define MIN_EQUAL_WEIGHT_NS	(100 * NSEC_PER_USEC)
 #define MIN_PART_OF_JOB_NS	NSEC_PER_MSEC
 
+/* The jobs that have been given a number on this CPU, on any GPU. */
+static DEFINE_PER_CPU(u64, nr_numbered);
+
+/* Interrupts must be off. */
+u64 task_new_job_id(void)
+{
+	return __this_cpu_inc_return(nr_numbered) * nr_cpu_ids + smp_processor_id();
+}
+
 static struct task_sample *to_sample(struct task_charge *charge)
 {
 	return container_of(charge, struct task_sample, charge);

@@ -12,15 +12,6 @@
 
 #include "task.h"
 
-/* The jobs that have been given a number on this CPU, on any GPU. */
-static DEFINE_PER_CPU(u64, nr_numbered);
-
-/* Interrupts must be off. */
-u64 task_new_job_id(void)
-{
-	return __this_cpu_inc_return(nr_numbered) * nr_cpu_ids + smp_processor_id();
-}
-
 void task_job_counter_add(struct task_cpu *cpu, struct perf_event *event)
 {
 	struct hw_perf_event *hw = &event->hw;

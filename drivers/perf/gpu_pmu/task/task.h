@@ -306,6 +306,7 @@ extern struct workqueue_struct *task_workqueue;
 void task_writer_stop(struct task_sampler *sampler);
 
 /* sampling.c: what those samples hold and weigh */
+u64 task_new_job_id(void);
 const char *task_sampling_check(struct perf_event *event);
 int task_sampling_check_period(struct perf_event *event, u64 period);
 int task_sampler_create(struct task_account *account);
@@ -320,7 +321,6 @@ void task_sample_stop(struct task_charge *charge);
 bool task_sample_finish(struct task_charge *charge);
 
 /* submissions.c: task-jobs, and what else is done before a submission takes the lock */
-u64 task_new_job_id(void);
 void task_job_counter_add(struct task_cpu *cpu, struct perf_event *event);
 void task_job_counter_del(struct perf_event *event);
 void task_announce_job(void *subscriber);
