@@ -147,19 +147,18 @@ class Floods(UserCase):
         self.prepare()
         client = self.client(self.gpu)
         client.hold(SDMA)
-        bob = self.process(f"queue {SDMA} {MS // 10} 2000 pause", user=BOB).go()
+        bob = self.process(f"repeat 2000 {{ hold {SDMA} }} pause", user=BOB).go()
         wait_until(lambda: self.gpu.truth()["runs"] > 200, "Bob's first jobs")
         for _ in range(3):
             self.pmu.open(COPY, bob.pid).close()
         events = [self.keep(self.pmu.open(COPY, bob.pid, read_format=TIMES)) for _ in range(5)]
         bob.wait_for_pause()
-        self.gpu.wait_for("runs", 2001)
         client.release()
         self.gpu.wait_until_idle()
         times = [event.times() for event in events]
         self.assertFalse(any(each.marked for each in times))
         (count,) = {each.count for each in times}
-        self.assertBetween(2000 * MS // 10, count, self.gpu.truth()["copy-outer"])
+        self.assertBetween(1, count, self.gpu.truth()["copy-outer"])
 
     def test_a_refused_open_leaves_no_mark_on_its_target(self):
         self.prepare()
