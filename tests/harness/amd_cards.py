@@ -31,6 +31,8 @@ KILOBYTE = 1024
 LINK_SHARES = (0, 1, 2, 3, 4, 5, 6, 7)
 THROTTLERS = ("prochot", "ppt", "socket_thm", "vr_thm", "hbm_thm")
 MAX_XCCS = 8
+# In a table that has the field. The driver leaves it unfilled on an APU.
+PCIE_REPLAYS = 11
 _VGA, _DISPLAY, _ACCELERATOR = 0x030000, 0x038000, 0x120000
 _TEN_HOURS_NS = 36_000 * 10**9
 _ids = itertools.count(50_000, 7)
@@ -240,6 +242,8 @@ class Card(PciCard):
                   "average_umc_activity": self._memory, "mem_max_bandwidth": self.model.peak,
                   "curr_socket_power": self._watts, "average_socket_power": self._watts,
                   "num_partition": len(self._runs())}
+        if self.model.device != MODELS["MI300A"].device:
+            values["pcie_replay_count_acc"] = PCIE_REPLAYS
         if self.version in _MISNAMED:
             values["common_header.content_revision"] = _MISNAMED[self.version]
         for name in values.keys() & layout.keys():

@@ -2,18 +2,19 @@
 """AMD Instinct GPUs, from the totals in gpu_metrics."""
 
 import errno
+import json
 import os
 import subprocess
 import time
 
-from harness.amd_cards import GIB, Card
+from harness.amd_cards import GIB, PCIE_REPLAYS, Card
 from harness.card_case import DELAY, CardCase
-from harness.case import MS, quick, since, wait_until
+from harness.case import MS, quick, run, since, wait_until, write
 from harness.marks import lasting
 from harness.pmu import attached_pmus, wait_for_pmu
 from harness.rocm import Rocm
 from harness.sched import ANY, COMPUTE, COPY, LOST, RENDER
-from harness.tool import NOBODY, Records, tool
+from harness.tool import NOBODY, Records, metric, parse_metrics, tool
 
 ENERGY, MEMORY, THROTTLED = "energy", "memory-bytes", "throttled-time"
 LINKS = LINK_RX, LINK_TX = "link-rx-bytes", "link-tx-bytes"
@@ -368,6 +369,73 @@ class Tools(InstinctCase):
         for partition in card.partitions[2:4]:
             process.use_memory(partition, GIB)
         self.assertEqual(self.holders(self.top()[0]), {os.getpid(): (2 * GIB, 0)})
+
+    def test_a_process_of_one_gpu_is_not_listed_on_another(self):
+        other = Card(self.rocm, mode="DPX")
+        card = self.plug(mode="DPX")
+        self.rocm.start(os.getpid(), queues=[other.partitions[1]])
+        self.assertEqual([(row["device"], row["partition"])
+                          for row in self.keep(Records()).catch_up() if row["processes"]],
+                         [(other.name, 1)], f"beside {card.name}")
+
+    def test_memory_that_both_kfd_and_fdinfo_show_counts_once(self):
+        card = self.plug()
+        write("/sys/module/model_sched/parameters/client_kib", 5 * GIB >> 10)
+        self.client(card.device)
+        process = self.rocm.start(os.getpid())
+        for in_kfd, expected in ((4, 5), (6, 6)):
+            process.use_memory(card, in_kfd * GIB)
+            self.assertEqual(self.holders(self.top()[0]), {os.getpid(): (expected * GIB, 0)})
+
+    def test_a_holder_of_a_suspended_gpu_is_listed_without_a_read(self):
+        card = self.plug("RX 7800 XT", suspends=True)
+        self.rocm.start(os.getpid()).use_memory(card, GIB)
+        self.wait_for_suspend(card)
+        before = card.truth()["reads"]
+        self.assertEqual(self.holders(self.top()[0]), {os.getpid(): (GIB, 0)})
+        self.assertEqual(card.truth()["reads"], before)
+
+    def test_in_a_container_a_process_with_the_hosts_number_is_not_charged(self):
+        card = self.plug()
+        self.rocm.start(1).use_memory(card, GIB)
+        text = run("unshare", "--pid", "--fork", "--mount-proc", "gpu-pmu", "top", "--json",
+                   "-n", 1).stdout
+        process, = json.loads(text)["partitions"][0]["processes"]
+        self.assertEqual([process[key] for key in ("pid", "name", "memory_bytes")],
+                         [None, None, GIB])
+
+    def test_export_has_energy_once_and_no_partitions_of_an_earlier_mode(self):
+        card = self.plug(mode="QPX")
+        card.set_mode("DPX")
+        wait_until(lambda: layout() == [0, 1, WHOLE_GPU], "two partitions")
+        self.rocm.start(os.getpid(), queues=[card.partitions[1]])
+        card.load(100, partitions=[1])
+        metrics = parse_metrics(tool("export", "-i", 1).stdout)
+
+        def partitions(name):
+            return [labels["partition"] for found, labels, _ in metrics
+                    if found == f"gpu_pmu_{name}"]
+
+        self.assertEqual(partitions("info"), ["0", "1", "255"])
+        self.assertEqual(partitions("energy_joules_total"), ["255"])
+        busy = metric(metrics, "busy_seconds_total", partition="1", engine="any-engine-group")
+        self.assertGreater(busy, 0.5)
+        self.assertAlmostEqual(
+            metric(metrics, "cgroup_busy_seconds_total", partition="1", cgroup="unknown"), busy)
+
+    def test_power_is_the_gpus_own_or_labelled_or_absent(self):
+        cards = [Card(self.rocm, model) for model in ("MI300A", "Strix Halo", "MI250 second die")]
+        cards.append(self.plug())
+        rows = {row["device"]: row for row in self.keep(Records()).catch_up()}
+        self.assertEqual([(rows[card.name]["power_watts"], rows[card.name]["package_power_watts"])
+                          for card in cards], [(None, 182), (None, 85), (None, None), (182, None)])
+
+    def test_pcie_replays_are_in_each_table_from_1_4_on(self):
+        for version in "1.4", "1.5", "1.6", "1.7", "1.8":
+            Card(self.rocm, version=version)
+        self.plug()
+        self.assertEqual([row["pcie_replays"] for row in self.keep(Records()).catch_up()],
+                         [PCIE_REPLAYS] * 6)
 
     def test_the_uuid_and_the_errors(self):
         card = self.plug(mode="DPX")

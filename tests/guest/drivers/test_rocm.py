@@ -110,6 +110,13 @@ class BesideTheScheduler(RocmCase):
         client.run(0, 300 * MS)
         self.assertRight(meter)
 
+    def test_a_queue_in_a_further_context_is_found(self):
+        _, gpu = self.plug()
+        pmu = self.feed(gpu)
+        self.watch(pmu)
+        self.rocm.start(1234).add_context().add_queue(gpu)
+        self.wait_for_label(pmu, FED)
+
     def test_a_process_from_before_the_open_counts_from_the_start(self):
         _, gpu = self.plug()
         self.rocm.start(1234, queues=[gpu])
