@@ -8,7 +8,7 @@
 
 #include "base/replacement.h"
 #include "commands/command.h"
-#include "measure/workload.h"
+#include "measure/process_log.h"
 #include "output/drawings.h"
 
 /* A look through sysfs costs far more than a sample. */
@@ -40,14 +40,22 @@ static char *describe_limits(const struct partition *part)
 	return must(text);
 }
 
-static struct recording *find_recording(struct timeline *timeline, const struct partition *part)
+static char *make_title(const struct partition *part)
 {
 	const char *caveat = source_caveat(part);
-	char *title = format_text("%s %s partition %u (%s%s%s)", part->name, part->gpu->name,
-				  part->number, part->source.name, caveat ? ", " : "",
-				  caveat ?: "");
+
+	/* A caveat is about busy time, which only the GPU's partitions have. */
+	if (is_whole_gpu(part))
+		return format_text("%s %s the whole GPU (%s)", part->name, part->gpu->name,
+				   part->source.name);
+	return format_text("%s %s partition %u (%s%s%s)", part->name, part->gpu->name,
+			   part->number, part->source.name, caveat ? ", " : "", caveat ?: "");
+}
+
+static struct recording *find_recording(struct timeline *timeline, const struct partition *part)
+{
 	struct recording **link = &timeline->first;
-	char *limits = describe_limits(part);
+	char *title = make_title(part), *limits = describe_limits(part);
 
 	while (*link && (strcmp((*link)->title, title) || strcmp((*link)->limits, limits)))
 		link = &(*link)->next;
@@ -128,7 +136,7 @@ static void record_interval(struct timeline *timeline, const struct monitor *mon
 }
 
 /* Returns false if the interval that is now due is the last. */
-static bool wait_for_interval(struct ticker *ticker, struct workload *workload,
+static bool wait_for_interval(struct ticker *ticker, struct process_log *log,
 			      const struct child *child, uint64_t stop_at)
 {
 	for (;;) {
@@ -141,24 +149,24 @@ static bool wait_for_interval(struct ticker *ticker, struct workload *workload,
 			return false;
 		if (wakeup == WAKE_TICK)
 			return true;
-		workload_drain(workload);
+		process_log_drain(log);
 	}
 }
 
 /* @child is NULL if there is no command. */
-static void record(struct timeline *timeline, struct monitor *monitor, struct child *child)
+static void record(struct timeline *timeline, struct monitor *monitor, struct process_log *log,
+		   struct child *child)
 {
-	struct workload *workload;
 	uint64_t scanned_at, stop_at;
 	struct ticker ticker;
 	bool more = true;
 
 	assign_recordings(timeline, monitor);
-	workload = workload_start(monitor, child);
+	process_log_start(log, monitor, child);
 	/* That took a while. Leave out the interval so far, and all tracks begin together. */
 	monitor_read(monitor);
 	ticker_start(&ticker, options.interval_ns);
-	workload_watch(workload, &ticker);
+	process_log_watch(log, &ticker);
 	scanned_at = monotonic_ns();
 	stop_at = options.duration_ns ? scanned_at + options.duration_ns : UINT64_MAX;
 	if (child)
@@ -167,7 +175,7 @@ static void record(struct timeline *timeline, struct monitor *monitor, struct ch
 	while (more) {
 		bool scan;
 
-		more = wait_for_interval(&ticker, workload, child, stop_at);
+		more = wait_for_interval(&ticker, log, child, stop_at);
 		if (monotonic_ns() - timeline->end < SHORTEST_INTERVAL_US * 1000)
 			usleep(SHORTEST_INTERVAL_US);
 
@@ -178,16 +186,16 @@ static void record(struct timeline *timeline, struct monitor *monitor, struct ch
 			monitor_read(monitor);
 		record_interval(timeline, monitor);
 		if (scan || !more)
-			workload_check(workload, monitor);
+			process_log_check(log, monitor);
 		else
-			workload_end_interval(workload);
+			process_log_end_interval(log);
 		if (scan) {
 			assign_recordings(timeline, monitor);
 			scanned_at = monotonic_ns();
 		}
 	}
 
-	workload_finish(workload, timeline);
+	process_log_finish(log, timeline);
 }
 
 static bool wants_svg(void)
@@ -203,17 +211,19 @@ static void run_timeline(char **words)
 	const char *path = options.output ?: svg ? "gpu-timeline.svg" : "gpu-timeline.json";
 	struct timeline timeline = { .begin = UINT64_MAX };
 	struct destination where;
+	struct process_log *log;
 	struct child child;
 	FILE *file;
 
 	if (words && options.duration_ns)
 		bad_usage("give either --duration or a command");
 	where = find_destination(path);
+	log = process_log_prepare(words);
 	if (words)
 		child_prepare(&child, words,
 			      where.stream == stdout ? STDERR_FILENO : STDOUT_FILENO);
 	monitor_start(&options.monitor);
-	record(&timeline, &options.monitor, words ? &child : NULL);
+	record(&timeline, &options.monitor, log, words ? &child : NULL);
 
 	file = destination_open(&where);
 	if (svg)

@@ -23,8 +23,9 @@
 #include "system/ring.h"
 
 #define SAMPLE_FIELDS	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
-			 PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW | PERF_SAMPLE_CGROUP)
+			 PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW)
 
+/* With per_job, @sample has a &struct gpu_task_job in place of @raw and @cgroup. */
 union record {
 	struct perf_event_header header;
 	struct {
@@ -88,14 +89,14 @@ static void close_tap(struct tap *tap)
 }
 
 /* Returns 0 or an errno. */
-static int open_tap(struct tap *tap, int type, int cpu, int ring_fd)
+static int open_tap(struct tap *tap, int type, int cpu, int ring_fd, bool per_job)
 {
 	struct perf_event_attr lost = { .type = type, .config = GPU_TASK_LOST_SAMPLES };
 	struct perf_event_attr busy = {
 		.type = type,
-		.config = GPU_TASK_BUSY,
+		.config = GPU_TASK_BUSY | (per_job ? GPU_TASK_PER_JOB : 0),
 		.sample_period = 1,
-		.sample_type = SAMPLE_FIELDS,
+		.sample_type = SAMPLE_FIELDS | (per_job ? 0 : PERF_SAMPLE_CGROUP),
 		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_LOST | BOTH_TIMES,
 		.disabled = true,
 	};
@@ -129,7 +130,6 @@ static void take_sample(struct tasks *tasks, int cpu, const union record *record
 	struct task_sample sample = {
 		.time = record->sample.time,
 		.ns = record->sample.period,
-		.cgroup = record->sample.cgroup,
 		.pid = record->sample.pid,
 		.uid = record->sample.raw.uid,
 	};
@@ -139,6 +139,13 @@ static void take_sample(struct tasks *tasks, int cpu, const union record *record
 	if (!stream)
 		return;
 	sample.part = stream->part;
+	if (tasks->per_job) {
+		sample.job = (const struct gpu_task_job *)&record->sample.raw;
+		sample.written = record->sample.time;
+		sample.time = sample.job->submitted ?: sample.written;
+	} else {
+		sample.cgroup = record->sample.cgroup;
+	}
 	memcpy(sample.name, record->sample.raw.comm, sizeof(sample.name) - 1);
 	tasks->take(tasks->context, &sample);
 }
@@ -230,7 +237,7 @@ static int open_taps(struct tasks *tasks, struct stream *stream, int type)
 		if (stream->taps[cpu].id)
 			continue;
 		error = ring->page ? 0 : open_ring(tasks, cpu);
-		error = error ?: open_tap(&stream->taps[cpu], type, cpu, ring->fd);
+		error = error ?: open_tap(&stream->taps[cpu], type, cpu, ring->fd, tasks->per_job);
 		if (error && error != ENODEV)
 			return error;
 		/* Jobs may have been submitted on this CPU before now. */

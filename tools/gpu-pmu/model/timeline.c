@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Tracks. */
+/* Tracks, and what both formats say of jobs and frames. */
 
 #include <math.h>
 
@@ -28,4 +28,26 @@ bool track_rises_above_zero(const struct track *track)
 			return true;
 	}
 	return false;
+}
+
+/* Returns each frame's milliseconds, which hold while it lasts. The caller frees the points. */
+struct track frame_times(const struct process_tracks *process)
+{
+	const uint64_t *ends = process->frames;
+	struct track track = {};
+
+	for (size_t i = 1; i < process->nr_frames; i++) {
+		if (ends[i] > ends[i - 1])
+			track_add(&track, ends[i - 1], ends[i],
+				  (double)(ends[i] - ends[i - 1]) / NSEC_PER_MSEC);
+	}
+	return track;
+}
+
+/* Returns its process's name, and what is not known of the job. The caller frees the text. */
+char *job_name(const struct timeline *timeline, const struct job *job)
+{
+	return format_text("%s%s%s", timeline->processes[job->process].name,
+			   job->submitted ? "" : " (submitted earlier)",
+			   job->unfinished ? " (unfinished)" : "");
 }

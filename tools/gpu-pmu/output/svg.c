@@ -7,151 +7,75 @@
 #include <sys/param.h>
 
 #include "output/drawings.h"
-
-/* In pixels. */
-#define MARGIN		14
-#define LEFT		150
-#define COLUMNS		640
-#define WIDTH		(LEFT + COLUMNS + 90)
-#define LANE		44
-#define LINE		18
+#include "output/plot.h"
 
 #define NOTE_LETTERS	90
-#define MAX_PROCESSES	8
+#define MAX_RINGS	6
+#define KEYS_IN_A_LINE	4
+#define SHADES		"Pale: peaks, or part of a job. Red: doubtful. Grey: no figure."
+#define LEFT_OUT	"with less GPU time: %zu. A trace has them all."
 
 static const char style[] =
 	"text{font:12px sans-serif;fill:#222}.title{font-weight:bold;font-size:13px}\n"
 	".note{fill:#666;font-size:11px}.tick{text-anchor:middle}.lane{fill:#f3f4f6}\n"
 	".load{fill:#2e8b57}.traffic{fill:#2b6cb0}.other{fill:#7c6f9b}.peak{opacity:.3}\n"
-	".cpu{fill:#c97a1b}\n"
+	".cpu{fill:#c97a1b}.power{fill:#b7950b}.wait{fill:#556070}.part{opacity:.6}\n"
+	".p1{fill:#3b6fd4}.p2{fill:#d9569a}.p3{fill:#12a0ab}.p4{fill:#8e5bc4}.p5{fill:#86a31a}\n"
+	".p6{fill:#96613f}.p7{fill:#233a70}.p8{fill:#d1a400}.rest{fill:#8a8f98}\n"
+	".inside{fill:#fff;font-size:11px}.swap{stroke:#fff;stroke-width:.6}\n"
 	".lost{fill:#e02424;opacity:.45}.gap{fill:#999;opacity:.6}line{stroke:#666}\n";
 
-/* A track at the plot's resolution. A column without a figure has no @weight. */
-struct column {
-	double weight;
-	double sum;
-	double peak;
-};
-
-struct plot {
-	FILE *file;
-	const struct timeline *timeline;
-	int y;
-};
-
-/* In columns, and at the edge for a time beyond it. */
-static double position(const struct timeline *timeline, uint64_t time)
+/* Such as "16.7 ms". */
+static struct figure_text time_text(double ms)
 {
-	time = MIN(MAX(time, timeline->begin), timeline->end);
-	return (double)COLUMNS * (time - timeline->begin) / (timeline->end - timeline->begin);
-}
+	struct figure_text result;
 
-/* Returns the whole track's summary. */
-static struct column resample(const struct timeline *timeline, const struct track *track,
-			      struct column *columns)
-{
-	struct column whole = {};
-
-	memset(columns, 0, COLUMNS * sizeof(*columns));
-	for (size_t i = 0; i + 1 < track->length; i++) {
-		double from = position(timeline, track->points[i].time);
-		double to = position(timeline, track->points[i + 1].time);
-		double figure = track->points[i].figure;
-
-		if (isnan(figure) || from == to)
-			continue;
-		for (int x = from; x < to && x < COLUMNS; x++) {
-			double overlap = fmin(to, x + 1) - fmax(from, x);
-
-			columns[x].weight += overlap;
-			columns[x].sum += overlap * figure;
-			columns[x].peak = fmax(columns[x].peak, figure);
-		}
-		whole.weight += to - from;
-		whole.sum += (to - from) * figure;
-		whole.peak = fmax(whole.peak, figure);
-	}
-	return whole;
-}
-
-static void draw_text(struct plot *plot, const char *class, double x, int dy, const char *text)
-{
-	fprintf(plot->file, "<text class='%s' x='%.1f' y='%d'>", class, x, plot->y + dy);
-	for (; *text; text++) {
-		if (strchr("<>&", *text))
-			fprintf(plot->file, "&#%d;", *text);
-		else
-			fputc(*text, plot->file);
-	}
-	fputs("</text>\n", plot->file);
-}
-
-static void draw_box(struct plot *plot, const char *class, int x, int width)
-{
-	fprintf(plot->file, "<rect class='%s' x='%d' y='%d' width='%d' height='%d'/>\n", class,
-		LEFT + x, plot->y, width, LANE);
-}
-
-static void draw_area(struct plot *plot, const char *class, const struct column *columns,
-		      double full, bool peaks)
-{
-	double bottom = plot->y + LANE, y = bottom;
-
-	fprintf(plot->file, "<path class='%s%s' d='M%d %.1f", class, peaks ? " peak" : "", LEFT, y);
-	for (int x = 0; x < COLUMNS; x++) {
-		const struct column *column = &columns[x];
-		double figure = peaks || !column->weight ? column->peak :
-							   column->sum / column->weight;
-		double next = bottom - round(10 * LANE * figure / full) / 10;
-
-		if (next != y)
-			fprintf(plot->file, "H%dV%.1f", LEFT + x, next);
-		y = next;
-	}
-	fprintf(plot->file, "H%dV%.1fZ'/>\n", LEFT + COLUMNS, bottom);
-}
-
-static const char *shade(const struct column *column, const struct column *lost)
-{
-	return !column->weight ? "gap" : lost->peak ? "lost" : NULL;
-}
-
-static void draw_shades(struct plot *plot, const struct column *columns, const struct column *lost)
-{
-	for (int from = 0, to; from < COLUMNS; from = to) {
-		const char *class = shade(&columns[from], &lost[from]);
-
-		to = from + 1;
-		while (to < COLUMNS && shade(&columns[to], &lost[to]) == class)
-			to++;
-		if (class)
-			draw_box(plot, class, from, to - from);
-	}
+	if (ms >= 999.5)
+		snprintf(result.text, sizeof(result.text), "%.1f s", ms / 1000);
+	else if (ms >= 0.9995)
+		snprintf(result.text, sizeof(result.text), "%.3g ms", ms);
+	else
+		snprintf(result.text, sizeof(result.text), "%.0f µs", ms * 1000);
+	return result;
 }
 
 /* @like is an event whose figures have the track's unit. */
-static void draw_lane(struct plot *plot, const char *label, const char *class, enum event like,
-		      const struct track *track, const struct track *losses)
+static void draw_figures(struct plot *plot, const char *label, const char *class, enum event like,
+			 const struct track *track, const struct track *doubts)
 {
-	struct column columns[COLUMNS], whole = resample(plot->timeline, track, columns);
-	double full = fmax(whole.peak, events[like].unit == UNIT_PERCENT ? 100 : 0);
-	struct column lost[COLUMNS];
-	char *mean;
+	struct track_summary summary = plot_summary(plot, track);
+	double full = fmax(summary.peak, events[like].unit == UNIT_PERCENT ? 100 : 0);
+	struct figure_text full_text = figure_text(like, full);
+	char *mean = NULL;
 
-	resample(plot->timeline, losses, lost);
-	draw_box(plot, "lane", 0, COLUMNS);
-	draw_area(plot, class, columns, full, true);
-	draw_area(plot, class, columns, full, false);
-	draw_shades(plot, columns, lost);
-	draw_text(plot, "label", MARGIN, LANE / 2 - 2, label);
-	draw_text(plot, "note", LEFT + COLUMNS + 6, 9, figure_text(like, full).text);
-	draw_text(plot, "note", LEFT + COLUMNS + 6, LANE, "0");
-	if (events[like].unit != UNIT_COUNT && whole.weight) {
-		mean = format_text("mean %s", figure_text(like, whole.sum / whole.weight).text);
-		draw_text(plot, "note", MARGIN, LANE / 2 + 12, mean);
-		free(mean);
-	}
-	plot->y += LANE + 8;
+	if (events[like].unit != UNIT_COUNT && !isnan(summary.mean))
+		mean = format_text("mean %s", figure_text(like, summary.mean).text);
+	draw_lane(plot, &(struct lane){
+		.label = label, .note = mean, .class = class, .height = LANE, .track = track,
+		.doubts = doubts, .full = full, .full_text = full_text.text,
+	});
+	free(mean);
+}
+
+/* For a lane whose track has the milliseconds that something took. */
+static void draw_times(struct plot *plot, struct lane lane)
+{
+	struct figure_text full_text;
+
+	/* A wait of microseconds must not fill its lane. */
+	lane.full = fmax(plot_summary(plot, lane.track).peak, 1);
+	full_text = time_text(lane.full);
+	lane.full_text = full_text.text;
+	lane.sparse = true;
+	draw_lane(plot, &lane);
+}
+
+/* Takes a text from format_text(), and frees it. */
+static void draw_note(struct plot *plot, char *text)
+{
+	draw_text(plot, "note", LEFT, LINE / 2, text);
+	plot->y += LINE;
+	free(text);
 }
 
 static void draw_title(struct plot *plot, const char *title)
@@ -184,7 +108,84 @@ static const char *class_of(enum event event)
 {
 	if (is_busy_event(event))
 		return "load";
+	if (events[event].unit == UNIT_WATTS)
+		return "power";
 	return events[event].unit == UNIT_BYTE_RATE ? "traffic" : "other";
+}
+
+/* Under each job, a bar as high as its wait was long. */
+static void draw_waits(struct plot *plot, const struct job_ring *ring)
+{
+	struct track waits = {}, unknown = {};
+	double sum = 0;
+	size_t count = 0;
+	char *mean = NULL;
+
+	for (const struct job *job = ring->jobs; job < ring->jobs + ring->nr_jobs; job++) {
+		double ms = (double)(job->started - job->submitted) / NSEC_PER_MSEC;
+
+		if (job->submitted) {
+			track_add(&waits, job->started, job->ended, ms);
+			sum += ms;
+			count++;
+		} else {
+			track_add(&unknown, job->started, job->ended, 1);
+		}
+	}
+	if (count)
+		mean = format_text("mean %s", time_text(sum / count).text);
+	draw_times(plot, (struct lane){
+		.label = "wait in the queue", .note = mean, .class = "wait", .height = LOW_LANE,
+		.track = &waits, .doubts = &unknown,
+	});
+	free(waits.points);
+	free(unknown.points);
+	free(mean);
+}
+
+/* Says whose colour is which, for the processes that have jobs on @recording. */
+static void draw_key(struct plot *plot, const struct recording *recording)
+{
+	const struct timeline *timeline = plot->timeline;
+	bool has_jobs[MAX_PROCESSES + 1] = {};
+	int count = 0;
+
+	for (size_t i = 0; i < timeline->nr_processes; i++) {
+		for (size_t gpu = 0; gpu < timeline->processes[i].nr_gpus; gpu++)
+			has_jobs[MIN(i, MAX_PROCESSES)] |=
+				timeline->processes[i].gpus[gpu].recording == recording;
+	}
+	for (size_t i = 0; i <= MAX_PROCESSES; i++) {
+		int x = LEFT + count % KEYS_IN_A_LINE * COLUMNS / KEYS_IN_A_LINE;
+
+		if (!has_jobs[i])
+			continue;
+		if (count && x == LEFT)
+			plot->y += LINE;
+		fprintf(plot->file, "<rect class='%s' x='%d' y='%d' width='10' height='10'/>\n",
+			process_class(i), x, plot->y);
+		draw_text(plot, "note", x + 14, LINE / 2,
+			  i < MAX_PROCESSES ? timeline->processes[i].name : "the rest");
+		count++;
+	}
+	plot->y += LINE;
+}
+
+static void draw_jobs(struct plot *plot, const struct recording *recording)
+{
+	size_t count = recording->nr_rings;
+
+	for (size_t i = 0; i < count && i < MAX_RINGS; i++) {
+		draw_job_lane(plot, recording->rings[i], &recording->process_losses);
+		draw_waits(plot, recording->rings[i]);
+	}
+	if (count)
+		draw_key(plot, recording);
+	if (count > MAX_RINGS)
+		draw_note(plot, format_text("Rings left out, " LEFT_OUT, count - MAX_RINGS));
+	if (recording->never_ran.nr_jobs)
+		draw_note(plot, format_text("Jobs that ended without running: %zu.",
+					    recording->never_ran.nr_jobs));
 }
 
 static void draw_recording(struct plot *plot, const struct recording *recording)
@@ -206,10 +207,12 @@ static void draw_recording(struct plot *plot, const struct recording *recording)
 			continue;
 		if (event == load || track_rises_above_zero(track) ||
 		    track_rises_above_zero(doubts))
-			draw_lane(plot, events[event].label, class_of(event), event, track, doubts);
+			draw_figures(plot, events[event].label, class_of(event), event, track,
+				     doubts);
 		else
 			idle |= EVENT_BIT(event);
 	}
+	draw_jobs(plot, recording);
 	draw_event_list(plot, "0 throughout:", idle);
 	draw_event_list(plot, "no free counter slot:", recording->no_slot);
 }
@@ -218,60 +221,73 @@ static void draw_cpu(struct plot *plot, const char *title, const struct track *t
 {
 	draw_title(plot, title);
 	if (track->length)
-		draw_lane(plot, "cpu", "cpu", EVENT_RENDER, track, &(struct track){});
+		draw_figures(plot, "cpu", "cpu", EVENT_RENDER, track, &(struct track){});
 }
 
-static void draw_process(struct plot *plot, const struct process_tracks *process)
+/* A bar for each frame, with a hairline between two where they are wide enough. */
+static void draw_frames(struct plot *plot, const struct process_tracks *process, const char *class)
+{
+	size_t count = process->nr_frames;
+	uint64_t first = process->frames[0], last = process->frames[count - 1];
+	double width = plot_position(plot, last) - plot_position(plot, first);
+	struct track times = frame_times(process);
+	int top = plot->y;
+	char *note;
+
+	if (first < last)
+		note = format_text("%zu frames, %.1f /s", count,
+				   (double)(count - 1) * NSEC_PER_SEC / (last - first));
+	else
+		note = must(strdup("1 frame"));
+	draw_times(plot, (struct lane){
+		.label = "frame time", .note = note, .class = class, .height = LANE,
+		.track = &times, .doubts = &plot->timeline->frame_doubts,
+	});
+	free(times.points);
+	free(note);
+	if (width < 3 * count)
+		return;
+	fputs("<path class='swap' d='", plot->file);
+	for (size_t i = 0; i < count; i++)
+		fprintf(plot->file, "M%.1f %dv%d", LEFT + plot_position(plot, process->frames[i]),
+			top, LANE);
+	fputs("'/>\n", plot->file);
+}
+
+static void draw_process(struct plot *plot, const struct process_tracks *process, const char *class)
 {
 	char *title = format_text("%s (pid %u)", process->name, process->pid);
 
 	draw_cpu(plot, process->pid ? title : process->name, &process->cpu);
 	for (const struct process_gpu *gpu = process->gpus; gpu < process->gpus + process->nr_gpus;
 	     gpu++)
-		draw_lane(plot, gpu->recording->pmu, "load", EVENT_RENDER, &gpu->track,
-			  &gpu->recording->process_losses);
+		draw_figures(plot, gpu->recording->pmu, class, EVENT_RENDER, &gpu->track,
+			     &gpu->recording->process_losses);
+	if (process->nr_frames)
+		draw_frames(plot, process, class);
 	free(title);
 }
 
 static void draw_processes(struct plot *plot)
 {
 	size_t count = plot->timeline->nr_processes;
-	char *text;
 
 	for (size_t i = 0; i < count && i < MAX_PROCESSES; i++)
-		draw_process(plot, &plot->timeline->processes[i]);
-	if (count <= MAX_PROCESSES)
-		return;
-	text = format_text("Processes left out, with less GPU time: %zu. A trace has them all.",
-			   count - MAX_PROCESSES);
-	draw_text(plot, "note", LEFT, LINE / 2, text);
-	plot->y += LINE;
-	free(text);
+		draw_process(plot, &plot->timeline->processes[i], process_class(i));
+	if (count > MAX_PROCESSES)
+		draw_note(plot,
+			  format_text("Processes left out, " LEFT_OUT, count - MAX_PROCESSES));
 }
 
-static void draw_axis(struct plot *plot)
+static void draw_footnotes(struct plot *plot)
 {
-	double seconds = (double)(plot->timeline->end - plot->timeline->begin) / NSEC_PER_SEC;
-	double step = pow(10, ceil(log10(seconds / 10)));
-	char *text;
+	const struct timeline *timeline = plot->timeline;
 
-	step /= seconds / step < 2 ? 5 : seconds / step < 5 ? 2 : 1;
-	for (int tick = 0; tick * step <= seconds; tick++) {
-		double x = LEFT + COLUMNS * tick * step / seconds;
-
-		fprintf(plot->file, "<line x1='%.1f' x2='%.1f' y1='%d' y2='%d'/>\n", x, x, plot->y,
-			plot->y + 5);
-		text = format_text("%g s", tick * step);
-		draw_text(plot, "tick", x, LINE, text);
-		free(text);
-	}
-	plot->y += 2 * LINE;
-
-	text = format_text("0 s is %.6f s on the monotonic clock. %s",
-			   (double)plot->timeline->begin / NSEC_PER_SEC,
-			   "Pale: peaks. Red: doubtful. Grey: no figure.");
-	draw_text(plot, "note", LEFT, 0, text);
-	free(text);
+	plot->y -= LINE / 2;
+	draw_note(plot, format_text("0 s is %.6f s on the monotonic clock. " SHADES,
+				    (double)timeline->begin / NSEC_PER_SEC));
+	if (timeline->frames_unseen)
+		draw_note(plot, format_text("Frames: %s.", timeline->frames_unseen));
 }
 
 void write_svg(FILE *file, const struct timeline *timeline)
@@ -288,11 +304,11 @@ void write_svg(FILE *file, const struct timeline *timeline)
 		draw_cpu(&plot, "CPUs", &timeline->cpu);
 	draw_processes(&plot);
 	draw_axis(&plot);
+	draw_footnotes(&plot);
 	close_output(plot.file, "the plot");
 
-	fprintf(file, "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d'", WIDTH,
-		plot.y + MARGIN);
-	fprintf(file, " viewBox='0 0 %d %d'>\n<style>%s</style>\n", WIDTH, plot.y + MARGIN, style);
+	fprintf(file, "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d'", WIDTH, plot.y);
+	fprintf(file, " viewBox='0 0 %d %d'>\n<style>%s</style>\n", WIDTH, plot.y, style);
 	fprintf(file, "<rect width='100%%' height='100%%' fill='#fff'/>\n%s</svg>\n", body);
 	free(body);
 }
