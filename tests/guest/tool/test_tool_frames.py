@@ -43,8 +43,8 @@ class FramesCase(ToolCase):
 
 
 class Seeing(FramesCase):
-    # Before Linux 6.6, probes are placed in another way.
-    kernels = ("6.1", "6.12")
+    # Before Linux 6.6, probes are placed in another way. Only Debian 12's tool runs on its 6.1.
+    kernels = ("6.1", "6.12") if "bookworm" in read("/etc/os-release") else ("6.12",)
 
     def setUp(self):
         super().setUp()
@@ -86,6 +86,15 @@ class Seeing(FramesCase):
     def test_a_library_that_is_found_late_marks_the_frames(self):
         record = stat(*draw("repeat", 9, *SWAP, library=self.copy_of_egl()))
         self.assertIn("frames", record["doubtful_fields"])
+
+    def test_a_vendors_library_whose_extensions_cannot_be_found_is_named(self):
+        other = self.scratch / "libEGL_mesa.so.0"
+        other.write_bytes((LIBRARIES / other.name).read_bytes()
+                          .replace(b"Mesa Project", b"Some Company"))
+        record = stat(*draw("repeat", 9, "swap", FUNCTIONS[1]),
+                      env={**os.environ, "LD_LIBRARY_PATH": str(self.scratch)})
+        self.assertIsNone(record["frames"])
+        self.assertIn(f"cannot be seen in {other}", record["frames_unseen"])
 
     def test_frames_that_wait_for_the_cpu(self):
         record = stat(*draw("repeat", 100, *SWAP, "spin", 20 * MS))
@@ -160,6 +169,8 @@ class Figures(FramesCase):
     def setUp(self):
         super().setUp()
         self.load_sim()
+        # The clock leaps ahead at each file that must first be fetched from the host.
+        run(*draw(*SWAP))
 
     def work(self, event, amount, milliseconds):
         return "write", self.sim.files / "run", f"{event} {amount} {milliseconds}"

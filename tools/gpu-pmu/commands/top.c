@@ -14,6 +14,7 @@
 
 static struct {
 	struct activity activity;
+	struct frame_rates rates;
 	uint64_t interval_ns;
 	uint64_t count;
 	bool frame, json, csv;
@@ -97,7 +98,7 @@ static void run_top(char **words)
 	check_stream(stdout, "standard output");
 	activity->monitor.quiet = !options.json && !options.csv;
 	activity->tasks.with_births = true;
-	activity->rates = frame_rates_start();
+	activity->rates = &options.rates;
 	activity_start(activity, options.interval_ns);
 	if (options.json || options.csv)
 		print_records(activity);

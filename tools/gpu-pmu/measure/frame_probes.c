@@ -26,15 +26,16 @@ static const char * const usual_names[] = {
 	"libvulkan.so.1", NULL
 };
 
-/* @failure says why some of its functions have no probe, or is NULL. */
+/* @missed is NULL, or says which frames pass no probe. If @failed, those may be all of them. */
 struct known_file {
 	struct file_id id;
-	const char *failure;
+	const char *missed;
+	bool failed;
 };
 
 static void *known_files;
 static uint32_t nr_libraries;
-static const char *last_failure;
+static const char *last_missed;
 
 static int compare_files(const void *a, const void *b)
 {
@@ -52,11 +53,11 @@ static const struct known_file *find_file(struct file_id id)
 	return node ? *node : NULL;
 }
 
-static const struct known_file *add_file(struct file_id id, const char *failure)
+static const struct known_file *add_file(struct known_file known)
 {
 	struct known_file *file = must(malloc(sizeof(*file)));
 
-	*file = (struct known_file){ id, failure };
+	*file = known;
 	must(tsearch(file, &known_files, compare_files));
 	return file;
 }
@@ -67,14 +68,12 @@ enum swap probed_swap(uint32_t probe)
 	return probe % NR_SWAPS;
 }
 
-/* Returns 0 or an errno. *@coverage changes if the file has such functions. */
-static int place_probes(int fd, enum coverage *coverage)
+/* Returns 0 or an errno. *@coverage changes if there is any offset. */
+static int place_probes(int fd, const uint64_t offsets[NR_SWAPS], enum coverage *coverage)
 {
-	uint64_t offsets[NR_SWAPS];
 	uint32_t library = 0;
 	int error = 0;
 
-	find_swaps(fd, offsets);
 	for (enum swap swap = 0; swap < NR_SWAPS && !error; swap++) {
 		if (!offsets[swap])
 			continue;
@@ -88,25 +87,38 @@ static int place_probes(int fd, enum coverage *coverage)
 	return error;
 }
 
+static char *describe_missed(const char *link, int error)
+{
+	char *path = realpath(link, NULL), *name = printable(path ?: "a library"), *text;
+
+	if (error)
+		text = format_text("cannot probe %s: %s", name, strerror(error));
+	else
+		text = format_text("swaps through extensions cannot be seen in %s", name);
+	free(name);
+	free(path);
+	return text;
+}
+
 /* @place is an O_PATH descriptor of a regular file. Opening a device could have side effects. */
 static const struct known_file *examine(int place, struct file_id id, enum coverage *coverage)
 {
-	char *link = format_text("/proc/self/fd/%d", place), *failure = NULL;
-	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK), error = 0;
+	char *link = format_text("/proc/self/fd/%d", place);
+	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct known_file file = { .id = id };
 
 	if (fd >= 0) {
-		error = place_probes(fd, coverage);
+		uint64_t offsets[NR_SWAPS];
+		bool complete = find_swaps(fd, offsets);
+		int error = place_probes(fd, offsets, coverage);
+
+		file.failed = error;
+		if (error || !complete)
+			file.missed = describe_missed(link, error);
 		close(fd);
 	}
-	if (error) {
-		char *path = realpath(link, NULL), *name = printable(path ?: "a library");
-
-		failure = format_text("cannot probe %s: %s", name, strerror(error));
-		free(name);
-		free(path);
-	}
 	free(link);
-	return fd < 0 ? NULL : add_file(id, failure);
+	return fd < 0 ? NULL : add_file(file);
 }
 
 /* Returns NULL if there is no such file to read. */
@@ -184,10 +196,10 @@ void probe_usual_libraries(void)
 
 static enum coverage coverage_of(const struct known_file *file, enum coverage otherwise)
 {
-	if (!file || !file->failure)
+	if (!file || !file->missed)
 		return otherwise;
-	last_failure = file->failure;
-	return CANNOT_BE_PROBED;
+	last_missed = file->missed;
+	return file->failed ? CANNOT_BE_PROBED : otherwise;
 }
 
 static bool is_library(const char *path)
@@ -217,7 +229,7 @@ static enum coverage probe_line_of_maps(uint32_t pid, const char *line)
 	file = probe_path(path, &coverage);
 	free(path);
 	if (file && !find_file(id))
-		add_file(id, file->failure);
+		add_file((struct known_file){ id, file->missed, file->failed });
 	return coverage_of(file, coverage);
 }
 
@@ -251,8 +263,8 @@ enum coverage probe_mapping(uint32_t pid, struct file_id id, const char *path)
 	return coverage_of(file, coverage);
 }
 
-/* Says why the last CANNOT_BE_PROBED was given. */
-const char *probe_failure(void)
+/* Returns NULL, or says which frames cannot be seen in a library that a process has mapped. */
+const char *probes_miss(void)
 {
-	return last_failure;
+	return last_missed;
 }

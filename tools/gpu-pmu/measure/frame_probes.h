@@ -25,6 +25,6 @@ void probe_usual_libraries(void);
 enum coverage probe_process(uint32_t pid);
 enum coverage probe_mapping(uint32_t pid, struct file_id id, const char *path);
 enum swap probed_swap(uint32_t probe);
-const char *probe_failure(void);
+const char *probes_miss(void);
 
 #endif

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each listed process's frames a second, interval by interval. */
 
-#include <stdlib.h>
-
 #include "base/ticker.h"
 #include "measure/frame_rates.h"
 #include "system/births.h"
@@ -15,18 +13,6 @@ static void take_frame(void *context, const struct frame *frame)
 	rates->each[rates->count - 1] = *frame;
 }
 
-struct frame_rates *frame_rates_start(void)
-{
-	struct frame_rates *rates = must(calloc(1, sizeof(*rates)));
-
-	rates->frames.take = take_frame;
-	rates->frames.context = rates;
-	rates->frames.of_everyone = true;
-	frames_start(&rates->frames);
-	rates->began = monotonic_ns();
-	return rates;
-}
-
 static size_t count_frames(const struct frame_rates *rates, const struct process *process)
 {
 	size_t count = 0;
@@ -37,10 +23,8 @@ static size_t count_frames(const struct frame_rates *rates, const struct process
 	return count;
 }
 
-/* Ends an interval. Call it when the partitions' lists are made, and before births_forget(). */
-void frame_rates_update(struct frame_rates *rates, const struct monitor *monitor)
+static void give_rates(struct frame_rates *rates, const struct monitor *monitor, uint64_t now)
 {
-	uint64_t now = monotonic_ns();
 	struct partition *part;
 	bool doubtful;
 
@@ -55,12 +39,45 @@ void frame_rates_update(struct frame_rates *rates, const struct monitor *monitor
 			process->frames_doubtful = doubtful && process->frame_rate;
 		}
 	}
-	rates->count = 0;
-	rates->began = now;
+}
 
-	/* Only the processes that use a GPU are searched for libraries of their own. */
+/* Only the processes that use a GPU are searched for libraries of their own. */
+static void follow_listed(struct frame_rates *rates, const struct monitor *monitor)
+{
+	struct partition *part;
+
 	for_each_partition(part, monitor) {
 		for (size_t i = 0; i < part->processes.count; i++)
 			frames_follow(&rates->frames, part->processes.list[i]->pid);
 	}
+}
+
+static void start(struct frame_rates *rates, const struct monitor *monitor)
+{
+	rates->frames.take = take_frame;
+	rates->frames.context = rates;
+	rates->frames.of_everyone = true;
+	frames_start(&rates->frames);
+	follow_listed(rates, monitor);
+	frames_drain(&rates->frames);
+	rates->count = 0;
+	rates->began = monotonic_ns();
+}
+
+/*
+ * Ends an interval, or at the first call begins one. Call it when the partitions' lists are made,
+ * and before births_forget().
+ */
+void frame_rates_update(struct frame_rates *rates, const struct monitor *monitor)
+{
+	uint64_t now = monotonic_ns();
+
+	if (!rates->began) {
+		start(rates, monitor);
+		return;
+	}
+	give_rates(rates, monitor, now);
+	rates->count = 0;
+	rates->began = now;
+	follow_listed(rates, monitor);
 }

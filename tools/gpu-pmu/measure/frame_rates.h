@@ -6,7 +6,10 @@
 #include "measure/frames.h"
 #include "measure/monitor.h"
 
-/* @each has the frames since @began. Call frames_drain() when &frames.fd is readable. */
+/*
+ * All zero to begin with. @each has the frames since @began. After the first update, call
+ * frames_drain() when &frames.fd is readable.
+ */
 struct frame_rates {
 	struct frames frames;
 	struct frame *each;
@@ -14,7 +17,6 @@ struct frame_rates {
 	uint64_t began;
 };
 
-struct frame_rates *frame_rates_start(void);
 void frame_rates_update(struct frame_rates *rates, const struct monitor *monitor);
 
 #endif

@@ -117,11 +117,10 @@ static void note_coverage(struct frames *frames, enum coverage coverage)
 {
 	if (coverage == PROBED_NOW)
 		doubt_until(frames, monotonic_ns());
-	if (coverage != CANNOT_BE_PROBED)
-		return;
-	set_text(&frames->unseen, must(strdup(probe_failure())));
-	if (!frames->of_everyone)
+	if (coverage == CANNOT_BE_PROBED && !frames->of_everyone)
 		doubt_until(frames, NEVER);
+	if (probes_miss())
+		set_text(&frames->unseen, must(strdup(probes_miss())));
 }
 
 static void take_swap(struct frames *frames, const union record *record)
@@ -360,14 +359,16 @@ void frames_start(struct frames *frames)
  */
 void frames_prepare_commands(struct frames *frames)
 {
-	if (!layer_turn_on()) {
-		if (!frames->unseen)
-			frames->unseen = must(strdup("gpu-pmu's Vulkan layer is not installed"));
-	} else if (!frames->cpus) {
-		frames->pipe = layer_open_pipe();
-		set_text(&frames->unseen, format_text("%s, so only Vulkan's can be seen",
-						      frames->unseen));
-	}
+	bool has_layer = layer_turn_on();
+
+	if (frames->cpus && !has_layer)
+		frames->unseen = must(strdup("gpu-pmu's Vulkan layer is not installed"));
+	if (frames->cpus || !has_layer)
+		return;
+	frames->pipe = layer_open_pipe();
+	if (frames->pipe >= 0)
+		set_text(&frames->unseen,
+			 format_text("%s, so only Vulkan's can be seen", frames->unseen));
 }
 
 /*

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finding our Vulkan layer, turning it on, and what it tells us. */
 
-#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -75,16 +75,17 @@ bool layer_turn_on(void)
 	return true;
 }
 
-/* Has the layer write to a pipe in the commands that we start. Returns the end to read. */
+/* Has the layer write to a pipe in the commands that we start. Returns the end to read, or -1. */
 int layer_open_pipe(void)
 {
 	struct stat status;
 	int ends[2];
 	char *value;
 
-	/* The other end stays open, or this one would always be readable. */
-	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) || fstat(ends[0], &status))
-		die("cannot make a pipe: %s", strerror(errno));
+	/* A command cannot open our descriptors if we have gained privilege, as by setcap. */
+	if (prctl(PR_GET_DUMPABLE) != 1 || pipe2(ends, O_CLOEXEC | O_NONBLOCK))
+		return -1;
+	fstat(ends[0], &status);
 	fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
 	value = format_text("%llu:/proc/%d/fd/%d", (unsigned long long)status.st_ino, getpid(),
 			    ends[1]);

@@ -126,38 +126,52 @@ static bool points_to(const struct section *strings, uint64_t address, const cha
 	       !memcmp((char *)strings->data->d_buf + at, text, strlen(text) + 1);
 }
 
-/* Only Mesa's table is known to have each function's address right after its name. */
-static void find_mesas_extensions(Elf *elf, uint64_t offsets[NR_SWAPS])
+static bool mentions(const struct section *strings, const char *text)
+{
+	return strings->data &&
+	       memmem(strings->data->d_buf, strings->data->d_size, text, strlen(text));
+}
+
+/*
+ * Only Mesa's table is known to have each function's address right after its name. Returns false
+ * if the library has the name of an extension that cannot be found.
+ */
+static bool find_extensions(Elf *elf, uint64_t offsets[NR_SWAPS])
 {
 	struct section strings = find_section(elf, ".rodata");
-	static const char vendor[] = "Mesa Project";
-	uint64_t *pointers;
-	size_t count;
+	uint64_t *pointers = NULL;
+	bool complete = true;
+	size_t count = 0;
 
-	if (!strings.data ||
-	    !memmem(strings.data->d_buf, strings.data->d_size, vendor, strlen(vendor)))
-		return;
-
-	pointers = read_pointers(elf, &count);
+	if (mentions(&strings, "Mesa Project"))
+		pointers = read_pointers(elf, &count);
 	for (enum swap swap = 0; swap < NR_SWAPS; swap++) {
-		for (size_t i = 1; swaps[swap].is_extension && !offsets[swap] && i < count; i++) {
+		if (!swaps[swap].is_extension)
+			continue;
+		for (size_t i = 1; !offsets[swap] && i < count; i++) {
 			if (points_to(&strings, pointers[i - 1], swaps[swap].name))
 				offsets[swap] = offset_of_code(elf, pointers[i]);
 		}
+		complete &= offsets[swap] || !mentions(&strings, swaps[swap].name);
 	}
 	free(pointers);
+	return complete;
 }
 
-/* Gives each function's place in the file, or 0. Of two names for one function, one is kept. */
-void find_swaps(int fd, uint64_t offsets[NR_SWAPS])
+/*
+ * Gives each function's place in the file, or 0. Of two names for one function, one is kept.
+ * Returns false if the library seems to have further ones.
+ */
+bool find_swaps(int fd, uint64_t offsets[NR_SWAPS])
 {
+	bool complete = true;
 	Elf *elf;
 
 	memset(offsets, 0, NR_SWAPS * sizeof(*offsets));
 	elf_version(EV_CURRENT);
 	elf = elf_begin(fd, ELF_C_READ, NULL);
 	if (elf && find_exported(elf, offsets))
-		find_mesas_extensions(elf, offsets);
+		complete = find_extensions(elf, offsets);
 	elf_end(elf);
 
 	for (enum swap swap = 0; swap < NR_SWAPS; swap++) {
@@ -166,4 +180,5 @@ void find_swaps(int fd, uint64_t offsets[NR_SWAPS])
 				offsets[swap] = 0;
 		}
 	}
+	return complete;
 }

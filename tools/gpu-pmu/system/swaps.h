@@ -16,6 +16,6 @@ enum swap {
 	NR_SWAPS
 };
 
-void find_swaps(int fd, uint64_t offsets[NR_SWAPS]);
+bool find_swaps(int fd, uint64_t offsets[NR_SWAPS]);
 
 #endif
