@@ -268,7 +268,7 @@ static bool check_gpu(struct monitor *monitor, struct gpu *gpu, uint64_t duratio
 /* Returns how many GPUs got no verdict. */
 static size_t check_figures(const struct machine *machine, uint64_t duration_ns)
 {
-	struct monitor monitor = { .quiet = true };
+	struct monitor monitor = { .quiet = true, .totals_will_do = true };
 	size_t unchecked = 0;
 	struct gpu *gpu;
 
