@@ -48,7 +48,7 @@ DECLARE_SMU_METRICS_CLASS(self_described, SMU_13_0_6_METRICS_FIELDS);
 	 FIELD(gfx_activity_acc), FIELD(mem_activity_acc), FIELD(firmware_timestamp))
 #define FIELDS_1_4									\
 	(FIELDS_1_3, FIELD(curr_socket_power), LINKS(xgmi_read_data_acc),		\
-	 LINKS(xgmi_write_data_acc))
+	 LINKS(xgmi_write_data_acc), FIELD(pcie_replay_count_acc))
 #define FIELDS_1_6									\
 	(FIELDS_1_4, FIELD(accumulation_counter), FIELD(num_partition),			\
 	 FIELD(prochot_residency_acc), FIELD(ppt_residency_acc),			\
