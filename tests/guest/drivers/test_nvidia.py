@@ -643,9 +643,10 @@ class CheckForRealGpus(NvidiaCase):
         gpu = self.nvidia.plug()
         status, output = self.check(gpu, 10)
         self.assertEqual(status, 0, output)
-        self.assertRegex(output, r"(?s)3 x 0.1 s +busy +0.300 s.*PCIe.*"
-                                 r"power limit +busy.*tensor +5-102 % +9\d.\d\d %.*123.5 W +123.5 W.*"
-                                 r"is unknown without.*the exporter \d.\d\d %.* did not run\npassed")
+        self.assertRegex(output, r"(?s)3 x 0.1 s +busy +0.300 s.*PCIe.*power limit +busy.*"
+                                 r"tensor +5-102 % +9\d.\d\d %.*123.5 W +123.5 W.*"
+                                 r"is unknown without.*the exporter \d.\d\d %.* did not run\n"
+                                 r"passed")
         gpu.set(limited_mhz=0)
         status, output = self.check(gpu, 1, claim=1.5)
         self.assertEqual(status, 1)
