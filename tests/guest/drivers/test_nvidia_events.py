@@ -58,7 +58,8 @@ def rates(rows):
 class EventsCase(PreciseCase):
     def working_gpu(self, **traits):
         gpu = self.nvidia.plug(milliwatts=1000 * WATTS, power_limited=25, **traits)
-        (gpu.create(1, 3, 4) if traits.get("mig") else gpu).load(**LOAD)
+        self.unit = gpu.create(1, 3, 4) if traits.get("mig") else gpu
+        self.unit.load(**LOAD)
         time.sleep(1)
         return gpu
 
@@ -93,9 +94,8 @@ class Perf(EventsCase):
                 with self.subTest(route, pause=pause):
                     time.sleep(pause)
                     for event, rate in rates_over(pmu.events() & set(events), 2).items():
-                        # Readings out of step can be one poll later at the start than at the end,
-                        # and perf cannot scale a count down.
-                        self.assertRate(event, rate, percent=5 if "out of step" in route else 1)
+                        # Such a buffer's readings are dated only to within a poll of 100 ms.
+                        self.assertRate(event, rate, percent=5 if "a buffer" in route else 1)
                 self.keep(pmu.open("resets"))
 
     def test_each_row_of_100_ms_is_right_or_marked_and_soon_unmarked(self):
@@ -278,6 +278,18 @@ class Cost(EventsCase):
 
 
 class Stat(EventsCase):
+    def test_a_short_run_is_unmarked_on_each_route_through_perf_and_directly(self):
+        for route, _, _ in self.routes():
+            self.unit.idle()
+            time.sleep(2)
+            for user in ({}, NOBODY):
+                with self.subTest(route, user=user):
+                    text = tool("stat", "--json", "--", "sleep", 1, **user).stderr
+                    report = json.loads(text.splitlines()[-1])
+                    row = report["partitions"][-1]
+                    self.assertNotIn(ENERGY, row["doubtful_events"])
+                    self.assertRate(ENERGY, row["energy_joules"] / report["seconds"])
+
     def test_it_gives_a_commands_own_energy_through_perf_and_directly(self):
         gpu = self.nvidia.plug(milliwatts=70_000)
         self.feed(gpu)

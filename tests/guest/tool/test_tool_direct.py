@@ -25,7 +25,7 @@ RENDER = "render-group-busy"
 
 class DirectCase(ToolCase):
     def stat(self, work, truth, **user):
-        """Returns the rows and the truth of the first run around work() that nothing marks."""
+        """Returns the rows and the truth of the first run around work() whose load has no mark."""
         def attempt():
             stat = self.start("stat", "--json", "--", "sh", "-c", "echo; read line; true",
                               stdin=subprocess.PIPE, **user)
@@ -34,7 +34,9 @@ class DirectCase(ToolCase):
             work()
             done = since(truth(), before)
             rows = json.loads(stat.finish().stderr)["partitions"]
-            return not any(row["doubtful"] for row in rows) and (rows, done)
+            # A short run's energy is marked unless the guest's timers are punctual.
+            marked = {event for row in rows for event in row["doubtful_events"]} - {"energy"}
+            return not marked and (rows, done)
         return wait_until(attempt, "a run without a mark")
 
     def clean_rows(self, records, count):
@@ -143,7 +145,8 @@ class Nvidia(NvidiaCase):
         direct, metrics = self.assertSteady(60, **NOBODY)
         self.assertEqual((direct["pmu"], [each["pid"] for each in direct["processes"]]),
                          (None, [os.getpid()]))
-        self.assertEqual(metric(metrics, "temperature_celsius"), self.gpu.traits.celsius)
+        self.assertEqual(metric(metrics, "temperature_celsius", sensor="gpu"),
+                         self.gpu.traits.celsius)
         self.assertIn("directly\ndirect_0", tool("top", "--frame", "-i", 0.1, **NOBODY).stdout)
 
         self.feed(self.gpu)

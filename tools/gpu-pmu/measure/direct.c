@@ -147,14 +147,21 @@ static uint64_t fed_events(const struct channel *channel, uint64_t set)
 	return numbers;
 }
 
-/* Takes a set by the kernel's numbers. */
+/* Takes a set by the kernel's numbers. New events are met in the order of a PMU's, by name. */
 static uint64_t our_events(uint64_t numbers)
 {
-	unsigned int number;
 	uint64_t set = 0;
 
-	for_each_event(number, numbers)
-		set |= EVENT_BIT(event_of_number(number));
+	while (numbers) {
+		unsigned int number, first = __builtin_ctzll(numbers);
+
+		for_each_event(number, numbers) {
+			if (strcmp(event_name(number), event_name(first)) < 0)
+				first = number;
+		}
+		set |= EVENT_BIT(event_of_number(first));
+		numbers &= ~EVENT_BIT(first);
+	}
 	return set;
 }
 
