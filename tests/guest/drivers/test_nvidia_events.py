@@ -278,7 +278,7 @@ class Cost(EventsCase):
 
 
 class Stat(EventsCase):
-    def test_a_short_run_is_unmarked_on_each_route_through_perf_and_directly(self):
+    def test_a_short_run_is_right_on_each_route_through_perf_and_directly(self):
         for route, _, _ in self.routes():
             self.unit.idle()
             time.sleep(2)
@@ -287,7 +287,8 @@ class Stat(EventsCase):
                     text = tool("stat", "--json", "--", "sleep", 1, **user).stderr
                     report = json.loads(text.splitlines()[-1])
                     row = report["partitions"][-1]
-                    self.assertNotIn(ENERGY, row["doubtful_events"])
+                    # With no busy time, nothing shows that the power around the run is at rest.
+                    self.assertEqual(ENERGY in row["doubtful_events"], route == "MIG without GPM")
                     self.assertRate(ENERGY, row["energy_joules"] / report["seconds"])
 
     def test_it_gives_a_commands_own_energy_through_perf_and_directly(self):
