@@ -3,10 +3,9 @@
 
 import os
 import subprocess
-import time
 
 from harness import sched
-from harness.case import modprobe
+from harness.case import MS, modprobe
 from harness.stacks import jobs_in
 from harness.task import TaskPmu, jobs
 from parts import compare, part, row
@@ -16,16 +15,14 @@ JOBS = 1200
 
 
 def record(node, count, output):
-    """Returns the milliseconds that it took, and the highest peak of a process's memory in KiB."""
-    words = ["gpu-pmu", "record", "-o", output, "task-submit", node, *jobs(count, 0).split()]
-    began = time.monotonic_ns()
+    """Returns the milliseconds of CPU time of all its processes, and the highest peak in KiB."""
+    words = ["gpu-pmu", "record", "-o", output, "task-submit", node, *jobs(count, MS).split()]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
         messages = process.stderr.read()
         _, process.returncode, usage = os.wait4(process.pid, 0)
-    elapsed = time.monotonic_ns() - began
     assert jobs_in(messages)[0] == count and "lost" not in messages, messages
     os.unlink(output)
-    return elapsed // 1_000_000, usage.ru_maxrss
+    return round(1000 * (usage.ru_utime + usage.ru_stime)), usage.ru_maxrss
 
 
 @part
@@ -34,7 +31,7 @@ def record_length():
         modprobe(module)
     gpu = sched.Gpu("amdgpu", rings=sched.rings(render="gfx"))
     TaskPmu(gpu.pmu())
-    row(f"record of {10 * JOBS:,} empty jobs, against {JOBS:,}", "")
+    row(f"record of {10 * JOBS:,} jobs of 1 ms, against {JOBS:,}", "")
     for name in "perf.data", "flame.svg":
         # The first run also reads the programs from the host.
         _, fixed, usual, long = (record(gpu.node(), count, f"/tmp/{name}")
