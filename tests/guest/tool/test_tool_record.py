@@ -133,6 +133,7 @@ class Formats(RecordCase):
         graph = FlameGraph(path)
         self.assertEqual(graph.tags, {"svg", "style", "rect", "text", "g", "title"})
         self.assertEqual(graph.percent(process), 100)
+        self.assertIn(function, [box.name for box in graph.boxes])
         self.assertPercent(graph.percent(function), parts["draw_shadows"], whole, 0.1)
 
         path, parts, _ = self.record_shares("out.folded", program=program)

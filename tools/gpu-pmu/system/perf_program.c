@@ -122,8 +122,8 @@ void perf_record_start(struct perf_program *perf, const char *events, const stru
 		"--data",
 		/* By default, perf stops reading a process's mappings after half a second. */
 		"--proc-map-timeout=60000",
-		/* Both spare perf a long search at the start or the end. */
-		"--no-bpf-event", "--buildid-mmap", NULL
+		/* These spare perf a long search at the start or the end. */
+		"--no-bpf-event", "--buildid-mmap", "--no-buildid", NULL
 	};
 	char answer[8];
 
@@ -146,10 +146,26 @@ void perf_record_stop(struct perf_program *perf)
 	finish(perf, "record");
 }
 
-/* Takes "ADDRESS FUNCTION (FILE)", where both names can hold spaces and brackets. */
-static void add_call(struct call_chain *chain, char *line)
+/* Returns the rest of "ADDRESS FUNCTION (FILE)", less its end. A name can hold line breaks. */
+static char *read_call(FILE *text)
 {
-	char *function = line + strspn(line, "\t "), *file;
+	size_t length = 0;
+	char *call = append(NULL, &length, 1);
+
+	for (int byte; (byte = getc(text)) != EOF;) {
+		if (byte == '\n' && length > 1 && call[length - 2] == ')') {
+			call[length - 2] = '\0';
+			break;
+		}
+		call[length - 1] = byte;
+		call = append(call, &length, 1);
+	}
+	return call;
+}
+
+static void add_call(struct call_chain *chain, char *call)
+{
+	char *function = call + strspn(call, " "), *file;
 
 	function += strcspn(function, " ");
 	function += strspn(function, " ");
@@ -157,13 +173,13 @@ static void add_call(struct call_chain *chain, char *line)
 	if (file) {
 		*file = '\0';
 		file += strlen(" (");
-		*strchrnul(file, '\n') = '\0';
-		file[strlen(file) - 1] = '\0';
 	}
-	chain->calls[chain->depth++] = (struct call) {
-		strcmp(function, "[unknown]") ? printable(function) : NULL,
-		printable(file ?: "[unknown]"),
-	};
+	if (chain->depth < MAX_FRAMES)
+		chain->calls[chain->depth++] = (struct call) {
+			strcmp(function, "[unknown]") ? printable(function) : NULL,
+			printable(file ?: "[unknown]"),
+		};
+	free(call);
 }
 
 /* Gives @take each sample of the perf.data file @input. Its names are printable(). */
@@ -184,17 +200,19 @@ void perf_unwind(int input, void (*take)(void *context, const struct call_chain 
 	start(&perf, words, input);
 	text = must(fdopen(dup(perf.channel), "r"));
 	/* A sample is a line with its period, one with a tab for each call, and an empty one. */
-	while (getline(&line, &size, text) > 0) {
-		if (*line == '\n') {
+	for (int first; (first = getc(text)) != EOF;) {
+		if (first == '\t') {
+			add_call(&chain, read_call(text));
+		} else if (first == '\n') {
 			take(context, &chain);
 			for (chain.period = 0; chain.depth; chain.depth--) {
 				free(chain.calls[chain.depth - 1].function);
 				free(chain.calls[chain.depth - 1].file);
 			}
-		} else if (!chain.period) {
-			chain.period = strtoull(line, NULL, 10);
-		} else if (*line == '\t' && chain.depth < MAX_FRAMES) {
-			add_call(&chain, line);
+		} else {
+			ungetc(first, text);
+			if (getline(&line, &size, text) > 0 && !chain.period)
+				chain.period = strtoull(line, NULL, 10);
 		}
 	}
 	fclose(text);
