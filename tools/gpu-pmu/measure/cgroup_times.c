@@ -92,7 +92,8 @@ static void take_holdings(struct cgroup_times *times, const struct partition *pa
 			continue;
 		time = find_time(times, own, process->cgroup);
 		time->bytes += fmax(process->bytes, 0);
-		time->untimed |= isnan(process->ns);
+		/* Estimates lack a time only in an interval that was left out. */
+		time->untimed |= isnan(process->ns) && !processes->estimated;
 	}
 }
 
