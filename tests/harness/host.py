@@ -12,9 +12,9 @@ def script(text):
                timeout=None).stdout.strip()
 
 
-def in_guest(name, tests, kernel="6.12", **variables):
+def in_guest(name, tests, kernel="6.12", vm_options=(), **variables):
     """Runs a class of tests/guest in a new guest, where that many tests must pass."""
-    output = run(TOP / "scripts/vm", "--kernel", kernel, "--", "env",
+    output = run(TOP / "scripts/vm", "--kernel", kernel, *vm_options, "--", "env",
                  *(f"{variable}={value}" for variable, value in variables.items()),
                  "/usr/bin/python3", "-B", TOP / "tests/run_cases.py", f"guest.{name}",
                  timeout=None).stdout

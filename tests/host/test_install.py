@@ -10,6 +10,7 @@ TOOL_FILES = {"bin/gpu-pmu", "bin/gpu-pmu-feed", "share/man/man1/gpu-pmu.1",
               "lib/systemd/system/gpu-pmu-export.service", "include/linux/gpu_pmu.h",
               "lib/systemd/system/gpu-pmu-load.service", "share/gpu-pmu/alerts.yml",
               "share/gpu-pmu/dashboard.json", "include/linux/gpu_pmu_task.h",
+              "share/gpu-pmu/daemonset.yml",
               "lib/gpu-pmu/libgpu-pmu-frames.so",
               "share/vulkan/implicit_layer.d/gpu-pmu-frames.json"}
 API_FILES = {"Module.symvers", "include/linux/gpu_pmu.h", "include/uapi/linux/gpu_pmu.h",

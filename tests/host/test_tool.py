@@ -144,6 +144,7 @@ class Installed(Case):
                                         "usr/include/linux/gpu_pmu.h": 0o644,
                                         "usr/include/linux/gpu_pmu_task.h": 0o644,
                                         "usr/share/gpu-pmu/alerts.yml": 0o644,
+                                        "usr/share/gpu-pmu/daemonset.yml": 0o644,
                                         "usr/share/gpu-pmu/dashboard.json": 0o644,
                                         "usr/share/man/man1/gpu-pmu.1": 0o644})
         self.assertIn('"/usr/lib/gpu-pmu/libgpu-pmu-frames.so"', read(self.root / manifest))
