@@ -161,6 +161,11 @@ class Nvidia(NvidiaCase, SleepersCase):
         row, = runs("--", "sh", "-c", self.gpu.shell(100 * MS, graphics=100))[0]["partitions"]
         self.assertEqual((row["command_seconds"], row["command_doubtful"]), (0, True))
 
+    def test_stat_marks_it_also_where_a_rival_takes_all_the_time(self):
+        self.gpu.add_process(self.sleeper(), percent=50)
+        row, = runs("--", "sh", "-c", self.gpu.shell(2000 * MS, graphics=60))[0]["partitions"]
+        self.assertEqual((row["command_seconds"], row["command_doubtful"]), (0, True))
+
 
 class RocmQueues(SleepersCase):
     def test_their_time_is_unknown_and_the_schedulers_stays_placed(self):

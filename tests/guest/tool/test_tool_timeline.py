@@ -289,6 +289,8 @@ class Jobs(RecordingCase, TaskCase):
         for player in players:
             player.finish()
         self.gpu.wait_until_idle()
+        # The kernel writes a job's last sample a moment after its end.
+        time.sleep(0.5)
         text = timeline.stop().stdout
         names = dict(zip((player.pid for player in players), "ab"))
         waits = {wait.arrow: (title, wait) for title in "ab"

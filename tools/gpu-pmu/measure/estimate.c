@@ -101,6 +101,9 @@ static void estimate_own_time(struct result *result)
 	result->own_doubtful = processes->doubtful || event == NO_EVENT ||
 			       ((result->missed | result->doubtful) & EVENT_BIT(event)) ||
 			       unplaced_ns > NEGLIGIBLE * result->own_ns;
+	/* The driver can overlook a process, whose time has then gone to the others. */
+	if (!result->own_doubtful && !result->own_ns)
+		result->own_doubtful = result->count[event];
 }
 
 /* Turns the sums into lists, and into the subject's own time. */
