@@ -162,7 +162,7 @@ class Nvidia(NvidiaCase, SleepersCase):
         self.assertEqual((row["command_seconds"], row["command_doubtful"]), (0, True))
 
     def test_stat_marks_it_also_where_a_rival_takes_all_the_time(self):
-        self.gpu.add_process(self.sleeper(), percent=50)
+        self.gpu.add_process(self.sleeper("rival"), percent=50)
         row, = runs("--", "sh", "-c", self.gpu.shell(2000 * MS, graphics=60))[0]["partitions"]
         self.assertEqual((row["command_seconds"], row["command_doubtful"]), (0, True))
 
