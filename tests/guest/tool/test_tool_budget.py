@@ -91,6 +91,8 @@ class Windows(ToolCase, TaskCase):
     def setUp(self):
         super().setUp()
         self.start_gpu()
+        # The clock leaps ahead at each file that must first be fetched from the host.
+        runs("true")
 
     def test_start_up_is_left_out_and_the_command_is_ended(self):
         program = self.gpu.program(f"{jobs(3, 100 * MS, SDMA)} sleep {400 * MS} "
