@@ -317,5 +317,6 @@ class Exporter(SensorsCase):
             if fed:
                 self.feed(gpu)
             # The first takes even a call that was never timed to be a trip to the firmware.
-            self.assertLess(nvidia.cpu_seconds(exporter_calls(self.nvidia, 15)), 0.01)
-            self.assertLess(nvidia.cpu_seconds(exporter_calls(self.nvidia, 1), 22), 0.01)
+            # GPM alone takes half a percent.
+            self.assertBetween(0.005, nvidia.cpu_seconds(exporter_calls(self.nvidia, 15)), 0.01)
+            self.assertBetween(0.005, nvidia.cpu_seconds(exporter_calls(self.nvidia, 1), 22), 0.01)
