@@ -80,6 +80,15 @@ class Counts(BattlemageCase):
         self.assertEqual({row.count for row in rows[READ]}, {None})
         self.assertEqual({row.marked for row in rows["pcie-rx-bytes"]}, {False})
 
+    def test_a_start_without_a_table_counts_no_earlier_work(self):
+        card = self.busy_card()
+        self.assertRates({READ: RATES[READ]})
+        time.sleep(1)
+        card.set_rates(watts=20)
+        card.fail(errno.ENODATA)
+        rows, _ = self.burst(card, [READ], lambda: time.sleep(0.3), lambda: card.fail(0))
+        self.assertEqual((rows[READ].count, rows[READ].marked), (0, True))
+
     def test_random_faults(self):
         card = self.busy_card()
         self.check_random_faults(

@@ -280,6 +280,19 @@ static void fill_reading(const struct firmware *firmware, const struct fed_parti
 		reading->time_ns = gpu.table_ns;
 }
 
+/* If the GPU has just given no table, the last one may be followed by work from before @now. */
+static void start_reader(struct firmware_reader *reader, uint64_t now)
+{
+	*reader = (struct firmware_reader) {
+		.started = true,
+		.nr_gaps = gpu.nr_gaps,
+		.nr_resets = gpu.nr_resets,
+		.behind = gpu.table_ns < earlier_by(now, 2 * MAX_AGE_NS),
+	};
+	if (reader->behind)
+		reader->table_ns = gpu.table_ns;
+}
+
 /* Does the work of &feeder.read, for a partition whose state is a &struct firmware_reader. */
 char *firmware_read(const struct firmware *firmware, struct fed_partition *partition,
 		    struct gpu_pmu_feed_reading *reading)
@@ -302,12 +315,7 @@ char *firmware_read(const struct firmware *firmware, struct fed_partition *parti
 		return failure;
 
 	if (!reader->started)
-		*reader = (struct firmware_reader) {
-			.started = true,
-			.nr_gaps = gpu.nr_gaps,
-			.nr_resets = gpu.nr_resets,
-			.behind = !gpu.table_ns,
-		};
+		start_reader(reader, now);
 	fill_reading(firmware, partition, reading);
 	return NULL;
 }

@@ -54,7 +54,7 @@ struct firmware {
  * struct firmware_reader - the &fed_partition.state that firmware_read() needs
  * @started: there has been a reading
  * @baselines: what each total is counted from
- * @table_ns: the time of the last table that was counted, or 0
+ * @table_ns: the time of the last table that was counted or passed over, or 0
  * @uncounted: the events for which that table gave nothing
  * @nr_gaps: the GPU's count of gaps at the last reading
  * @nr_resets: its count of resets then
