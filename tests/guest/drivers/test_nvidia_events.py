@@ -288,13 +288,11 @@ class Stat(EventsCase):
                     report = json.loads(text.splitlines()[-1])
                     row = report["partitions"][-1]
                     watts = row["energy_joules"] / report["seconds"]
-                    if "out of step" in route:
-                        # The lag of its readings can grow by one poll of 100 ms during the run.
-                        self.assertRate(ENERGY, watts, percent=10)
-                        continue
-                    # With no busy time, nothing shows that the power around the run is at rest.
-                    self.assertEqual(ENERGY in row["doubtful_events"], route == "MIG without GPM")
-                    self.assertRate(ENERGY, watts)
+                    # Without GPM, readings are dated roughly, or nothing shows the GPU at rest.
+                    self.assertEqual(ENERGY in row["doubtful_events"],
+                                     "a buffer" in route or route == "MIG without GPM")
+                    # The lag of such readings can grow by one poll of 100 ms during the run.
+                    self.assertRate(ENERGY, watts, percent=10 if "out of step" in route else 1)
 
     def test_it_gives_a_commands_own_energy_through_perf_and_directly(self):
         gpu = self.nvidia.plug(milliwatts=70_000)
