@@ -3,12 +3,13 @@
 
 import json
 import statistics
+import subprocess
 import tempfile
 import threading
 import time
 from pathlib import Path
 
-from harness.case import MS, modprobe, quick
+from harness.case import MS, modprobe, quick, read, wait_until
 from harness.task import COMP, COPY, SDMA, TaskCase, jobs
 from harness.tool import ToolCase, runs, tool
 
@@ -50,6 +51,16 @@ class Limits(ToolCase):
         result = tool("stat", "--limit", "seconds=0", "sh", "-c", "exit 7", check=False)
         self.assertEqual(result.returncode, 7)
         self.assertIn("above its limit", result.stderr)
+
+    def test_the_end_of_a_run_also_ends_descendants_and_those_that_ignore_the_signal(self):
+        self.load_sim()
+        subject = self.enterContext(subprocess.Popen(["cat"], stdin=subprocess.PIPE))
+        stat = self.start("stat", "--delay", "0.0", "-p", subject.pid, "sh", "-c",
+                          "sh -c 'trap \"\" TERM; echo $$; exec sleep 999'; true")
+        stubborn = int(stat.process.stdout.readline())
+        subject.stdin.close()
+        self.assertEqual(stat.finish().returncode, 0)
+        self.assertFalse(Path(f"/proc/{stubborn}").exists())
 
     def test_bad_input_is_refused_before_the_command_runs(self):
         self.load_sim()
@@ -150,7 +161,7 @@ class Windows(ToolCase, TaskCase):
     def test_a_sleeping_process_has_no_time_and_a_signal_brings_the_report(self):
         sleeper = self.process(jobs(1, MS))
         stat = self.start("stat", "--json", "-p", sleeper.pid)
-        time.sleep(1)
+        wait_until(lambda: "do_sys_poll" in read(f"/proc/{stat.process.pid}/stack"), "stat to wait")
         result = stat.stop()
         run = json.loads(result.stderr)
         self.assertEqual((result.returncode, run["cpu_seconds"],

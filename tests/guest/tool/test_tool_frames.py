@@ -100,6 +100,9 @@ class Seeing(FramesCase):
         record = stat(*draw("repeat", 100, *SWAP, "spin", 20 * MS))
         self.assertEqual((record["frames_waited_for"], record["doubtful_fields"]), ("cpu", []))
         self.assertGreaterEqual(record["cpu_seconds_per_frame"], 0.0199)
+        record = stat("-e", "copy-group-busy", *draw("repeat", 100, *SWAP, "spin", 20 * MS))
+        self.assertEqual((record["frames_waited_for"], record["doubtful_fields"]),
+                         ("cpu", ["frames_waited_for"]))
 
     def test_a_running_process_in_a_container_with_its_own_library(self):
         # The overlay gives the machine's Mesa a second name, and so a second probe.
@@ -145,8 +148,9 @@ class Seeing(FramesCase):
 
     def test_a_cpu_that_comes_and_goes_marks_the_frames(self):
         online = "/sys/devices/system/cpu/cpu1/online"
-        record = stat("sh", "-c", f"echo 0 >{online}; echo 1 >{online}; "
-                                  f"taskset -c 0 {shlex.join(draw('repeat', 5, *SWAP))}")
+        script = f"echo 0 >{online}; echo 1 >{online}; {shlex.join(draw('repeat', 5, *SWAP))}"
+        record = stat("taskset", "-c", 0, "sh", "-c", script)
+        self.assertEqual(record["frames"], 5)
         self.assertIn("frames", record["doubtful_fields"])
 
     def test_a_library_with_damaged_headers_does_no_harm(self):

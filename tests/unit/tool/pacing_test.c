@@ -56,7 +56,7 @@ static void percentiles_leave_their_share_of_the_frames_above(void **state)
 	}
 }
 
-static void processes_side_by_side_add_up_and_keep_their_frame_times(void **state)
+static void processes_side_by_side_add_up_and_are_marked(void **state)
 {
 	struct pacing pacing;
 
@@ -67,6 +67,7 @@ static void processes_side_by_side_add_up_and_keep_their_frame_times(void **stat
 	pacing = frame_log_close(&frames, 0);
 	assert_near(pacing.per_second, 100, 0.001);
 	assert_near(pacing.median_ns, 20 * MS, 0);
+	assert_true(pacing.doubtful);
 }
 
 static void the_time_between_two_processes_is_no_frame(void **state)
@@ -79,6 +80,7 @@ static void the_time_between_two_processes_is_no_frame(void **state)
 	assert_near(pacing.count, 102, 0);
 	assert_near(pacing.per_second, 50, 0.000001);
 	assert_near(pacing.p99_ns, 20 * MS, 0);
+	assert_false(pacing.doubtful);
 }
 
 static void a_stall_at_the_cut_is_marked(void **state)
@@ -156,7 +158,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(too_few_frames_give_no_figure),
 		cmocka_unit_test(percentiles_leave_their_share_of_the_frames_above),
-		cmocka_unit_test(processes_side_by_side_add_up_and_keep_their_frame_times),
+		cmocka_unit_test(processes_side_by_side_add_up_and_are_marked),
 		cmocka_unit_test(the_time_between_two_processes_is_no_frame),
 		cmocka_unit_test(a_stall_at_the_cut_is_marked),
 		cmocka_unit_test(verdicts),

@@ -3,13 +3,19 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/child.h"
 #include "base/ticker.h"
+
+/* The time that a process gets to end by itself. */
+#define GRACE_NS	(5 * NSEC_PER_SEC)
 
 /* A successful exec closes @channel. A failed one sends its errno there. */
 static __noreturn void run_when_told(char **command, int output, int channel)
@@ -84,6 +90,59 @@ void child_wait(struct child *child)
 	ticker_pass_signals_to(0);
 	if (wait4(child->pid, &child->status, 0, &child->usage) < 0)
 		die("cannot wait for %s: %s", child->name, strerror(errno));
+}
+
+/* @pid is a child of ours, which this does not reap. */
+static void kill_if_alive_at(pid_t pid, uint64_t deadline)
+{
+	struct pollfd exit = { .fd = syscall(SYS_pidfd_open, pid, 0), .events = POLLIN };
+
+	while (!exit.revents && monotonic_ns() < deadline)
+		poll_until(&exit, 1, deadline);
+	kill(pid, SIGKILL);
+	close(exit.fd);
+}
+
+/* Returns 0 at the list's end. The /proc of another PID namespace gives others' numbers. */
+static pid_t next_child(char **list)
+{
+	siginfo_t info;
+	pid_t pid;
+
+	do {
+		pid = strtol(*list, list, 10);
+	} while (pid && waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT));
+	return pid;
+}
+
+/* Returns false if we have no children. */
+static bool end_orphans(void)
+{
+	char *list = read_text("/proc/thread-self", "children"), *at;
+	uint64_t deadline = monotonic_ns() + GRACE_NS;
+	bool any = false;
+	pid_t pid;
+
+	for (at = list; at && (pid = next_child(&at));)
+		kill(pid, SIGTERM);
+	for (at = list; at && (pid = next_child(&at));) {
+		kill_if_alive_at(pid, deadline);
+		any |= TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0)) > 0;
+	}
+	free(list);
+	return any;
+}
+
+/* In place of child_wait(), ends the command, and then the descendants that it leaves behind. */
+void child_end(struct child *child)
+{
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	kill(child->pid, SIGTERM);
+	kill_if_alive_at(child->pid, monotonic_ns() + GRACE_NS);
+	child_wait(child);
+	while (end_orphans())
+		;
+	prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 
 /* As a shell would give it. */

@@ -29,6 +29,7 @@ void child_prepare(struct child *child, char **command, int output);
 void child_start(struct child *child);
 bool child_has_exited(const struct child *child);
 void child_wait(struct child *child);
+void child_end(struct child *child);
 int child_status(const struct child *child);
 void child_pass_on_failure(const struct child *child);
 

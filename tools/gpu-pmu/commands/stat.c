@@ -26,7 +26,9 @@ static struct {
 /* As with perf, a delay may be 0. */
 static void take_delay(const struct setting *setting, char *value)
 {
-	if (strcmp(value, "0"))
+	char *end;
+
+	if (strtod(value, &end) || end == value || *end)
 		take_seconds(setting, value);
 }
 

@@ -14,12 +14,17 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/ticker.h"
 #include "measure/frame_probes.h"
 #include "system/layer.h"
 #include "system/uprobes.h"
 
 /* Each probe holds a descriptor and its file until we exit, and anybody can make libraries. */
 #define MAX_LIBRARIES	128
+/* libelf reads a section whole, and a sparse file can claim any size. */
+#define MAX_FILE_BYTES	(1024 * 1024 * 1024)
+/* Nothing holds a file that has no probe, so its inode's number may go to another. */
+#define FORGET_NS	(10 * NSEC_PER_SEC)
 
 static const char * const usual_names[] = {
 	"libEGL.so.1", "libEGL_mesa.so.0", "libGL.so.1", "libGLX.so.0", "libGLX_mesa.so.0",
@@ -29,13 +34,14 @@ static const char * const usual_names[] = {
 /* @missed is NULL, or says which frames pass no probe. If @failed, those may be all of them. */
 struct known_file {
 	struct file_id id;
-	const char *missed;
+	char *missed;
 	bool failed;
+	bool has_probes;
 };
 
-static void *known_files;
+static void *probed_files, *other_files;
 static uint32_t nr_libraries;
-static const char *last_missed;
+static char *last_missed;
 
 static int compare_files(const void *a, const void *b)
 {
@@ -48,7 +54,8 @@ static int compare_files(const void *a, const void *b)
 
 static const struct known_file *find_file(struct file_id id)
 {
-	struct known_file **node = tfind(&id, &known_files, compare_files);
+	struct known_file **node = tfind(&id, &probed_files, compare_files) ?:
+				   tfind(&id, &other_files, compare_files);
 
 	return node ? *node : NULL;
 }
@@ -58,8 +65,28 @@ static const struct known_file *add_file(struct known_file known)
 	struct known_file *file = must(malloc(sizeof(*file)));
 
 	*file = known;
-	must(tsearch(file, &known_files, compare_files));
+	if (known.missed)
+		file->missed = must(strdup(known.missed));
+	must(tsearch(file, known.has_probes ? &probed_files : &other_files, compare_files));
 	return file;
+}
+
+static void free_file(void *file)
+{
+	free(((struct known_file *)file)->missed);
+	free(file);
+}
+
+static void forget_old_files(void)
+{
+	static uint64_t since;
+	uint64_t now = monotonic_ns();
+
+	if (now - since < FORGET_NS)
+		return;
+	tdestroy(other_files, free_file);
+	other_files = NULL;
+	since = now;
 }
 
 /* A probe's number holds its library's, from 1, and its function's. */
@@ -68,8 +95,8 @@ enum swap probed_swap(uint32_t probe)
 	return probe % NR_SWAPS;
 }
 
-/* Returns 0 or an errno. *@coverage changes if there is any offset. */
-static int place_probes(int fd, const uint64_t offsets[NR_SWAPS], enum coverage *coverage)
+/* Returns 0 or an errno. *@placed is set if any probe was. */
+static int place_probes(int fd, const uint64_t offsets[NR_SWAPS], bool *placed)
 {
 	uint32_t library = 0;
 	int error = 0;
@@ -82,7 +109,7 @@ static int place_probes(int fd, const uint64_t offsets[NR_SWAPS], enum coverage 
 			error = EMFILE;
 		else
 			error = uprobe_place(fd, offsets[swap], library * NR_SWAPS + swap);
-		*coverage = MAX(*coverage, PROBED_NOW);
+		*placed |= !error;
 	}
 	return error;
 }
@@ -105,23 +132,28 @@ static const struct known_file *examine(int place, struct file_id id, enum cover
 {
 	char *link = format_text("/proc/self/fd/%d", place);
 	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const struct known_file *added = NULL;
 	struct known_file file = { .id = id };
 
 	if (fd >= 0) {
 		uint64_t offsets[NR_SWAPS];
 		bool complete = find_swaps(fd, offsets);
-		int error = place_probes(fd, offsets, coverage);
+		int error = place_probes(fd, offsets, &file.has_probes);
 
+		if (file.has_probes)
+			*coverage = MAX(*coverage, PROBED_NOW);
 		file.failed = error;
 		if (error || !complete)
 			file.missed = describe_missed(link, error);
+		added = add_file(file);
+		free(file.missed);
 		close(fd);
 	}
 	free(link);
-	return fd < 0 ? NULL : add_file(file);
+	return added;
 }
 
-/* Returns NULL if there is no such file to read. */
+/* Returns NULL if there is no such file. The kernel's own, which act when read, have no blocks. */
 static const struct known_file *probe_path(const char *path, enum coverage *coverage)
 {
 	int place = open(path, O_PATH | O_CLOEXEC);
@@ -130,7 +162,8 @@ static const struct known_file *probe_path(const char *path, enum coverage *cove
 
 	if (place < 0)
 		return NULL;
-	if (!fstat(place, &status) && S_ISREG(status.st_mode)) {
+	if (!fstat(place, &status) && S_ISREG(status.st_mode) && status.st_blocks &&
+	    status.st_size <= MAX_FILE_BYTES) {
 		struct file_id id = { status.st_dev, status.st_ino };
 
 		file = find_file(id) ?: examine(place, id, coverage);
@@ -186,6 +219,7 @@ void probe_usual_libraries(void)
 	const char *directories = secure_getenv("LD_LIBRARY_PATH");
 	char *layer = layer_library();
 
+	forget_old_files();
 	if (directories && *directories)
 		probe_directories(directories);
 	probe_cached_paths();
@@ -198,7 +232,7 @@ static enum coverage coverage_of(const struct known_file *file, enum coverage ot
 {
 	if (!file || !file->missed)
 		return otherwise;
-	last_missed = file->missed;
+	set_text(&last_missed, must(strdup(file->missed)));
 	return file->failed ? CANNOT_BE_PROBED : otherwise;
 }
 
@@ -229,7 +263,7 @@ static enum coverage probe_line_of_maps(uint32_t pid, const char *line)
 	file = probe_path(path, &coverage);
 	free(path);
 	if (file && !find_file(id))
-		add_file((struct known_file){ id, file->missed, file->failed });
+		add_file((struct known_file){ id, file->missed, file->failed, file->has_probes });
 	return coverage_of(file, coverage);
 }
 
@@ -239,6 +273,7 @@ enum coverage probe_process(uint32_t pid)
 	enum coverage worst = PROBED_BEFORE;
 	char *rest = maps, *line;
 
+	forget_old_files();
 	while ((line = strsep(&rest, "\n"))) {
 		enum coverage coverage = probe_line_of_maps(pid, line);
 
@@ -257,6 +292,7 @@ enum coverage probe_mapping(uint32_t pid, struct file_id id, const char *path)
 
 	if (!is_library(path))
 		return coverage;
+	forget_old_files();
 	if (!find_file(id))
 		coverage = probe_process(pid);
 	file = find_file(id) ?: probe_path(path, &coverage);

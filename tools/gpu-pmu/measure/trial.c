@@ -2,7 +2,6 @@
 /* Measures one run: of a command, of running processes, or of the whole machine. */
 
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -190,7 +189,7 @@ static void leave_out_start(struct trial *trial)
 			child_wait(trial->child);
 			child_pass_on_failure(trial->child);
 		} else if (trial->plan->command) {
-			kill(trial->child->pid, SIGTERM);
+			child_end(trial->child);
 		}
 		die("nothing was measured, as the run ended before its --delay was over");
 	}
@@ -281,11 +280,13 @@ static void end_command(struct trial *trial)
 {
 	struct child *child = trial->child;
 	struct run *run = trial->run;
-	bool ended_by_us = !child_has_exited(child) && !kill(child->pid, SIGTERM);
 
-	child_wait(child);
-	if (ended_by_us)
+	if (child_has_exited(child)) {
+		child_wait(child);
+	} else {
+		child_end(child);
 		child->status = 0;
+	}
 	run->status = child_status(child);
 	if (!is_whole_life(trial->plan))
 		return;

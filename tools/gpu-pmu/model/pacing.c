@@ -65,6 +65,16 @@ static uint64_t drawing_time(const struct frame_log *log, uint64_t *end)
 	return ns;
 }
 
+/* Two such processes may be a program and its compositor, which show each frame twice. */
+static bool any_draw_at_once(const struct frame_log *log)
+{
+	for (size_t i = 1; i < log->nr_spans; i++) {
+		if (log->spans[i].first < log->spans[i - 1].last)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Empties the log. @cut_off_at is the run's end if the program went on, and otherwise 0. If it
  * had by then stalled for longer than any frame took, figures without that frame would flatter it.
@@ -86,6 +96,7 @@ struct pacing frame_log_close(struct frame_log *log, uint64_t cut_off_at)
 		pacing.p99_ns = percentile(log, 99);
 		longest_ns = percentile(log, 100);
 		pacing.doubtful = cut_off_at > end + MAX(2 * longest_ns, pacing.drawing_ns / 50);
+		pacing.doubtful |= any_draw_at_once(log);
 	}
 	free(log->spans);
 	free(log->gaps_ns);

@@ -33,7 +33,7 @@ struct frame_log {
  * @median_ns: the median of the times between a process's frames
  * @p99_ns: their 99th percentile
  * @cpu_share: the share of the time in which the busiest thread ran or waited for a CPU
- * @doubtful: frames may be missing, or the last one never ended
+ * @doubtful: frames may be missing or counted twice, or the last one never ended
  */
 struct pacing {
 	double count;

@@ -96,7 +96,8 @@ static struct verdict judge_run(const struct run *run)
 		if (result->part->number == GPU_PMU_WHOLE_GPU)
 			continue;
 		candidates++;
-		uncounted |= isnan(ns);
+		uncounted |= !unused && !result->counted_ns[EVENT_ANY] &&
+			     !result->counted_ns[EVENT_RENDER];
 		if (!isnan(ns) && !(ns <= gpu_ns)) {
 			gpu_ns = ns;
 			guessed = !(result->own_ns > 0);

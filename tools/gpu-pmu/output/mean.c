@@ -124,6 +124,11 @@ static void add_column(struct json_object *summary, const char *key, struct json
 	/* Words of a command may repeat, and only the last run can have failed. */
 	if (!strcmp(key, "command") || !strcmp(key, "pids") || !strcmp(key, "status"))
 		type = json_type_null;
+	/* Each run has other processes. */
+	if (!strcmp(key, "processes") || !strcmp(key, "cgroups")) {
+		add_member(summary, key, NULL);
+		return;
+	}
 
 	if (type == json_type_double)
 		add_mean(summary, key, column, deviations);

@@ -15,6 +15,9 @@
 #include "system/layer.h"
 #include "system/swaps.h"
 
+/* Mesa has a name in two tables. A file made to have it in millions must not hold us up. */
+#define MAX_TABLES	8
+
 static const struct {
 	const char *name;
 	bool is_extension;
@@ -69,6 +72,7 @@ static uint64_t offset_of_code(Elf *elf, uint64_t address)
 static bool find_exported(Elf *elf, uint64_t offsets[NR_SWAPS])
 {
 	struct section symbols = find_section(elf, ".dynsym");
+	uint64_t addresses[NR_SWAPS] = {};
 	bool is_vendors = false;
 	GElf_Sym symbol;
 
@@ -76,18 +80,18 @@ static bool find_exported(Elf *elf, uint64_t offsets[NR_SWAPS])
 		const char *name = elf_strptr(elf, symbols.header.sh_link, symbol.st_name) ?: "";
 
 		/* This is libglvnd's libGL, which only passes calls on to its libGLX. */
-		if (symbol.st_shndx == SHN_UNDEF && !strcmp(name, "__glXGLLoadGLXFunction")) {
-			memset(offsets, 0, NR_SWAPS * sizeof(*offsets));
+		if (symbol.st_shndx == SHN_UNDEF && !strcmp(name, "__glXGLLoadGLXFunction"))
 			return false;
-		}
 		if (symbol.st_shndx == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
 			continue;
 		is_vendors |= !strcmp(name, "__egl_Main") || !strcmp(name, "__glx_Main");
 		for (enum swap swap = 0; swap < NR_SWAPS; swap++) {
 			if (!strcmp(name, swaps[swap].name))
-				offsets[swap] = offset_of_code(elf, symbol.st_value);
+				addresses[swap] = symbol.st_value;
 		}
 	}
+	for (enum swap swap = 0; swap < NR_SWAPS; swap++)
+		offsets[swap] = addresses[swap] ? offset_of_code(elf, addresses[swap]) : 0;
 	return is_vendors || offsets[SWAP_EGL] || offsets[SWAP_GLX];
 }
 
@@ -148,9 +152,11 @@ static bool find_extensions(Elf *elf, uint64_t offsets[NR_SWAPS])
 	for (enum swap swap = 0; swap < NR_SWAPS; swap++) {
 		if (!swaps[swap].is_extension)
 			continue;
-		for (size_t i = 1; !offsets[swap] && i < count; i++) {
-			if (points_to(&strings, pointers[i - 1], swaps[swap].name))
-				offsets[swap] = offset_of_code(elf, pointers[i]);
+		for (size_t i = 1, left = MAX_TABLES; !offsets[swap] && i < count && left; i++) {
+			if (!points_to(&strings, pointers[i - 1], swaps[swap].name))
+				continue;
+			offsets[swap] = offset_of_code(elf, pointers[i]);
+			left--;
 		}
 		complete &= offsets[swap] || !mentions(&strings, swaps[swap].name);
 	}
