@@ -107,7 +107,7 @@ class Lifetime(TaskCase):
         self.gpu.wait_until_idle()
         self.assertLessEqual(self.sampled(), self.assertTime(self.event.read()).most)
 
-    def test_an_unbound_gpu_is_flagged_and_open_events_go_on_when_it_is_back(self):
+    def test_an_unbound_gpu_is_marked_and_open_events_go_on_when_it_is_back(self):
         self.start_gpu()
         self.watch(0)
         lost, client = self.keep(self.pmu.open(LOST)), self.client(self.gpu)
@@ -121,10 +121,10 @@ class Lifetime(TaskCase):
 
         self.gpu.bind()
         self.assertEqual(TaskPmu(self.gpu.pmu()).name, self.pmu.name)
-        began, flags = time.monotonic_ns(), lost.read()
+        began, losses = time.monotonic_ns(), lost.read()
         self.client(self.gpu).run(GFX, 10 * MS)
         self.assertTime(self.event.read() - count, began=began)
-        self.assertEqual(lost.read(), flags)
+        self.assertEqual(lost.read(), losses)
 
     def test_teardown_in_every_order(self):
         orders = itertools.permutations(("driver", "source", "close"))
