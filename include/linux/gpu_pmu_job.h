@@ -128,7 +128,8 @@ static inline void gpu_pmu_quota_return(struct gpu_pmu_quota *quota, u8 user)
  */
 static inline void gpu_pmu_job_announce(struct gpu_pmu_jobs *jobs)
 {
-	void (*announce)(void *subscriber) = READ_ONCE(jobs->announce);
+	/* Pairs with the release that sets it, after the subscriber. */
+	void (*announce)(void *subscriber) = smp_load_acquire(&jobs->announce);
 
 	if (announce)
 		announce(jobs->subscriber);

@@ -2,6 +2,7 @@
 """task-jobs, the samples of a per_job event, and the weights of all other samples."""
 
 import collections
+import contextlib
 import errno
 import os
 import struct
@@ -45,10 +46,12 @@ class JobsCase(TaskCase):
 
         wait_until(lambda: sum(bool(cost.ended) for cost in parsed()) >= count, "the jobs' ends")
         costs = parsed()
-        whole = [last._replace(ns=sum(cost.ns for cost in costs if cost.id == last.id))
-                 for last in costs if last.ended]
+        sums = collections.Counter()
+        for cost in costs:
+            sums[cost.id] += cost.ns
+        whole = [last._replace(ns=sums[last.id]) for last in costs if last.ended]
         self.assertEqual(len(whole), count)
-        self.assertEqual(len({cost.id for cost in costs}), count)
+        self.assertEqual(len(sums), count)
         return sorted(whole, key=lambda cost: cost.submitted)
 
 
@@ -75,7 +78,7 @@ class Submissions(JobsCase):
         self.gpu.unbind()
         wait_until(lambda: event.times().marked, "the mark")
 
-    def test_the_simulator_which_announces_no_job(self):
+    def test_the_simulator(self):
         modprobe("gpu_pmu_sim")
         sim = Sim(wait_for_pmu("gpu_pmu_sim.0").name)
         self.load_task(sim)
@@ -148,11 +151,30 @@ class PerJob(JobsCase):
 
     def test_jobs_from_before_the_event_have_no_time_of_submission(self):
         game = self.on_cpu_0(f"repeat 200 {{ hold {GFX} }} pause", name="early").advance()
+        began = time.monotonic_ns()
         ring = self.costs(game.pid)
+        opened = time.monotonic_ns()
         self.client(self.gpu).release()
         costs = self.wait_for_jobs(ring, 200)
+        self.assertBetween(began, min(cost.started for cost in costs if cost.started), opened)
         self.assertEqual({(cost.submitted, cost.comm.rstrip(b"\0")) for cost in costs},
                          {(0, b"early")})
+
+    def test_an_open_amid_submissions_takes_each_job_once(self):
+        def opens_amid_submissions():
+            game = self.on_cpu_0(f"repeat 500 {{ hold {GFX} }} pause "
+                                 f"repeat 1500 {{ hold {GFX} }} pause")
+            game.advance().go()
+            event = self.pmu.open(BUSY, game.pid, 0, period=1000 * MS, config_bits=PER_JOB,
+                                  sample_type=SAMPLE_PERIOD | SAMPLE_RAW)
+            with contextlib.closing(event), contextlib.closing(Ring(event)) as ring:
+                game.finish()
+                self.client(self.gpu).release()
+                self.gpu.wait_until_idle()
+                costs = self.wait_for_jobs(ring, 2000)
+            return 500 < sum(not cost.submitted for cost in costs) < 2000
+
+        wait_until(opens_amid_submissions, "an open that comes between two submissions")
 
     def test_perf_records_both_events_at_once(self):
         events = named(f"{JOBS},period=1,call-graph=dwarf", f"{BUSY},per_job,period={10 * MS}")

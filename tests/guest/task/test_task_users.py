@@ -142,24 +142,6 @@ class Floods(UserCase):
         self.assertFalse(other.times().marked)
         self.client(self.gpu).release()
 
-    def test_opening_and_closing_beside_thousands_of_jobs_that_come_and_go(self):
-        """An open lets submissions in between, and must still charge each job once."""
-        self.prepare()
-        client = self.client(self.gpu)
-        client.hold(SDMA)
-        bob = self.process(f"repeat 2000 {{ hold {SDMA} }} pause", user=BOB).go()
-        wait_until(lambda: self.gpu.truth()["runs"] > 200, "Bob's first jobs")
-        for _ in range(3):
-            self.pmu.open(COPY, bob.pid).close()
-        events = [self.keep(self.pmu.open(COPY, bob.pid, read_format=TIMES)) for _ in range(5)]
-        bob.wait_for_pause()
-        client.release()
-        self.gpu.wait_until_idle()
-        times = [event.times() for event in events]
-        self.assertFalse(any(each.marked for each in times))
-        (count,) = {each.count for each in times}
-        self.assertBetween(1, count, self.gpu.truth()["copy-outer"])
-
     def test_a_refused_open_leaves_no_mark_on_its_target(self):
         self.prepare()
         alice = self.process(f"repeat 3300 {{ hold {GFX} }} pause", user=ALICE).advance()

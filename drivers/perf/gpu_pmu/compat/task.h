@@ -146,6 +146,15 @@ static inline void gpu_pmu_leave_out_inherited(struct perf_event *event, u64 ns)
 		gpu_pmu_leave_out(event, ns);
 }
 
+/* perf applies use_clockid only after event_init(). It allows our PMU only these two clocks. */
+static inline void gpu_pmu_choose_clock(struct perf_event *event)
+{
+	if (event->attr.use_clockid && event->attr.clockid == CLOCK_MONOTONIC)
+		event->clock = ktime_get_mono_fast_ns;
+	if (event->attr.use_clockid && event->attr.clockid == CLOCK_MONOTONIC_RAW)
+		event->clock = ktime_get_raw_fast_ns;
+}
+
 /*
  * perf takes a sample's user registers from the given ones only if those are in user mode, and
  * otherwise from the current task. A kernel thread's are all zeros, which is user mode on Arm but

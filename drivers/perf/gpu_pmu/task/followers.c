@@ -173,6 +173,7 @@ static void follow_for_disabled(struct task_gpu *gpu, struct perf_event_context 
 				struct gpu_pmu_job *job)
 {
 	unsigned int searched = 0, found = 0;
+	struct task_account *account;
 	struct perf_event *event;
 
 	list_for_each_entry_rcu(event, &context->event_list, event_entry) {
@@ -182,8 +183,12 @@ static void follow_for_disabled(struct task_gpu *gpu, struct perf_event_context 
 		}
 		if (event->pmu != &gpu->pmu || READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE)
 			continue;
+		account = event->pmu_private;
+		/* Another CPU has just installed it, and follow_for_opening() has seen to it. */
+		if (!hlist_unhashed(&account->follower_node))
+			continue;
 		if (is_for_this_cpu(event) && gpu_pmu_is_disabled(event)) {
-			follow_ahead(event->pmu_private, job, true);
+			follow_ahead(account, job, true);
 			found++;
 		}
 	}

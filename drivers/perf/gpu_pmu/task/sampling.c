@@ -288,6 +288,7 @@ int task_sampler_create(struct task_account *account)
 	}
 	prandom_seed_state(&sampler->random, get_random_u64());
 	choose_point(sampler, event->attr.sample_period);
+	gpu_pmu_choose_clock(event);
 	gpu_pmu_prepare_replay(event);
 
 	if (!has_chain(event) || event->attr.exclude_callchain_user)

@@ -71,8 +71,10 @@ static const struct gpu_pmu_job_ops job_ops = {
 
 static void update_announcing(struct task_gpu *gpu)
 {
-	if (gpu->jobs)
-		WRITE_ONCE(gpu->jobs->announce, gpu->nr_announced ? task_announce_job : NULL);
+	if (!gpu->jobs)
+		return;
+	/* gpu_pmu_job_announce() takes no lock, and must then see the subscriber too. */
+	smp_store_release(&gpu->jobs->announce, gpu->nr_announced ? task_announce_job : NULL);
 }
 
 /* A job that is running already takes its share, or waits behind an older one. */

@@ -304,7 +304,11 @@ int sim_run_start(struct sim_hardware *hw, struct sim_run *run)
 	unsigned long flags;
 	int err = -EBUSY;
 
-	flags = lock_with_jobs(hw);
+	local_irq_save(flags);
+	if (is_group(run->signal))
+		gpu_pmu_job_announce(&hw->jobs);
+	__gpu_pmu_lock(&gpu_pmu_job_lock);
+	__gpu_pmu_lock(&hw->lock);
 	run->start = (div_u64(hardware_clock(hw), NSEC_PER_MSEC) + 1) * NSEC_PER_MSEC;
 	list_for_each_entry(other, &hw->runs, node) {
 		if (!is_group(run->signal) && other->signal == run->signal &&
