@@ -93,7 +93,8 @@ static void take_holdings(struct cgroup_times *times, const struct partition *pa
 		time = find_time(times, own, process->cgroup);
 		time->bytes += fmax(process->bytes, 0);
 		/* Estimates lack a time only in an interval that was left out. */
-		time->untimed |= isnan(process->ns) && !processes->estimated;
+		time->untimed |= isnan(process->ns) && !processes->estimated &&
+				 has_cgroup_times(part);
 	}
 }
 

@@ -13,7 +13,7 @@
  * @container: what the path says of it
  * @ns: the time
  * @bytes: the GPU memory that its processes hold
- * @untimed: at some time, nothing could tell the time of one of them
+ * @untimed: while times were kept, nothing could tell the time of one of them
  * @idle: how many calls of cgroup_times_age() have passed since it last rose
  */
 struct cgroup_time {
@@ -52,6 +52,11 @@ struct partition_times {
 struct cgroup_times {
 	size_t room;
 };
+
+static inline bool has_cgroup_times(const struct partition *part)
+{
+	return part->cgroups && (part->tasks.recording || part->cgroups->divided);
+}
 
 void cgroup_times_prepare(const struct monitor *monitor);
 void cgroup_times_add(struct cgroup_times *times, const struct partition *part, const char *path,

@@ -235,11 +235,6 @@ static void print_cgroup_memory(FILE *file, const struct partition *part,
 	end_series(file, time->bytes, false);
 }
 
-static bool has_cgroup_times(const struct partition *part)
-{
-	return part->cgroups && (part->tasks.recording || part->cgroups->divided);
-}
-
 static void print_holdings(FILE *file, const struct monitor *monitor)
 {
 	struct partition *part;
