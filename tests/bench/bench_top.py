@@ -7,32 +7,52 @@ import os
 import struct
 import subprocess
 import termios
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from harness.case import MS, modprobe
+from harness.case import MS, modprobe, wait_until
 from harness.task import FOREVER, Process, TaskGpu, TaskPmu, jobs
 from parts import cost, keep, part, row
 
 PLAYERS = 4
+SETTLING_UPDATES = 4
 
 
-def run_top(updates, *options):
-    """Returns the CPU time of top on a terminal of 80 by 24, at its usual interval."""
-    master, slave = os.openpty()
-    fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
-    top = subprocess.Popen(["gpu-pmu", "top", "--count", str(updates), *options], stdin=slave,
-                           stdout=slave, env={**os.environ, "TERM": "xterm", "LC_ALL": "C.UTF-8"})
-    os.close(slave)
+def read_all(master):
     shown = b""
     with open(master, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
         while text := terminal.read(65536):
             shown += text
-    _, top.returncode, usage = os.wait4(top.pid, 0)
-    assert not top.returncode and b"player" in shown, shown
-    return round(1e9 * (usage.ru_utime + usage.ru_stime))
+    return shown
 
 
-def update_cost(*options):
-    return (run_top(23, *options) - run_top(3, *options)) // 20
+def cpu_ns(pid):
+    return sum(int(thread.read_text().split()[0])
+               for thread in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+
+
+def update_cost(updates, *options):
+    """Returns the mean CPU time of an update of top, on a terminal of 80 by 24.
+
+    It is read while top runs, because starting costs as much as many updates, and varies.
+    """
+    master, slave = os.openpty()
+    fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
+    count = SETTLING_UPDATES + updates + 2
+    top = subprocess.Popen(["gpu-pmu", "top", "--count", str(count), *options], stdin=slave,
+                           stdout=slave, env={**os.environ, "TERM": "xterm", "LC_ALL": "C.UTF-8"})
+    os.close(slave)
+    with ThreadPoolExecutor() as pool:
+        shown = pool.submit(read_all, master)
+        wait_until(lambda: "poll" in Path(f"/proc/{top.pid}/wchan").read_text(),
+                   "top to wait for its first update")
+        time.sleep(SETTLING_UPDATES)
+        before = cpu_ns(top.pid)
+        time.sleep(updates)
+        spent = cpu_ns(top.pid) - before
+    assert not top.wait() and b"player" in shown.result(), shown.result()
+    return spent // updates
 
 
 @part
@@ -45,14 +65,14 @@ def top():
     TaskPmu(gpu.pmu())
     for _ in range(PLAYERS):
         keep(Process(gpu, jobs(FOREVER, 2 * MS, pause=14 * MS), name="player")).go()
-    # The first run also reads the program and its libraries.
-    run_top(1)
-    for processes in (200, 2000):
+    # The updates span at least one turn through all processes.
+    for processes, updates in (200, 30), (2000, 66):
         with subprocess.Popen(["bench-crowd", str(processes), "20", gpu.node()],
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as crowd:
             crowd.stdout.readline()
             # --frame draws only the last update.
-            drawn, undrawn, scan = update_cost(), update_cost("--frame"), cost("scan")
+            drawn, undrawn = update_cost(updates), update_cost(updates, "--frame")
+            scan = cost("scan")
         row(f"an update of top with its list, {processes:,} processes", drawn, scan,
             f"1/{scan // drawn}")
         row("  without the drawing", undrawn, scan, f"1/{scan // undrawn}")
