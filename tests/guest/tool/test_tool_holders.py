@@ -12,6 +12,7 @@ from harness.case import MS, PATIENCE, modprobe, quick, read, wait_until, write
 from harness.export import POD, POD_CGROUP, PORT, ExportCase
 from harness.opens import Opens
 from harness.pmu import wait_for_pmu
+from harness.screen import Screen
 from harness.task import CGROUPS, GFX, TaskPmu, jobs
 from harness.tool import NOBODY, metric, parse_metrics, tool
 from harness.web import request, wait_for_server
@@ -111,6 +112,35 @@ class Holders(ExportCase):
         self.assertEqual(holders({"partitions": records.catch_up()}), {on_host.pid: 35 * GIB})
         in_container.do(f"exec 7<>{own_node}")
         records.until(lambda record: in_container.pid in holders(record))
+
+    def test_a_holder_is_followed_when_it_takes_a_new_name_or_is_moved_in_its_sleep(self):
+        self.start_gpu()
+        elsewhere = self.cgroup("elsewhere")
+        holder, = self.crowd(1)
+        holder.do(f"exec 7<>{self.gpu.node()}")
+        records = self.records()
+
+        def wait_for(**expected):
+            records.until(lambda record: any(
+                each["pid"] == holder.pid and expected.items() <= each.items()
+                for each in record["partitions"][0]["processes"]))
+        wait_for(name="sh")
+        holder.do("printf renamed >/proc/$$/comm")
+        wait_for(name="renamed")
+        write(CGROUPS / elsewhere / "cgroup.procs", holder.pid)
+        wait_for(name="renamed", cgroup="/elsewhere")
+
+    def test_scrolling_reaches_the_last_holder(self):
+        self.start_gpu()
+        crowd = self.crowd(30)
+        for shell in crowd:
+            shell.do(f"exec 7<>{self.gpu.node()}")
+        first, last = (f" {choose(shell.pid for shell in crowd)} root " for choose in (min, max))
+        screen = self.keep(Screen("--interval", 0.5))
+        self.assertNotIn(last, screen.wait_for(lambda text: first in text, "the first holder"))
+        screen.press("NPage", "NPage")
+        screen.wait_for(lambda text: last in text and text.count(" 35.0 GiB ") == 23,
+                        "a screenful of the last holders")
 
     def test_memory_that_is_hidden_is_marked(self):
         self.start_gpu()

@@ -36,7 +36,7 @@ static void print_frame(struct activity *activity)
 		activity_update(activity);
 		frame_remember(&activity->monitor);
 	}
-	frame_draw(&(struct canvas){ TEXT_COLUMNS, put_text }, &activity->monitor, false);
+	frame_draw(&(struct canvas){ TEXT_COLUMNS, put_text, NULL }, &activity->monitor, false);
 }
 
 /* Call it after activity_start(), since curses takes over the signals that have no handler. */

@@ -66,12 +66,15 @@ static void ask(struct gpu *gpu, uint64_t interval_ns, unsigned int questions)
 static void end_interval(struct partition *part, uint64_t elapsed_ns)
 {
 	struct processes *processes = &part->processes;
+	uint64_t now = monotonic_ns();
 
 	for (size_t i = 0; i < processes->nr_growing; i++) {
 		struct process *process = processes->growing[i];
 
-		if (process->pid && !process->named_at && !process->cgroup)
-			process->cgroup = cgroup_of_process(process->pid);
+		if (!process->pid || process->named_at || now < process->cgroup_until)
+			continue;
+		set_text(&process->cgroup, cgroup_of_process(process->pid));
+		process->cgroup_until = now + SLEEPER_KEPT_NS;
 	}
 	divide_busy_time(part);
 	/* An estimate is a part of the partition's own interval. */

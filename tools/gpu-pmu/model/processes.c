@@ -69,6 +69,7 @@ struct process *processes_add_like(struct processes *processes, const struct pro
 	if (process->uid == NO_UID) {
 		memcpy(process->comm, other->comm, sizeof(process->comm));
 		process->uid = other->uid;
+		process->cgroup_until = other->cgroup_until;
 	}
 	if (!process->cgroup && other->cgroup)
 		process->cgroup = must(strdup(other->cgroup));

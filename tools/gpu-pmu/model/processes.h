@@ -8,6 +8,8 @@
 #define FROM_TASK_PMU	"gpu_task"
 #define FROM_FDINFO	"fdinfo"
 #define NO_UID		UINT32_MAX
+/* Even a sleeping process can have its buffers evicted, or be moved to another cgroup. */
+#define SLEEPER_KEPT_NS	(5 * NSEC_PER_SEC)
 
 /**
  * struct process - one of them
@@ -18,6 +20,7 @@
  * @comm: its name, in the bytes that it chose
  * @cgroup: its cgroup's path in printable UTF-8, or NULL
  * @named_at: the time of the sample that gave those three, or 0
+ * @cgroup_until: if @cgroup is from /proc, the time until which it holds for a process that sleeps
  * @ns: its GPU time; NAN if that is not known
  * @percent: that, as a share of the interval
  * @load: its driver's rough figure for @percent, from which @ns is estimated
@@ -35,6 +38,7 @@ struct process {
 	char comm[16];
 	char *cgroup;
 	uint64_t named_at;
+	uint64_t cgroup_until;
 	double ns;
 	double percent;
 	double load;

@@ -15,9 +15,11 @@ enum style {
 	NR_STYLES
 };
 
+/* @is_past_view, if set, says that nobody will see this row or any later one. */
 struct canvas {
 	int columns;
 	void (*put)(enum style style, const char *text);
+	bool (*is_past_view)(void);
 };
 
 #define put_format(canvas, style, ...)	put_and_free(canvas, style, format_text(__VA_ARGS__))

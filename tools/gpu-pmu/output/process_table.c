@@ -198,6 +198,12 @@ static struct row *add_rows(struct row *rows, size_t *count, const struct partit
 	return rows;
 }
 
+/* Rows out of view are only counted, but on a narrow canvas each wraps and counts for more. */
+static bool blank_row_will_do(const struct canvas *canvas)
+{
+	return canvas->columns >= CGROUP_COLUMN && canvas->is_past_view && canvas->is_past_view();
+}
+
 void process_table_draw(const struct canvas *canvas, const struct monitor *monitor)
 {
 	bool with_memory = false, with_frames = false;
@@ -222,7 +228,11 @@ void process_table_draw(const struct canvas *canvas, const struct monitor *monit
 		put_format(canvas, STYLE_TITLE, "%9s%s", with_frames ? "FPS" : "",
 			   has_room_for_cgroups(canvas) ? "   CGROUP" : "");
 	canvas->put(STYLE_PLAIN, "\n");
-	for (size_t i = 0; i < count; i++)
-		draw_process(canvas, &rows[i], with_memory);
+	for (size_t i = 0; i < count; i++) {
+		if (blank_row_will_do(canvas))
+			canvas->put(STYLE_PLAIN, "\n");
+		else
+			draw_process(canvas, &rows[i], with_memory);
+	}
 	free(rows);
 }

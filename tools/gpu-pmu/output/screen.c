@@ -18,13 +18,25 @@ static bool other_view;
 static void put_on_pad(enum style style, const char *text)
 {
 	bool bold = style == STYLE_TITLE || style == STYLE_LOSS;
+	size_t length = strlen(text);
 	/* It can end the row that it starts in, wrap, and begin a new one with a newline. */
-	int most_rows = 3 + strlen(text) / COLS;
+	int most_rows = 3 + length / COLS;
+	wchar_t *wide = must(reallocarray(NULL, length + 1, sizeof(*wide)));
 
 	if (getmaxy(pad) - getcury(pad) < most_rows)
 		wresize(pad, 2 * getmaxy(pad) + most_rows, COLS);
 	wattr_set(pad, bold ? A_BOLD : A_NORMAL, style, NULL);
-	waddstr(pad, text);
+	/* curses decodes byte by byte, at several times the cost, but can show invalid ones. */
+	if (mbstowcs(wide, text, length + 1) == (size_t)-1)
+		waddstr(pad, text);
+	else
+		waddwstr(pad, wide);
+	free(wide);
+}
+
+static bool is_past_view(void)
+{
+	return getcury(pad) >= MAX(first_row, 0) + LINES;
 }
 
 void screen_paint(const struct monitor *monitor)
@@ -32,7 +44,7 @@ void screen_paint(const struct monitor *monitor)
 	int visible = MAX(LINES - 1, 1), rows;
 
 	pad = must(newpad(LINES, COLS));
-	frame_draw(&(struct canvas){ COLS, put_on_pad }, monitor,
+	frame_draw(&(struct canvas){ COLS, put_on_pad, is_past_view }, monitor,
 		   frame_fits(monitor, visible) == other_view);
 	rows = getcury(pad);
 	first_row = MAX(MIN(first_row, rows - visible), 0);

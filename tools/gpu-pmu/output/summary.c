@@ -26,7 +26,7 @@ static void put_text(enum style style, const char *text)
 	fputs(text, output);
 }
 
-static const struct canvas canvas = { 80, put_text };
+static const struct canvas canvas = { .columns = 80, .put = put_text };
 
 static void add_to_line(struct line *line, double amount, double figure, bool doubtful)
 {

@@ -81,13 +81,18 @@ static double client_time(struct gpu *gpu, const struct client *client)
 	return percent / 100 * (client->after.time - client->before.time);
 }
 
-/* A process that has slept has kept its name, which is costly to look up. */
+/*
+ * A process that has slept has kept its name and user, which are costly to look up. But it may
+ * have changed them since a job's sample gave them.
+ */
 static struct process *add_process(struct processes *processes, const struct client *client,
 				   double ns)
 {
 	for (size_t i = 0; client->slept && !client->shared && i < processes->count; i++) {
-		if (processes->list[i]->pid == (uint32_t)client->pid && !processes->list[i]->born)
-			return processes_add_like(processes, processes->list[i], ns);
+		const struct process *listed = processes->list[i];
+
+		if (listed->pid == (uint32_t)client->pid && !listed->born && !listed->named_at)
+			return processes_add_like(processes, listed, ns);
 	}
 	return processes_add_live(processes, client->pid, ns);
 }

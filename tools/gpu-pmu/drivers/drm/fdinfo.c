@@ -10,11 +10,10 @@
 
 #include "base/ticker.h"
 #include "drivers/drm/fdinfo.h"
+#include "model/processes.h"
 
 #define DRM_MAJOR	226
 #define ACCEL_MAJOR	261
-/* Even a sleeping process can have its buffers evicted, or be moved to another cgroup. */
-#define KEPT_NS		(5 * NSEC_PER_SEC)
 
 /* Adds the engine if it is new. */
 static struct engine *find_engine(struct usage *usage, const char *name)
@@ -43,68 +42,80 @@ struct memory {
 	uint64_t bytes[NR_MEMORY_KINDS];
 };
 
-static bool begins_with(const char *text, const char *start)
+/* Returns what follows @start in @text, or NULL if @text begins otherwise. */
+static const char *after_start(const char *text, const char *start)
 {
-	return !strncmp(text, start, strlen(start));
+	size_t length = strlen(start);
+
+	return strncmp(text, start, length) ? NULL : text + length;
 }
 
-/* Returns false unless the line is about memory. */
-static bool parse_memory(struct memory *memory, const char *line)
+static void add_memory(struct memory *memory, const char *key, uint64_t amount, const char *unit)
 {
-	const char *value = strchr(line, ':');
 	size_t kind = 0;
-	uint64_t bytes;
-	char *unit;
 
-	while (kind < NR_MEMORY_KINDS && !begins_with(line, memory_kinds[kind]))
+	while (kind < NR_MEMORY_KINDS && !after_start(key, memory_kinds[kind]))
 		kind++;
-	if (!value || kind == NR_MEMORY_KINDS || begins_with(line, "drm-total-cycles-"))
-		return false;
+	if (kind == NR_MEMORY_KINDS)
+		return;
 
-	bytes = strtoull(value + 1, &unit, 10);
-	if (unit == value + 1)
-		return true;
-	unit += strspn(unit, " \t");
 	if (!strcmp(unit, "KiB"))
-		bytes <<= 10;
+		amount <<= 10;
 	else if (!strcmp(unit, "MiB"))
-		bytes <<= 20;
+		amount <<= 20;
 	else if (*unit)
-		return true;
+		return;
 	memory->given[kind] = true;
-	memory->bytes[kind] += bytes;
+	memory->bytes[kind] += amount;
+}
+
+/* If *@key is @start and an engine's name, this moves it to the name. */
+static bool skip_to_engine(const char **key, const char *start)
+{
+	const char *name = after_start(*key, start);
+
+	if (!name || !*name || strlen(name) >= ENGINE_NAME_SIZE)
+		return false;
+	*key = name;
 	return true;
 }
 
-static void parse_line(struct usage *usage, const char *line)
+static void parse_line(struct usage *usage, struct memory *memory, char *line)
 {
-	unsigned long long value;
-	char name[32];
+	const char *key = strsep(&line, ":");
+	uint64_t value;
+	char *unit;
 
-	if (sscanf(line, "drm-client-id: %llu", &value) == 1) {
+	if (!line || !after_start(key, "drm-"))
+		return;
+	value = strtoull(line, &unit, 10);
+	if (unit == line)
+		return;
+
+	if (!strcmp(key, "drm-client-id")) {
 		usage->id = value;
 		usage->valid = true;
-	} else if (sscanf(line, "drm-engine-capacity-%31[^:]: %llu", name, &value) == 2) {
-		find_engine(usage, name)->capacity = value;
-	} else if (sscanf(line, "drm-engine-%31[^:]: %llu", name, &value) == 2) {
-		find_engine(usage, name)->ns = value;
-		find_engine(usage, name)->has_ns = true;
-	} else if (sscanf(line, "drm-cycles-%31[^:]: %llu", name, &value) == 2) {
-		find_engine(usage, name)->cycles = value;
-	} else if (sscanf(line, "drm-total-cycles-%31[^:]: %llu", name, &value) == 2) {
-		find_engine(usage, name)->total_cycles = value;
+	} else if (skip_to_engine(&key, "drm-engine-capacity-")) {
+		find_engine(usage, key)->capacity = value;
+	} else if (skip_to_engine(&key, "drm-engine-")) {
+		find_engine(usage, key)->ns = value;
+		find_engine(usage, key)->has_ns = true;
+	} else if (skip_to_engine(&key, "drm-cycles-")) {
+		find_engine(usage, key)->cycles = value;
+	} else if (skip_to_engine(&key, "drm-total-cycles-")) {
+		find_engine(usage, key)->total_cycles = value;
+	} else if (!after_start(key, "drm-total-cycles-")) {
+		add_memory(memory, key, value, unit + strspn(unit, " \t"));
 	}
 }
 
-/* Returns the number of the DRM node that a descriptor is open on, 0, or a negative errno. */
-int64_t fdinfo_node(pid_t pid, int fd)
+/* Returns the number of the DRM node that a link in /proc leads to, 0, or a negative errno. */
+int64_t fdinfo_node(int directory, const char *link)
 {
 	struct stat file;
-	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, fd);
 	/* Some process may have a file open on a server that does not answer. */
-	if (fstatat(AT_FDCWD, path, &file, AT_STATX_DONT_SYNC))
+	if (fstatat(directory, link, &file, AT_STATX_DONT_SYNC))
 		return -errno;
 	if (!S_ISCHR(file.st_mode) ||
 	    (major(file.st_rdev) != DRM_MAJOR && major(file.st_rdev) != ACCEL_MAJOR))
@@ -114,21 +125,20 @@ int64_t fdinfo_node(pid_t pid, int fd)
 
 static struct usage read_usage(const struct descriptor *descriptor)
 {
-	char *path, *text, *rest, *line;
+	char *path, *text, *rest, *line, link[64];
 	struct memory memory = {};
 	struct usage usage = {};
 
+	snprintf(link, sizeof(link), "/proc/%d/fd/%d", descriptor->pid, descriptor->fd);
 	/* Since the scan, the number may have been reused for another GPU. */
-	if (fdinfo_node(descriptor->pid, descriptor->fd) != (int64_t)descriptor->node)
+	if (fdinfo_node(AT_FDCWD, link) != (int64_t)descriptor->node)
 		return usage;
 
 	path = format_text("%d/fdinfo/%d", descriptor->pid, descriptor->fd);
 	text = read_text("/proc", path);
 	usage.time = monotonic_ns();
-	for (rest = text; (line = strsep(&rest, "\n"));) {
-		if (begins_with(line, "drm-") && !parse_memory(&memory, line))
-			parse_line(&usage, line);
-	}
+	for (rest = text; (line = strsep(&rest, "\n"));)
+		parse_line(&usage, &memory, line);
 	for (size_t kind = 0; kind < NR_MEMORY_KINDS && !usage.has_memory; kind++) {
 		usage.has_memory = memory.given[kind];
 		usage.bytes = memory.bytes[kind];
@@ -216,50 +226,52 @@ static void add_holder(struct clients *clients, const struct clients *earlier,
 		client->pid = pid;
 }
 
-/* Returns the client's earlier reading if that can stand, since its only holder has not run. */
-static const struct usage *lasting_usage(const struct clients *earlier, const struct client *client)
+/* Returns the client as it was, if its only holder has not run since. */
+static const struct client *find_sleeper(const struct clients *earlier, const struct client *client)
 {
-	for (size_t i = 0; earlier->only_memory && client->cpu_ns && i < earlier->count; i++) {
+	for (size_t i = 0; client->cpu_ns && i < earlier->count; i++) {
 		const struct client *known = &earlier->list[i];
 
 		if (known->pid == client->pid && known->fd == client->fd && !known->shared &&
-		    known->cpu_ns == client->cpu_ns && monotonic_ns() - known->after.time < KEPT_NS)
-			return &known->after;
+		    known->cpu_ns == client->cpu_ns)
+			return known;
 	}
 	return NULL;
 }
 
+/* The list has room for one more. */
 static void read_client(struct clients *clients, const struct clients *earlier,
 			const struct descriptor *descriptor)
 {
-	struct client client = { .pid = descriptor->pid, .fd = descriptor->fd };
-	const struct usage *lasting;
+	struct client *client = &clients->list[clients->count], *same;
 	const struct client *known;
-	struct client *same;
 
+	*client = (struct client){ .pid = descriptor->pid, .fd = descriptor->fd };
 	if (clients->only_memory)
-		read_cpu_time(client.pid, &client.cpu_ns);
-	lasting = lasting_usage(earlier, &client);
-	client.slept = lasting;
-	client.after = lasting ? *lasting : read_usage(descriptor);
-	if (!client.after.valid)
+		read_cpu_time(client->pid, &client->cpu_ns);
+	known = find_sleeper(earlier, client);
+	client->slept = known;
+	if (known && monotonic_ns() - known->after.time < SLEEPER_KEPT_NS)
+		client->after = known->after;
+	else
+		client->after = read_usage(descriptor);
+	if (!client->after.valid)
 		return;
 
-	known = find_client(earlier, client.after.id);
-	same = find_client(clients, client.after.id);
+	known = find_client(earlier, client->after.id);
+	same = find_client(clients, client->after.id);
 	/* Descriptors that were duplicated or inherited are one client. */
 	if (same) {
-		add_holder(clients, earlier, same, client.pid);
+		add_holder(clients, earlier, same, client->pid);
 		return;
 	}
 	if (known) {
-		client.before = known->after;
-		client.was_shared = known->shared || known->pid != client.pid;
+		client->before = known->after;
+		client->was_shared = known->shared || known->pid != client->pid;
 	}
-	keep_largest(&client.after, client.before);
+	keep_largest(&client->after, client->before);
 	clients->changed |= !known;
-	clients->list = append(clients->list, &clients->count, sizeof(*clients->list));
-	clients->list[clients->count - 1] = client;
+	clients->count++;
 }
 
 /*
@@ -271,7 +283,8 @@ void fdinfo_read(struct clients *clients, const struct gpu *gpu)
 {
 	struct clients earlier = *clients;
 
-	clients->list = NULL;
+	clients->list = must(reallocarray(NULL, clients->nr_descriptors ?: 1,
+					  sizeof(*clients->list)));
 	clients->count = 0;
 	clients->holders = NULL;
 	clients->nr_holders = 0;

@@ -7,7 +7,8 @@
 
 #include "model/gpu.h"
 
-#define MAX_ENGINES	32
+#define MAX_ENGINES		32
+#define ENGINE_NAME_SIZE	32
 
 /**
  * struct engine - one client's use of a class of engines
@@ -20,7 +21,7 @@
  * @percent: over an interval, the load, where 100 is one engine
  */
 struct engine {
-	char name[32];
+	char name[ENGINE_NAME_SIZE];
 	uint64_t capacity;
 	bool has_ns;
 	uint64_t ns;
@@ -63,7 +64,7 @@ struct descriptor {
  *	the last interval, or else the one from before.
  * @fd: the descriptor that was read
  * @cpu_ns: its process's CPU time then, if only memory is wanted
- * @slept: that has not changed, so @after is an earlier reading
+ * @slept: that has not changed, so @after may be an earlier reading
  * @shared: several hold it, so @pid is a guess, as fdinfo does not say who submitted
  * @was_shared: that was so as the last interval began, or another process held it then
  * @before: the reading that began the last interval; not valid for a new client
@@ -127,7 +128,7 @@ struct clients {
 /* clients.c */
 void fdinfo_scan(struct clients *clients, const struct gpu *gpu);
 
-int64_t fdinfo_node(pid_t pid, int fd);
+int64_t fdinfo_node(int directory, const char *link);
 bool read_cpu_time(pid_t pid, uint64_t *ns);
 void fdinfo_read(struct clients *clients, const struct gpu *gpu);
 struct usage fdinfo_loads(const struct client *client);

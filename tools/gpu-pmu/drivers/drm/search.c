@@ -70,8 +70,9 @@ static void look_into(pid_t pid)
 		return;
 
 	while ((entry = readdir(directory))) {
-		int fd = atoi(entry->d_name);
-		int64_t node = entry->d_name[0] == '.' ? 0 : fdinfo_node(pid, fd);
+		const char *name = entry->d_name;
+		int64_t node = *name == '.' ? 0 : fdinfo_node(dirfd(directory), name);
+		int fd = atoi(name);
 
 		findings.denied |= node == -EACCES;
 		if (node <= 0)
