@@ -101,7 +101,7 @@ class Npus(SchedCase):
         for npu in npus:
             tasks = npu.pmu().path.with_name(npu.pmu().name.replace("gpu_pmu", "gpu_task"))
             self.assertEqual({path.stem for path in (tasks / "events").iterdir()},
-                             {"task-busy", "task-compute-busy", "task-lost-samples"})
+                             {"task-busy", "task-compute-busy", "task-jobs", "task-lost-samples"})
 
 
 class RandomFaults(SchedCase, RightOrMarked):

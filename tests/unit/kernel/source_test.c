@@ -87,7 +87,7 @@ static void senseless_tables_are_refused(struct kunit *test)
 		BUS_COUNTER(BUS, 16, .needs_slot = true),
 		{ GPU_PMU_COPY_BUSY, 32, .clocked = true, .max_rate = 1 },
 		TICK_COUNTER(RENDER),
-		TICK_COUNTER(0x08),
+		TICK_COUNTER(0x0f),
 		TICK_COUNTER(LOST),
 		TICK_COUNTER(0xff),
 	};
