@@ -2,6 +2,7 @@
 """NVIDIA's GPUs from NVML's stand-in, through gpu-pmu feed, to perf, top and doctor."""
 
 import contextlib
+import ctypes
 import io
 import os
 import signal
@@ -633,6 +634,11 @@ class ModelledCuda:
 class CheckForRealGpus(NvidiaCase):
     kernels = ("6.12",)
     vm_options = ("--icount",)
+
+    def setUp(self):
+        super().setUp()
+        # This process read LD_LIBRARY_PATH at its start, but finds a loaded library by its soname.
+        ctypes.CDLL(str(nvidia.library()))
 
     def check(self, gpu, seconds, claim=1):
         with contextlib.closing(check_nvidia.Feeder("gpu-pmu", gpu.name)) as feeder, \
