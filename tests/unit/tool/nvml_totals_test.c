@@ -70,11 +70,21 @@ static void a_true_change_that_looks_like_that_is_marked_only_once(void **state)
 		assert_true(read_late(0).counting);
 }
 
+static void a_fall_that_passes_through_such_a_step_is_not_marked(void **state)
+{
+	start(REFRESH_NS / 2);
+	watts = 240;
+	assert_true(read_late(0).counting);
+	watts = 120;
+	assert_true(read_late(0).counting);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(reads_on_either_side_of_a_refresh_are_right_or_marked),
 		cmocka_unit_test(a_true_change_that_looks_like_that_is_marked_only_once),
+		cmocka_unit_test(a_fall_that_passes_through_such_a_step_is_not_marked),
 	};
 
 	return cmocka_run_group_tests(tests, seed_random, NULL);

@@ -18,6 +18,8 @@
 #define OVERLAP_SHARE		0.005
 /* How near a steady total's rise is to a whole number of refreshes. */
 #define SLIP_TOLERANCE		0.02
+/* A rate that has just changed by this share is no measure for the next rise. */
+#define CHANGE_SHARE		0.1
 /* Over so many refreshes, one more or less is no peak. */
 #define MANY_REFRESHES		20
 
@@ -114,10 +116,12 @@ static bool is_even(struct total *total, double rise, uint64_t ns)
 	if (ns % REFRESH_NS)
 		return !rise;
 	/* The same slip twice in a row is a true change. */
-	total->slip = slip == total->slip ? 0 : slip;
-	if (!total->slip)
-		total->per_refresh = rise / refreshes;
-	return !total->slip;
+	total->slip = slip == total->slip || total->changing ? 0 : slip;
+	if (total->slip)
+		return false;
+	total->per_refresh = rise / refreshes;
+	total->changing = fabs(surplus) > CHANGE_SHARE * refreshes;
+	return true;
 }
 
 /* Puts the rise since the last read into @total->left. Returns false if NVML has failed. */

@@ -23,6 +23,7 @@ struct total_value {
  * @doubtful: @left may be wrong, or belong to another time
  * @counting: a reading has said that it counts
  * @per_refresh: its last trusted rise for each refresh by the driver
+ * @changing: that differed much from the one before
  * @slip: the refreshes that the last rise seemed to have too many, which can be -1
  */
 struct total {
@@ -34,6 +35,7 @@ struct total {
 	bool doubtful;
 	bool counting;
 	double per_refresh;
+	bool changing;
 	int slip;
 };
 
