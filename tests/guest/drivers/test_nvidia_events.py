@@ -289,10 +289,9 @@ class Stat(EventsCase):
                     row = report["partitions"][-1]
                     watts = row["energy_joules"] / report["seconds"]
                     # Without GPM, readings are dated roughly, or nothing shows the GPU at rest.
-                    self.assertEqual(ENERGY in row["doubtful_events"],
-                                     "a buffer" in route or route == "MIG without GPM")
-                    # The lag of such readings can grow by one poll of 100 ms during the run.
-                    self.assertRate(ENERGY, watts, percent=10 if "out of step" in route else 1)
+                    self.assertEqual(ENERGY in row["doubtful_events"], not route.startswith("GPM"))
+                    # Even then all counts are equally late, so a steady power comes out right.
+                    self.assertRate(ENERGY, watts)
 
     def test_it_gives_a_commands_own_energy_through_perf_and_directly(self):
         gpu = self.nvidia.plug(milliwatts=70_000)

@@ -6,7 +6,7 @@ import time
 
 from harness import nvidia, perf
 from harness.case import MS, run
-from harness.nvidia_case import BYTES, RENDER, PreciseCase, delay
+from harness.nvidia_case import BYTES, ENERGY, RENDER, PreciseCase, delay
 from harness.tool import tool
 
 EVENT = "gpu_pmu/render-group-busy/"
@@ -131,7 +131,10 @@ class Tool(ReplayCase):
                 true = 100 * part.busy_seconds / report["seconds"]
                 print(f"# {row['render_group_percent']:.2f} % for a true {true:.2f}")
                 self.assertAlmostEqual(row["render_group_percent"], true, delta=1)
-                self.assertFalse(row["doubtful"])
+                # The H100's energy was itself once read across a step, and some of its changes
+                # look the same. Whether a replay shows that depends on the feeder's phase.
+                self.assertIn((row["doubtful"], row["doubtful_events"]),
+                              ((False, []), (True, [ENERGY])))
 
 
 class Intervals(ReplayCase):
@@ -193,7 +196,8 @@ class Intervals(ReplayCase):
             gpu = self.nvidia.plug(**nvidia.TURING, period_ms=period_ms)
             gpu.load(graphics=60)
             time.sleep(3)
-            self.assertSteady(self.perf_stat("sleep 6", "-I", "100"), 2.5, 6, 60)
+            # Within 17 s, samples 167 ms apart come at every distance from a poll.
+            self.assertSteady(self.perf_stat("sleep 20", "-I", "100"), 2.5, 20, 60)
             gpu.unbind()
 
     def test_work_during_a_laptops_rest_makes_no_unmarked_peak(self):

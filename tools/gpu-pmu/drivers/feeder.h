@@ -21,6 +21,8 @@
  * @period_ns: the time from one read() to the next. It begins as half of the description's
  *	delay_ns, and start() and read() may change it. Unless the last reading was blind, the
  *	next must be written within delay_ns of that one's time, or the wait is flagged.
+ * @lag_ns: start() sets this if it varies how late read() finds counts. They are then held until
+ *	their reading is this old, or the next read() is due, so that their release never runs dry.
  * @wanted: its events that are open. When one is added, read() is called at once.
  * @only_source: there is no PMU, and so no other source that could stand in for this one
  * @outdated: start() and read() set this to have the GPU described again
@@ -31,6 +33,7 @@ struct fed_partition {
 	uint64_t identity;
 	void *state;
 	uint64_t period_ns;
+	uint64_t lag_ns;
 	uint64_t wanted;
 	bool only_source;
 	bool outdated;

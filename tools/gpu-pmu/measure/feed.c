@@ -117,16 +117,47 @@ static void read_vendor(struct feed *feed, struct gpu_pmu_feed_reading *reading)
 	}
 }
 
+static void send_reading(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
+{
+	char *failure = feed->sink->take(feed, reading);
+
+	if (failure)
+		note_failure(feed, failure);
+}
+
+static void send_or_hold(struct feed *feed, const struct gpu_pmu_feed_reading *reading)
+{
+	uint64_t send_at = MIN(reading->time_ns + feed->partition.lag_ns, feed->due);
+
+	if (!feed->partition.state || !events_with_counts(reading) || send_at <= monotonic_ns()) {
+		send_reading(feed, reading);
+		return;
+	}
+	feed->held = *reading;
+	feed->read_due = feed->due;
+	feed->due = send_at;
+}
+
+static void send_held(struct feed *feed)
+{
+	send_reading(feed, &feed->held);
+	feed->held.type = 0;
+	feed->due = feed->read_due;
+}
+
 /* Sends a reading. One that counts nothing still tells the kernel that we are alive. */
 void feed_tick(struct feed *feed)
 {
 	struct gpu_pmu_feed_reading reading = { .type = GPU_PMU_FEED_READING };
 	struct fed_partition *partition = &feed->partition;
-	char *failure;
 	uint64_t now;
 
 	if (!feed->is_open) {
 		feed_open(feed);
+		return;
+	}
+	if (feed->held.type) {
+		send_held(feed);
 		return;
 	}
 
@@ -148,9 +179,7 @@ void feed_tick(struct feed *feed)
 	/* A driver's figures can be older than the last reading of a GPU that was suspended. */
 	reading.time_ns = MAX(reading.time_ns, feed->counted_until);
 	feed->counted_until = reading.time_ns;
-	failure = feed->sink->take(feed, &reading);
-	if (failure)
-		note_failure(feed, failure);
+	send_or_hold(feed, &reading);
 }
 
 /* Call it when there is a request. Returns false if the GPU is gone. */
@@ -170,6 +199,12 @@ bool feed_take_request(struct feed *feed)
 	if (!feed->needed) {
 		stop_vendor(feed);
 		note_failure(feed, NULL);
+		feed->held.type = 0;
+	}
+	/* A reading that is held knows nothing of a new event, whose opener must wait on. */
+	if (added) {
+		feed->held.flags |= GPU_PMU_FEED_STARTING;
+		feed->read_due = 0;
 	}
 
 	if (!watched)
@@ -183,6 +218,8 @@ bool feed_take_request(struct feed *feed)
 void feed_close(struct feed *feed)
 {
 	stop_vendor(feed);
+	if (feed->held.type)
+		send_held(feed);
 	if (feed->is_open && feed->sink->close)
 		feed->sink->close(feed);
 	free(feed->last_failure);

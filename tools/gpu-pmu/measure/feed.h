@@ -33,6 +33,8 @@ struct sink {
  * @needed: the vendor should be counting. It is doing so while @partition has a state.
  * @started_at: when the vendor was last asked to start
  * @counted_until: the time_ns of the last reading
+ * @held: that reading, while it waits for &fed_partition.lag_ns. Otherwise its type is 0.
+ * @read_due: when the vendor is next to be read, while there is a @held
  * @due: when feed_tick() is next to be called, or NEVER
  * @last_failure: what was last logged, or NULL
  */
@@ -46,6 +48,8 @@ struct feed {
 	bool needed;
 	uint64_t started_at;
 	uint64_t counted_until;
+	struct gpu_pmu_feed_reading held;
+	uint64_t read_due;
 	uint64_t due;
 	char *last_failure;
 };

@@ -187,6 +187,9 @@ static char *nvidia_start(struct fed_partition *partition)
 	/* The buffer's newest sample can be of this very moment, and the totals must reach it. */
 	if (partition->description.method == GPU_PMU_FEED_COUNTER)
 		nvidia->totals.age_ns = REFRESH_NS;
+	/* The buffer is out of step with the polls, so a sample is found up to one poll late. */
+	if (partition->description.method == GPU_PMU_FEED_SAMPLED)
+		partition->lag_ns = POLL_NS;
 
 	if (!gpu.failed)
 		rest_end(&gpu.rest);
