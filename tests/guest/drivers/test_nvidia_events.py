@@ -94,8 +94,7 @@ class Perf(EventsCase):
                 with self.subTest(route, pause=pause):
                     time.sleep(pause)
                     for event, rate in rates_over(pmu.events() & set(events), 2).items():
-                        # Such a buffer's readings are dated only to within a poll of 100 ms.
-                        self.assertRate(event, rate, percent=5 if "a buffer" in route else 1)
+                        self.assertRate(event, rate)
                 self.keep(pmu.open("resets"))
 
     def test_each_row_of_100_ms_is_right_or_marked_and_soon_unmarked(self):
