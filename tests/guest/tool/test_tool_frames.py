@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from harness import kbase, virtio
@@ -32,6 +33,12 @@ def stat(*arguments, **options):
         return json.loads(read(f"{directory}/run"))
 
 
+def wait_until_polling(running):
+    """271 is ppoll(), in which stat waits only during a delay or a run."""
+    wait_until(lambda: read(f"/proc/{running.process.pid}/syscall").startswith("271 "),
+               "stat to wait")
+
+
 class FramesCase(ToolCase):
     def setUp(self):
         super().setUp()
@@ -52,6 +59,15 @@ class Seeing(FramesCase):
 
     def copy_of_egl(self):
         return shutil.copy(LIBRARIES / "libEGL.so.1", self.scratch)
+
+    def watch_swap_function(self, pid):
+        """Returns a function that says whether the process's eglSwapBuffers() has changed."""
+        symbols = run("nm", "-D", LIBRARIES / "libEGL.so.1").stdout
+        offset = int(re.search(r"(\w+) T eglSwapBuffers\n", symbols)[1], 16)
+        base = int(re.search(r"(\w+)-.*/libEGL\.so", read(f"/proc/{pid}/maps"))[1], 16)
+        memory = self.enterContext(open(f"/proc/{pid}/mem", "rb"))
+        original = os.pread(memory.fileno(), 1, base + offset)
+        return lambda: os.pread(memory.fileno(), 1, base + offset) != original
 
     @quick("6.12")
     def test_each_swap_function_of_the_commands_descendants_and_of_no_rival(self):
@@ -87,6 +103,28 @@ class Seeing(FramesCase):
         record = stat(*draw("repeat", 9, *SWAP, library=self.copy_of_egl()))
         self.assertIn("frames", record["doubtful_fields"])
 
+    def test_a_delay_leaves_out_the_frames_and_the_doubt_of_a_late_library(self):
+        early = shlex.join(draw("repeat", 5, *SWAP))
+        late = shlex.join(draw("pause", "repeat", 12, *SWAP, library=self.copy_of_egl()))
+        running = self.start("stat", "--json", "--delay", 5, "sh", "-c",
+                             f"echo $$; read go; {early} >/dev/null; exec {late}",
+                             stdin=subprocess.PIPE)
+        process = running.process
+        pid = int(process.stdout.readline())
+        wait_until_polling(running)
+
+        # While stat is stopped, the start-up may take any time and still lie within the delay.
+        process.send_signal(signal.SIGSTOP)
+        print(file=process.stdin, flush=True)
+        self.assertEqual(process.stdout.readline(), "paused\n")
+        is_probed = self.watch_swap_function(pid)
+        time.sleep(5)
+        process.send_signal(signal.SIGCONT)
+        wait_until(is_probed, "the probe")
+        wait_until_polling(running)
+        # This closes the program's input, which ends its pause.
+        self.assertFrames(json.loads(running.finish().stderr), 12)
+
     def test_a_vendors_library_whose_extensions_cannot_be_found_is_named(self):
         other = self.scratch / "libEGL_mesa.so.0"
         other.write_bytes((LIBRARIES / other.name).read_bytes()
@@ -115,8 +153,7 @@ class Seeing(FramesCase):
             "unshare", "-m", "env", f"LD_LIBRARY_PATH={view}", "sh", "-ec", mount, "sh")))
         self.assertIn(f"{view}/libEGL_mesa", read(f"/proc/{drawer.pid}/maps"))
         running = self.start("stat", "--json", "-p", drawer.pid, "sleep", 999)
-        wait_until(lambda: re.match("7 |271 ", read(f"/proc/{running.process.pid}/syscall")),
-                   "stat to wait")
+        wait_until_polling(running)
         drawer.go()
         self.assertFrames(json.loads(running.finish().stderr), 40)
 
@@ -131,20 +168,12 @@ class Seeing(FramesCase):
 
     def test_no_probe_outlasts_stat_even_if_it_is_killed(self):
         drawer = self.keep(Drawer())
-        library = LIBRARIES / "libEGL.so.1"
-        offset = int(re.search(r"(\w+) T eglSwapBuffers\n", run("nm", "-D", library).stdout)[1], 16)
-        base = int(re.search(r"(\w+)-.*/libEGL\.so", read(f"/proc/{drawer.pid}/maps"))[1], 16)
-        memory = self.enterContext(open(f"/proc/{drawer.pid}/mem", "rb"))
-
-        def code():
-            return os.pread(memory.fileno(), 1, base + offset)
-
-        original = code()
+        is_probed = self.watch_swap_function(drawer.pid)
         for number in (signal.SIGTERM, signal.SIGKILL):
             running = self.start("stat", "-p", drawer.pid)
-            wait_until(lambda: code() != original, "the probe")
+            wait_until(is_probed, "the probe")
             running.stop(number)
-            wait_until(lambda: code() == original, "the probe to go")
+            wait_until(lambda: not is_probed(), "the probe to go")
 
     def test_a_cpu_that_comes_and_goes_marks_the_frames(self):
         online = "/sys/devices/system/cpu/cpu1/online"
@@ -209,15 +238,13 @@ class Figures(FramesCase):
             self.assertRegex(text, rf"\n  waited for +{verdict}\n")
             self.assertRegex(text, r"\n  median time +2[01]\.\d+ ms\n")
 
-    def test_a_delay_leaves_out_the_frames_and_the_doubt_of_a_late_library(self):
-        library = shutil.copy(LIBRARIES / "libEGL.so.1", self.scratch)
-        record = stat("--delay", 10, *draw(*SWAP * 5, "sleep", 10_000 * MS, "repeat", 12, *SWAP,
-                                           library=library))
-        self.assertFrames(record, 12)
-
     def test_a_program_that_has_hung_at_the_end_breaks_a_limit(self):
-        result = tool("stat", "-d", 10, "--limit", "frame_p99_seconds=20ms",
-                      *draw(*(*SWAP, "sleep", 10 * MS) * 20, "sleep", 10**12), check=False)
+        drawer = self.keep(Drawer(*(*SWAP, "sleep", 10 * MS) * 20, "sleep", 10**12))
+        running = self.start("stat", "-p", drawer.pid, "-d", 10,
+                             "--limit", "frame_p99_seconds=20ms")
+        wait_until_polling(running)
+        drawer.go()
+        result = running.finish()
         self.assertIn("frame_p99_seconds is doubtful", result.stderr)
         self.assertEqual(result.returncode, 1)
 
