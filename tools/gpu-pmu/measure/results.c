@@ -192,7 +192,7 @@ static void settle_late_count(struct result *result, enum event event, uint64_t 
 	/* Work can pause at any moment, but what an idle GPU draws does not. */
 	if (steady)
 		error = (rested ? fabs(earlier - later) : most) / 2;
-	/* A source that polls dates its readings only roughly, so the wait's length is uncertain. */
+	/* A sampled source dates its readings roughly, so the wait's length is uncertain. */
 	if (steady && !strcmp(result->part->source.method, "sampled"))
 		error += most / 10;
 	right = !overfull && error <= 0.01 * own;

@@ -15,7 +15,7 @@
 #define VK_LOADER_DEVICE_CREATE_INFO	48
 #define VK_LAYER_LINK_INFO		0
 
-typedef void *vk_look_up(void *handle, const char *name);
+typedef void *(vk_look_up)(void *handle, const char *name);
 typedef int vk_create_instance(void *info, const void *allocator, void **instance);
 typedef int vk_create_device(void *gpu, void *info, const void *allocator, void **device);
 typedef void vk_destroy(void *handle, const void *allocator);

@@ -11,6 +11,7 @@
 
 /* Any user can queue thousands of jobs, so long loops let other CPUs and interrupts in. */
 static void let_others_in(unsigned long *flags)
+	__must_hold(&gpu_pmu_job_lock)
 {
 	gpu_pmu_unlock(&gpu_pmu_job_lock, *flags);
 	*flags = gpu_pmu_lock(&gpu_pmu_job_lock);
