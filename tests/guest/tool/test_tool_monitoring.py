@@ -423,7 +423,7 @@ class DaemonSet(PodsCase):
 
 
 class Container(ExportCase):
-    """What Documentation/containers.rst asks of a runtime, given straight to runc."""
+    """What Documentation/export.rst asks of a runtime, given straight to runc."""
 
     kernels = ()
 
