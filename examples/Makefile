@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# load-histogram needs clang, bpftool and libbpf. See Documentation/examples.rst.
+# load-histogram needs clang, bpftool and libbpf. See Documentation/perf.rst.
 
 O ?= ../build/examples
 CFLAGS ?= -O2 -Wall -Wextra

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Records the manual's flame graph into the given file: an OpenGL ES program on virtio_gpu."""
 
-import shutil
 import sys
+from pathlib import Path
 
 from harness import virtio
 from harness.case import modprobe, run
@@ -15,7 +15,8 @@ def main(path):
     modprobe("gpu_pmu_task")
     TaskPmu(virtio.only_pmu())
     run("gpu-pmu", "record", "-o", "/tmp/flame.svg", "gl-passes", 100)
-    shutil.copyfile("/tmp/flame.svg", path)
+    picture = Path("/tmp/flame.svg").read_text()
+    Path(path).write_text(picture.replace("virtio0", "QEMU's virtual GPU"))
 
 
 if __name__ == "__main__":

@@ -47,6 +47,9 @@ def main(path):
     play(client, egl)
     timeline.stop().check_returncode()
     compositor.close()
+    # The tests' driver poses as amdgpu, which the picture must not pass off as a real one.
+    picture = Path(path)
+    picture.write_text(picture.read_text().replace(gpu.name, "simulated GPU"))
 
 
 if __name__ == "__main__":

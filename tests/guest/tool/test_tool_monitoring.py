@@ -17,6 +17,7 @@ from harness import nvidia
 from harness.amd_cards import GIB, Card
 from harness.case import MS, TOP, modprobe, read, run, wait_until, write
 from harness.export import NODE_EXPORTER, POD, POD_CGROUP, PORT, ExportCase, PackagedCase
+from harness.manual import Page
 from harness.nvidia_case import NvidiaCase
 from harness.rocm import Rocm
 from harness.sim import DRIVER, HOUR_MS, RENDER
@@ -177,7 +178,7 @@ class PodsCase(NvidiaCase, ExportCase):
 
 
 class Fleet(PodsCase, PrometheusCase):
-    """Documentation/fleets.rst, with no module and no root."""
+    """The guide to replacing dcgm-exporter, with no module and no root."""
 
     def populate(self):
         """Pods 1, 4 and 7 hold memory and do nothing. Pod 2 works most, and is not the largest."""
@@ -208,8 +209,8 @@ class Fleet(PodsCase, PrometheusCase):
         self.mi300.load(100, partitions=[3])
         self.mi300.set_rates(watts=500)
 
-    def check_pods(self, manual, panels):
-        idle, busiest = re.findall(r"::\n\n((?:  .*\n)+)", manual.split("\nPods\n")[1])
+    def check_pods(self, guide, panels):
+        idle, busiest = guide.block("unless"), guide.block("topk")
         truth = {pod_uid(1): 70 * GIB, pod_uid(4): 30 * GIB, pod_uid(7): 20 * GIB}
         for expression in idle, *panels["Idle pods' memory"]:
             self.assertEqual({has["pod_uid"]: size for has, size in query(expression)}, truth)
@@ -219,8 +220,8 @@ class Fleet(PodsCase, PrometheusCase):
         self.assertEqual(labels, {"pod_uid": pod_uid(2)})
         self.assertAlmostEqual(share, 0.6, delta=0.01)
 
-    def check_dcgm_table(self, manual):
-        rows = dict(re.findall(r"\* - ``(\w+)``\n +- (?:``(.*?)``|None)", manual))
+    def check_dcgm_table(self, guide):
+        rows = dict(re.findall(r"(?m)^``([A-Z_]+)`` +(?:``(.*?)``|None$)", guide.text))
         self.assertEqual(rows.pop("DEV_VGPU_LICENSE_STATUS"), "")
         self.assertEqual({has["driver_version"] for has, _ in query(rows.pop("DRIVER_VERSION"))},
                          {"580.0.1"})
@@ -272,12 +273,28 @@ class Fleet(PodsCase, PrometheusCase):
             if name != "GpuPmuSaturated":
                 self.assertEqual(found, [], name)
 
+    def check_deployment(self, guide):
+        """There is no cluster, so cat stands in for kubectl, and two fixed pods for discovery."""
+        manifest = run("sh", "-ec", "kubectl() { cat; }\n" + guide.command("kubectl"), cwd=TOP)
+        self.assertRegex(manifest.stdout, r"\n +image: IMAGE\n")
+        ours = re.search(r"app.kubernetes.io/name: ([\w-]+)", manifest.stdout)[1]
+        pods = [{"targets": [f"{LOOPBACK}:{PORT}"],
+                 "labels": {"__meta_kubernetes_pod_label_app_kubernetes_io_name": name,
+                            "__meta_kubernetes_pod_node_name": f"node-of-{name}"}}
+                for name in (ours, "another")]
+        settings = re.sub("kubernetes_sd_configs: .*", f"static_configs: {json.dumps(pods)}",
+                          guide.block("scrape_configs"))
+        targets = json.loads(run(self.program("promtool"), "check", "service-discovery",
+                                 "--timeout=5s", "/dev/stdin", "gpu-pmu", input=settings).stdout)
+        self.assertEqual([target["labels"]["instance"] for target in targets if target["labels"]],
+                         [f"node-of-{ours}"])
+
     def test_the_manual_the_dashboard_and_the_alerts(self):
-        manual = read(TOP / "Documentation/fleets.rst")
+        guide = Page("Documentation/guides/dcgm-exporter.rst")
         panels = panel_queries(for_fleets=True)
         promtool = self.program("promtool")
         self.populate()
-        self.start("export", "--listen", PORT, **NOBODY)
+        self.start(*guide.command("gpu-pmu export").split()[1:], **NOBODY)
         wait_for_server(PORT)
         self.prometheus(PORT, seconds=5)
         time.sleep(5 * 60)
@@ -287,10 +304,11 @@ class Fleet(PodsCase, PrometheusCase):
 
         result = run(promtool, "check", "metrics", input=request(PORT).text)
         self.assertEqual(result.stdout + result.stderr, "")
-        self.check_pods(manual, panels)
+        self.check_pods(guide, panels)
         self.check_panels(panels)
         self.check_alerts()
-        self.check_dcgm_table(manual)
+        self.check_dcgm_table(guide)
+        self.check_deployment(guide)
 
 
 def runc_command(bundle):
