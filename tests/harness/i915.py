@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The stand-in for i915 and its own perf PMU, through its files in debugfs.
+"""The stand-in for i915, with its perf PMU, through its files in debugfs.
 
-    modprobe("model_i915")                          # x86-64 only, like model_intel
+    i915.load_driver()                              # x86-64 only, like model_intel
     gpu = self.keep(i915.Gpu(0, **i915.TIGER_LAKE))
     gpu.bind()
     before = gpu.truth()
     gpu.run("rcs0,vcs0", 20 * MS)
     since(gpu.truth(), before)["media-group-busy"]  # exactly 20 * MS
+
+Where it can be built, the PMU is the kernel's own i915_pmu.c, in stock_i915. Elsewhere it is our
+imitation, in model_i915, which has only exact ENGINE-busy events.
 
 There are two GPUs, 0 and 1. Each is a device of model_intel, whose own "i915" driver gives
 way to this one, so load this before binding. gpu.registers is that model's Gpu. From Gen12
@@ -18,18 +21,19 @@ Settings, beside those of harness.intel:
 
 engines         A list such as "rcs0,bcs0,vcs0,vcs2,vecs0,ccs0". The real driver numbers each
                 class without gaps, even where the hardware has them.
-integrated      The PMU is "i915", and the GPU suspends when idle. Otherwise it is
-                "i915_0100_00_02.0", and the GPU stays awake until suspend().
+integrated      The GPU suspends when idle. Otherwise it stays awake until suspend().
 domain_zero     Kernel code finds the GPU at domain 0, bus 0, slot 2, function 0. Its name
                 still begins 0100 or 0101, as the guest has a 0000:00:02.0 of its own. It
-                follows `integrated` by default. i915 in Linux 6.12 chooses the PMU's name by
-                that address, and later by whether the GPU is discrete, wherever it is.
-busy_stats      Busy time is exact, by default from Gen8 on. Otherwise a 200 Hz timer credits
-                each engine that is busy with all the time since its last sample.
+                follows `integrated` by default. The PMU is "i915", and not "i915_0100_00_02.0",
+                by this setting in Linux 6.12, and by `integrated` later and in the imitation.
+submission      RINGS, the default before Gen8: i915 samples the engines 200 times a second.
+                EXECLISTS, the default otherwise: busy time is exact.
+                GUC: busy time is in ticks of 52 ns, and stands still while the GPU is parked.
 gts             With 2, events such as rc6-residency end in -gt0 and -gt1.
-autosuspend_ms  How long a parked GPU stays awake. It parks about 10 ms after its last work.
+autosuspend_ms  How long a parked GPU stays awake. It parks about 10 ms after its last work,
+                and 34 ms later still under GUC.
 fail_register   The driver binds without a PMU, as it also does on Gen2.
-failing_open    The Nth valid open from now fails with ENOMEM. It can be set at any time.
+failing_open    The Nth open from now fails with ENOMEM. It can be set at any time.
 
 truth() has, since the Gpu was made:
 
@@ -37,32 +41,28 @@ ENGINE-busy           Each engine's time, in ns.
 render-group-busy     The time for which any rcs or ccs was busy. Likewise copy-group-busy
                       (bcs), media-group-busy (vcs, vecs), compute-busy (ccs) and
                       any-engine-group-busy.
-now, parked           CLOCK_MONOTONIC at this reading, and whether the GPU is parked.
-open, enabled         The events that are open now, and those that are counting.
+parked                Whether the GPU is parked.
+open                  The events that are open now. The model warns if the PMU goes before them.
 opens, reads          Successful opens, and calls of the PMU's read callback.
-timer-samples         Runs of the 200 Hz timer.
+register-reads        What i915's timer has read.
 resumes               Runtime resumes. No open, enable, read or close causes one.
-open-at-unregister    Events that were still open when the PMU went.
-use-after-free        Times that this happened before Linux 6.16. The model then warns, and
-                      leaves the PMU registered but closed: opens give ENODEV and counts stand
-                      still. It goes at the first bind or unload after its last event closes.
 
-An open event holds the module, so rmmod fails. Where perf cannot revoke events, the PMU
-takes events only on the CPU in its cpumask, and if that goes offline with no SMT sibling
-they stop for good and cpumask is empty until a CPU comes online. System sleep ends all work.
-The engines are also listed in the device's drm/card*/engine/. None of them ever waits, so
-the -wait and -sema events stay at 0.
+System sleep ends all work. The engines are also listed in the device's drm/card*/engine/.
 """
 
 from pathlib import Path
 
 from . import intel
-from .case import read_counts, write
+from .case import KERNEL, modprobe, read_counts, write
 from .perf import echo
 from .pmu import Pmu
 
+STOCK_KERNELS = ("6.12", "debug")
+DRIVER = "stock_i915" if KERNEL in STOCK_KERNELS else "model_i915"
+
+RINGS, EXECLISTS, GUC = range(3)
 DEFAULTS = {"integrated": 1, "gts": 1, "autosuspend_ms": 20, "fail_register": 0, "failing_open": 0}
-_SETTINGS = {*DEFAULTS, "generation", "busy_stats"}
+_SETTINGS = {*DEFAULTS, "generation", "submission"}
 
 I865 = intel.product(0x2572, 200, engines="rcs0")
 IRONLAKE = intel.product(0x0046, 500, engines="rcs0,vcs0")
@@ -72,6 +72,10 @@ TIGER_LAKE = {**intel.TIGER_LAKE, "engines": "rcs0,bcs0,vcs0,vcs1,vecs0"}
 DG2 = {**intel.DG2, "integrated": 0,
        "engines": "rcs0,bcs0,vcs0,vcs1,vecs0,vecs1,ccs0,ccs1,ccs2,ccs3"}
 METEOR_LAKE = {**intel.METEOR_LAKE, "gts": 2, "engines": "rcs0,bcs0,vcs0,vcs1,vecs0,ccs0"}
+
+
+def load_driver():
+    modprobe(DRIVER)
 
 
 class OwnPmu(Pmu):
@@ -88,8 +92,8 @@ class Gpu:
 
     def __init__(self, number, engines, **settings):
         generation = settings["graphics"] // 100
-        settings = {**DEFAULTS, "generation": generation, "busy_stats": int(generation >= 8),
-                    **settings}
+        settings = {**DEFAULTS, "generation": generation,
+                    "submission": EXECLISTS if generation >= 8 else RINGS, **settings}
         settings.setdefault("domain_zero", settings["integrated"])
         own = {name: settings.pop(name) for name in _SETTINGS}
 
@@ -99,7 +103,8 @@ class Gpu:
         self.set(**own)
         self.registers = intel.Gpu(number, **settings)
         self.name = self.registers.name
-        self.pmu_name = "i915" if own["integrated"] else f"i915_{self.name.replace(':', '_')}"
+        has_plain_name = settings["domain_zero"] if KERNEL in STOCK_KERNELS else own["integrated"]
+        self.pmu_name = "i915" if has_plain_name else f"i915_{self.name.replace(':', '_')}"
 
     def close(self):
         self.registers.close()
@@ -125,12 +130,9 @@ class Gpu:
         """Keeps the engines busy together for exactly this long, and returns afterwards."""
         self.command("run", engines, ns)
 
-    def submit(self, engines, ns, delay=0):
-        """Like run(), but it returns at once."""
-        self.command("submit", engines, ns, delay)
-
-    def wait(self, engines=None):
-        self.command("wait", engines or ",".join(self.engines))
+    def close_contexts(self):
+        """Stops all work and parks at once, as when the program that gave it exits."""
+        self.command("close", ",".join(self.engines))
 
     def load(self, engines, busy, period, delay=0):
         """Keeps the engines busy at the start of each period, of 100 us or more, until stop()."""
@@ -139,9 +141,6 @@ class Gpu:
     def skew(self, engines, ns):
         """Makes exact busy time jump, forwards or backwards. The truth stays as it is."""
         self.command("skew", engines, ns)
-
-    def interrupt(self, count=1):
-        self.registers.command("interrupt", count)
 
     def truth(self):
         return read_counts(self._files / "truth")
@@ -155,9 +154,6 @@ class Gpu:
     def suspend(self):
         """Lets the device suspend whenever it has no work, and waits until it has."""
         self.registers.suspend()
-
-    def is_suspended(self):
-        return self.registers.is_suspended()
 
     def resume(self):
         self.registers.resume()

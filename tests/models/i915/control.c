@@ -6,10 +6,9 @@
  *
  *   engines ENGINES                  give the GPU these, and clear the truth
  *   start ENGINES, stop ENGINES      be busy from now on, or idle
- *   submit ENGINES BUSY DELAY        be busy for so long, after a delay
- *   wait ENGINES                     return once they have no work to come
- *   run ENGINES BUSY                 submit and wait
+ *   run ENGINES BUSY                 be busy for so long, and return afterwards
  *   load ENGINES BUSY PERIOD DELAY   be busy at the start of every period
+ *   close ENGINES                    stop all work and park at once, as when a program exits
  *   skew ENGINES NS                  add NS, which may be negative, to exact busy time
  */
 
@@ -29,7 +28,7 @@ static const struct {
 	const char *name;
 	size_t offset;
 } setting_files[] = {
-	SETTING(generation), SETTING(integrated), SETTING(gts), SETTING(busy_stats),
+	SETTING(generation), SETTING(integrated), SETTING(gts), SETTING(submission),
 	SETTING(autosuspend_ms), SETTING(fail_register), SETTING(failing_open),
 };
 
@@ -85,9 +84,8 @@ static int give_work(struct gpu *gpu, const struct command *command)
 	if (number[0] < 0 || number[1] < 0 || number[2] < 0)
 		return -EINVAL;
 
-	if (is(command, "submit", 2) || is(command, "run", 1)) {
-		load.start = number[1];
-		load.end = load.start + number[0];
+	if (is(command, "run", 1)) {
+		load.end = number[0];
 	} else if (is(command, "load", 3) && number[0] <= number[1] && number[1] >= MIN_PERIOD_NS) {
 		load.busy_ns = number[0];
 		load.period_ns = number[1];
@@ -111,9 +109,11 @@ static int carry_out(struct gpu *gpu, struct command *command)
 
 	if (is(command, "stop", 0))
 		engines_stop(gpu, command->engines);
+	else if (is(command, "close", 0))
+		engines_stop_and_park(gpu);
 	else if (is(command, "skew", 1))
 		skew(gpu, command->engines, command->number[0]);
-	else if (!is(command, "wait", 0))
+	else
 		return give_work(gpu, command);
 	return 0;
 }
@@ -135,7 +135,7 @@ static int command_execute(void *data, char *text)
 	mutex_unlock(&gpu->command_lock);
 
 	/* Other commands, and unbinding, must not have to wait too. */
-	if (!err && (is(&command, "run", 1) || is(&command, "wait", 0)))
+	if (!err && is(&command, "run", 1))
 		err = engines_wait(gpu, command.engines);
 	return err;
 }
@@ -166,16 +166,12 @@ static int truth_show(struct seq_file *file, void *unused)
 	show_union(file, truth, "media-group-busy", BIT(VCS) | BIT(VECS));
 	show_union(file, truth, "compute-busy", BIT(CCS));
 	show_union(file, truth, "any-engine-group-busy", BIT(NR_CLASSES) - 1);
-	seq_printf(file, "now %llu\n", gpu->now);
 	seq_printf(file, "parked %d\n", gpu->parked);
 	seq_printf(file, "open %llu\n", truth->open);
 	seq_printf(file, "opens %llu\n", truth->opens);
-	seq_printf(file, "enabled %llu\n", truth->enabled);
 	seq_printf(file, "reads %llu\n", truth->reads);
-	seq_printf(file, "timer-samples %llu\n", truth->timer_samples);
+	seq_printf(file, "register-reads %llu\n", truth->register_reads);
 	seq_printf(file, "resumes %llu\n", truth->resumes);
-	seq_printf(file, "open-at-unregister %llu\n", truth->open_at_unregister);
-	seq_printf(file, "use-after-free %llu\n", truth->use_after_free);
 	raw_spin_unlock_irq(&gpu->lock);
 	return 0;
 }
@@ -211,7 +207,7 @@ static int __init model_i915_init(void)
 		return err;
 	}
 
-	root = debugfs_create_dir(KBUILD_MODNAME, NULL);
+	root = debugfs_create_dir("model_i915", NULL);
 	for (int i = 0; i < ARRAY_SIZE(gpus); i++)
 		add_files(i);
 	return 0;

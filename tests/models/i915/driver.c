@@ -23,6 +23,27 @@ static void remove_hardware(struct gpu *gpu, struct pci_dev *pdev)
 	model_intel_detach(pdev);
 }
 
+/* i915 carries on without a PMU. */
+static void add_pmu(struct gpu *gpu)
+{
+	mutex_lock(&gpu->command_lock);
+	gpu->pmu = pmu_add(gpu);
+	mutex_unlock(&gpu->command_lock);
+}
+
+static void remove_pmu(struct gpu *gpu)
+{
+	WARN(READ_ONCE(gpu->truth.open),
+	     "i915's PMU goes with events open, which is a use after free before Linux 6.16\n");
+
+	mutex_lock(&gpu->command_lock);
+	if (gpu->pmu)
+		pmu_remove(gpu->pmu);
+	gpu->pmu = NULL;
+	gpu->callbacks.pmu = NULL;
+	mutex_unlock(&gpu->command_lock);
+}
+
 static int i915_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 {
 	int number = model_intel_number(pdev);
@@ -40,11 +61,10 @@ static int i915_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	pci_set_drvdata(pdev, gpu);
 	set_bound(gpu, pdev);
 
-	/* i915 carries on without a PMU. */
-	gpu->pmu = pmu_add(gpu, pdev);
+	add_pmu(gpu);
 	gpu->card = card_add(gpu, &pdev->dev);
 	if (IS_ERR(gpu->card)) {
-		pmu_remove(gpu->pmu);
+		remove_pmu(gpu);
 		remove_hardware(gpu, pdev);
 		return PTR_ERR(gpu->card);
 	}
@@ -64,7 +84,7 @@ static void i915_remove(struct pci_dev *pdev)
 
 	pm_runtime_get_sync(&pdev->dev);
 	pm_runtime_dont_use_autosuspend(&pdev->dev);
-	pmu_remove(gpu->pmu);
+	remove_pmu(gpu);
 	card_remove(gpu->card);
 	remove_hardware(gpu, pdev);
 }

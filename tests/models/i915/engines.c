@@ -15,6 +15,8 @@
 
 /* How often an unparked GPU checks for work to come. It also keeps each catching up short. */
 #define PARK_PERIOD	msecs_to_jiffies(10)
+/* Under GuC, an idle context keeps the GPU unparked for i915's SCHED_DISABLE_DELAY_MS. */
+#define GUC_LINGER_NS	(34 * NSEC_PER_MSEC)
 
 static const struct {
 	const char *name;
@@ -98,6 +100,19 @@ void engines_catch_up(struct gpu *gpu)
 	}
 }
 
+/* Returns the present value of one of the GPU's running totals. */
+u64 engines_read(struct gpu *gpu, const u64 *total)
+{
+	unsigned long flags;
+	u64 value;
+
+	raw_spin_lock_irqsave(&gpu->lock, flags);
+	engines_catch_up(gpu);
+	value = *total;
+	raw_spin_unlock_irqrestore(&gpu->lock, flags);
+	return value;
+}
+
 static void take_work(struct model_intel_engines *engines, u64 ns[MODEL_INTEL_SETS])
 {
 	struct gpu *gpu = container_of(engines, struct gpu, for_registers);
@@ -110,7 +125,8 @@ static void take_work(struct model_intel_engines *engines, u64 ns[MODEL_INTEL_SE
 	raw_spin_unlock_irqrestore(&gpu->lock, flags);
 }
 
-static bool has_work(struct gpu *gpu, unsigned long engines)
+/* Work that ended less than @linger_ns ago counts too. */
+static bool has_work(struct gpu *gpu, unsigned long engines, u64 linger_ns)
 {
 	bool found = false;
 	int i;
@@ -118,7 +134,7 @@ static bool has_work(struct gpu *gpu, unsigned long engines)
 	raw_spin_lock_irq(&gpu->lock);
 	engines_catch_up(gpu);
 	for_each_set_bit(i, &engines, gpu->nr_engines)
-		found |= gpu->engines[i].load.end > gpu->now;
+		found |= gpu->engines[i].load.end > gpu->now - linger_ns;
 	raw_spin_unlock_irq(&gpu->lock);
 	return found;
 }
@@ -129,9 +145,9 @@ static void set_parked(struct gpu *gpu, bool parked)
 	raw_spin_lock_irq(&gpu->lock);
 	engines_catch_up(gpu);
 	gpu->parked = parked;
-	if (gpu->live_pmu)
-		pmu_set_parked(gpu->live_pmu, parked);
 	raw_spin_unlock_irq(&gpu->lock);
+	if (gpu->pmu)
+		pmu_set_parked(gpu->pmu, parked);
 }
 
 static int unpark(struct gpu *gpu)
@@ -165,7 +181,7 @@ static void park_if_done(struct work_struct *work)
 	struct gpu *gpu = container_of(work, struct gpu, park_work.work);
 
 	mutex_lock(&gpu->command_lock);
-	if (has_work(gpu, ULONG_MAX))
+	if (has_work(gpu, ULONG_MAX, gpu->set.submission == BY_GUC ? GUC_LINGER_NS : 0))
 		schedule_delayed_work(&gpu->park_work, PARK_PERIOD);
 	else
 		park(gpu);
@@ -202,7 +218,7 @@ void engines_stop(struct gpu *gpu, unsigned long engines)
 	raw_spin_lock_irq(&gpu->lock);
 	engines_catch_up(gpu);
 	for_each_set_bit(i, &engines, gpu->nr_engines)
-		gpu->engines[i].load.end = 0;
+		gpu->engines[i].load.end = min(gpu->engines[i].load.end, gpu->now);
 	raw_spin_unlock_irq(&gpu->lock);
 }
 
@@ -214,7 +230,7 @@ void engines_stop_and_park(struct gpu *gpu)
 
 int engines_wait(struct gpu *gpu, unsigned long engines)
 {
-	while (has_work(gpu, engines)) {
+	while (has_work(gpu, engines, 0)) {
 		if (signal_pending(current))
 			return -EINTR;
 		fsleep(USEC_PER_MSEC);
@@ -244,8 +260,7 @@ int engines_define(struct gpu *gpu, char *names)
 
 	raw_spin_lock_irq(&gpu->lock);
 	engines_catch_up(gpu);
-	/* Events may still be open on the PMU of the last GPU. */
-	gpu->truth = (struct truth) { .open = gpu->truth.open };
+	gpu->truth = (struct truth) {};
 	gpu->nr_engines = 0;
 	while (names && !err) {
 		if (gpu->nr_engines == MAX_ENGINES)

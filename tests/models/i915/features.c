@@ -1,10 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Feature tests, never linked. See compat.h for what each one decides. */
-
-#ifdef TEST_HRTIMER_SETUP
-#include <linux/hrtimer.h>
-void *feature = hrtimer_setup;
-#endif
+/* Feature tests, never linked. */
 
 #ifdef TEST_EVENT_REVOKED
 #include <linux/perf_event.h>

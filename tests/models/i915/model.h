@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A stand-in for i915 as the clients of its perf PMU see it. It shares nothing
- * with the back end. tests/harness/i915.py says how to use it.
+ * A stand-in for the i915 driver around its perf PMU. It shares nothing with
+ * gpu_pmu_i915. The PMU is our pmu.c in the module model_i915, and the kernel's
+ * own in stock_i915. tests/harness/i915.py says how to use them.
  */
 #ifndef MODEL_I915_H
 #define MODEL_I915_H
 
 #include <linux/mutex.h>
 #include <linux/pci.h>
+#include <linux/perf_event.h>
 #include <linux/spinlock.h>
 #include <linux/workqueue.h>
 
-#include "compat.h"
 #include "intel/borrow.h"
 
 #define MAX_ENGINES	32
@@ -19,18 +20,19 @@
 
 /* These have the values that i915 gives to user space. */
 enum engine_class { RCS, BCS, VCS, VECS, CCS, NR_CLASSES };
-enum sample { SAMPLE_BUSY, SAMPLE_WAIT, SAMPLE_SEMA, NR_SAMPLES };
+
+/* How work reaches the engines, which decides how i915 learns their busy time. */
+enum submission { BY_RINGS, BY_EXECLISTS, BY_GUC };
 
 /* Each is a file in debugfs. Only failing_open may change while the driver is bound. */
 struct settings {
 	u32 generation;
 	u32 integrated;
 	u32 gts;
-	/* Busy time is exact. Otherwise a timer samples it. */
-	u32 busy_stats;
+	u32 submission;
 	u32 autosuspend_ms;
 	u32 fail_register;
-	/* Counts down at each valid open, and the open that takes it to 0 fails. */
+	/* Counts down at each open, and the open that takes it to 0 fails. */
 	u32 failing_open;
 };
 
@@ -58,27 +60,34 @@ struct truth {
 	u64 classes_ns[BIT(NR_CLASSES)];
 	u64 open;
 	u64 opens;
-	u64 enabled;
 	u64 reads;
-	u64 timer_samples;
+	u64 register_reads;
 	u64 resumes;
-	u64 open_at_unregister;
-	u64 use_after_free;
+};
+
+/* The PMU's own callbacks, in front of which events.c puts its own. */
+struct callbacks {
+	struct pmu *pmu;
+	int (*init)(struct perf_event *event);
+	void (*read)(struct perf_event *event);
+	void (*destroy)(struct perf_event *event);
 };
 
 struct gpu {
 	struct settings set;
 	struct model_intel_engines for_registers;
 	struct delayed_work park_work;
-	/* Only probe and remove use these. */
-	struct model_pmu *pmu;
+	struct callbacks callbacks;
+	/* Only probe and remove use this. */
 	struct card *card;
 
 	/*
-	 * Serializes commands, parking, probe and remove. Changing pdev, parked or
-	 * the list of engines takes both this and the lock below. Process context.
+	 * Protects pmu, and serializes commands, parking, probe and remove. Changing pdev,
+	 * parked or the list of engines takes both this and the lock below. Process context.
 	 */
 	struct mutex command_lock;
+	struct model_pmu *pmu;
+
 	/* Protects all that follows, and the PMU's state. Any context but NMI. */
 	raw_spinlock_t lock;
 	/* NULL while the driver is not bound. */
@@ -92,8 +101,6 @@ struct gpu {
 	u64 parked_ns;
 	u64 unparked_ns;
 	u64 untaken_ns[MODEL_INTEL_SETS];
-	/* The PMU, from when it is ready for events until it is closed. */
-	struct model_pmu *live_pmu;
 	struct truth truth;
 };
 
@@ -103,15 +110,19 @@ extern struct pci_driver i915_driver;
 void engines_init(struct gpu *gpu);
 int engines_define(struct gpu *gpu, char *names);
 void engines_catch_up(struct gpu *gpu);
+u64 engines_read(struct gpu *gpu, const u64 *total);
 bool engine_is_busy(const struct engine *engine, u64 time);
 int engines_load(struct gpu *gpu, unsigned long engines, const struct load *load);
 void engines_stop(struct gpu *gpu, unsigned long engines);
 void engines_stop_and_park(struct gpu *gpu);
 int engines_wait(struct gpu *gpu, unsigned long engines);
 
+int events_register_pmu(struct pmu *pmu, const char *name, struct gpu *gpu);
+
+/* Each module has its own version of these. pmu_add() returns NULL if it fails. */
 int pmus_init(void);
 void pmus_exit(void);
-struct model_pmu *pmu_add(struct gpu *gpu, struct pci_dev *pdev);
+struct model_pmu *pmu_add(struct gpu *gpu);
 void pmu_remove(struct model_pmu *pmu);
 void pmu_set_parked(struct model_pmu *pmu, bool parked);
 

@@ -37,7 +37,5 @@ void model_intel_detach(struct pci_dev *pdev);
 
 void model_intel_set_power(struct pci_dev *pdev, bool on);
 void model_intel_leave_rc6(struct pci_dev *pdev);
-/* Returns how many interrupts have been handled. Any context. */
-u64 model_intel_interrupts(struct pci_dev *pdev);
 
 #endif

@@ -13,9 +13,6 @@
 
 static irqreturn_t handle_interrupt(int irq, void *data)
 {
-	struct gpu *gpu = data;
-
-	atomic64_inc(&gpu->interrupts);
 	return IRQ_HANDLED;
 }
 
@@ -81,12 +78,6 @@ void model_intel_leave_rc6(struct pci_dev *pdev)
 	hardware_set_idle(bus_gpu_of(pdev)->tiles, false);
 }
 EXPORT_SYMBOL_GPL(model_intel_leave_rc6);
-
-u64 model_intel_interrupts(struct pci_dev *pdev)
-{
-	return atomic64_read(&bus_gpu_of(pdev)->interrupts);
-}
-EXPORT_SYMBOL_GPL(model_intel_interrupts);
 
 static int stand_in_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 {

@@ -110,7 +110,6 @@ struct gpu {
 	/* The PCI core's own lock protects it. */
 	u8 config[PCI_CFG_SPACE_SIZE];
 	void __iomem *ram;
-	atomic64_t interrupts;
 
 	/* Protects all that follows. Any context but NMI. */
 	raw_spinlock_t lock;
