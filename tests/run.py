@@ -15,8 +15,8 @@ from harness.case import TOP
 
 TESTS = TOP / "tests"
 KUNIT = "kunit"
-# Tests mostly wait for simulated work, so two guests share two cores well.
-GUESTS_AT_ONCE = 2
+# Tests mostly wait for simulated work, so it takes about two guests to fill a core.
+GUESTS_AT_ONCE, GUESTS_AT_ONCE_FOR_ALL = 2, 4
 
 results = []
 
@@ -39,7 +39,7 @@ def is_selected(name, patterns):
 
 
 def plan(options):
-    """Returns a batch for each kind of boot, the longest first."""
+    """Returns a batch for each kind of boot. The host's, which cannot be shared, comes first."""
     boots = collections.defaultdict(list)
     everywhere = options.all or options.kernel or options.patterns
     for test in find_tests():
@@ -47,7 +47,7 @@ def plan(options):
             if is_selected(test.id(), options.patterns) and kernel in (options.kernel or [kernel]):
                 boots[kernel, tuple(test.vm_options)].append(test)
     return [Batch(*boot, boots[boot], note, options.all)
-            for boot in sorted(boots, key=lambda boot: -len(boots[boot]))]
+            for boot in sorted(boots, key=lambda boot: (boot[0] != "host", -len(boots[boot])))]
 
 
 def run_kunit(full):
@@ -91,9 +91,16 @@ def main():
     parser.add_argument("--all", action="store_true",
                         help="every test on every kernel, with the long runs in full")
     parser.add_argument("--kernel", action="append", help="only this kernel, or 'host'")
+    parser.add_argument("--jobs", type=int, metavar="N",
+                        help=f"guests at once (default {GUESTS_AT_ONCE}, "
+                        f"or {GUESTS_AT_ONCE_FOR_ALL} with --all)")
     parser.add_argument("patterns", nargs="*", metavar="PATTERN",
                         help=f"only tests whose name contains this, or '{KUNIT}'")
     options = parser.parse_args()
+    if options.jobs is None:
+        options.jobs = GUESTS_AT_ONCE_FOR_ALL if options.all else GUESTS_AT_ONCE
+    if options.jobs < 1:
+        parser.error("--jobs must be at least 1")
 
     batches = plan(options)
     jobs = [(batch.kernel, batch.run) for batch in batches]
@@ -101,11 +108,11 @@ def main():
         jobs.append(("debug", lambda: run_kunit(options.all)))
     if not jobs:
         parser.error("no test matches")
-    jobs += [(batch.kernel, batch.join) for batch in batches]
+    jobs += [(batch.kernel, batch.join) for batch in batches] * (options.jobs - 1)
 
     kernels = sorted({kernel for kernel, _ in jobs} - {"host"})
     ready = ["host", *filter(prepare, kernels)]
-    with concurrent.futures.ThreadPoolExecutor(GUESTS_AT_ONCE) as pool:
+    with concurrent.futures.ThreadPoolExecutor(options.jobs) as pool:
         for future in [pool.submit(job) for kernel, job in jobs if kernel in ready]:
             future.result()
     for batch in batches:

@@ -2,7 +2,6 @@
 """Runs the named tests where it is started, and prints their results as TAP."""
 
 import argparse
-import time
 import unittest
 from pathlib import Path
 
@@ -10,12 +9,12 @@ from harness import memory
 from harness.case import KERNEL
 
 
-def report(test, result, seconds):
+def report(test, result):
     problems = result.errors + result.failures
     for case, text in problems:
         print("".join(f"# {line}\n" for line in f"{case}\n{text}".splitlines()), end="")
-    note = f"SKIP {result.skipped[0][1]}" if result.skipped and not problems else f"{seconds:.1f} s"
-    print(f"{'not ok' if problems else 'ok'} - {test.id()} # {note}", flush=True)
+    note = f" # SKIP {result.skipped[0][1]}" if result.skipped and not problems else ""
+    print(f"{'not ok' if problems else 'ok'} - {test.id()}{note}", flush=True)
 
 
 def claim(directory, name):
@@ -40,9 +39,8 @@ def main():
         print(f"started - {name}", flush=True)
         for test in unittest.defaultTestLoader.loadTestsFromName(name):
             result = unittest.TestResult()
-            began = time.monotonic()
             test.run(result)
-            report(test, result, time.monotonic() - began)
+            report(test, result)
     # Few tests scan for leaks themselves, since it takes seconds.
     if KERNEL == "debug":
         memory.assert_no_leaks()

@@ -125,11 +125,12 @@ class Batch:
                 if status == "started" and name in self._limits:
                     if running:
                         self._judge("failed", running, "gave no result")
-                    running, any_started = name, True
-                    deadline = time.monotonic() + self._limits[name]
+                    running, any_started, began = name, True, time.monotonic()
+                    deadline = began + self._limits[name]
                 elif status in ("ok", "not ok") and name == running:
                     passed = "skipped" if remark.startswith("SKIP") else "passed"
-                    self._judge(passed if status == "ok" else "failed", name, remark)
+                    self._judge(passed if status == "ok" else "failed", name,
+                                remark or f"{time.monotonic() - began:.1f} s")
                     running = None
                     deadline = time.monotonic() + BETWEEN_TESTS
                 else:
