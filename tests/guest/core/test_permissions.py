@@ -7,13 +7,13 @@ import functools
 import os
 import re
 import struct
-import textwrap
 
-from harness.case import MS, TOP, read, run, write
+from harness.case import MS, read, run, write
+from harness.manual import Page
 from harness.pmu import SAMPLE_PERIOD
 from harness.sim import DRIVER, RENDER, SimCase
 
-PAGE = TOP / "Documentation/permissions.rst"
+PAGE = Page("Documentation/permissions.rst")
 LEVEL = "/proc/sys/kernel/perf_event_paranoid"
 NOBODY, GROUP = 65534, 4242
 CAP_PERFMON = 1 << 38
@@ -24,15 +24,11 @@ USERS = {"root": None, "CAP_PERFMON": CAP_PERFMON, "plain user": 0}
 
 def table():
     """Returns each cell, keyed by level and user."""
-    rule, head, body = re.search(r"^(=+(?: =+)+)\n(.*)\n\1\n((?:.*\n)+?)\1$", PAGE.read_text(),
+    rule, head, body = re.search(r"^(=+(?: =+)+)\n(.*)\n\1\n((?:.*\n)+?)\1$", PAGE.text,
                                  re.MULTILINE).groups()
     users = [head[slice(*column.span())].strip() for column in re.finditer("=+", rule)][1:]
     return {(int(level), user): cell for level, *cells in map(str.split, body.splitlines())
             for user, cell in zip(users, cells, strict=True)}
-
-
-def recipe(name):
-    return textwrap.dedent(re.search(rf":name: {name}\n\n((?:   .*\n)+)", PAGE.read_text())[1])
 
 
 def become_nobody(capabilities):
@@ -124,23 +120,23 @@ class Permissions(SimCase):
 
     def test_the_recipe_for_people(self):
         write(LEVEL, 3)
-        run("sh", "-ec", recipe("level") + recipe("people"),
+        run("sh", "-ec", PAGE.block("echo 2") + PAGE.block("setcap"),
             env={**os.environ, "group": str(GROUP)})
         member = {"user": NOBODY, "group": NOBODY, "extra_groups": [GROUP]}
-        self.assertMeasures(recipe("member"), **member)
+        self.assertMeasures(PAGE.block("gpu-perf stat"), **member)
 
-        workload = recipe("member").replace("sleep 1", "grep CapPrm /proc/self/status")
+        workload = PAGE.block("gpu-perf stat").replace("sleep 1", "grep CapPrm /proc/self/status")
         self.assertRegex(run("sh", "-ec", workload, cwd="/", **member).stdout, r"^CapPrm:\s0+$")
-        outsider = run("sh", "-ec", recipe("member"), check=False, cwd="/",
+        outsider = run("sh", "-ec", PAGE.block("gpu-perf stat"), check=False, cwd="/",
                        **{**member, "extra_groups": []})
         self.assertIn("Permission denied", outsider.stderr)
         self.assertEqual(as_user("plain user", self.may_open), "no")
 
     def test_the_recipe_for_a_service(self):
         write(LEVEL, 3)
-        self.assertMeasures(recipe("level") + recipe("service"))
+        self.assertMeasures(PAGE.block("echo 2") + PAGE.block("setpriv"))
 
-        service = re.sub("perf stat.*", "cat /proc/self/status", recipe("service"))
+        service = re.sub("perf stat.*", "cat /proc/self/status", PAGE.block("setpriv"))
         status = dict(line.split()[:2] for line in run("sh", "-ec", service).stdout.splitlines()
                       if line.startswith(("Uid", "Cap")))
         self.assertEqual(int(status.pop("Uid:")), NOBODY)

@@ -15,12 +15,14 @@ from harness import intel
 from harness.case import MS, PATIENCE, TOP, modprobe, quick, read, run, wait_until, write
 from harness.export import CONTAINER, POD, POD_CGROUP, PORT, ExportCase, PackagedCase, fresh_metrics
 from harness.feed import NUMBERS, START, FeedCase
+from harness.manual import Page
 from harness.sim import DRIVER, HOUR_MS, RENDER
 from harness.task import CGROUPS, jobs
 from harness.tool import (HOSTILE_NAME, OUTSTANDING, PARANOID, ToolCase, metric, parse_metrics,
                           tool)
 from harness.web import LOOPBACK, request, wait_for_server
 
+PAGE = Page("Documentation/export.rst")
 SIM = {"device": "gpu_pmu_sim.0", "partition": "0"}
 CAP_SYS_ADMIN, CAP_PERFMON = 1 << 21, 1 << 38
 
@@ -315,7 +317,7 @@ class Prometheus(PackagedCase):
         modprobe("model_named")
         write(DRIVER / "unbind", "gpu_pmu_sim.1")
         text = tool("export", "--interval", 0.05).stdout
-        documented = re.findall(r"^``(\w+)``  ", read(TOP / "Documentation/export.rst"), re.M)
+        documented = re.findall(r"^``(\w+)``  ", PAGE.text, re.M)
         self.assertCountEqual(re.findall(r"^# TYPE gpu_pmu_(\w+)", text, re.M), documented)
         result = run(self.program("promtool"), "check", "metrics", input=text)
         self.assertEqual(result.stdout + result.stderr, "")
@@ -360,9 +362,7 @@ class Prometheus(PackagedCase):
     def test_the_manuals_drop_in_makes_the_service_listen(self):
         self.start_gpu()
         game = self.process(jobs(2, 3 * MS), cgroup=self.cgroup("game"))
-        manual = read(TOP / "Documentation/export.rst")
-        self.boot_systemd(re.search(r"(?s)\[Service\].*?\n\n", manual)[0]
-                          .replace("/usr/bin", "@BINDIR@"))
+        self.boot_systemd(PAGE.block("ExecStart=").replace("/usr/bin", "@BINDIR@"))
         wait_for_server(PORT)
         game.finish()
         wait_until(lambda: "/game" in cgroup_times(scrape()), "the cgroup's time")
