@@ -9,6 +9,20 @@ import subprocess
 import sys
 from ctypes import POINTER, byref, c_char_p, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
+# Points `from` and `to` at the 16 bytes of each buffer that belong to this thread.
+ADDRESSES = """\
+    mov.u32 block, %ctaid.x;
+    mov.u32 threads, %ntid.x;
+    mov.u32 thread, %tid.x;
+    mad.lo.u32 index, block, threads, thread;
+    mul.wide.u32 offset, index, 16;
+    ld.param.u64 from, [source];
+    ld.param.u64 to, [destination];
+    cvta.to.global.u64 from, from;
+    cvta.to.global.u64 to, to;
+    add.u64 from, from, offset;
+    add.u64 to, to, offset;
+"""
 # The driver compiles this for whichever GPU it has, from Maxwell on.
 KERNELS = b"""
 .version 6.0
@@ -36,17 +50,7 @@ again:
     .reg .u32 block, threads, thread, index;
     .reg .u64 offset, from, to, low, high;
 
-    mov.u32 block, %ctaid.x;
-    mov.u32 threads, %ntid.x;
-    mov.u32 thread, %tid.x;
-    mad.lo.u32 index, block, threads, thread;
-    mul.wide.u32 offset, index, 16;
-    ld.param.u64 from, [source];
-    ld.param.u64 to, [destination];
-    cvta.to.global.u64 from, from;
-    cvta.to.global.u64 to, to;
-    add.u64 from, from, offset;
-    add.u64 to, to, offset;
+""" + ADDRESSES.encode() + b"""\
     ld.global.v2.u64 {low, high}, [from];
     st.global.v2.u64 [to], {low, high};
     ret;
@@ -66,17 +70,7 @@ BURN = """
     .reg .f32 sum<8>;
     .reg .pred more;
 
-    mov.u32 block, %ctaid.x;
-    mov.u32 threads, %ntid.x;
-    mov.u32 thread, %tid.x;
-    mad.lo.u32 index, block, threads, thread;
-    mul.wide.u32 offset, index, 16;
-    ld.param.u64 from, [source];
-    ld.param.u64 to, [destination];
-    cvta.to.global.u64 from, from;
-    cvta.to.global.u64 to, to;
-    add.u64 from, from, offset;
-    add.u64 to, to, offset;
+{addresses}\
     ld.global.v4.b32 {{a, b, c, d}}, [from];
     mad.lo.u32 a, a, index, b;
     mad.lo.u32 b, a, a, c;
@@ -109,7 +103,7 @@ def burn_kernel(has_matrix_units):
         version, target = "6.0", "sm_50"
         arithmetic = [f"fma.rn.f32 sum{n}, sum{(n + 1) % 8}, {'ab'[n % 2]}, c;" for n in range(8)]
     return BURN.format(
-        version=version, target=target, arithmetic=" ".join(arithmetic),
+        version=version, target=target, addresses=ADDRESSES, arithmetic=" ".join(arithmetic),
         clear=" ".join(f"mov.f32 sum{n}, 0f00000000;" for n in range(8)),
         gather=" ".join(f"add.f32 sum{n}, sum{n}, sum{n + 4};" for n in range(4))).encode()
 

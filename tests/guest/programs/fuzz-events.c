@@ -20,20 +20,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "racing.h"
+#include "fuzzing.h"
 
 #define NR_EVENTS	12
 #define MAX_TYPES	8
-/* However slow the machine, each CPU takes enough steps to reach every tally. */
-#define MIN_STEPS	1500
 #define TICK_NS		1280
 
 #define RAW		0x100
 #define LAST_BUSY	0x07
 #define SUSPENDED_TIME	0x21
-
-#define LENGTH(array)	((int)(sizeof(array) / sizeof(*(array))))
-#define PICK(array)	((array)[below(sizeof(array) / sizeof((array)[0]))])
 
 enum tally { OPENED, SAMPLING, GROUPED, REFUSED, NO_SLOT, MAPPED, IOCTLS, READS, NR_TALLIES };
 
@@ -65,18 +60,11 @@ struct event {
 	size_t map_size;
 };
 
-static __u64 seed, deadline;
 static __u32 types[MAX_TYPES];
 static int nr_types;
 static atomic_ulong tallies[NR_TALLIES];
 
-static __thread unsigned short random_state[3];
 static __thread struct event events[NR_EVENTS];
-
-static unsigned int below(unsigned int limit)
-{
-	return nrand48(random_state) % limit;
-}
 
 static bool one_in(unsigned int n)
 {
@@ -311,28 +299,27 @@ static void ask_for_signals(struct event *event)
 		err(1, "fcntl");
 }
 
-static void *fuzz(void *argument)
+static void step(void)
 {
 	static void (* const actions[])(struct event *) = {
 		close_event, close_event, close_event, read_event, read_event, read_event,
 		control_event, control_event, control_event, control_event, map_event,
 		ask_for_signals,
 	};
-	long cpu = (long)argument;
-	__u64 own_seed = (seed * NR_THREADS + cpu) * 0x9e3779b97f4a7c15;
+	struct event *event = &PICK(events);
 
-	memcpy(random_state, &own_seed, sizeof(random_state));
+	if (event->fd < 0)
+		open_event(event);
+	else
+		PICK(actions)(event);
+}
+
+static void *fuzz(void *cpu)
+{
+	seed_thread((long)cpu);
 	for (int i = 0; i < NR_EVENTS; i++)
 		events[i].fd = -1;
-
-	for (long step = 0; step < MIN_STEPS || now_ns() < deadline; step++) {
-		struct event *event = &PICK(events);
-
-		if (event->fd < 0)
-			open_event(event);
-		else
-			PICK(actions)(event);
-	}
+	take_steps(step);
 	/* The process's exit closes what is left. */
 	return NULL;
 }

@@ -20,10 +20,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "racing.h"
+#include "fuzzing.h"
 
 #define FEEDERS_PER_THREAD	4
-#define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 
 enum { DESCRIPTIONS, READINGS, REFUSALS, STARTS, EVENTS, NR_TALLIES };
 
@@ -44,21 +43,7 @@ struct feeder {
 };
 
 static atomic_ulong tallies[NR_TALLIES];
-static unsigned long long seed, deadline;
 static char **devices;
-static __thread unsigned short random_state[3];
-
-static void seed_thread(long number)
-{
-	random_state[0] = seed;
-	random_state[1] = seed >> 16;
-	random_state[2] = number;
-}
-
-static unsigned int below(unsigned int limit)
-{
-	return nrand48(random_state) % limit;
-}
 
 /* Small numbers are as likely as large ones. */
 static __u64 any_number(void)
@@ -112,7 +97,7 @@ static void describe(struct feeder *feeder)
 	record.partition = record.flags & GPU_PMU_FEED_WHOLE_DEVICE ? 0 : 1 + below(2);
 	snprintf(record.device, sizeof(record.device), "%s", devices[below(2)]);
 	for (int i = below(8); i >= 0; i--) {
-		record.counters[events[below(ARRAY_SIZE(events))]] = (struct gpu_pmu_feed_counter) {
+		record.counters[events[below(LENGTH(events))]] = (struct gpu_pmu_feed_counter) {
 			any_number() | 1, any_number() | 1,
 			any_number() % GPU_PMU_FEED_MAX_RATE + 1,
 		};
@@ -161,7 +146,7 @@ static void send_noise(struct feeder *feeder)
 	};
 	__u64 noise[256];
 
-	for (size_t i = 0; i < ARRAY_SIZE(noise); i++)
+	for (size_t i = 0; i < LENGTH(noise); i++)
 		noise[i] = any_number();
 	noise[0] = 1 + below(2);
 	if (put(feeder, noise, below(2) ? sizes[below(2)] : below(sizeof(noise)), true))
@@ -227,7 +212,7 @@ static void *feed(void *cpu)
 static int open_event(unsigned int *type, int leader)
 {
 	struct perf_event_attr attr = {
-		.size = sizeof(attr), .config = events[below(ARRAY_SIZE(events))],
+		.size = sizeof(attr), .config = events[below(LENGTH(events))],
 		.sample_period = below(4) ? 0 : 1000,
 	};
 	glob_t found;
@@ -250,7 +235,7 @@ static void open_and_close_events(void)
 
 	seed_thread(NR_THREADS);
 	while (goes_on()) {
-		int *pair = &fds[2 * below(ARRAY_SIZE(fds) / 2)];
+		int *pair = &fds[2 * below(LENGTH(fds) / 2)];
 		unsigned int type = PERF_TYPE_MAX;
 		__u64 count;
 

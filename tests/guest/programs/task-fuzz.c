@@ -21,11 +21,9 @@
 #include <unistd.h>
 
 #include "../../models/sched/ioctl.h"
-#include "racing.h"
+#include "fuzzing.h"
 
 #define NR_EVENTS	12
-/* However slow the machine, each CPU takes enough steps to reach every tally. */
-#define MIN_STEPS	1500
 #define MAX_JOB_NS	500000
 #define LOST_SAMPLES	0x23
 #define JOBS		0x30
@@ -34,9 +32,6 @@
 /* The word that holds the attribute's bit fields, of which this many are defined. */
 #define FLAGS_WORD	5
 #define NR_FLAGS	38
-
-#define LENGTH(array)	(sizeof(array) / sizeof((array)[0]))
-#define PICK(array)	(*({ __auto_type all = &(array); &(*all)[below(LENGTH(*all))]; }))
 
 enum tally {
 	OPENED, SAMPLING, STACKS, PER_JOBS, GROUPED, REFUSED, MAPPED, COUNTED, CHILDREN, NR_TALLIES
@@ -60,19 +55,12 @@ struct event {
 	size_t map_size;
 };
 
-static __u64 seed, deadline;
 static __u32 type;
 static int node, nr_rings;
 static char **rings;
 static atomic_ulong tallies[NR_TALLIES];
 
-static __thread unsigned short random_state[3];
 static __thread struct event events[NR_EVENTS];
-
-static unsigned int below(unsigned int limit)
-{
-	return nrand48(random_state) % limit;
-}
 
 static __u64 any_size(void)
 {
@@ -231,26 +219,26 @@ static void run_child(struct event *event)
 	tallies[CHILDREN]++;
 }
 
-static void *fuzz(void *cpu)
+static void step(void)
 {
 	static void (* const actions[])(struct event *) = {
 		close_event, close_event, read_event, read_event, control_event, control_event,
 		map_event, submit, submit, run_child,
 	};
-	__u64 own_seed = (seed * NR_THREADS + (long)cpu) * 0x9e3779b97f4a7c15;
+	struct event *event = &PICK(events);
 
-	memcpy(random_state, &own_seed, sizeof(random_state));
+	if (event->fd < 0)
+		open_event(event);
+	else
+		PICK(actions)(event);
+}
+
+static void *fuzz(void *cpu)
+{
+	seed_thread((long)cpu);
 	for (int i = 0; i < NR_EVENTS; i++)
 		events[i] = (struct event) { .fd = -1, .map = MAP_FAILED };
-
-	for (long step = 0; step < MIN_STEPS || now_ns() < deadline; step++) {
-		struct event *event = &PICK(events);
-
-		if (event->fd < 0)
-			open_event(event);
-		else
-			PICK(actions)(event);
-	}
+	take_steps(step);
 	return NULL;
 }
 
