@@ -3,12 +3,11 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
-from .case import PATIENCE, wait_until
-from .task import TaskCase
+from .case import wait_until, write
+from .task import CGROUPS, TaskCase
 from .tool import NOBODY, ToolCase, parse_metrics
 from .web import LOOPBACK, request, wait_for_server
 
@@ -27,12 +26,12 @@ def fresh_metrics(get_text):
 
 
 class ExportCase(ToolCase, TaskCase):
-    def background(self, *command, **options):
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-                                   **options)
-        self.addCleanup(process.wait, PATIENCE)
-        self.addCleanup(process.kill)
-        return process
+    def sleeper_in(self, cgroup):
+        # A cgroup can go only after its processes, so it is made first.
+        members = CGROUPS / self.cgroup(cgroup) / "cgroup.procs"
+        pid = self.sleeper()
+        write(members, pid)
+        return pid
 
     def listen(self, *arguments, port=PORT):
         """No interval ends, unless one is given, so only a scrape can bring new figures."""

@@ -63,6 +63,12 @@ class RightOrMarked:
                 around = rows[max(index - 6, 0):index + 7]
                 self.fail("\n".join(map(str, [f"{row} should be {truth}, among", *around])))
 
+    def assertPlausible(self, total, intervals, rate, tolerance, slack):
+        """Even a marked total holds what the clean rows do, and no leap of a counter."""
+        count, enabled = total.count * total.share / 100, total.running / total.share * 100
+        clean = sum(row.count for row in intervals if row.event == total.event and not row.marked)
+        self.assertBetween((1 - tolerance) * clean - slack, count, 1.5 * rate * enabled + slack)
+
     def check_clean_run(self, rates, seconds=1, delay_ns=0, tolerance=0.01, slack=0, **watching):
         """Nothing is marked, but on a source with a delay_ns the first rows and the total."""
         totals, intervals = self.watch(rates, lambda: time.sleep(seconds + delay_ns / 1e9),
@@ -94,4 +100,6 @@ class RightOrMarked:
         totals, intervals = self.watch(rates, action, **watching)
         self.assertRightOrMarked(totals + intervals, rates, tolerance, slack)
         self.assertEqual({row.marked for row in intervals}, {False, True}, intervals)
+        for total in totals:
+            self.assertPlausible(total, intervals, rates[total.event], tolerance, slack)
         return totals, intervals

@@ -245,3 +245,14 @@ class SchedCase(GuestCase):
         client.run(ring, 2 * MS)
         self.assertGreaterEqual(self.assertRight(meter)[ANY], 2 * MS)
         self.assertIdle(meter)
+
+    def assertCountsARunningJob(self, gpu):
+        """The GPU's first event opens in the middle of a job, and nothing is flagged."""
+        client = self.client(gpu)
+        gpu.pmu()
+        client.hold()
+        meter = self.meter(gpu)
+        self.assertGreaterEqual(self.assertIntervalRight(meter)[ANY], 5 * MS)
+        client.release()
+        self.assertEqual(meter.read()[LOST], 0)
+        self.assertRecovered(meter, client)

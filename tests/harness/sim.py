@@ -2,6 +2,7 @@
 """The simulated GPU, through its files in debugfs."""
 
 import subprocess
+import tempfile
 from pathlib import Path
 
 from .case import MS, GuestCase, modprobe, read_counts, wait_until, write
@@ -11,6 +12,8 @@ from .pmu import Pmu, attached_pmus
 TICK = 1280
 # The least time in which a bus counter can wrap: 2^32 beats of 16 bytes at 101 GB/s.
 BUS_WRAP = 680 * MS
+# The core polls four times in a wrap, so it takes a stall as long as this to miss one.
+BUS_STALL = BUS_WRAP * 3 // 4
 DEBUGFS = Path("/sys/kernel/debug/gpu_pmu_sim")
 DRIVER = Path("/sys/bus/platform/drivers/gpu_pmu_sim")
 RENDER = "render-group-busy"
@@ -42,6 +45,12 @@ class Sim(Pmu):
     def command(self, event, amount, milliseconds):
         """Returns a shell command that does what run() does."""
         return echo(f"{event} {amount} {milliseconds}", self.files / "run")
+
+    def growing_command(self, fail_at=0):
+        """Returns a shell command whose Nth run reads 1600 N^2 bytes, or exits with 7 at once."""
+        count = Path(tempfile.mkdtemp()) / "count"
+        return (f"echo >>{count}; n=$(wc -l <{count}); [ $n != {fail_at} ] || exit 7; "
+                f"echo memory-read-bytes $((n * n * 1600)) 10 >{self.files}/run")
 
     def load(self, event=RENDER):
         return Load(self, event)

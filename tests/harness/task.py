@@ -55,6 +55,19 @@ def jobs(count, length, ring=GFX, pause=0):
     return f"repeat {count} {{ run {ring} {length} {f'sleep {pause} ' if pause else ''}}}"
 
 
+def await_samples():
+    """Returns a shell command that ends once the jobs that have ended have all their samples.
+
+    The CPU that ends a job asks the buffer's CPU to write the sample, and either may be stalled.
+    """
+    return "; ".join(f"taskset -c {cpu} sleep 0.01" for cpu in 2 * [*range(os.cpu_count())])
+
+
+def and_await_samples(*command):
+    """Returns the words of a command for a recorder, which stops reading when that exits."""
+    return "sh", "-ec", f"{shlex.join(map(str, command))}; {await_samples()}"
+
+
 def as_user(user):
     """Returns the options that make a subprocess run as that user, or as root for None."""
     return {} if user is None else {"user": user, "group": user, "extra_groups": [], "cwd": "/"}

@@ -116,6 +116,17 @@ class ToolCase(Failures, SimCase):
     def records(self, *arguments):
         return self.keep(Records(*arguments))
 
+    def background(self, *command, **options):
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                                   **options)
+        self.addCleanup(process.wait, PATIENCE)
+        self.addCleanup(process.kill)
+        return process
+
+    def sleeper(self):
+        """Returns the PID of a process that does nothing until the test ends."""
+        return self.background("sleep", "infinity").pid
+
     def cover(self, path, replacement):
         """Mounts a file or a directory over another, until the test ends."""
         run("mount", "--bind", replacement, path)

@@ -5,7 +5,8 @@ import time
 
 from harness.case import MS, since, wait_until, write
 from harness.generic import Generic
-from harness.sim import DRIVER, RENDER, TICK, SimCase
+from harness.sim import BUS_STALL, DRIVER, RENDER, TICK, SimCase
+from harness.stalls import repeat_if_stalled
 from harness.watch import Watch
 
 WRAP = 2 ** 32
@@ -143,7 +144,9 @@ class Restarts(SimCase):
         self.assertTicks(watch.settled() - count, 20 * MS)
         self.assertEqual(watch.lost(), lost)
 
+    @repeat_if_stalled(BUS_STALL)
     def test_unannounced_resets_under_load(self):
+        """A stall can cost a wrap of a bus's counter."""
         watch = self.watch_sim()
         # A bus is fast enough for its restart to look like a wrap.
         bus = self.keep(Watch(self.sim, "memory-read-bytes"))
@@ -158,7 +161,8 @@ class Restarts(SimCase):
             self.assertGreater(watch.lost(), lost)
         load.close()
 
-        self.assertBetween(1, bus.settled(), self.sim.truth()["memory-read-bytes"])
+        # Each run's traffic was read before the reset that followed it.
+        self.assertEqual(bus.settled(), self.sim.truth()["memory-read-bytes"])
         bus.close()
         self.assertExactAgain(watch)
 

@@ -147,8 +147,11 @@ class OwnerOffline(SimCase):
 
     def moves(self):
         """Takes the owner away and brings it back, and yields after each."""
+        self.moving_ns = 0
         for online in (0, 1):
+            began = time.monotonic_ns()
             write(CPU1_ONLINE, online)
+            self.moving_ns += time.monotonic_ns() - began
             self.assertEqual(self.sim["cpumask"], str(online))
             yield
 
@@ -174,8 +177,9 @@ class OwnerOffline(SimCase):
         # perf moves events one by one, so each has missed an amount of its own.
         watch.sampler.disable()
         count, sampled = watch.counter.read(), watch.sampled()
+        truth = self.sim.truth()[RENDER]
         for each in (count, watch.sampler.read(), sampled):
-            self.assertBetween(1, each, self.sim.truth()[RENDER] + 3 * TICK)
+            self.assertBetween(truth - self.moving_ns - 3 * TICK, each, truth + 3 * TICK)
         watch.sampler.enable()
         self.sim.run(RENDER, 20 * MS, 20)
         self.assertTicks(watch.counter.read() - count, 20 * MS)

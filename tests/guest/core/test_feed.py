@@ -22,6 +22,7 @@ from harness.feed import (BEAT, BLIND, BUS, DEVICE, HOLDS_DRIVER, LOSS, LOST, NU
 from harness.pmu import attached_pmus, wait_for_pmu
 from harness.sim import DRIVER as SIM_DRIVER
 from harness.sleep import system_sleep
+from harness.stalls import need_time_below, repeat_if_slow
 from harness.watch import Watch
 
 SIM = "gpu_pmu_sim.0"
@@ -155,6 +156,7 @@ class Counting(CountingCase):
 
 class Opening(CountingCase):
     @quick("6.12")
+    @repeat_if_slow
     def test_a_leader_waits_for_the_first_reading_and_its_siblings_cost_nothing(self):
         feeder = self.feeder()
         began = time.monotonic()
@@ -163,16 +165,14 @@ class Opening(CountingCase):
         time.sleep(0.1)
         waited = not opening.done()
         feeder.send({RENDER: 999})
-        in_time = time.monotonic() - began < OPEN_WAIT
         group = self.keep(opening.result())
-
+        need_time_below(OPEN_WAIT, began)
         while feeder.request() != (WANT, mask([RENDER, BUS])):
             pass
         self.keep(self.pmu.group(BUS, RENDER)).close()
         self.assertCounts(feeder, group)
         self.assertEqual(group.read()[RENDER], 1234)
-        if in_time:
-            self.assertEqual((waited, group.read()[LOST]), (True, 0))
+        self.assertEqual((waited, group.read()[LOST]), (True, 0))
 
     @quick("6.12")
     def test_a_slow_feeder_is_flagged_and_its_stale_counts_are_dropped(self):
@@ -259,6 +259,7 @@ class Opening(CountingCase):
         feeder.send()
         self.assertCounts(feeder, group)
 
+    @repeat_if_slow
     def test_a_second_leader_waits_for_its_counter_and_disturbs_nobody(self):
         feeder = self.feeder()
         group = self.start(feeder, RENDER, LOST, counting=[RENDER])
@@ -269,12 +270,11 @@ class Opening(CountingCase):
         time.sleep(0.05)
         waited = not opening.done()
         feeder.send()
-        in_time = time.monotonic() - began < OPEN_WAIT
         bus = self.keep(opening.result())
+        need_time_below(OPEN_WAIT, began)
         self.assertCounts(feeder, group)
         self.assertEqual(bus.read(), 56 * BEAT)
-        if in_time:
-            self.assertEqual((waited, group.read()[LOST]), (True, before[LOST]))
+        self.assertEqual((waited, group.read()[LOST]), (True, before[LOST]))
 
 
 class Faults(CountingCase):
@@ -376,19 +376,22 @@ class Faults(CountingCase):
         self.assertGone(feeder, group)
         self.assertCounts(other, others_group)
 
+    @repeat_if_slow
     def test_an_unbind_waits_for_a_feeder_that_holds_the_driver_even_if_killed(self):
         modprobe("gpu_pmu_sim")
         feeder = self.feeder(device=SIM, partition=9, flags=HOLDS_DRIVER)
-        began = time.monotonic()
-        with subprocess.Popen(["sh", "-c", f"echo {SIM} > {SIM_DRIVER}/unbind"]) as unbind:
+        with subprocess.Popen(["sh", "-c", f"echo; read go; echo {SIM} > {SIM_DRIVER}/unbind"],
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE) as unbind:
+            unbind.stdout.readline()
+            began = time.monotonic()
+            unbind.stdin.close()
             wait_until(lambda: feeder.poll() == select.POLLHUP, "the unbind to begin")
             unbind.kill()
             meanwhile = self.keep(Feeder())
             meanwhile.write(description(device=SIM, partition=9))
-            in_time = time.monotonic() - began < 0.9
+            need_time_below(0.9, began)
         self.assertGreater(time.monotonic() - began, 0.9)
-        if in_time:
-            self.assertEqual(meanwhile.poll(), select.POLLHUP)
+        self.assertEqual(meanwhile.poll(), select.POLLHUP)
 
     def assertRefused(self, feeder, record, reason):
         self.assertErrno(errno.EINVAL, feeder.write, record)

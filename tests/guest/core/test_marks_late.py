@@ -11,6 +11,7 @@ from harness.feed import (BLIND, BUS, COUNTERS, LOSS, LOST, RENDER, RESET, START
                           description)
 from harness.marks import RightOrMarked
 from harness.pmu import TIMES, wait_for_pmu
+from harness.stalls import repeat_if_stalled
 
 PERIOD, DELAY = 200 * MS, 500 * MS
 
@@ -80,7 +81,9 @@ class ByHand(FeedCase):
         self.source.deliver({RENDER: 1})
         self.assertEqual((first.times().count, second.times().count), (1001, 1))
 
+    @repeat_if_stalled(400 * MS)
     def test_a_doubt_belongs_to_its_event(self):
+        """After a stall, the counts that keep the bus running have all been released."""
         render, bus, lost = self.open_first(), self.open(BUS), self.open(LOST)
         self.source.send()
         for counts, is_blind in (({BUS: 5}, False), ({}, True)):

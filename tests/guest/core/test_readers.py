@@ -6,8 +6,9 @@ import random
 import time
 
 from harness.case import MS, run
-from harness.pmu import BUSES, FORMAT_TIME_ENABLED
-from harness.sim import BUS_WRAP, RENDER, TICK, SimCase
+from harness.pmu import BUSES
+from harness.sim import BUS_STALL, RENDER, TICK, SimCase
+from harness.stalls import repeat_if_stalled
 
 
 class Readers(SimCase):
@@ -79,15 +80,13 @@ class Slots(SimCase):
         return self.sim.truth()["slots-in-use"]
 
     def assertBeats(self, event, amount, lost):
-        """A guest that stalls for a whole wrap cannot be exact, and must say so."""
-        count = event.read()
-        losses, enabled_ns = lost.words()
-        self.assertLessEqual(losses, enabled_ns // BUS_WRAP)
-        self.assertBetween(0 if losses else amount, count, amount)
+        self.assertEqual((event.read(), lost.read()), (amount, 0))
 
+    @repeat_if_stalled(BUS_STALL)
     def test_readers_of_one_counter_share_a_slot(self):
+        """A stall can cost a wrap of a bus's counter."""
         self.load_sim(slots=1)
-        lost = self.keep(self.sim.open("lost-samples", read_format=FORMAT_TIME_ENABLED))
+        lost = self.keep(self.sim.open("lost-samples"))
         readers = [self.keep(self.sim.open(f"tile-write-{unit}"))
                    for unit in ("beats", "bytes") for _ in range(8)]
         self.assertEqual(self.slots(), 1)
@@ -98,9 +97,11 @@ class Slots(SimCase):
             reader.close()
         self.assertEqual(self.slots(), 0)
 
+    @repeat_if_stalled(BUS_STALL)
     def test_a_fifth_counter_is_refused_and_disturbs_nobody(self):
+        """A stall can cost a wrap of a bus's counter."""
         self.load_sim(slots=4)
-        lost = self.keep(self.sim.open("lost-samples", read_format=FORMAT_TIME_ENABLED))
+        lost = self.keep(self.sim.open("lost-samples"))
         load = self.keep(self.sim.load())
         readers = {bus: self.keep(self.sim.open(f"{bus}-beats")) for bus in BUSES[:4]}
 

@@ -7,7 +7,7 @@ import time
 from harness import battlemage
 from harness.battlemage import Battlemage
 from harness.card_case import CardCase
-from harness.case import MS, loaded_modules, quick, read, wait_until
+from harness.case import MS, loaded_modules, quick, read, since, wait_until
 from harness.marks import lasting
 from harness.pmu import attached_pmus, wait_for_pmu
 from harness.sched import RENDER, Gpu
@@ -104,8 +104,10 @@ class Counts(BattlemageCase):
         card.hold()
         before = card.truth()
         row = self.stat(lambda: load(card), lambda: card.set_rates(watts=20))
-        truth = card.truth()["read-bytes"] - before["read-bytes"]
-        self.assertAlmostEqual(row["memory_read_bytes"], truth, delta=truth / 1000)
+        truth = since(card.truth(), before)
+        self.assertAlmostEqual(row["memory_read_bytes"] / truth["read-bytes"], 1, delta=0.001)
+        # Beside so short a command, the idle power around it can put the energy in doubt.
+        self.assertBetween(0.99 * RATES[ENERGY], row["energy_joules"], truth["energy-uj"] / 1e6)
         self.assertLessEqual(set(row["doubtful_events"]), {ENERGY})
 
 

@@ -4,7 +4,6 @@
 import contextlib
 import errno
 import itertools
-import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ from harness.intel import (BATTLEMAGE, DG2, JUNK, KEPT, LUNAR_LAKE, METEOR_LAKE,
 from harness.marks import RightOrMarked, lasting
 from harness.pmu import TIMES, all_pmus, attached_pmus
 from harness.sleep import system_sleep
+from harness.stalls import need_time_below, repeat_if_slow
 
 BUSY = RENDER, COPY, MEDIA, ANY = ("render-group-busy", "copy-group-busy", "media-group-busy",
                                    "any-engine-group-busy")
@@ -597,8 +597,9 @@ class AmidWork(IntelCase):
 
     quick_kernels = ("6.12",)
 
+    @repeat_if_slow
     def test_attaching_and_opening(self):
-        job = 1500 * MS
+        job = 2500 * MS
         gpu = self.plug(TIGER_LAKE)
         # A job of the model's holds the device's lock, which loading would wait for. But a
         # GPU that is suspended at load is attached when it wakes, and so amid this job.
@@ -615,7 +616,7 @@ class AmidWork(IntelCase):
 
         intervals = []
         with ThreadPoolExecutor() as pool:
-            surely_busy = pool.submit(run_job)
+            began, surely_busy = time.monotonic(), pool.submit(run_job)
             for _ in range(2):
                 with contextlib.closing(gpu.pmu().group(RENDER, "lost-samples")) as events:
                     reads = [timed_read(events)]
@@ -623,6 +624,8 @@ class AmidWork(IntelCase):
                         time.sleep(seconds)
                         reads.append(timed_read(events))
                 intervals += zip(reads, reads[1:])
+            # After the job, any count down to 0 would be right.
+            need_time_below(job / 1e9, began)
 
         start, end = surely_busy.result()
         for (outer_start, first, inner_start), (inner_end, last, outer_end) in intervals:
@@ -662,44 +665,33 @@ class PlainPerf(RightOrMarked, IntelCase):
 
 
 class PeriodicLoad(IntelCase):
+    """On a clock that counts instructions, the load keeps to its schedule."""
+
+    kernels = ("6.1", "6.12", "newest")
+    vm_options = ("--icount",)
     POLL = 5 * MS
 
     def burst(self, gpu, offset):
-        """Keeps the GT awake for a part of the next period, from the given offset on.
-
-        Returns for how long, or 0 if the guest was too slow to keep to the schedule.
-        """
-        start = (time.monotonic_ns() - offset) // self.POLL * self.POLL + self.POLL + offset
-        while time.monotonic_ns() < start:
-            pass
+        """Keeps the GT awake for 2 ms of the next period, from the given offset on."""
+        time.sleep((offset - time.monotonic_ns()) % self.POLL / 1e9)
         gpu.run(render=10 * TICK)
-        awake = time.monotonic_ns()
-        while (now := time.monotonic_ns()) < start + 2 * MS:
-            pass
+        time.sleep(0.002)
         gpu.command("idle", 0)
-        return now - awake if time.monotonic_ns() < start + 3 * MS else 0
 
     def test_polls_do_not_lock_on_to_it(self):
         """Steady polls would miss every burst at one of the three offsets or more."""
         gpu = self.plug(TIGER_LAKE)
         self.load()
-        # If the host holds up the CPU with the timer, it must hold up the load too.
-        self.addCleanup(os.sched_setaffinity, 0, os.sched_getaffinity(0))
-        os.sched_setaffinity(0, {int(gpu.pmu()["cpumask"])})
         render = self.keep(gpu.pmu().open(RENDER))
-
         for offset in range(0, self.POLL - MS, self.POLL // 3):
-            awake = caught = count = 0
-            for _ in range(300):
-                ns = self.burst(gpu, offset)
+            caught = count = 0
+            for _ in range(100):
+                self.burst(gpu, offset)
                 # This read is in RC6, so only a poll can have raised the count.
                 before, count = count, render.read()
-                awake += ns
-                caught += ns > 0 and count > before
-                if awake > 40 * self.POLL:
-                    break
-            # Chance gives fewer less than once in 100,000 runs, however many were on time.
-            self.assertGreaterEqual(caught, awake / self.POLL / 2 - 7, f"at {offset} ns")
+                caught += count > before
+            # Two in five are expected. Chance leaves these bounds once in millions of runs.
+            self.assertBetween(15, caught, 75)
 
 
 class Forcewake(IntelCase):

@@ -16,9 +16,10 @@ from harness.case import MS, TOOL_KERNELS, TOP, loaded_modules, quick, rmmod, si
 from harness.feeder import LOST, Printer, clean_intervals, is_flagged
 from harness.nvidia import IN_USE, NAN, NOT_SUPPORTED, TURING
 from harness.nvidia_case import (BYTES, CORES, ENERGY, LINKS, PCIE, REFRESH, RENDER, SECOND, STATUS,
-                                 THROTTLED, WHOLE_GPU, NvidiaCase, delay)
+                                 THROTTLED, WHOLE_GPU, NvidiaCase, PreciseCase, delay)
 from harness.pmu import attached_pmus, wait_for_pmu
 from harness.sleep import system_sleep
+from harness.stalls import repeat_if_stalled
 from harness.tool import tool
 
 sys.path.append(str(TOP / "tests/gpu"))
@@ -104,7 +105,9 @@ class Gpm(NvidiaCase):
         self.assertGreater(min(b - a for a, b in zip(times[2:], times[3:])), 100 * MS)
 
     @quick("6.12")
+    @repeat_if_stalled(300 * MS)
     def test_work_from_before_the_open_is_left_out(self):
+        """A stall can make the feeder begin after the open has stopped waiting."""
         gpu = self.nvidia.plug()
         gpu.load(graphics=60)
         pmu = self.feed(gpu)
@@ -166,21 +169,6 @@ class Faults(NvidiaCase):
             wait_until(lambda: all(self.flagged(group, 0.1) for _ in range(8)), "a lasting flag")
             gpu.fail("nvmlGpmSampleGet", status, 0)
             self.assertCounts(pmu, group, gpu)
-
-    @quick("6.12")
-    def test_a_bad_sample_flags_every_engine_for_its_two_intervals(self):
-        gpu = self.nvidia.plug()
-        gpu.load(decoder0=50)
-        printer = self.keep(Printer())
-        printer.catch_up(gpu.name)
-        gpu.fail("nvmlGpmSampleGet", NAN, 1)
-        for _ in range(2):
-            line = printer.until(lambda line: RENDER in line["doubtful"])
-            self.assertEqual((set(line["doubtful"]) - {ENERGY}, set(line["counts"])),
-                             ({RENDER, MEDIA, ANY, BYTES, *CORES, *PCIE, *LINKS},
-                              {ENERGY, THROTTLED}))
-        line = printer.until(lambda line: not line["doubtful"] and line["counts"][MEDIA])
-        self.assertAlmostEqual(line["counts"][MEDIA], 100 * MS, delta=MS)
 
     def test_the_interval_of_a_system_sleep_is_doubtful(self):
         gpu = self.nvidia.plug(energy=False)
@@ -248,8 +236,28 @@ class Faults(NvidiaCase):
         wait_for_pmu(gpu.name)
 
 
+class BadSample(PreciseCase):
+    @quick("6.12")
+    def test_a_bad_sample_flags_every_engine_for_its_two_intervals(self):
+        gpu = self.nvidia.plug()
+        gpu.load(decoder0=50)
+        printer = self.keep(Printer())
+        printer.catch_up(gpu.name)
+        printer.until(lambda line: not line["doubtful"])
+        gpu.fail("nvmlGpmSampleGet", NAN, 1)
+        for _ in range(2):
+            line = printer.until(lambda line: RENDER in line["doubtful"])
+            self.assertEqual((set(line["doubtful"]), set(line["counts"])),
+                             ({RENDER, MEDIA, ANY, BYTES, *CORES, *PCIE, *LINKS},
+                              {ENERGY, THROTTLED}))
+        line = printer.until(lambda line: not line["doubtful"] and line["counts"][MEDIA])
+        self.assertAlmostEqual(line["counts"][MEDIA], 100 * MS, delta=MS)
+
+
 class Mig(NvidiaCase):
+    @repeat_if_stalled(70 * MS)
     def test_instances_come_and_go_beside_one_that_counts(self):
+        """A stall can make the neighbour's samples miss a refresh."""
         gpu, (large, middle, small) = self.split_gpu()
         pmu = self.feed(gpu, large.id)
         group, doomed = self.watch(pmu, RENDER), self.watch(wait_for_pmu(gpu.name, 5), RENDER)
@@ -351,7 +359,9 @@ class Buffer(NvidiaCase):
         wait_until(lambda: all(self.flagged(group, 0.1) for _ in range(20)), "a lasting flag")
         self.assertEqual(since(group.read(), before)[RENDER], 0)
 
+    @repeat_if_stalled(300 * MS)
     def test_a_short_load_that_a_silent_buffer_misses_is_flagged(self):
+        """After a stall, the feeder can find the load over."""
         gpu = self.nvidia.plug(**BUFFER_ONLY)
         printer = self.keep(Printer())
         time.sleep(1)

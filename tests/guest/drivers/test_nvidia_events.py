@@ -292,22 +292,31 @@ class Stat(EventsCase):
                     # Even then all counts are equally late, so a steady power comes out right.
                     self.assertRate(ENERGY, watts)
 
+    def doubts_of_a_replay(self, gpu, user, pause):
+        """Checks stat's figures whether or not they are marked, and returns the marked events."""
+        replay = gpu.replay(nvidia.capture("matmul-at-the-power-limit").work())
+        stat = self.start("stat", "--json", "--", "sh", "-c", "echo; read line; true",
+                          stdin=subprocess.PIPE, **user)
+        stat.process.stdout.readline()
+        truth = gpu.truth()
+        time.sleep(pause)
+        run(*replay.command)
+        truth = since(gpu.truth(), truth)
+        row, = json.loads(stat.finish().stderr)["partitions"]
+        self.assertEqual(row["pmu"] is None, bool(user))
+        for field, name, unit in (("energy_joules", "microjoules", 1e6),
+                                  ("tensor_seconds", "tensor-ns", SECOND),
+                                  ("shader_seconds", "shader-ns", SECOND)):
+            self.assertAlmostEqual(row[field] * unit / truth[name], 1, delta=0.01, msg=name)
+        self.assertIn(row["doubtful_events"], ([], [ENERGY]))
+        return row["doubtful_events"]
+
     def test_it_gives_a_commands_own_energy_through_perf_and_directly(self):
         gpu = self.nvidia.plug(milliwatts=70_000)
         self.feed(gpu)
-        part = nvidia.capture("matmul-at-the-power-limit").work()
         for user in ({}, NOBODY):
+            # At a few phases the first rise in power is by one idle refresh, just as when a read
+            # slips past a refresh. The feeder cannot tell the two apart, and marks it.
             with self.subTest(user):
-                replay = gpu.replay(part)
-                stat = self.start("stat", "--json", "--", "sh", "-c", "echo; read line; true",
-                                  stdin=subprocess.PIPE, **user)
-                stat.process.stdout.readline()
-                truth = gpu.truth()
-                run(*replay.command)
-                truth = since(gpu.truth(), truth)
-                row, = json.loads(stat.finish().stderr)["partitions"]
-                self.assertEqual((row["pmu"] is None, row["doubtful_events"]), (bool(user), []))
-                for field, name, unit in (("energy_joules", "microjoules", 1e6),
-                                          ("tensor_seconds", "tensor-ns", SECOND),
-                                          ("shader_seconds", "shader-ns", SECOND)):
-                    self.assertAlmostEqual(row[field] * unit / truth[name], 1, delta=0.01, msg=name)
+                self.assertIn([], (self.doubts_of_a_replay(gpu, user, pause)
+                                   for pause in (0, 0.03, 0.07, 0.11, 0.16)))

@@ -4,7 +4,6 @@
 import json
 import os
 import shutil
-import subprocess
 import time
 from pathlib import Path
 
@@ -38,12 +37,6 @@ class SensorsCase(PreciseCase):
         self.exporter = self.start("export", "--listen", PORT, **user)
         wait_for_server(PORT)
         time.sleep(2)
-
-    def sleeper(self):
-        process = subprocess.Popen(["sleep", "10000"])
-        self.addCleanup(process.wait)
-        self.addCleanup(process.kill)
-        return process.pid
 
 
 class Sensors(SensorsCase):

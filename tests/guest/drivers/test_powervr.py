@@ -13,6 +13,7 @@ from harness.case import MS, GuestCase, modprobe, quick, read, rmmod, since, wai
 from harness.marks import marked_events
 from harness.pmu import BUSY_EVENTS, TIMES, all_pmus, attached_pmus, wait_for_pmu
 from harness.powervr import DEVICE, FILES, US, Step, job, play, script, truth
+from harness.stalls import repeat_if_stalled
 
 BACK_END, DRIVER = "gpu_pmu_powervr", "model_pvrsrvkm"
 BINDING = Path("/sys/bus/platform/drivers/pvrsrvkm")
@@ -93,20 +94,19 @@ class PowerVRCase(GuestCase):
 
     def on_time(self, attempt):
         """Repeats a play with readers beside it, if a stall of the guest made its events late."""
-        for _ in range(20):
+        def judged():
             result = attempt()
-            if truth()["latency"] < LATENCY // 2:
-                return result
-        self.fail("the model never sent its events on time")
+            return truth()["latency"] < LATENCY // 2 and [result]
+
+        return wait_until(judged, "the model to send its events on time")[0]
 
     def within(self, limit_ns, attempt):
         """Repeats an attempt that a stall of the guest has made too long to be judged."""
-        for _ in range(20):
-            began = time.monotonic_ns()
-            result = attempt()
-            if time.monotonic_ns() - began < limit_ns:
-                return result
-        self.fail(f"no attempt took less than {limit_ns} ns")
+        def judged():
+            began, result = time.monotonic_ns(), attempt()
+            return time.monotonic_ns() - began < limit_ns and [result]
+
+        return wait_until(judged, f"an attempt that takes less than {limit_ns} ns")[0]
 
     def marked(self):
         return marked_events(self.pmu, BUSY)
@@ -125,6 +125,9 @@ class PowerVRCase(GuestCase):
 
     def assertExact(self, steps=EVERY_MASTER, rounds=20, **options):
         counted, true = self.measure(steps, rounds, **options)
+        if counted[LOST] and truth()["latency"] >= LATENCY:
+            # A stall of the guest has made events late, which is rightly flagged.
+            counted, true = self.on_time(lambda: self.measure(steps, rounds, **options))
         self.assertGreater(true[ANY], 0)
         self.assertEqual(counted, true)
         return counted
@@ -215,7 +218,9 @@ class Intervals(PowerVRCase):
         play([Step(0, work, "begin", 1)])
 
     @quick("6.12")
+    @repeat_if_stalled(LATENCY // 2)
     def test_perf_stat_attaches_to_running_work(self):
+        """A stall can make events late, or move counts to the next row."""
         self.load_awake()
         load = self.keep(SteadyLoad())
         rows = perf.stat_rows([f"gpu_pmu/{COMPUTE}/", f"gpu_pmu/{LOST}/"], "sleep 1.2", "-I", 400)
@@ -552,9 +557,10 @@ class Clocks(PowerVRCase):
 class Streams(PowerVRCase):
     """What the firmware may send. Where that is not known, each way is here."""
 
-    def assertFlagged(self, steps, **options):
-        """The counts may fall short, but must say so, and must take in no idle time."""
+    def assertFlagged(self, steps, intact_us, **options):
+        """The counts are flagged, keep the work that the fault spared and add no idle time."""
         counted, true = self.measure(steps, **options)
+        self.assertGreaterEqual(counted[ANY], intact_us * US)
         self.assertGreater(counted[LOST], 0)
         for event in BUSY:
             self.assertLessEqual(counted[event], true[event], event)
@@ -597,7 +603,7 @@ class Streams(PowerVRCase):
     def test_starts_that_overlap_and_end_out_of_order(self):
         """Until its end comes, the older job looks like one that will get none."""
         self.start()
-        self.assertFlagged(job("CDM", 0, 700) + job("CDM", 300, 400, 1))
+        self.assertFlagged(job("CDM", 0, 700) + job("CDM", 300, 400, 1), 400)
         self.assertExact()
 
     def test_preempted_work_with_an_end_event(self):
@@ -668,7 +674,7 @@ class Streams(PowerVRCase):
         self.start_without_runtime_pm()
         self.keep_awake()
         self.assertFlagged([Step(0, "3D", "begin", skew=-(OVERDUE_SECONDS + 1) * 1_000_000),
-                            Step(500, "3D", "end")])
+                            Step(500, "3D", "end"), *job("TA", 600, 700, 1)], 100)
         self.assertExact()
 
     def test_an_end_without_a_start_counts_nothing(self):
@@ -733,7 +739,9 @@ class Streams(PowerVRCase):
 
     def test_a_ring_that_overflows_is_flagged(self):
         self.start()
-        self.assertFlagged(EVERY_MASTER + job("TDM", 0, 990, 3), rounds=150, batch_us=100_000)
+        # The last batch has only 50 rounds, which fit into the ring.
+        self.assertFlagged(EVERY_MASTER + job("TDM", 0, 990, 3), 49 * 990, rounds=150,
+                           batch_us=100_000)
         self.assertExact()
 
     def test_timestamps_that_go_wrong(self):
@@ -741,7 +749,8 @@ class Streams(PowerVRCase):
         self.start()
         for name, skew in {"past": -50_000, "future": 3_600_000_000}.items():
             with self.subTest(name):
-                self.assertFlagged([Step(0, "3D", "begin"), Step(500, "3D", "end", skew=skew)])
+                self.assertFlagged([*job("TA", 0, 100, 1), Step(200, "3D", "begin"),
+                                    Step(500, "3D", "end", skew=skew)], 100)
                 self.assertExact()
 
     def test_a_small_step_back_in_time_counts_nothing_twice(self):

@@ -107,15 +107,7 @@ class AlreadyRunning(SchedCase):
         self.load_sched()
         for driver in RINGS:
             with self.subTest(driver=driver):
-                gpu = Gpu(driver)
-                client = self.client(gpu)
-                gpu.pmu()
-                client.hold()
-                meter = self.meter(gpu)
-                self.assertGreaterEqual(self.assertIntervalRight(meter)[ANY], 5 * MS)
-                client.release()
-                self.assertEqual(meter.read()[LOST], 0)
-                self.assertRecovered(meter, client)
+                self.assertCountsARunningJob(Gpu(driver))
 
     @quick("6.12")
     def test_perf_stat_amid_a_long_job(self):

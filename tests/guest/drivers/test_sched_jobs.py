@@ -223,15 +223,7 @@ class LongJobs(SchedCase):
 class MoreLosses(SchedCase):
     def test_a_job_that_was_running_while_another_gpu_was_watched(self):
         _, watched = self.start("lima")
-        gpu = Gpu("lima")
-        gpu.pmu()
-        client = self.client(gpu)
-        client.hold()
-        meter = self.meter(gpu)
-        self.assertGreaterEqual(self.assertIntervalRight(meter)[ANY], 5 * MS)
-        client.release()
-        self.assertEqual(meter.read()[LOST], 0)
-        self.assertRecovered(meter, client)
+        self.assertCountsARunningJob(Gpu("lima"))
         self.assertFalse(any(watched.read().values()))
 
     def test_a_full_table_is_flagged_until_the_jobs_that_found_no_room_end(self):

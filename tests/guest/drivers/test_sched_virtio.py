@@ -61,16 +61,18 @@ class OpenGl(GuestCase):
         program.kill()
         program.wait()
 
-        marks, total = self.trace.marks(), 0
+        marks, jobs, total = self.trace.marks(), self.back_end.jobs(), 0
+        inner, outer = [job.inner for job in jobs], [job.outer for job in jobs]
         for (busy, lost), begin, end in zip(runs, marks[::2], marks[1::2], strict=True):
-            _, union = self.trace.union(begin, end)
+            least = stock.union(inner, begin, end)
             # perf also counts for a little while before the first mark and after the second.
             margin = int(busy[3]) - (end - begin)
-            most = self.trace.union(begin - margin, end + margin)[1]
-            print(f"# {union} <= {busy[0]} <= {min(most, union + margin)}, {lost[0]} lost")
-            self.assertBetween(0.98 * union, int(busy[0]), 1.02 * min(most, union + margin))
+            most = min(stock.union(outer, begin - margin, end + margin),
+                       stock.union(outer, begin, end) + margin)
+            print(f"# {least} <= {busy[0]} <= {most}, {lost[0]} lost")
+            self.assertBetween(0.98 * least, int(busy[0]), 1.02 * most)
             self.assertEqual(lost[0], "0")
-            total += union
+            total += least
         self.assertGreater(total, 0)
 
     def test_loading_beside_a_running_program_leaves_no_job_behind(self):

@@ -15,8 +15,8 @@ from harness.case import MS, modprobe, quick, run, wait_until
 from harness.pmu import wait_for_pmu
 from harness.sim import Sim
 from harness.task import (ALICE, BUSY, COMP, COMPUTE, COPY, ENGINES, EXACT, FOREVER, GFX, GFX_HIGH,
-                          JOBS, KERNEL_PID, LOST, MEDIA, RENDER, SDMA, VCN, TaskCase, TaskPmu, jobs,
-                          named)
+                          JOBS, KERNEL_PID, LOST, MEDIA, RENDER, SDMA, VCN, TaskCase, TaskPmu,
+                          and_await_samples, await_samples, jobs, named)
 
 NUMBERS = {RENDER: 0x01, COPY: 0x02, MEDIA: 0x03, BUSY: 0x04, COMPUTE: 0x07, LOST: 0x23, JOBS: 0x30}
 (SAMPLED,) = named(BUSY)
@@ -98,7 +98,7 @@ class Promises:
     @quick("6.12")
     def test_three_functions_in_perf_report(self):
         path, command = perf.record_command(SAMPLED, "-g", *EXACT)
-        run(*command, "task-shares", self.gpu.node())
+        run(*command, *and_await_samples("task-shares", self.gpu.node()))
         self.assertTime(sum(period for _, _, period in perf.samples(path)))
 
         percents = perf.report(path, "symbol", "--children")
@@ -268,7 +268,8 @@ class Sampling(RivalCase):
     def test_a_recording_of_one_program_leaves_out_its_rival(self):
         rival = self.rival()
         path, command = perf.record_command(SAMPLED, *EXACT)
-        run(*command, *self.gpu.program(f"thread {{ {jobs(2, 50 * MS)} }} {jobs(3, 10 * MS)}"))
+        program = self.gpu.program(f"thread {{ {jobs(2, 50 * MS)} }} {jobs(3, 10 * MS)}")
+        run(*command, *and_await_samples(*program))
         rival.close()
         samples = perf.samples(path)
         threads = {(job.pid, job.tid) for job in self.gpu.jobs() if job.pid != rival.pid}
@@ -290,6 +291,7 @@ class Sampling(RivalCase):
         other.finish()
         self.client(self.gpu).release()
         self.gpu.wait_until_idle()
+        run("sh", "-ec", await_samples())
         recording.stop()
 
         samples, percents = perf.samples(path), perf.report(path, "cgroup")

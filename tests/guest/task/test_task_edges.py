@@ -12,7 +12,7 @@ from harness.pmu import SAMPLE_PERIOD, SAMPLE_READ, wait_for_pmu
 from harness.ring import Ring
 from harness.sim import Sim
 from harness.task import (ALICE, BOB, BUSY, COPY, EXACT, GFX, LOST, RENDER, TaskCase, TaskGpu,
-                          acting_as, jobs, named)
+                          acting_as, and_await_samples, jobs, named)
 
 (SAMPLED,) = named(BUSY)
 JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
@@ -94,7 +94,7 @@ class Periods(TaskCase):
         """Returns the periods of a recording of four jobs, and the Bounds of their time."""
         began = time.monotonic_ns()
         path, command = perf.record_command(SAMPLED, *options)
-        run(*command, *self.gpu.program(jobs(4, 30 * MS)))
+        run(*command, *and_await_samples(*self.gpu.program(jobs(4, 30 * MS))))
         return [period for _, _, period in perf.samples(path)], self.gpu.time(began=began)
 
     @quick("6.12")

@@ -13,8 +13,8 @@ from harness.case import MS, modprobe, quick, read, run, wait_until, write
 from harness.pmu import SAMPLE_PERIOD, SAMPLE_RAW, SAMPLE_TIME, TIMES, wait_for_pmu
 from harness.ring import Ring
 from harness.sim import Sim
-from harness.task import (ALICE, BUSY, FOREVER, GFX, JOBS, PER_JOB, SDMA, TaskCase, as_user, jobs,
-                          named)
+from harness.task import (ALICE, BUSY, FOREVER, GFX, JOBS, PER_JOB, SDMA, TaskCase,
+                          and_await_samples, as_user, jobs, named)
 
 # The period, the size of the raw data, and struct gpu_task_job.
 Cost = collections.namedtuple("Cost", "ns size uid comm id submitted started ended ring groups")
@@ -179,7 +179,7 @@ class PerJob(JobsCase):
     def test_perf_records_both_events_at_once(self):
         events = named(f"{JOBS},period=1,call-graph=dwarf", f"{BUSY},per_job,period={10 * MS}")
         path, command = perf.record_command(",".join(events), "-R", "-P", "-d")
-        run(*command, *self.gpu.program(f"{jobs(4, 20 * MS)} sleep {200 * MS}"))
+        run(*command, *and_await_samples(*self.gpu.program(jobs(4, 20 * MS))))
         self.assertEqual(len(perf.periods(path, JOBS)), 4)
         self.assertTime(sum(perf.periods(path, BUSY)))
 

@@ -113,10 +113,11 @@ class Lifetime(TaskCase):
         lost, client = self.keep(self.pmu.open(LOST)), self.client(self.gpu)
         client.hold()
         client.submit(SDMA, 20 * MS, count=20)
+        least = self.gpu.time(ended=time.monotonic_ns()).least
         self.gpu.unbind()
         self.gpu.wait_until_idle()
         count = self.event.read()
-        self.assertBetween(1, count, self.gpu.time().most)
+        self.assertBetween(least, count, self.gpu.time().most)
         self.assertLess(lost.read(), lost.read())
 
         self.gpu.bind()

@@ -13,7 +13,7 @@ from harness.ring import Ring
 from harness.sim import DRIVER as SIM_DRIVER
 from harness.sleep import suspend_to_ram
 from harness.task import (ALICE, BUSY, COPY, EXACT, GFX, JOBS, LOST, RENDER, SDMA, TaskCase,
-                          TaskPmu, as_user, jobs, named)
+                          TaskPmu, as_user, await_samples, jobs, named)
 
 CPU1_ONLINE = "/sys/devices/system/cpu/cpu1/online"
 JOB_TIMEOUT_MS = "/sys/module/gpu_pmu_sched/parameters/job_timeout_ms"
@@ -238,7 +238,7 @@ class SharedBuffer(TaskCase):
         time.sleep(0.5)
         self.client(self.gpu).release()
         self.gpu.wait_until_idle()
-        time.sleep(0.2)
+        run("sh", "-ec", await_samples())
         recording.stop()
         least, most = self.assertTime(sum(perf.periods(path, "gpu_task")))
         self.assertBetween(least - moving, sum(perf.periods(path, "gpu_pmu")), most)

@@ -11,7 +11,7 @@ from harness import memory, perf
 from harness.case import FULL, KERNEL, MS, PATIENCE, read, run, wait_until, write
 from harness.pmu import FLAG_PID_CGROUP, SAMPLE_PERIOD, SW_DUMMY, TIMES, TYPE_SOFTWARE, Event
 from harness.task import (ALICE, BOB, BUSY, CGROUPS, COPY, EXACT, FOREVER, GFX, LOST, RENDER, SDMA,
-                          VCN, TaskCase, acting_as, as_user, jobs, named)
+                          VCN, TaskCase, acting_as, and_await_samples, as_user, jobs, named)
 
 LONG = FULL and KERNEL == "debug"
 WORK = jobs(4, 20 * MS)
@@ -32,8 +32,7 @@ class Permissions(UserCase):
 
     def assertRecords(self, *prefix, **user):
         path, command = perf.record_command(*named(BUSY), *EXACT)
-        # perf stops reading when the command exits, and a stalled CPU writes its sample late.
-        run(*prefix, *command, *self.gpu.program(f"{WORK} sleep {200 * MS}"), **user)
+        run(*prefix, *command, *and_await_samples(*self.gpu.program(WORK)), **user)
         self.assertTime(sum(period for _, _, period in perf.samples(path)))
 
     def test_a_user_counts_their_own_process(self):
@@ -75,10 +74,15 @@ class Floods(UserCase):
         self.assertTime(busy, RENDER)
         self.assertEqual(lost, 0)
 
-    def assertRightOrLost(self, count, lost, group):
-        """The count is of the only process that used that group of engines."""
-        truth = self.gpu.truth()
-        self.assertBetween(0 if lost else truth[f"{group}-inner"], count, truth[f"{group}-outer"])
+    def release_bob_s_first(self, count):
+        """Returns the time so far of his oldest job, which came while there was still room."""
+        least = self.gpu.truth()["copy-inner"]
+        self.client(self.gpu).release(count=count)
+        return least
+
+    def assertBobIsFlagged(self, least, count, lost):
+        self.assertGreater(lost, 0)
+        self.assertBetween(least, count, self.gpu.truth()["copy-outer"])
 
     def test_queued_jobs(self):
         self.prepare("depth=1")
@@ -88,9 +92,9 @@ class Floods(UserCase):
         stat = self.stat([COPY, LOST], "-p", bob.pid, **as_user(BOB))
         bob.advance()
         self.assertAliceIsRight()
-        self.client(self.gpu).release()
+        least = self.release_bob_s_first(1)
         bob.finish()
-        self.assertRightOrLost(*stat.counts(), "copy")
+        self.assertBobIsFlagged(least, *stat.counts())
         self.assertRight(meter)
 
     def test_more_running_jobs_than_the_back_end_can_follow(self):
@@ -98,15 +102,15 @@ class Floods(UserCase):
         bob = self.process(f"repeat 5000 {{ hold {SDMA} }} pause", user=BOB)
         copy, lost = (self.keep(self.pmu.open(event, bob.pid)) for event in (COPY, LOST))
         bob.advance()
-        counts = perf.count(named(RENDER, LOST), self.gpu.program(WORK), **as_user(ALICE))
-        self.assertRightOrLost(*counts, "render")
+        busy, losses = perf.count(named(RENDER, LOST), self.gpu.program(WORK), **as_user(ALICE))
+        # None of her jobs found room.
+        self.assertEqual((busy, losses > 0), (0, True))
 
         # Only the jobs that came last are left.
-        client = self.client(self.gpu)
-        client.release(count=4990)
+        least, client = self.release_bob_s_first(4990), self.client(self.gpu)
         client.run(GFX, 100 * MS)
         client.release()
-        self.assertRightOrLost(copy.read(), lost.read(), "copy")
+        self.assertBobIsFlagged(least, copy.read(), lost.read())
 
     def test_events(self):
         self.prepare()
@@ -120,8 +124,10 @@ class Floods(UserCase):
             client.hold(SDMA, 100)
         self.assertAliceIsRight()
         client.release()
+        truth = self.gpu.truth()
         for count in {event.read() for event in events}:
-            self.assertRightOrLost(count, lost.read(), "copy")
+            self.assertBetween(truth["copy-inner"], count, truth["copy-outer"])
+        self.assertEqual(lost.read(), 0)
         self.assertTrue(events)
         self.assertRight(meter)
 

@@ -4,7 +4,6 @@
 import json
 import statistics
 import subprocess
-import tempfile
 import threading
 import time
 from pathlib import Path
@@ -79,9 +78,7 @@ class Limits(ToolCase):
     @quick("6.12")
     def test_repeated_runs_end_with_a_summary_for_which_the_limit_holds(self):
         self.load_sim()
-        count = Path(tempfile.mkdtemp()) / "count"
-        work = (f"echo >>{count}; n=$(wc -l <{count}); "
-                f"echo memory-read-bytes $((n * n * 1600)) 10 >{self.sim.files}/run")
+        work = self.sim.growing_command()
         amounts = [1600, 6400, 14400]
         *each, summary = runs("-r", 3, "--limit", "memory_read_bytes=8000", "sh", "-c", work)
         self.assertEqual([run["partitions"][0]["memory_read_bytes"] for run in each], amounts)

@@ -25,7 +25,7 @@ RENDER = "render-group-busy"
 
 class DirectCase(ToolCase):
     def stat(self, work, truth, **user):
-        """Returns the rows and the truth of the first run around work() whose load has no mark."""
+        """Returns the rows and the truth of the first run around work() that has no mark."""
         def attempt():
             stat = self.start("stat", "--json", "--", "sh", "-c", "echo; read line; true",
                               stdin=subprocess.PIPE, **user)
@@ -34,9 +34,7 @@ class DirectCase(ToolCase):
             work()
             done = since(truth(), before)
             rows = json.loads(stat.finish().stderr)["partitions"]
-            # A short run's energy is marked unless the guest's timers are punctual.
-            marked = {event for row in rows for event in row["doubtful_events"]} - {"energy"}
-            return not marked and (rows, done)
+            return not any(row["doubtful_events"] for row in rows) and (rows, done)
         return wait_until(attempt, "a run without a mark")
 
     def clean_rows(self, records, count):
@@ -95,7 +93,8 @@ class NvidiaCase(DirectCase):
         super().setUp()
         self.nvidia = nvidia.Nvidia()
         self.enterContext(mock.patch.dict(os.environ, nvidia.environment()))
-        self.gpu = self.nvidia.plug()
+        # Energy is marked unless timers are punctual, so test_nvidia_events.py has its tests.
+        self.gpu = self.nvidia.plug(energy=False)
         self.assertNotIn("gpu_pmu", loaded_modules())
 
     def tearDown(self):

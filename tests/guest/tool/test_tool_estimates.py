@@ -5,12 +5,12 @@ import json
 import subprocess
 import time
 
-from harness.case import MS, modprobe, quick, wait_until, write
+from harness.case import MS, modprobe, quick, wait_until
 from harness.export import POD, POD_CGROUP, PORT, ExportCase
 from harness.feeder import Feeder
 from harness.nvidia_case import NvidiaCase
 from harness.rocm import Rocm
-from harness.task import CGROUPS, jobs
+from harness.task import jobs
 from harness.tool import metric, parse_metrics, runs, tool
 from harness.web import request
 
@@ -31,12 +31,6 @@ class SleepersCase(ExportCase):
     # No stall of the host then makes a sample late.
     vm_options = ("--icount",)
 
-    def sleeper(self, cgroup):
-        self.cgroup(cgroup)
-        pid = self.background("sleep", "3600").pid
-        write(CGROUPS / cgroup / "cgroup.procs", pid)
-        return pid
-
     def assertAddUp(self, metrics, delta=1e-6):
         self.assertAlmostEqual(sum(by_cgroup(metrics).values()),
                                metric(metrics, "busy_seconds_total", engine=ANY), delta=delta)
@@ -49,7 +43,7 @@ class Nvidia(NvidiaCase, SleepersCase):
 
     def two_workers_and_a_holder(self):
         """The driver's loads are a fifth too low. The truth is 60 and 20 %."""
-        pids = [self.sleeper(name) for name in ("big", "small", POD_CGROUP)]
+        pids = [self.sleeper_in(name) for name in ("big", "small", POD_CGROUP)]
         self.gpu.add_process(pids[0], 2 * GIB, percent=60, seen_percent=48)
         self.gpu.add_process(pids[1], GIB, percent=20, seen_percent=16)
         self.gpu.add_process(pids[2], 70 * GIB)
@@ -89,7 +83,7 @@ class Nvidia(NvidiaCase, SleepersCase):
                          rf"\n  0 +{big} root +~(59\.\d|60\.\d) %  2048 MiB sleep ")
 
     def test_the_h100s_loads_come_within_four_points_of_its_truth(self):
-        pids = [self.sleeper(name) for name in "ab"]
+        pids = [self.sleeper_in(name) for name in "ab"]
         replay = self.gpu.replay_processes(1, pids)
         self.listen("--interval", 1)
         replay.start()
@@ -102,8 +96,8 @@ class Nvidia(NvidiaCase, SleepersCase):
             self.assertLess(abs(error), 0.04)
 
     def test_work_that_no_load_explains_is_unknown(self):
-        self.gpu.add_process(self.sleeper("light"), percent=1)
-        self.gpu.add_process(self.sleeper("idle"))
+        self.gpu.add_process(self.sleeper_in("light"), percent=1)
+        self.gpu.add_process(self.sleeper_in("idle"))
         self.listen("--interval", 0.5)
         self.gpu.run(3000 * MS, graphics=100)
         time.sleep(1.5)
@@ -113,7 +107,7 @@ class Nvidia(NvidiaCase, SleepersCase):
         self.assertEqual(by_cgroup(metrics)["/idle"], 0)
 
     def test_the_hosts_pid_names_no_process_in_a_container(self):
-        user = self.sleeper("user")
+        user = self.sleeper_in("user")
         self.gpu.add_process(user, 3 * GIB, percent=80)
         self.gpu.load(graphics=80)
         # An unrelated process there has the same number.
@@ -162,7 +156,7 @@ class Nvidia(NvidiaCase, SleepersCase):
         self.assertEqual((row["command_seconds"], row["command_doubtful"]), (0, True))
 
     def test_stat_marks_it_also_where_a_rival_takes_all_the_time(self):
-        self.gpu.add_process(self.sleeper("rival"), percent=50)
+        self.gpu.add_process(self.sleeper_in("rival"), percent=50)
         row, = runs("--", "sh", "-c", self.gpu.shell(2000 * MS, graphics=60))[0]["partitions"]
         self.assertEqual((row["command_seconds"], row["command_doubtful"]), (0, True))
 
@@ -174,7 +168,7 @@ class RocmQueues(SleepersCase):
         firmware = rocm.add(self.gpu.name)
         modprobe("gpu_pmu_feed")
         self.keep(Feeder())
-        holder = self.keep(rocm.start(self.sleeper(POD_CGROUP), queues=[firmware]))
+        holder = self.keep(rocm.start(self.sleeper_in(POD_CGROUP), queues=[firmware]))
         holder.use_memory(firmware, 70 * GIB)
         self.listen("--interval", 0.5)
         wait_until(lambda: metric(scrape(), "info", source="amdgpu-firmware"), "the takeover")

@@ -53,9 +53,12 @@ class Hotplug(ToolCase):
         modprobe("model_named", percent=LOAD)
 
     def assertRightOrFlagged(self, rows):
-        for row in rows:
-            if row["source"] == "named" and row["lost_samples"] == 0:
+        """A move can fill a whole interval. A flagged figure may then be low, but never high."""
+        for row in (row for row in rows if row["source"] == "named"):
+            if row["lost_samples"] == 0:
                 self.assertAlmostEqual(row["render_group_percent"], LOAD, delta=10, msg=row)
+            else:
+                self.assertLess(row["render_group_percent"] or 0, LOAD + 10, row)
 
     def test_no_command_dies_or_shows_a_wrong_figure(self):
         # Its many events make each start long enough for a move to fall into it.

@@ -4,7 +4,6 @@
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -212,13 +211,6 @@ class Service(LoadCase):
     """tests/host/test_tool.py fetches udev, and runs this in its own guest."""
 
     kernels = ()
-
-    def background(self, *command, **options):
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-                                   **options)
-        self.addCleanup(process.wait)
-        self.addCleanup(process.kill)
-        return process
 
     def boot(self):
         """Runs systemd in namespaces of its own, with the unit enabled, and udev beside it."""

@@ -171,10 +171,7 @@ class PodsCase(NvidiaCase, ExportCase):
 
     def pod(self, number):
         """Returns the PID of a process in a new pod."""
-        cgroup = self.cgroup(pod_cgroup(number))
-        pid = self.background("sleep", "3600").pid
-        write(CGROUPS / cgroup / "cgroup.procs", pid)
-        return pid
+        return self.sleeper_in(pod_cgroup(number))
 
 
 class Fleet(PodsCase, PrometheusCase):

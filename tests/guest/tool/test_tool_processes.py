@@ -11,6 +11,7 @@ import subprocess
 from harness.case import MS, modprobe, quick, read, rmmod, run, wait_until, write
 from harness.opens import Opens
 from harness.screen import Screen
+from harness.stalls import repeat_if_stalled
 from harness.task import CGROUPS, FOREVER, GFX, SDMA, TaskCase, TaskGpu, jobs
 from harness.tool import ToolCase, tool
 
@@ -147,7 +148,9 @@ class Thorough(ProcessCase):
                          rf"\nGPU +PID .*\n  0 +{game.pid} root +[\d.]+ %. "
                          rf"{re.escape(HOSTILE_SHOWN)} +- +\n\Z")
 
+    @repeat_if_stalled(100 * MS)
     def test_more_jobs_in_an_interval_than_the_buffer_holds(self):
+        """A stall of the tool can let its buffer overflow."""
         self.start_gpu()
         many = ("taskset", 1,
                 *self.gpu.program(f"repeat 50 {{ queue {GFX} 1000 99 run {GFX} 1000 }}"))

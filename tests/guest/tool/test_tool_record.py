@@ -13,18 +13,14 @@ from pathlib import Path
 from harness import ledger, perf, virtio
 from harness.case import MS, modprobe, quick, read, run, wait_until
 from harness.stacks import FlameGraph, folded, jobs_in, time_in
-from harness.task import ALICE, GFX, TaskCase, TaskGpu, TaskPmu, as_user, jobs
+from harness.task import (ALICE, GFX, TaskCase, TaskGpu, TaskPmu, and_await_samples, as_user,
+                          await_samples, jobs)
 from harness.tool import Failures, Running, tool
 
 # The functions of task-shares, and which of its jobs each submits.
 FUNCTIONS = {"draw_scene": slice(60), "draw_text": slice(60, 67), "draw_shadows": slice(67, 100)}
 # It says that recording has begun, and ends it when its input ends.
 UNTIL_TOLD = ("sh", "-c", "echo; cat")
-
-
-def and_linger(*command):
-    """A job's last sample is written just after the job has ended."""
-    return "sh", "-c", f"{shlex.join(map(str, command))}; sleep 0.5"
 
 
 def children(pid):
@@ -53,7 +49,7 @@ class RecordCase(Failures, TaskCase):
 
     def finish_recording(self, recording):
         """Returns the stacks and the messages."""
-        run("sleep", 0.5)
+        run("sh", "-ec", await_samples())
         result = recording.finish()
         self.assertEqual(result.returncode, 0, result.stderr)
         return folded(read(self.directory / "out.folded")), result.stderr
@@ -71,7 +67,7 @@ class Formats(RecordCase):
     def record_shares(self, name, *arguments, program="task-shares", **options):
         """Returns the path, and the Bounds of the time of each function and of all."""
         # With no random addresses, its libraries lie above those from before its exec.
-        command = and_linger("setarch", "-R", program, self.gpu.node())
+        command = and_await_samples("setarch", "-R", program, self.gpu.node())
         path, result = self.record(name, *arguments, *command, **options)
         shares = [bounds for _, bounds in self.gpu.shares()][-100:]
         self.assertRegex(result.stderr, r"\Agpu-pmu: (.*unseen.*\ngpu-pmu: )?wrote 100 jobs .*\n\Z")
@@ -109,7 +105,8 @@ class Formats(RecordCase):
 
     def test_counting_samples_gives_one_long_job_its_share(self):
         steps = f"name long run {GFX} {400 * MS} name short {jobs(400, MS // 10)}"
-        path, _ = self.record("perf.data", "--stack-size", 8, *and_linger(*self.gpu.program(steps)))
+        path, _ = self.record("perf.data", "--stack-size", 8,
+                              *and_await_samples(*self.gpu.program(steps)))
         names = run("perf", "script", "-i", path, "-F", "comm").stdout.split()
         shares = [bounds for _, bounds in self.gpu.shares()]
         self.assertPercent(100 * names.count("long") / len(names), shares[0], ledger.total(shares),
@@ -144,7 +141,7 @@ class Formats(RecordCase):
 
     def test_standard_output_holds_only_the_result(self):
         result = tool("record", "--folded", "-o", "-", "sh", "-c",
-                      f"echo hello; {self.gpu.shell(jobs(3, MS))}; sleep 0.5")
+                      f"echo hello; {self.gpu.shell(jobs(3, MS))}; {await_samples()}")
         self.assertTime(sum(folded(result.stdout).values()))
         self.assertTrue(result.stderr.startswith("hello\n"))
 
@@ -221,7 +218,7 @@ class Targets(RecordCase):
         self.assertEqual(jobs_in(self.record("out", "-a", "-d", 0.1)[1].stderr), (0, 0))
 
     def test_a_command_that_outlives_ctrl_c_is_still_recorded(self):
-        shell = f"trap '' INT; echo; cat; {self.gpu.shell(jobs(3, MS))}; sleep 0.5"
+        shell = f"trap '' INT; echo; cat; {self.gpu.shell(jobs(3, MS))}; {await_samples()}"
         recording = self.keep(Running("record", "-o", self.directory / "out", "sh", "-c", shell,
                                       stdin=subprocess.PIPE, start_new_session=True))
         recording.process.stdout.readline()
@@ -281,7 +278,7 @@ class Gaps(RecordCase):
         os.chown(program, 0, ALICE)
         os.chmod(program, 0o2755)
         hidden = shlex.join([program, *self.gpu.program(jobs(1, MS))[1:]])
-        shell = f"{self.gpu.shell(jobs(1, MS))}; {hidden}; sleep 0.5"
+        shell = f"{self.gpu.shell(jobs(1, MS))}; {hidden}; {await_samples()}"
         path, result = self.record("perf.data", "--per-job", "sh", "-c", shell)
         self.assertIn("the kernel doubts", result.stderr)
         self.assertIn("[doubtful]", run("perf", "evlist", "-i", path).stdout)
@@ -293,7 +290,7 @@ class Gaps(RecordCase):
     def test_a_thread_of_mesa_s_is_noticed(self):
         for name, noticed in ("game:gdrv0", True), ("game:render", False):
             steps = f"{jobs(1, 0)} thread {{ name {name} {jobs(1, 500 * MS)} }}"
-            _, result = self.record("out", *and_linger(*self.gpu.program(steps)))
+            _, result = self.record("out", *and_await_samples(*self.gpu.program(steps)))
             self.assertEqual("GALLIUM_THREAD=0" in result.stderr, noticed, result.stderr)
 
 
@@ -350,7 +347,7 @@ class OpenGl(RecordCase):
     def record_passes(self, name):
         """Returns the path, and the percentage of each pass according to the trace."""
         earlier = len(self.back_end.jobs())
-        path, result = self.record(name, *and_linger("gl-passes", 20))
+        path, result = self.record(name, *and_await_samples("gl-passes", 20))
         times, functions = zip(*map(str.split, ["0 main", *result.stdout.splitlines()]))
         times = list(map(int, times))
         traced = self.back_end.jobs()[earlier:]
@@ -374,7 +371,7 @@ class OpenGl(RecordCase):
                 self.assertPercent(percent(function), part, whole, 1)
 
     def test_every_stack_of_glmark2_goes_through_its_own_code(self):
-        path, _ = self.record("out.folded", *and_linger(*virtio.GLMARK2))
+        path, _ = self.record("out.folded", *and_await_samples(*virtio.GLMARK2))
         stacks = folded(read(path))
         least, most = ledger.total(ledger.share_out(self.back_end.jobs()))
         self.assertBetween(least, sum(stacks.values()), most)

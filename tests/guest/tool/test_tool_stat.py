@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness.case import MS, modprobe, quick, wait_until
 from harness.sim import RENDER
+from harness.stalls import repeat_if_stalled
 from harness.task import FOREVER, TaskCase, jobs
 from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, ToolCase, runs, tool
 
@@ -77,9 +78,7 @@ class Thorough(ToolCase, TaskCase):
     @quick("6.12")
     def test_repeat_gives_the_mean_and_stops_at_a_failure(self):
         self.load_sim()
-        count = Path(tempfile.mkdtemp()) / "count"
-        work = (f"echo >>{count}; n=$(wc -l <{count}); [ $n != 5 ] || exit 7; "
-                f"echo memory-read-bytes $((n * n * 1600)) 10 >{self.sim.files}/run")
+        work = self.sim.growing_command(fail_at=5)
         amounts = [1600, 6400, 14400]
         text = tool("stat", "--repeat", 3, "--", "sh", "-c", work).stderr
         self.assertEqual(re.search(r"memory-read +(\d+) B .* \+- ([\d.]+) %", text).groups(),
@@ -91,7 +90,9 @@ class Thorough(ToolCase, TaskCase):
                          [(0, 25600), (7, 0), (7, 12800)])
 
     @quick("6.12")
+    @repeat_if_stalled(300 * MS)
     def test_it_waits_out_a_delay_for_the_late_source_alone(self):
+        """A stall at the end of the command lengthens the prompt source's time too."""
         self.load_sim()
         modprobe("model_named", delay_ns=700 * MS, percent=50)
         run, = runs("sleep", 1)

@@ -19,7 +19,8 @@ from harness.case import MS, modprobe, quick, read, run, wait_until, write
 from harness.frames import SWAP, Drawer, draw, x_environment
 from harness.perf import echo
 from harness.sim import DRIVER, RENDER
-from harness.task import COMP, FOREVER, GFX, SDMA, TaskCase, jobs
+from harness.stalls import repeat_if_stalled
+from harness.task import COMP, FOREVER, GFX, SDMA, TaskCase, await_samples, jobs
 from harness.timeline import SVG, gaps, integral, is_recording, parse_slices, parse_trace, peak
 from harness.tool import HOSTILE_NAME, NOBODY, OUTSTANDING, ToolCase, tool
 
@@ -242,7 +243,9 @@ class Processes(ToolCase, TaskCase):
         self.assertEqual(flag(), 1)
 
     @quick("6.12")
+    @repeat_if_stalled(70 * MS)
     def test_each_process_has_its_gpu_time(self):
+        """A stall can hold up the last sample until the command has exited."""
         pmu = self.start_gpu().pmu().name
         self.process(jobs(FOREVER, 2 * MS, pause=20 * MS), name="rival").go()
         game = self.gpu.program(f"sleep {200 * MS} {jobs(3, 40 * MS)} sleep {100 * MS}")
@@ -289,8 +292,7 @@ class Jobs(RecordingCase, TaskCase):
         for player in players:
             player.finish()
         self.gpu.wait_until_idle()
-        # The kernel writes a job's last sample a moment after its end.
-        time.sleep(0.5)
+        run("sh", "-ec", await_samples())
         text = timeline.stop().stdout
         names = dict(zip((player.pid for player in players), "ab"))
         waits = {wait.arrow: (title, wait) for title in "ab"
@@ -321,7 +323,9 @@ class Jobs(RecordingCase, TaskCase):
                 previous = job
         self.assertEqual(waits, {})
 
+    @repeat_if_stalled(70 * MS)
     def test_jobs_that_reach_beyond_either_end_say_so(self):
+        """A stall holds up the last sample of an unfinished job."""
         client, name = self.client(self.gpu), read("/proc/self/comm")
         client.hold(GFX)
         client.hold(SDMA)
@@ -364,7 +368,9 @@ class Jobs(RecordingCase, TaskCase):
         flags = next(iter(parse_trace(text).values()))["task-lost-samples flag"]
         self.assertGreaterEqual(integral(flags), (self.gpu.jobs()[-1].inner[1] / 1e9 - began))
 
+    @repeat_if_stalled(100 * MS)
     def test_a_plot_of_thousands_of_jobs_stays_small_and_keeps_the_shares(self):
+        """A stall of the tool can let its buffer overflow."""
         players = [self.process(jobs(count, length), name=name)
                    for name, count, length in (("long", 10, 50 * MS), ("short", 2000, 10_000))]
         timeline = self.start_recording("--svg", "-o", "-")
