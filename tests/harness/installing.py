@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from .case import TOP, Case, run
+from .manual import Page
 from .sim import RENDER, TICK
 
 # Only a hang takes this long, even for a kernel build on a busy machine.
@@ -20,6 +21,7 @@ MODULES = {f"gpu_pmu{suffix}"
 # These need nothing of a kernel but perf events.
 MINIMAL_MODULES = {"gpu_pmu", "gpu_pmu_sim", "gpu_pmu_feed", "gpu_pmu_task"}
 NEXT_VERSION = "99.0"
+README = Page("README.md")
 
 _SUDO = ("sudo",) if os.geteuid() else ()
 
@@ -104,11 +106,12 @@ class Repository:
 class RootCase(ScratchCase):
     """A test with a Debian of its own. What the test brings along stays under /home."""
 
+    # The tool's package suits the host's release only, so this is that release's own kernel.
+    kernel = ("6.12" if platform.freedesktop_os_release().get("VERSION_CODENAME") == "trixie"
+              else "6.1")
+
     def setUp(self):
         super().setUp()
-        # The tool's package suits the host's release only, so take that one's own kernel.
-        trixie = platform.freedesktop_os_release().get("VERSION_CODENAME") == "trixie"
-        self.kernel = "6.12" if trixie else "6.1"
         self.root = self.scratch / "root"
         base = build(TOP / "scripts/debian-root", self.kernel).stdout.strip()
         build(*_SUDO, "cp", "-a", "--reflink=auto", base, self.root)
@@ -137,11 +140,21 @@ class RootCase(ScratchCase):
     def apt_install(self, packages):
         self.shell(f"apt-get -y --no-install-recommends install {packages}")
 
+    def type(self, command):
+        """Runs a command of the manual in /home/origin, as if the root's kernel were running."""
+        self.shell('sudo() { "$@"; }; uname() { echo $RELEASE; }\n'
+                   'apt() { apt-get -y --no-install-recommends "$@"; }\n'
+                   f"export MAKEFLAGS=-j$(nproc); cd origin\n{command}")
+
+    def boot(self, script, *arguments):
+        """Runs a script in a guest that has booted the root."""
+        return build(TOP / "scripts/vm", "--kernel", self.kernel, "--root", self.root, "--",
+                     "sh", "-ec", script, "sh", *arguments)
+
     def clone(self, *packages):
-        """Clones the project to /home/clone, with what the manual says that it needs."""
-        self.apt_install(" ".join(("git make gcc pkgconf libncurses-dev libjson-c-dev",
-                                   "libkmod-dev libpci-dev libmicrohttpd-dev libelf-dev",
-                                   *packages)))
+        """Clones the project to /home/clone, with what the README says that it needs."""
+        self.type(README.command("apt install"))
+        self.apt_install(" ".join(("git", *packages)))
         self.shell("git config --global safe.directory '*'; git clone file:///home/origin clone")
 
     def installed_modules(self):
@@ -156,8 +169,7 @@ class RootCase(ScratchCase):
         self.assertIn("gpu_pmu_push", versions)
 
         order = ["gpu_pmu_sim", *sorted(modules)]
-        output = build(TOP / "scripts/vm", "--kernel", self.kernel, "--root", self.root, "--",
-                       "sh", "-ec", _MEASURE, "sh", *order).stdout
+        output = self.boot(_MEASURE, *order).stdout
         parts = re.split(r"(?m)^== (\w+)\n", output)
         seen = {name: text.strip() for name, text in zip(parts[1::2], parts[2::2])}
         counts = {name: int(count)

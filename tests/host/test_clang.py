@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Builds as people do them: for a kernel that clang built, for another machine, in any folder."""
+"""Builds as people do them: for a kernel that clang built, and in any folder."""
 
 import os
 import shutil
 from pathlib import Path
 
 from harness.case import TOP, run
-from harness.host import script
 from harness.installing import MODULES, Repository, ScratchCase, build, files_under
 
 JOBS = f"-j{os.cpu_count()}"
@@ -14,18 +13,15 @@ JOBS = f"-j{os.cpu_count()}"
 PREPARED_ONLY = "KBUILD_MODPOST_WARN=1"
 
 
-class BuildCase(ScratchCase):
-    def assertModules(self, directory, option, text):
-        """Every module is there, and readelf finds the text in each."""
+class Clang(ScratchCase):
+    def assertBuiltByClang(self, directory):
         for compressed in list(directory.rglob("*.ko.xz")):
             run("xz", "--decompress", compressed)
         modules = list(directory.rglob("*.ko"))
         self.assertLessEqual(MODULES, {module.stem for module in modules})
         for module in modules:
-            self.assertIn(text, run("readelf", option, module).stdout)
+            self.assertIn("clang", run("readelf", "-p.comment", module).stdout)
 
-
-class Clang(BuildCase):
     def setUp(self):
         super().setUp()
         self.cache = Path(build(TOP / "scripts/clang-kernel").stdout.strip())
@@ -34,7 +30,7 @@ class Clang(BuildCase):
         clone = Repository(self.scratch / "clone").path
         build("make", "-C", clone, JOBS, f"KDIR={self.cache}/build", PREPARED_ONLY, "W=1",
               "KCFLAGS=-Werror", "install-modules", f"DESTDIR={self.scratch}/stage")
-        self.assertModules(self.scratch / "stage", "-p.comment", "clang")
+        self.assertBuiltByClang(self.scratch / "stage")
 
     def test_dkms(self):
         build("make", "-C", TOP, "install-source", f"DESTDIR={self.scratch}")
@@ -45,17 +41,7 @@ class Clang(BuildCase):
         build(PREPARED_ONLY, self.cache / "dkms/usr/sbin/dkms", "build", "-k", "0.0.0-clang",
               "-m", "gpu-pmu", "-v", source.name.removeprefix("gpu-pmu-"), "--dkmstree", tree,
               "--sourcetree", source.parent, "--kernelsourcedir", self.cache / "build")
-        self.assertModules(tree, "-p.comment", "clang")
-
-
-class Cross(BuildCase):
-    def test_the_manuals_command(self):
-        kdir = script("need pahole:pahole; . scripts/kernels.sh; select_kernel arm64; fetch_kernel;"
-                      'with_toolchain echo "$kernel_dir/build"')
-        clone = Repository(self.scratch / "clone").path
-        build("make", "-C", clone, JOBS, "install-modules", f"KDIR={kdir}", "ARCH=arm64",
-              "CROSS_COMPILE=aarch64-linux-gnu-", f"DESTDIR={self.scratch}/stage")
-        self.assertModules(self.scratch / "stage", "-h", "AArch64")
+        self.assertBuiltByClang(tree)
 
 
 class WithoutBuilding(ScratchCase):

@@ -21,6 +21,7 @@ from harness.case import (MS, TOOL_KERNELS, GuestCase, loaded_modules, modprobe,
 from harness.feeder import (DELAY, LOST, Feeder, Printer, clean_intervals, fed_pmu, is_flagged,
                             wait_for_trust)
 from harness.kbase import BUSES, FRAGMENT_SLOT, MEMORY_SYSTEM, SLOTS, VERTEX_SLOT, Kbase, Profiler
+from harness.manual import Terminal, perf_rows
 from harness.pmu import attached_pmus
 from harness.tool import NOBODY, Failures, tool
 
@@ -113,6 +114,36 @@ class CrossBuilt(KbaseCase):
                      env={**os.environ, "LD_LIBRARY_PATH": str(programs / "libraries")}).stderr
         self.assertEqual(json.loads(report)["partitions"][0]["memory_read_bytes"],
                          bytes_of(gpu)[READ])
+
+
+class BoardGuide(KbaseCase):
+    """A test on the host fills $BOARD_ROOT as the guide says, and runs this class."""
+
+    kernels = ()
+
+    def test_busybox_init_starts_what_perf_needs(self):
+        terminal = Terminal(self, "Documentation/guides/board.rst", "perf stat")
+        gpu = self.kbase.plug(cores=0b11, slices=2)
+        root = Path(tempfile.mkdtemp())
+        shutil.copytree(os.environ["BOARD_ROOT"], root, dirs_exist_ok=True)
+        for directory in "sbin", "etc", "proc", "sys", "dev":
+            (root / directory).mkdir()
+        for program in "init", "depmod", "modprobe":
+            shutil.copy(shutil.which("busybox"), root / "sbin" / program)
+        (root / "etc/inittab").write_text(terminal.page.block("::respawn"))
+        for directory in "proc", "sys", "dev":
+            run("mount", "--bind", f"/{directory}", root / directory)
+            self.addCleanup(run, "umount", "--lazy", root / directory)
+        board = self.enterContext(subprocess.Popen(
+            ["unshare", "--pid", "--kill-child", f"--root={root}", "/sbin/init"]))
+        self.addCleanup(board.kill)
+
+        fed_pmu(gpu.name)
+        terminal.write_game(f"{settle_in_shell(gpu)}; {gpu.shell(5, 4 * MS)}; "
+                            f"{settle_in_shell(gpu)}")
+        counts = dict(perf_rows(terminal.type("perf stat").stderr))
+        self.assertEqual(counts[f"gpu_pmu/{READ}"], bytes_of(gpu)[READ])
+        self.assertGreaterEqual(counts[f"gpu_pmu/{RENDER}"], 5 * 4 * MS)
 
 
 class Board(KbaseCase):

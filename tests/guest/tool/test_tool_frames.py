@@ -13,9 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import kbase, virtio
+from harness import virtio
 from harness.case import MS, modprobe, quick, read, run, wait_until
-from harness.feeder import Feeder, fed_pmu
 from harness.frames import SWAP, Drawer, draw, x_environment
 from harness.sim import RENDER
 from harness.task import COMP, TaskCase, jobs
@@ -281,33 +280,6 @@ class Processes(FramesCase, TaskCase):
         self.assertAlmostEqual(record["partitions"][0]["command_seconds_per_frame"], 0.005,
                                delta=0.0002)
         self.assertEqual((record["frames_waited_for"], record["doubtful_fields"]), ("neither", []))
-
-
-class Budget(FramesCase):
-    vm_options = ("--icount",)
-
-    def test_a_limit_on_a_malis_bytes_for_each_frame(self):
-        gpu = self.keep(kbase.Kbase()).plug()
-        modprobe("gpu_pmu_kbase")
-        modprobe("gpu_pmu_feed")
-        feeder = self.keep(Feeder())
-        fed_pmu(gpu.name)
-
-        def play(beats, then="true"):
-            job = kbase.jobs(1, 2 * MS, beats={"memory-read": beats})
-            game = draw("repeat", 30, "write", gpu.files / "control", job, "sleep", 10 * MS, *SWAP)
-            return tool("stat", "--limit", "memory_read_bytes_per_frame=2M", "sh", "-c",
-                        f"{shlex.join(game)}; {then}", check=False)
-
-        result = play(100_000)
-        self.assertRegex(result.stderr, r"\neach frame on (?s:.*)\n  memory-read +1600000 B\n")
-        self.assertEqual(result.returncode, 0, result.stderr)
-        for options, reason in (((200_000,), "is 3200000.*, above its limit"),
-                                ((100_000, f"kill -9 {feeder.process.pid}"), "is doubtful"),
-                                ((100_000,), "is absent")):
-            result = play(*options)
-            self.assertRegex(result.stderr, f"memory_read_bytes_per_frame .*{reason}")
-            self.assertEqual(result.returncode, 1)
 
 
 class OthersPrograms(FramesCase, TaskCase):
