@@ -92,15 +92,31 @@ void child_wait(struct child *child)
 		die("cannot wait for %s: %s", child->name, strerror(errno));
 }
 
-/* @pid is a child of ours, which this does not reap. */
+/* Returns a descriptor that becomes readable when the process ends, or -1 with errno set. */
+int open_pidfd(pid_t pid)
+{
+	return syscall(SYS_pidfd_open, pid, 0);
+}
+
+/* Waits until @deadline at most, on the monotonic clock. It does not reap the process. */
+bool pidfd_exits_by(int pidfd, uint64_t deadline)
+{
+	struct pollfd exit = { .fd = pidfd, .events = POLLIN };
+
+	do {
+		poll_until(&exit, 1, deadline);
+	} while (!exit.revents && monotonic_ns() < deadline);
+	return exit.revents;
+}
+
+/* @pid must be an unreaped child of ours, so that the number cannot be another process's. */
 static void kill_if_alive_at(pid_t pid, uint64_t deadline)
 {
-	struct pollfd exit = { .fd = syscall(SYS_pidfd_open, pid, 0), .events = POLLIN };
+	int pidfd = open_pidfd(pid);
 
-	while (!exit.revents && monotonic_ns() < deadline)
-		poll_until(&exit, 1, deadline);
+	pidfd_exits_by(pidfd, deadline);
 	kill(pid, SIGKILL);
-	close(exit.fd);
+	close(pidfd);
 }
 
 /* Returns 0 at the list's end. The /proc of another PID namespace gives others' numbers. */

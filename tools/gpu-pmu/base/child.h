@@ -33,4 +33,7 @@ void child_end(struct child *child);
 int child_status(const struct child *child);
 void child_pass_on_failure(const struct child *child);
 
+int open_pidfd(pid_t pid);
+bool pidfd_exits_by(int pidfd, uint64_t deadline);
+
 #endif

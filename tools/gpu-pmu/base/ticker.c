@@ -23,11 +23,22 @@ uint64_t clock_ns(clockid_t clock)
 	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
 }
 
+struct timespec to_timespec(uint64_t ns)
+{
+	return (struct timespec){ ns / NSEC_PER_SEC, ns % NSEC_PER_SEC };
+}
+
+static struct timespec time_until(uint64_t deadline)
+{
+	uint64_t now = monotonic_ns();
+
+	return to_timespec(deadline > now ? deadline - now : 0);
+}
+
 /* Like poll(), but until a monotonic time, which may be NEVER. Returns false at that time. */
 bool poll_until(struct pollfd *inputs, size_t count, uint64_t deadline)
 {
-	uint64_t now = monotonic_ns(), left = deadline > now ? deadline - now : 0;
-	struct timespec timeout = { left / NSEC_PER_SEC, left % NSEC_PER_SEC };
+	struct timespec timeout = time_until(deadline);
 
 	return ppoll(inputs, count, deadline == NEVER ? NULL : &timeout, NULL);
 }
@@ -115,10 +126,9 @@ void ticker_watch(struct ticker *ticker, int fd)
 enum wakeup ticker_wait(struct ticker *ticker, int terminal)
 {
 	struct pollfd inputs[1 + MAX_WATCHED] = { { .fd = terminal, .events = POLLIN } };
-	uint64_t now = monotonic_ns(), until = MIN(ticker->alarm ?: UINT64_MAX, ticker->deadline);
-	uint64_t left = until > now ? until - now : 0;
-	struct timespec timeout = { left / NSEC_PER_SEC, left % NSEC_PER_SEC };
+	struct timespec timeout = time_until(MIN(ticker->alarm ?: NEVER, ticker->deadline));
 	sigset_t usual;
+	uint64_t now;
 
 	for (unsigned int i = 0; i < ticker->nr_watched; i++)
 		inputs[1 + i] = (struct pollfd){ .fd = ticker->watched[i], .events = POLLIN };

@@ -40,6 +40,7 @@ enum wakeup {
 #define monotonic_ns()	clock_ns(CLOCK_MONOTONIC)
 
 uint64_t clock_ns(clockid_t clock);
+struct timespec to_timespec(uint64_t ns);
 bool poll_until(struct pollfd *inputs, size_t count, uint64_t deadline);
 void ticker_start(struct ticker *ticker, uint64_t interval_ns);
 void ticker_pass_signals_to(pid_t pid);

@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <locale.h>
 #include <pthread.h>
+#include <search.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -150,6 +151,17 @@ void *append(void *array, size_t *length, size_t item_size)
 	return array;
 }
 
+/* Returns the item of a tsearch() tree that equals @key. If there is none, adds a copy of @key. */
+void *tree_find_or_add(void **tree, const void *key, size_t size,
+		       int (*compare)(const void *a, const void *b))
+{
+	void **node = must(tsearch(key, tree, compare));
+
+	if (*node == key)
+		*node = memcpy(must(malloc(size)), key, size);
+	return *node;
+}
+
 /*
  * Spells each byte that is no visible UTF-8 as \xNN. So too a backslash before
  * an x, so that different names stay different.
@@ -221,6 +233,20 @@ char *exact_name(const char *text)
 	if (!valid)
 		set_text(&name, must(strdup(text)));
 	return name;
+}
+
+void replace_letter(char *text, char old, char new)
+{
+	while ((text = strchr(text, old)))
+		*text++ = new;
+}
+
+/* @extension is like ".svg", and matches in any case. @path may be NULL. */
+bool has_extension(const char *path, const char *extension)
+{
+	const char *dot = path ? strrchr(path, '.') : NULL;
+
+	return dot && !strcasecmp(dot, extension);
 }
 
 /* Moves *@text past any spaces, and returns the length of the word there. */

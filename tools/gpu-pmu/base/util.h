@@ -25,6 +25,12 @@ struct character {
 	bool visible;
 };
 
+/* Returns the order of two numbers, as qsort() and tsearch() want it. */
+static inline int compare_numbers(uint64_t left, uint64_t right)
+{
+	return (left > right) - (left < right);
+}
+
 /* Runs before a last message, which a full-screen display would hide. */
 extern void (*before_failing)(void);
 
@@ -36,11 +42,15 @@ __printf(2, 3) __noreturn void fail(int status, const char *format, ...);
 /* Functions that allocate do not return if that fails. */
 void *must(void *allocation);
 void *append(void *array, size_t *length, size_t item_size);
+void *tree_find_or_add(void **tree, const void *key, size_t size,
+		       int (*compare)(const void *a, const void *b));
 __printf(1, 2) char *format_text(const char *format, ...);
 void set_text(char **text, char *replacement);
 struct character first_character(const char *bytes);
 char *printable(const char *bytes);
 char *exact_name(const char *text);
+void replace_letter(char *text, char old, char new);
+bool has_extension(const char *path, const char *extension);
 int next_word(const char **text);
 bool matches_any(const char *patterns, const char *text);
 const char *as_root(void);

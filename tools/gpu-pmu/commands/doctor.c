@@ -219,7 +219,7 @@ static bool check_opening(const struct machine *machine)
 		if (state_is(part, "detached"))
 			continue;
 		fd = pmu_open(part->name, events[first_event(part)].name, -1, 0);
-		if (fd == -EACCES || fd == -EPERM) {
+		if (is_refusal(-fd)) {
 			problem(NO_PERMISSION);
 			advise("%s", permission_advice());
 			return false;

@@ -37,20 +37,13 @@ static void add_note(char *text)
 	notes[nr_notes - 1] = text;
 }
 
-static bool output_ends_in(const char *suffix)
-{
-	const char *dot = options.output ? strrchr(options.output, '.') : NULL;
-
-	return dot && !strcasecmp(dot, suffix);
-}
-
 static void check_options(char **words)
 {
 	if (options.svg && options.folded)
 		bad_usage("give either --svg or --folded");
 	if (!options.svg && !options.folded) {
-		options.svg = output_ends_in(".svg");
-		options.folded = output_ends_in(".folded");
+		options.svg = has_extension(options.output, ".svg");
+		options.folded = has_extension(options.output, ".folded");
 	}
 	if (options.pids.count && options.all)
 		bad_usage("give either --pid or --all");

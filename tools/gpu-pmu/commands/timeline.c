@@ -198,16 +198,9 @@ static void record(struct timeline *timeline, struct monitor *monitor, struct pr
 	process_log_finish(log, timeline);
 }
 
-static bool wants_svg(void)
-{
-	const char *suffix = options.output ? strrchr(options.output, '.') : NULL;
-
-	return options.svg || (suffix && !strcasecmp(suffix, ".svg"));
-}
-
 static void run_timeline(char **words)
 {
-	bool svg = wants_svg();
+	bool svg = options.svg || has_extension(options.output, ".svg");
 	const char *path = options.output ?: svg ? "gpu-timeline.svg" : "gpu-timeline.json";
 	struct timeline timeline = { .begin = UINT64_MAX };
 	struct destination where;

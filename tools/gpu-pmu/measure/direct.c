@@ -220,8 +220,7 @@ static bool has_begun(const struct backlog *backlog)
 /* Like an open of a perf event, it waits a while for the reading that marks the start. */
 static int open_channel(const struct monitor *monitor, struct partition *part)
 {
-	uint64_t end = monotonic_ns() + FIRST_READING_NS;
-	struct timespec deadline = { end / NSEC_PER_SEC, end % NSEC_PER_SEC };
+	struct timespec deadline = to_timespec(monotonic_ns() + FIRST_READING_NS);
 	struct channel *channel;
 
 	if (part->counting)

@@ -41,10 +41,8 @@ void estimate_begin(const struct monitor *monitor)
 static bool descends_from(pid_t pid, const struct pids *ancestors)
 {
 	for (; pid && ancestors->count; pid = read_process_state(pid).parent) {
-		for (size_t i = 0; i < ancestors->count; i++) {
-			if (pid == ancestors->each[i])
-				return true;
-		}
+		if (pids_have(ancestors, pid))
+			return true;
 	}
 	return false;
 }

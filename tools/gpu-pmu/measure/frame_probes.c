@@ -48,8 +48,8 @@ static int compare_files(const void *a, const void *b)
 	const struct file_id *left = a, *right = b;
 
 	if (left->device != right->device)
-		return left->device < right->device ? -1 : 1;
-	return (left->inode > right->inode) - (left->inode < right->inode);
+		return compare_numbers(left->device, right->device);
+	return compare_numbers(left->inode, right->inode);
 }
 
 static const struct known_file *find_file(struct file_id id)

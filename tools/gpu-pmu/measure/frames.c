@@ -71,7 +71,7 @@ static int compare_pids(const void *a, const void *b)
 {
 	const struct watched *left = a, *right = b;
 
-	return (left->pid > right->pid) - (left->pid < right->pid);
+	return compare_numbers(left->pid, right->pid);
 }
 
 static struct watched *find_process(struct frames *frames, uint32_t pid)
@@ -84,14 +84,9 @@ static struct watched *find_process(struct frames *frames, uint32_t pid)
 
 static struct watched *find_or_add_process(struct frames *frames, uint32_t pid)
 {
-	struct watched *process = find_process(frames, pid);
+	struct watched key = { .pid = pid };
 
-	if (process)
-		return process;
-	process = must(calloc(1, sizeof(*process)));
-	process->pid = pid;
-	must(tsearch(process, &frames->processes, compare_pids));
-	return process;
+	return tree_find_or_add(&frames->processes, &key, sizeof(key), compare_pids);
 }
 
 static bool is_followed(struct frames *frames, uint32_t pid)

@@ -35,23 +35,20 @@ struct running_job {
 	size_t index;
 };
 
-static int compare(uint64_t left, uint64_t right)
-{
-	return (left > right) - (left < right);
-}
-
 static int compare_rings(const void *a, const void *b)
 {
 	const struct ring_key *left = a, *right = b;
 
 	if (left->recording != right->recording)
-		return compare((uintptr_t)left->recording, (uintptr_t)right->recording);
-	return compare(left->number, right->number);
+		return compare_numbers((uintptr_t)left->recording, (uintptr_t)right->recording);
+	return compare_numbers(left->number, right->number);
 }
 
 static int compare_ids(const void *a, const void *b)
 {
-	return compare(((const struct running_job *)a)->id, ((const struct running_job *)b)->id);
+	const struct running_job *left = a, *right = b;
+
+	return compare_numbers(left->id, right->id);
 }
 
 static size_t engine_of(uint32_t groups)
@@ -66,20 +63,19 @@ static size_t engine_of(uint32_t groups)
 static struct job_ring *find_ring(struct job_log *log, struct recording *recording,
 				  const struct gpu_task_job *job)
 {
-	struct ring_key key = { .recording = recording, .number = job->ring }, **found;
+	struct ring_key key = { .recording = recording, .number = job->ring }, *found;
 
 	if (!job->started)
 		return &recording->never_ran;
-	found = must(tsearch(&key, &log->rings, compare_rings));
-	if (*found != &key)
-		return (*found)->ring;
+	found = tree_find_or_add(&log->rings, &key, sizeof(key), compare_rings);
+	if (found->ring)
+		return found->ring;
 
-	key.ring = must(calloc(1, sizeof(*key.ring)));
-	key.ring->groups = job->groups;
-	*found = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
-	recording->rings = append(recording->rings, &recording->nr_rings, sizeof(key.ring));
-	recording->rings[recording->nr_rings - 1] = key.ring;
-	return key.ring;
+	found->ring = must(calloc(1, sizeof(*found->ring)));
+	found->ring->groups = job->groups;
+	recording->rings = append(recording->rings, &recording->nr_rings, sizeof(found->ring));
+	recording->rings[recording->nr_rings - 1] = found->ring;
+	return found->ring;
 }
 
 static struct job *find_job(struct job_log *log, struct recording *recording,
@@ -101,8 +97,7 @@ static struct job *find_job(struct job_log *log, struct recording *recording,
 		tdelete(running, &log->running, compare_ids);
 		free(running);
 	} else if (!running && !job->ended) {
-		running = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
-		must(tsearch(running, &log->running, compare_ids));
+		tree_find_or_add(&log->running, &key, sizeof(key), compare_ids);
 	}
 	return &key.ring->jobs[key.index];
 }
@@ -128,7 +123,8 @@ static int by_start(const void *a, const void *b)
 {
 	const struct job *left = a, *right = b;
 
-	return compare(left->started, right->started) ?: compare(left->ended, right->ended);
+	return compare_numbers(left->started, right->started) ?:
+	       compare_numbers(left->ended, right->ended);
 }
 
 static void finish_ring(struct job_ring *ring, const size_t *places)
@@ -152,7 +148,7 @@ static int busiest_ring_first(const void *a, const void *b)
 {
 	const struct job_ring *left = *(void * const *)a, *right = *(void * const *)b;
 
-	return compare(right->gpu_ns, left->gpu_ns);
+	return compare_numbers(right->gpu_ns, left->gpu_ns);
 }
 
 static void finish_recording(struct recording *recording, const size_t *places)

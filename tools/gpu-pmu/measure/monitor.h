@@ -103,6 +103,7 @@ void monitor_note(struct monitor *monitor, struct partition *found);
 
 /* pmus.c */
 bool any_pmu_is_attached(void);
+int task_pmu_type(const struct partition *part);
 void pmus_scan(struct monitor *monitor);
 
 /* direct.c */

@@ -5,9 +5,9 @@
 #include <linux/gpu_pmu_task.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "measure/monitor.h"
 #include "measure/own_time.h"
 
 static int open_events(struct own_time *own, int type, int config, const struct pids *threads,
@@ -15,7 +15,6 @@ static int open_events(struct own_time *own, int type, int config, const struct 
 {
 	struct perf_event_attr attr = {
 		.type = type,
-		.size = sizeof(attr),
 		.config = config,
 		.read_format = BOTH_TIMES,
 		.disabled = from_exec,
@@ -30,8 +29,8 @@ static int open_events(struct own_time *own, int type, int config, const struct 
 
 	own->from_exec = from_exec;
 	for (int i = 0; i < count; i++) {
-		int fd = syscall(SYS_perf_event_open, &attr, threads ? threads->each[i] : -1,
-				 threads ? -1 : i, -1, PERF_FLAG_FD_CLOEXEC);
+		int fd = threads ? open_event(attr, threads->each[i], -1, -1) :
+				   open_event(attr, -1, i, -1);
 		int error = errno;
 
 		if (fd >= 0) {
@@ -48,7 +47,7 @@ static int open_events(struct own_time *own, int type, int config, const struct 
 int own_gpu_time_open(struct own_time *own, const struct partition *part,
 		      const struct pids *threads, bool from_exec)
 {
-	int type = part->task_pmu ? pmu_read_number(part->task_pmu, "type", -1) : -1;
+	int type = task_pmu_type(part);
 
 	return type < 0 ? 0 : open_events(own, type, GPU_TASK_BUSY, threads, from_exec);
 }

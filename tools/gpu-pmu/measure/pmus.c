@@ -262,7 +262,7 @@ static int try_to_open_group(const struct monitor *monitor, struct partition *pa
 	part->group = must(calloc(1, sizeof(*part->group)));
 	part->group->cpu = pmu_read_number(part->name, "cpumask", 0);
 	error = monitor->denied ? EACCES : join_group(part, EVENT_LOST);
-	if (!monitor->denied && (error == EACCES || error == EPERM))
+	if (!monitor->denied && is_refusal(error))
 		die(NO_PERMISSION ": %s", permission_advice());
 	error = error ?: add_members(monitor, part);
 	if (error)
@@ -313,8 +313,7 @@ static char *read_unseen(const char *directory)
 
 	if (!lines)
 		return file_exists(directory, "unseen") ? must(strdup("")) : NULL;
-	for (char *end = lines; (end = strchr(end, '\n'));)
-		*end = ' ';
+	replace_letter(lines, '\n', ' ');
 	words = printable(lines);
 	free(lines);
 	return words;
@@ -327,6 +326,12 @@ static void find_task_pmu(struct partition *part)
 	part->task_unseen = read_unseen(directory);
 	part->task_pmu = part->task_unseen ? must(strdup(basename(directory))) : NULL;
 	free(directory);
+}
+
+/* Returns perf's number for the partition's gpu_task PMU, or -1 if it has none. */
+int task_pmu_type(const struct partition *part)
+{
+	return part->task_pmu ? pmu_read_number(part->task_pmu, "type", -1) : -1;
 }
 
 static void note_pmu(struct monitor *monitor, const char *directory)

@@ -4,11 +4,9 @@
  * process may use a GPU later on, so the CPU time of all is kept, and tracks are made at the end.
  */
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "measure/frames.h"
@@ -19,8 +17,6 @@
 #include "system/births.h"
 #include "system/cpus.h"
 
-/* The kernel's PROC_PID_INIT_INO. */
-#define FIRST_PID_NAMESPACE	0xeffffffc
 /* The kernel reports on a running job every 4 ms. */
 #define LAST_REPORTS_US		10000
 
@@ -116,19 +112,16 @@ static int compare_accounts(const void *a, const void *b)
 	const struct account *left = a, *right = b;
 
 	if (left->pid != right->pid)
-		return left->pid < right->pid ? -1 : 1;
-	return (left->born > right->born) - (left->born < right->born);
+		return compare_numbers(left->pid, right->pid);
+	return compare_numbers(left->born, right->born);
 }
 
 /* That of the process which had @pid at @time. */
 static struct account *find_account(struct process_log *log, uint32_t pid, uint64_t time)
 {
 	struct account key = { .pid = pid, .born = birth_before(pid, time) };
-	struct account **found = must(tsearch(&key, &log->tree, compare_accounts));
 
-	if (*found == &key)
-		*found = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
-	return *found;
+	return tree_find_or_add(&log->tree, &key, sizeof(key), compare_accounts);
 }
 
 static void name_account(struct process_log *log, struct account *account, const char *name)
@@ -380,8 +373,7 @@ static int busiest_first(const void *a, const void *b)
 {
 	const struct account *left = *(void * const *)a, *right = *(void * const *)b;
 
-	return (left->gpu_ns < right->gpu_ns) - (left->gpu_ns > right->gpu_ns) ?:
-	       compare_accounts(left, right);
+	return compare_numbers(right->gpu_ns, left->gpu_ns) ?: compare_accounts(left, right);
 }
 
 static int by_pid_and_birth(const void *a, const void *b)
@@ -403,14 +395,6 @@ static void order_named(struct process_log *log)
 		others[i]->pid_is_taken = (first && others[i]->pid == log->command_pid) ||
 					  (i && others[i]->pid == others[i - 1]->pid);
 	qsort(others, count, sizeof(*others), busiest_first);
-}
-
-/* From within a PID namespace, a process outside it looks the same as an idle CPU. */
-static bool sees_all_processes(void)
-{
-	struct stat namespace;
-
-	return stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == FIRST_PID_NAMESPACE;
 }
 
 static void make_processes(struct process_log *log, struct timeline *timeline)
@@ -441,7 +425,8 @@ void process_log_finish(struct process_log *log, struct timeline *timeline)
 		timeline->begin = log->grid.times[0];
 		timeline->end = log->end;
 	}
-	if (sees_all_processes())
+	/* From within a PID namespace, a process outside it looks the same as an idle CPU. */
+	if (pids_are_the_hosts())
 		timeline->cpu = cpu_track(log, &log->load);
 	else
 		notice("the load of all CPUs cannot be seen from within a PID namespace");

@@ -53,14 +53,14 @@ static int compare_jobs(const void *a, const void *b)
 {
 	const uint64_t *left = a, *right = b;
 
-	return (*left > *right) - (*left < *right);
+	return compare_numbers(*left, *right);
 }
 
 static int compare_threads(const void *a, const void *b)
 {
 	const uint32_t *left = a, *right = b;
 
-	return (*left > *right) - (*left < *right);
+	return compare_numbers(*left, *right);
 }
 
 static struct job *find_job(const struct profile *profile, uint64_t id)

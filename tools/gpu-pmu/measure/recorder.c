@@ -10,7 +10,6 @@
 
 #include "measure/recorder.h"
 #include "system/perf.h"
-#include "system/ring.h"
 
 /* A job that is still running at the end lacks at most this much of its time so far. */
 #define COST_PERIOD_NS	10000000
@@ -65,11 +64,6 @@ void recorder_find_gpus(struct monitor *monitor)
 	check_gpus(monitor, "");
 }
 
-static bool is_refusal(int error)
-{
-	return error == EACCES || error == EPERM;
-}
-
 static void watch_for_doubts(struct recorder *recorder, const struct partition *part)
 {
 	struct pids threads = threads_of(&recorder->pids);
@@ -116,7 +110,7 @@ void recorder_start(struct recorder *recorder, const struct monitor *monitor, in
 		if (!can_record(part))
 			continue;
 		watch_for_doubts(recorder, part);
-		check_may_sample(pmu_read_number(part->task_pmu, "type", -1));
+		check_may_sample(task_pmu_type(part));
 		set_text(&events, format_text("%s," STACK_EVENT "," COST_EVENT, events,
 					      part->task_pmu, recorder->stack_size, part->task_pmu,
 					      COST_PERIOD_NS));

@@ -116,7 +116,8 @@ uint64_t longest_delay(const struct monitor *monitor)
 /* Returns false if a signal cut the interval short. */
 static bool read_after(struct monitor *monitor, uint64_t ns)
 {
-	bool whole = !nanosleep(&(struct timespec){ ns / NSEC_PER_SEC, ns % NSEC_PER_SEC }, NULL);
+	struct timespec length = to_timespec(ns);
+	bool whole = !nanosleep(&length, NULL);
 
 	monitor_read(monitor);
 	return whole;
@@ -191,10 +192,8 @@ static void settle_late_count(struct result *result, enum event event, uint64_t 
 
 	/* Work can pause at any moment, but what an idle GPU draws does not. */
 	if (steady)
-		error = (rested ? fabs(earlier - later) : most) / 2;
-	/* A sampled source dates its readings roughly, so the wait's length is uncertain. */
-	if (steady && !strcmp(result->part->source.method, "sampled"))
-		error += most / 10;
+		error = (rested ? fabs(earlier - later) : most) / 2 +
+			most * source_dating_error(result->part);
 	right = !overfull && error <= 0.01 * own;
 	if (!right)
 		result->doubtful |= EVENT_BIT(event);

@@ -58,12 +58,6 @@ struct stream {
 	struct tap taps[];
 };
 
-/* Returns perf's number for the partition's gpu_task PMU, or -1 if it has none. */
-static int task_pmu_type(const struct partition *part)
-{
-	return part->task_pmu ? pmu_read_number(part->task_pmu, "type", -1) : -1;
-}
-
 /* Returns 0 or an errno, which is ENODEV if the CPU is offline. */
 static int open_ring(struct tasks *tasks, int cpu)
 {

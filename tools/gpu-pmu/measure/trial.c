@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/ticker.h"
@@ -45,7 +44,7 @@ void plan_find_processes(struct plan *plan)
 {
 	plan->exits = must(calloc(plan->pids.count + 1, sizeof(*plan->exits)));
 	for (size_t i = 0; i < plan->pids.count; i++) {
-		plan->exits[i] = syscall(SYS_pidfd_open, plan->pids.each[i], 0);
+		plan->exits[i] = open_pidfd(plan->pids.each[i]);
 		if (plan->exits[i] >= 0)
 			continue;
 		if (errno == EINVAL || errno == ENOENT)
@@ -72,10 +71,8 @@ const char *frames_unseen(const struct plan *plan)
 int first_living_process(const struct plan *plan)
 {
 	for (size_t i = 0; i < plan->pids.count; i++) {
-		struct pollfd exit = { .fd = plan->exits[i], .events = POLLIN };
-
-		if (poll(&exit, 1, 0) <= 0)
-			return exit.fd;
+		if (!pidfd_exits_by(plan->exits[i], 0))
+			return plan->exits[i];
 	}
 	return -1;
 }

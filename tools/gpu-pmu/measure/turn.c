@@ -62,8 +62,7 @@ static bool is_first(const struct turn *turn, bool among_ready)
 
 static void wait_to_be_first(const struct turn *turn, bool among_ready)
 {
-	uint64_t end = monotonic_ns() + PATIENCE_NS;
-	struct timespec deadline = { end / NSEC_PER_SEC, end % NSEC_PER_SEC };
+	struct timespec deadline = to_timespec(monotonic_ns() + PATIENCE_NS);
 
 	while (!is_first(turn, among_ready) &&
 	       !pthread_cond_timedwait(&turn_ended, &lock, &deadline))

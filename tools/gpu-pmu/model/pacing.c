@@ -40,7 +40,7 @@ static int compare_times(const void *a, const void *b)
 {
 	const uint64_t *left = a, *right = b;
 
-	return (*left > *right) - (*left < *right);
+	return compare_numbers(*left, *right);
 }
 
 /* The shortest of the sorted gaps that @percent of them do not exceed. */

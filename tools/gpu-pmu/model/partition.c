@@ -76,6 +76,15 @@ bool source_gives_upper_bound(const struct partition *part)
 	return !strcmp(part->source.method, "outstanding");
 }
 
+/*
+ * By what fraction the time that a late source's counts cover may differ from the time in which
+ * they arrive. A driver that samples its GPU dates the samples only roughly.
+ */
+double source_dating_error(const struct partition *part)
+{
+	return strcmp(part->source.method, "sampled") ? 0 : 0.1;
+}
+
 bool source_misses_work(const struct partition *part)
 {
 	return *part->source.unseen;

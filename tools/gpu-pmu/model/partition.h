@@ -132,6 +132,7 @@ struct partition *gpu_partition(const struct gpu *gpu, unsigned int number);
 const struct partition *stands_for_gpu(const struct gpu *gpu);
 enum event main_load(const struct partition *part);
 bool source_gives_upper_bound(const struct partition *part);
+double source_dating_error(const struct partition *part);
 bool source_misses_work(const struct partition *part);
 const char *source_caveat(const struct partition *part);
 bool task_pmu_misses_more(const struct partition *part);

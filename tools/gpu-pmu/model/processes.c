@@ -21,11 +21,11 @@ static int compare_identities(const void *a, const void *b)
 	const struct process *left = a, *right = b;
 
 	if (left->pid != right->pid)
-		return left->pid < right->pid ? -1 : 1;
+		return compare_numbers(left->pid, right->pid);
 	if (left->born != right->born)
-		return left->born < right->born ? -1 : 1;
+		return compare_numbers(left->born, right->born);
 	if (left->host_pid != right->host_pid)
-		return left->host_pid < right->host_pid ? -1 : 1;
+		return compare_numbers(left->host_pid, right->host_pid);
 	return left->pid ? 0 : strcmp(left->comm, right->comm);
 }
 

@@ -28,8 +28,7 @@ static char *key_of(enum event event, const char *suffix)
 		return NULL;
 	key = format_text("%s%s%s", events[event].label, units[events[event].unit].amount_suffix,
 			  suffix);
-	for (char *dash = key; (dash = strchr(dash, '-'));)
-		*dash = '_';
+	replace_letter(key, '-', '_');
 	return key;
 }
 
@@ -93,7 +92,7 @@ static struct verdict judge_run(const struct run *run)
 		bool unused = result->own_ns == 0 && !result->own_doubtful;
 		double ns = unused ? 0 : busiest_engine_ns(result, &doubtful);
 
-		if (result->part->number == GPU_PMU_WHOLE_GPU)
+		if (is_whole_gpu(result->part))
 			continue;
 		candidates++;
 		uncounted |= !unused && !result->counted_ns[EVENT_ANY] &&

@@ -80,8 +80,7 @@ bool limits_add(struct limits *limits, const char *text)
 		return false;
 
 	limit.field = must(strndup(text, equals - text));
-	for (char *dash = limit.field; (dash = strchr(dash, '-'));)
-		*dash = '_';
+	replace_letter(limit.field, '-', '_');
 	limits->each = append(limits->each, &limits->count, sizeof(limit));
 	limits->each[limits->count - 1] = limit;
 	return true;

@@ -34,8 +34,7 @@ static void add_for_event(struct json_object *record, enum event event, const ch
 {
 	char *key = format_text("%s%s", events[event].label, suffix);
 
-	for (char *dash = key; (dash = strchr(dash, '-'));)
-		*dash = '_';
+	replace_letter(key, '-', '_');
 	add_number(record, key, decimals, number);
 	free(key);
 }

@@ -27,24 +27,19 @@ static int compare_pids(const void *a, const void *b)
 {
 	const struct births *left = a, *right = b;
 
-	return (left->pid > right->pid) - (left->pid < right->pid);
+	return compare_numbers(left->pid, right->pid);
 }
 
 /* Takes a PERF_RECORD_FORK. It does no harm to take one twice. */
 void births_note(const void *fork_record)
 {
 	const struct fork_record *record = fork_record;
-	struct births key = { .pid = record->pid }, **node, *births;
+	struct births key = { .pid = record->pid }, *births;
 
 	/* A process outside our PID namespace has 0, and a thread is no new process. */
 	if (!record->pid || record->tid != record->pid)
 		return;
-	node = must(tsearch(&key, &tree, compare_pids));
-	if (*node == &key) {
-		*node = must(malloc(sizeof(key)));
-		**node = key;
-	}
-	births = *node;
+	births = tree_find_or_add(&tree, &key, sizeof(key), compare_pids);
 	births->times = append(births->times, &births->count, sizeof(*births->times));
 	births->times[births->count - 1] = record->time;
 }

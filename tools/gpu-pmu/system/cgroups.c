@@ -49,7 +49,7 @@ static int compare_cgroups(const void *a, const void *b)
 {
 	const struct cgroup *left = a, *right = b;
 
-	return (left->inode > right->inode) - (left->inode < right->inode);
+	return compare_numbers(left->inode, right->inode);
 }
 
 static void free_cgroup(void *cgroup)
@@ -67,12 +67,10 @@ static struct cgroup *find_cgroup(void *tree, uint64_t id)
 
 static struct cgroup *add_cgroup(uint64_t id, const char *path)
 {
-	struct cgroup *cgroup = find_cgroup(newer, id);
+	struct cgroup *cgroup = find_cgroup(newer, id), key = { .inode = id };
 
 	if (!cgroup) {
-		cgroup = must(calloc(1, sizeof(*cgroup)));
-		cgroup->inode = id;
-		must(tsearch(cgroup, &newer, compare_cgroups));
+		cgroup = tree_find_or_add(&newer, &key, sizeof(key), compare_cgroups);
 		nr_newer++;
 	}
 	if (path && !cgroup->path)

@@ -5,12 +5,28 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "system/perf.h"
 
 #define OPEN_ATTEMPTS	6
 #define GRANT		"grant CAP_PERFMON, as 'docker run --cap-add PERFMON' does"
+
+/* Calls perf_event_open(). All events get one clock, or they could not share a ring or a group. */
+int open_event(struct perf_event_attr attr, int pid, int cpu, int leader)
+{
+	attr.size = sizeof(attr);
+	attr.use_clockid = true;
+	attr.clockid = CLOCK_MONOTONIC;
+	return syscall(SYS_perf_event_open, &attr, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* Whether an errno of open_event() is for a lack of privilege. */
+bool is_refusal(int error)
+{
+	return error == EACCES || error == EPERM;
+}
 
 /* Reads one of a PMU's attributes. */
 long long pmu_read_number(const char *pmu, const char *name, long long otherwise)
@@ -74,7 +90,6 @@ int pmu_open(const char *pmu, const char *event, int leader, uint64_t read_forma
 {
 	struct perf_event_attr attr = {
 		.type = pmu_read_number(pmu, "type", -1),
-		.size = sizeof(attr),
 		.read_format = read_format,
 		.disabled = leader < 0,
 	};
@@ -85,7 +100,7 @@ int pmu_open(const char *pmu, const char *event, int leader, uint64_t read_forma
 
 	for (int attempt = 1;; attempt++) {
 		int cpu = pmu_read_number(pmu, "cpumask", 0);
-		int fd = syscall(SYS_perf_event_open, &attr, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+		int fd = open_event(attr, -1, cpu, leader);
 
 		if (fd >= 0)
 			return fd;
@@ -100,15 +115,14 @@ bool perf_permits(bool whole_cpu)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
 		.config = PERF_COUNT_SW_DUMMY,
 		.disabled = true,
 		.exclude_kernel = !whole_cpu,
 	};
-	int fd = syscall(SYS_perf_event_open, &attr, whole_cpu ? -1 : 0, whole_cpu ? 0 : -1, -1, 0);
+	int fd = whole_cpu ? open_event(attr, -1, 0, -1) : open_event(attr, 0, -1, -1);
 
 	if (fd < 0)
-		return errno != EACCES && errno != EPERM;
+		return !is_refusal(errno);
 	close(fd);
 	return true;
 }

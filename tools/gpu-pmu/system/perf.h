@@ -20,6 +20,8 @@ struct timed_count {
 	uint64_t running_ns;
 };
 
+int open_event(struct perf_event_attr attr, int pid, int cpu, int leader);
+bool is_refusal(int error);
 long long pmu_read_number(const char *pmu, const char *name, long long otherwise);
 int pmu_open(const char *pmu, const char *event, int leader, uint64_t read_format);
 bool may_be_hotplug(int error);

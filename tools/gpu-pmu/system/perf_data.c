@@ -100,7 +100,7 @@ static int compare_ids(const void *a, const void *b)
 {
 	const struct event_id *left = a, *right = b;
 
-	return (left->id > right->id) - (left->id < right->id);
+	return compare_numbers(left->id, right->id);
 }
 
 static void take_event(struct perf_data *data, struct span *attrs)

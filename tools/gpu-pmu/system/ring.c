@@ -6,20 +6,11 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "system/perf.h"
 #include "system/ring.h"
-
-/* Events can only share a ring or a group if they have one clock. */
-int open_event(struct perf_event_attr attr, int pid, int cpu, int leader)
-{
-	attr.size = sizeof(attr);
-	attr.use_clockid = true;
-	attr.clockid = CLOCK_MONOTONIC;
-	return syscall(SYS_perf_event_open, &attr, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
-}
 
 /*
  * @epoll becomes readable each time that a quarter of the ring has filled.

@@ -22,7 +22,6 @@ struct ring {
 	uint64_t head;
 };
 
-int open_event(struct perf_event_attr attr, int pid, int cpu, int leader);
 int ring_open(struct ring *ring, struct perf_event_attr attr, int cpu, int epoll);
 void ring_close(struct ring *ring);
 uint64_t ring_look(struct ring *ring);

@@ -7,7 +7,7 @@
 
 #include "system/threads.h"
 
-static bool pids_have(const struct pids *pids, pid_t pid)
+bool pids_have(const struct pids *pids, pid_t pid)
 {
 	for (size_t i = 0; i < pids->count; i++) {
 		if (pids->each[i] == pid)

@@ -18,6 +18,7 @@ struct thread_times {
 	uint64_t *ns;
 };
 
+bool pids_have(const struct pids *pids, pid_t pid);
 void pids_add(struct pids *pids, pid_t pid);
 struct pids threads_of(const struct pids *processes);
 bool has_new_threads(const struct pids *processes, const struct pids *threads);

@@ -17,7 +17,6 @@
 #include <unistd.h>
 
 #include "system/perf.h"
-#include "system/ring.h"
 #include "system/uprobes.h"
 
 /* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr, which headers before Linux 6.6 lack. */
