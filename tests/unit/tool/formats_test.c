@@ -68,16 +68,15 @@ static void draw_text(char *text, size_t size)
 	}
 }
 
-/* The layers below the outputs make all text printable, except a process's name. */
 static void draw_names(void)
 {
 	draw_text(comm, sizeof(comm));
 	draw_text(cgroup, sizeof(cgroup));
 	draw_text(device, sizeof(device));
 	memcpy(process.comm, comm, sizeof(comm));
-	set_text(&process.cgroup, printable(cgroup));
-	set_text(&gpu.name, printable(device));
-	set_text(&tracks.name, printable(comm));
+	process.cgroup = cgroup;
+	gpu.name = device;
+	tracks.name = comm;
 	cgroup_time.path = process.cgroup;
 	recording.title = gpu.name;
 }

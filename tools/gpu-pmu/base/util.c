@@ -163,8 +163,9 @@ void *tree_find_or_add(void **tree, const void *key, size_t size,
 }
 
 /*
- * Spells each byte that is no visible UTF-8 as \xNN. So too a backslash before
- * an x, so that different names stay different.
+ * Spells each byte that is no visible UTF-8 as \xNN. So too a backslash before an x, so that
+ * different names stay different. Names are kept exact, and pass through this once, on their way to
+ * a terminal or a picture.
  */
 char *printable(const char *bytes)
 {
@@ -182,6 +183,22 @@ char *printable(const char *bytes)
 	}
 	*end = '\0';
 	return text;
+}
+
+void print_printable(FILE *file, const char *bytes)
+{
+	char *text = printable(bytes);
+
+	fputs(text, file);
+	free(text);
+}
+
+/* A quick test for the usual name, which printable() would leave as it is. */
+bool is_plain_ascii(const char *bytes)
+{
+	while (*bytes >= ' ' && *bytes <= '~' && *bytes != '\\')
+		bytes++;
+	return !*bytes;
 }
 
 /* Turns each \xNN into its byte. Returns whether there was any. */
@@ -214,25 +231,24 @@ static bool is_utf8(const char *bytes)
 }
 
 /*
- * Undoes printable(), for a format that has an escaping of its own. None can hold a name that
- * is no UTF-8, so that stays as it is spelled. So does a name that looks like such a spelling,
- * or two cgroups could have one series.
+ * Whether JSON, CSV or a metric can have @name exactly, or needs printable() of it. None of them
+ * can hold bytes that are no UTF-8. A name that looks like the spelling of such bytes must then be
+ * spelled too, or two cgroups could have one series.
  */
-char *exact_name(const char *text)
+bool record_can_hold(const char *name)
 {
-	char *name = must(strdup(text)), *probe;
+	char *probe;
 	bool valid;
 
-	if (!unspell(name))
-		return name;
+	if (is_plain_ascii(name))
+		return true;
+
 	probe = must(strdup(name));
 	do {
 		valid = is_utf8(probe);
 	} while (valid && unspell(probe));
 	free(probe);
-	if (!valid)
-		set_text(&name, must(strdup(text)));
-	return name;
+	return valid;
 }
 
 void replace_letter(char *text, char old, char new)

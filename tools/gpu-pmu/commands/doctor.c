@@ -20,7 +20,9 @@ static char *first_problem;
 
 static void note_problem(char *text)
 {
-	printf("problem: %s\n", text);
+	fputs("problem: ", stdout);
+	print_printable(stdout, text);
+	putchar('\n');
 	if (first_problem)
 		free(text);
 	else
@@ -42,8 +44,9 @@ static void describe_gpu(const struct machine *machine, const struct gpu *gpu)
 	char *device = read_printable(gpu->path, "device");
 	char *compatible = read_printable(gpu->path, "of_node/compatible");
 
-	printf("%s: %s, driver %s", is_bystander(machine, gpu) ? "NPU without a back end" : "GPU",
-	       gpu->name, gpu->driver);
+	printf("%s: ", is_bystander(machine, gpu) ? "NPU without a back end" : "GPU");
+	print_printable(stdout, gpu->name);
+	printf(", driver %s", gpu->driver);
 	if (vendor && device)
 		printf(", ID %s:%s", vendor, device);
 	if (compatible)
@@ -56,8 +59,10 @@ static void describe_gpu(const struct machine *machine, const struct gpu *gpu)
 
 static void describe_pmu(const struct partition *part)
 {
-	printf("PMU: %s, %s partition %u, source %s, method %s, %s\n", part->name, part->gpu->name,
-	       part->number, part->source.name, part->source.method, part->source.state);
+	printf("PMU: %s, ", part->name);
+	print_printable(stdout, part->gpu->name);
+	printf(" partition %u, source %s, method %s, %s\n", part->number, part->source.name,
+	       part->source.method, part->source.state);
 	if (source_misses_work(part))
 		printf("  unseen: %s\n", part->source.unseen);
 	if (part->source.delay_ns)

@@ -34,7 +34,8 @@ static void add_note(char *text)
 {
 	notice("%s", text);
 	notes = append(notes, &nr_notes, sizeof(*notes));
-	notes[nr_notes - 1] = text;
+	notes[nr_notes - 1] = printable(text);
+	free(text);
 }
 
 static void check_options(char **words)

@@ -59,15 +59,13 @@ static void add_gpu(struct gpu ***gpus, size_t *count, const char *directory, co
 
 	/* A driver's directory holds other things than devices. */
 	if (path && file_exists(path, "subsystem")) {
-		char *name = printable(basename(path));
-		struct gpu *gpu = gpu_named(name);
+		struct gpu *gpu = gpu_named(basename(path));
 
 		set_text(&gpu->path, must(strdup(path)));
 		set_text(&gpu->driver, printable(driver ? basename(driver) : "none"));
 		gpu->npu = npu;
 		*gpus = append(*gpus, count, sizeof(gpu));
 		(*gpus)[*count - 1] = gpu;
-		free(name);
 	}
 	free(path);
 	free(driver);

@@ -9,7 +9,7 @@
 /**
  * struct cgroup_time - one cgroup's own time on one partition, without its descendants'
  * @next: the partition's next
- * @path: the cgroup, in printable text
+ * @path: the cgroup
  * @container: what the path says of it
  * @ns: the time
  * @bytes: the GPU memory that its processes hold

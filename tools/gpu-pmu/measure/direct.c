@@ -307,11 +307,8 @@ void direct_prepare_scan(const struct monitor *monitor)
 	pthread_mutex_lock(&lock);
 	logging = monitor->started && !monitor->quiet;
 	while ((channel = *link)) {
-		char *device = printable(channel->description.device);
-
-		channel->gpu = gpu_named(device);
+		channel->gpu = gpu_named(channel->description.device);
 		channel->noted = false;
-		free(device);
 		if (channel->gone && !channel->started) {
 			*link = channel->next;
 			free_channel(channel);

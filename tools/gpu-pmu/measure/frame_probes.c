@@ -116,13 +116,13 @@ static int place_probes(int fd, const uint64_t offsets[NR_SWAPS], bool *placed)
 
 static char *describe_missed(const char *link, int error)
 {
-	char *path = realpath(link, NULL), *name = printable(path ?: "a library"), *text;
+	char *path = realpath(link, NULL), *text;
+	const char *name = path ?: "a library";
 
 	if (error)
 		text = format_text("cannot probe %s: %s", name, strerror(error));
 	else
 		text = format_text("swaps through extensions cannot be seen in %s", name);
-	free(name);
 	free(path);
 	return text;
 }

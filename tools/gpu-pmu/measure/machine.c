@@ -49,7 +49,7 @@ static char *logged_refusal(const struct gpu *gpu, const struct route *route)
 		record[strcspn(record, "\n")] = '\0';
 		found = strstr(record, prefix);
 		if (found)
-			set_text(&reason, printable(found + strlen(prefix)));
+			set_text(&reason, must(strdup(found + strlen(prefix))));
 	}
 	if (log >= 0)
 		close(log);

@@ -162,7 +162,7 @@ static void take_from_uevent(struct gpu *gpu, const char *uevent)
 		if (value && !gpu->driver && !strcmp(key, "DRIVER"))
 			gpu->driver = printable(value);
 		if (value && !gpu->model && !strcmp(key, "OF_COMPATIBLE_0"))
-			gpu->model = printable(value);
+			gpu->model = must(strdup(value));
 		if (value && !strcmp(key, "PCI_ID"))
 			set_text(&gpu->model, pci_name(value));
 	}

@@ -336,7 +336,7 @@ int task_pmu_type(const struct partition *part)
 
 static void note_pmu(struct monitor *monitor, const char *directory)
 {
-	char *device = read_printable(directory, "gpu_device");
+	char *device = read_text(directory, "gpu_device");
 	long long number = read_number(directory, "partition", -1);
 	struct partition found = { .number = number, .reader = &perf_reader };
 	struct source *source = &found.source;

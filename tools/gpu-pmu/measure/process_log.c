@@ -352,7 +352,7 @@ static struct process_tracks make_process(const struct process_log *log, struct 
 	struct process_tracks process = {
 		.pid = account->pid,
 		.pid_is_taken = account->pid_is_taken,
-		.name = printable(account->name),
+		.name = account->name,
 		.gpus = must(calloc(account->nr_gpus + 1, sizeof(*process.gpus))),
 		.nr_gpus = account->nr_gpus,
 		.frames = account->frames,

@@ -39,7 +39,7 @@ enum sensor {
 };
 
 /**
- * struct gpu - a device. Text is printable UTF-8, and NULL where it is not known.
+ * struct gpu - a device. Text is NULL where it is not known.
  * @name: its name on its bus, as a PMU gives it
  * @path: its directory in /sys/devices
  * @driver: its driver's name

@@ -194,7 +194,7 @@ void processes_end_interval(struct processes *processes, uint64_t elapsed_ns)
 		qsort(processes->list, processes->count, sizeof(*processes->list), compare_entries);
 }
 
-/* Returns printable text, which is the number if the user has no name. A look-up may be slow. */
+/* Returns the number as text if the user has no name. The first look-up may be slow. */
 const char *user_name(uint32_t uid)
 {
 	static struct user {
@@ -211,6 +211,6 @@ const char *user_name(uint32_t uid)
 	entry = getpwuid(uid);
 	users = append(users, &count, sizeof(*users));
 	users[count - 1].uid = uid;
-	users[count - 1].name = entry ? printable(entry->pw_name) : format_text("%u", uid);
+	users[count - 1].name = entry ? must(strdup(entry->pw_name)) : format_text("%u", uid);
 	return users[count - 1].name;
 }

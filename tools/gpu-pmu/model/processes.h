@@ -18,7 +18,7 @@
  * @born: when it began, if that was in this interval, and otherwise 0
  * @uid: its real user, or NO_UID if nothing is known of it but its ID
  * @comm: its name, in the bytes that it chose
- * @cgroup: its cgroup's path in printable UTF-8, or NULL
+ * @cgroup: its cgroup's path, or NULL
  * @named_at: the time of the sample that gave those three, or 0
  * @cgroup_until: if @cgroup is from /proc, the time until which it holds for a process that sleeps
  * @ns: its GPU time; NAN if that is not known

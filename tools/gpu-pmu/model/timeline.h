@@ -84,7 +84,7 @@ struct recording {
  * struct process_tracks - the user's command, or a process that had GPU time or frames
  * @pid: its number, or 0 for all that have none in our PID namespace
  * @pid_is_taken: an earlier process in the timeline had the same number
- * @name: its name, in printable text
+ * @name: its name, in the bytes that it chose
  * @cpu: its CPU time, in percent of one CPU
  * @gpus: its time on each partition that it used, in percent
  * @nr_gpus: how many those are

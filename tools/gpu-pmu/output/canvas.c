@@ -20,11 +20,12 @@ void put_and_free(const struct canvas *canvas, enum style style, char *text)
 }
 
 /*
- * Puts at most @width columns of @text, and returns how many. A + ends text that was cut,
- * and a ? stands for each byte that the terminal cannot show.
+ * Puts at most @width columns of printable(@name), and returns how many. A + ends text that was
+ * cut, and a ? stands for each byte that the terminal's character set lacks.
  */
-int put_cut(const struct canvas *canvas, enum style style, const char *text, int width)
+int put_cut(const struct canvas *canvas, enum style style, const char *name, int width)
 {
+	char *spelled = printable(name), *text = spelled;
 	char *shown = must(malloc(strlen(text) + 1)), *end = shown, *cut = shown;
 	int used = 0, used_at_cut = 0;
 
@@ -48,6 +49,7 @@ int put_cut(const struct canvas *canvas, enum style style, const char *text, int
 	}
 	*end = '\0';
 	put_and_free(canvas, style, shown);
+	free(spelled);
 	return used;
 }
 

@@ -26,7 +26,7 @@ struct canvas {
 
 bool canvas_is_utf8(void);
 void put_and_free(const struct canvas *canvas, enum style style, char *text);
-int put_cut(const struct canvas *canvas, enum style style, const char *text, int width);
+int put_cut(const struct canvas *canvas, enum style style, const char *name, int width);
 void put_column(const struct canvas *canvas, enum style style, const char *text, int width);
 
 #endif

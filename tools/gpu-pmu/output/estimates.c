@@ -36,6 +36,7 @@ static void write_time(FILE *file, const struct processes *processes, double ns,
 {
 	char *figure = format_text("~%.3f", ns / NSEC_PER_SEC);
 
+	set_text(&whose, printable(whose));
 	if (ns >= NSEC_PER_MSEC / 2)
 		fprintf(file, "  %14s s%c %s\n", figure, processes->doubtful ? '!' : ' ', whose);
 	free(figure);
@@ -52,12 +53,10 @@ void write_estimates(FILE *file, const struct processes *processes)
 	fputs("  estimates, from the driver's loads:\n", file);
 	for (size_t i = 0; i < processes->count; i++) {
 		const struct process *process = processes->list[i];
-		char *name = printable(process->comm);
 
 		if (process->pid)
 			write_time(file, processes, process->ns,
-				   format_text("process %u %s", process->pid, name));
-		free(name);
+				   format_text("process %u %s", process->pid, process->comm));
 	}
 	count = sum_by_cgroup(&sums, processes);
 	for (size_t i = count; i--;)

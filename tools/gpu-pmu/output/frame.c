@@ -159,7 +159,8 @@ static void draw_row(const struct canvas *canvas, const struct partition *part, 
 
 void frame_draw_heading(const struct canvas *canvas, const struct partition *part)
 {
-	put_format(canvas, STYLE_TITLE, "%s  %s", part->name, part->gpu->name);
+	put_format(canvas, STYLE_TITLE, "%s  ", part->name);
+	put_and_free(canvas, STYLE_TITLE, printable(part->gpu->name));
 	if (is_whole_gpu(part))
 		canvas->put(STYLE_PLAIN, "  the whole GPU");
 	else
@@ -329,8 +330,10 @@ void frame_draw(const struct canvas *canvas, const struct monitor *monitor, bool
 	const struct gpu *previous = NULL;
 	struct partition *part;
 
-	if (monitor->note)
-		put_format(canvas, STYLE_CAVEAT, "%s\n", monitor->note);
+	if (monitor->note) {
+		put_and_free(canvas, STYLE_CAVEAT, printable(monitor->note));
+		canvas->put(STYLE_CAVEAT, "\n");
+	}
 	for_each_partition(part, monitor) {
 		if (brief) {
 			if (part->gpu != previous)

@@ -23,13 +23,12 @@ static inline void add_element(struct json_object *array, struct json_object *va
 		must(NULL);
 }
 
-/* @text is in the form that printable() gives. JSON has the name itself. */
-static inline struct json_object *new_name(const char *text)
+static inline struct json_object *new_name(const char *name)
 {
-	char *name = exact_name(text);
-	struct json_object *value = must(json_object_new_string(name));
+	char *spelled = record_can_hold(name) ? NULL : printable(name);
+	struct json_object *value = must(json_object_new_string(spelled ?: name));
 
-	free(name);
+	free(spelled);
 	return value;
 }
 

@@ -11,7 +11,9 @@
 
 void print_line(const char *name, const char *value)
 {
-	printf("  %-*s %s\n", INDENT - 2, name, value);
+	printf("  %-*s ", INDENT - 2, name);
+	print_printable(stdout, value);
+	putchar('\n');
 }
 
 static int compare_names(const void *a, const void *b)

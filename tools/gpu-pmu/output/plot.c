@@ -170,6 +170,7 @@ static void draw_slice(struct plot *plot, const struct job *job)
 		process_class(job->process), job->unfinished || !job->submitted ? " part" : "",
 		LEFT + from, plot->y, width, LOW_LANE);
 	name = job_name(plot->timeline, job);
+	set_text(&name, printable(name));
 	if (width >= LETTER * (strlen(name) + 1))
 		draw_text(plot, "inside", LEFT + from + 4, LOW_LANE / 2 + 4, name);
 	free(name);

@@ -136,7 +136,7 @@ static void draw_process(const struct canvas *canvas, const struct row *row, boo
 {
 	const struct process *process = &row->process;
 	struct container container = cgroup_container(process->cgroup);
-	char *name = printable(process->comm);
+	const char *name = process->comm;
 
 	put_format(canvas, STYLE_PLAIN, "%3s ", short_name(row->part));
 	if (process->pid)
@@ -158,7 +158,6 @@ static void draw_process(const struct canvas *canvas, const struct row *row, boo
 			canvas->columns - CGROUP_COLUMN - 1);
 	}
 	canvas->put(STYLE_PLAIN, "\n");
-	free(name);
 }
 
 static int compare_rows(const void *a, const void *b)

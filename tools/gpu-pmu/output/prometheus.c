@@ -77,12 +77,14 @@ static void print_header(FILE *file, const char *name, const char *type, const c
 }
 
 /* The format has no escape for most control characters, so a terminal gets them spelled out. */
-static void print_name(FILE *file, const char *text)
+static void print_name(FILE *file, const char *name)
 {
-	char *name = exact_name(text);
+	char *spelled = NULL;
 
-	print_quoted(file, strcmp(name, text) && isatty(fileno(file)) ? text : name);
-	free(name);
+	if (!is_plain_ascii(name) && (isatty(fileno(file)) || !record_can_hold(name)))
+		spelled = printable(name);
+	print_quoted(file, spelled ?: name);
+	free(spelled);
 }
 
 /* To Prometheus, a label without a value is the same as none. */

@@ -61,10 +61,9 @@ static struct json_object *describe_process(const struct process *process, bool 
 	struct json_object *record = must(json_object_new_object());
 	struct container container = cgroup_container(process->cgroup);
 	bool known = process->uid != NO_UID;
-	char *name = printable(process->comm);
 
 	add_number(record, "pid", 0, process->pid ? (double)process->pid : NAN);
-	add_string(record, "name", known ? name : NULL);
+	add_string(record, "name", known ? process->comm : NULL);
 	add_number(record, "uid", 0, known ? (double)process->uid : NAN);
 	add_string(record, "user", known ? user_name(process->uid) : NULL);
 	add_string(record, "cgroup", process->cgroup);
@@ -77,7 +76,6 @@ static struct json_object *describe_process(const struct process *process, bool 
 	add_number(record, "memory_bytes", 0, process->bytes);
 	add_number(record, "frames_per_second", 6, process->frame_rate ?: NAN);
 	add_bool(record, "frames_doubtful", process->frames_doubtful);
-	free(name);
 	return record;
 }
 

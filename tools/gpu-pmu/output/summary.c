@@ -156,15 +156,10 @@ static void write_partition(const struct plan *plan, const struct run *runs, siz
 
 static void write_subject(const struct plan *plan)
 {
-	char *name;
-
 	for (size_t i = 0; i < plan->pids.count; i++)
 		fprintf(output, "%s%d", i ? "," : "process ", plan->pids.each[i]);
-	if (plan->pids.count)
-		return;
-	name = printable(plan->command ? *plan->command : "all processes");
-	fputs(name, output);
-	free(name);
+	if (!plan->pids.count)
+		print_printable(output, plan->command ? *plan->command : "all processes");
 }
 
 static void add_time(struct line *line, const struct run *run, double ns, bool doubtful)
@@ -240,12 +235,8 @@ static void add_subject(struct json_object *record, const struct plan *plan)
 	struct json_object *words = must(json_object_new_array());
 	struct json_object *pids = must(json_object_new_array());
 
-	for (char **command = plan->command; command && *command; command++) {
-		char *word = printable(*command);
-
-		add_element(words, new_name(word));
-		free(word);
-	}
+	for (char **command = plan->command; command && *command; command++)
+		add_element(words, new_name(*command));
 	for (size_t i = 0; i < plan->pids.count; i++)
 		add_element(pids, must(json_object_new_int(plan->pids.each[i])));
 	add_member(record, "command", words);

@@ -70,17 +70,26 @@ static void draw_times(struct plot *plot, struct lane lane)
 	draw_lane(plot, &lane);
 }
 
+/* For text that can hold the name of a device, a process or a file. */
+static void draw_spelled(struct plot *plot, const char *class, double x, int dy, const char *bytes)
+{
+	char *text = printable(bytes);
+
+	draw_text(plot, class, x, dy, text);
+	free(text);
+}
+
 /* Takes a text from format_text(), and frees it. */
 static void draw_note(struct plot *plot, char *text)
 {
-	draw_text(plot, "note", LEFT, LINE / 2, text);
+	draw_spelled(plot, "note", LEFT, LINE / 2, text);
 	plot->y += LINE;
 	free(text);
 }
 
 static void draw_title(struct plot *plot, const char *title)
 {
-	draw_text(plot, "title", MARGIN, LINE - 4, title);
+	draw_spelled(plot, "title", MARGIN, LINE - 4, title);
 	plot->y += LINE + 8;
 }
 
@@ -164,8 +173,8 @@ static void draw_key(struct plot *plot, const struct recording *recording)
 			plot->y += LINE;
 		fprintf(plot->file, "<rect class='%s' x='%d' y='%d' width='10' height='10'/>\n",
 			process_class(i), x, plot->y);
-		draw_text(plot, "note", x + 14, LINE / 2,
-			  i < MAX_PROCESSES ? timeline->processes[i].name : "the rest");
+		draw_spelled(plot, "note", x + 14, LINE / 2,
+			     i < MAX_PROCESSES ? timeline->processes[i].name : "the rest");
 		count++;
 	}
 	plot->y += LINE;

@@ -74,7 +74,7 @@ static struct cgroup *add_cgroup(uint64_t id, const char *path)
 		nr_newer++;
 	}
 	if (path && !cgroup->path)
-		cgroup->path = printable(path);
+		cgroup->path = must(strdup(path));
 	return cgroup;
 }
 
@@ -138,7 +138,7 @@ void cgroup_remember(uint64_t id, const char *path)
 	add_cgroup(id, path);
 }
 
-/* Returns printable text that lasts until the next cgroup_remember(), or NULL. */
+/* Returns text that lasts until the next cgroup_remember(), or NULL. */
 const char *cgroup_path(uint64_t id)
 {
 	struct cgroup *cgroup = find_cgroup(newer, id) ?: find_cgroup(older, id);
@@ -218,7 +218,7 @@ static char *find_namespace_root(void)
 	return found ?: must(strdup(""));
 }
 
-/* Returns a live process's cgroup in printable text, which the caller frees, or NULL. */
+/* Returns a live process's cgroup, which the caller frees, or NULL. */
 char *cgroup_of_process(uint32_t pid)
 {
 	char *directory = format_text("/proc/%u", pid), *relative = read_membership(directory);
@@ -240,7 +240,8 @@ char *cgroup_of_process(uint32_t pid)
 	for (; end > root && !strncmp(rest, "/..", 3) && (!rest[3] || rest[3] == '/'); rest += 3)
 		end = memrchr(root, '/', end - root);
 	path = format_text("%.*s%s", (int)(end - root), root, strcmp(rest, "/") ? rest : "");
-	set_text(&path, printable(*path ? path : "/"));
+	if (!*path)
+		set_text(&path, must(strdup("/")));
 	free(relative);
 	return path;
 }

@@ -37,6 +37,6 @@ char *pci_name(const char *id)
 		library->warning = pci_remarked;
 		library->debug = pci_remarked;
 	}
-	return printable(pci_lookup_name(library, name, sizeof(name), PCI_LOOKUP_DEVICE, vendor,
-					 device));
+	return must(strdup(pci_lookup_name(library, name, sizeof(name), PCI_LOOKUP_DEVICE, vendor,
+					   device)));
 }

@@ -5,7 +5,7 @@
 
 #include "base/util.h"
 
-/* @id is like "10DE:2330". Returns printable text, or NULL. */
+/* @id is like "10DE:2330". Returns text that the caller frees, or NULL. */
 char *pci_name(const char *id);
 
 #endif

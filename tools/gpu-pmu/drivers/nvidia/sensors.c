@@ -206,14 +206,14 @@ static char *read_name(int (*call)(struct nvml_device *, char *, unsigned int),
 {
 	char text[NVML_DEVICE_NAME_V2_BUFFER_SIZE + 1] = "";
 
-	return call(device, text, sizeof(text) - 1) ? NULL : printable(text);
+	return call(device, text, sizeof(text) - 1) ? NULL : must(strdup(text));
 }
 
 static char *read_driver_version(const struct nvml *nvml)
 {
 	char text[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE + 1] = "";
 
-	return nvml->call.driver_version(text, sizeof(text) - 1) ? NULL : printable(text);
+	return nvml->call.driver_version(text, sizeof(text) - 1) ? NULL : must(strdup(text));
 }
 
 /* The name of a MIG device ends in "MIG 3g.40gb", or for a part of one in "MIG 1c.3g.40gb". */
