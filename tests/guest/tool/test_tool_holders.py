@@ -104,14 +104,24 @@ class Holders(ExportCase):
 
     def test_an_old_process_that_opens_the_gpu_is_found(self):
         self.start_gpu()
-        on_host, in_container, *_ = self.crowd(100)
-        own_node = f"{tempfile.mkdtemp(dir='/dev')}/render"
-        os.mknod(own_node, stat.S_IFCHR | 0o600, os.stat(self.gpu.node()).st_rdev)
+        on_host, with_odd_node, *_ = self.crowd(100)
+        node, device = self.gpu.node(), os.stat(self.gpu.node()).st_rdev
+        odd_node = f"{tempfile.mkdtemp(dir='/dev')}/render"
+        os.mknod(odd_node, stat.S_IFCHR | 0o600, device)
+        # Two, since the look into a few processes at each update may come upon one by chance.
+        containers = [self.keep(Shell("unshare", "--mount")) for _ in range(2)]
+        for shell in containers:
+            shell.do("mount -t tmpfs none /dev/dri && "
+                     f"mknod {node} c {os.major(device)} {os.minor(device)}")
+            self.assertFalse(os.path.samefile(node, f"/proc/{shell.pid}/root{node}"))
         records = self.records()
-        on_host.do(f"exec 7<>{self.gpu.node()}")
-        self.assertEqual(holders({"partitions": records.catch_up()}), {on_host.pid: 35 * GIB})
-        in_container.do(f"exec 7<>{own_node}")
-        records.until(lambda record: in_container.pid in holders(record))
+        expected = {}
+        for shell in on_host, *containers:
+            shell.do(f"exec 7<>{node}")
+            expected[shell.pid] = 35 * GIB
+            self.assertEqual(holders({"partitions": records.catch_up()}), expected)
+        with_odd_node.do(f"exec 7<>{odd_node}")
+        records.until(lambda record: with_odd_node.pid in holders(record))
 
     def test_a_holder_is_followed_when_it_takes_a_new_name_or_is_moved_in_its_sleep(self):
         self.start_gpu()
@@ -176,9 +186,9 @@ class Holders(ExportCase):
 
 
 class Shell:
-    def __init__(self):
-        self._process = subprocess.Popen(["sh"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                         bufsize=0)
+    def __init__(self, *prefix):
+        self._process = subprocess.Popen([*prefix, "sh"], stdin=subprocess.PIPE,
+                                         stdout=subprocess.PIPE, bufsize=0)
         self.pid = self._process.pid
         self.do(":")
 

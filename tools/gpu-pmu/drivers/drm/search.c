@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Finds the processes that have a DRM node open. The kernel does not list them, and a look into
- * every process costs a hundred times as much as the rest of an update. So after the first, a
- * step looks only where a new descriptor is likely, and into a few other processes in turn. A
- * process that has had no CPU time since the last look cannot have opened anything.
+ * Finds the processes that have a DRM node open. The kernel does not list them, and reading every
+ * /proc/PID/fd costs a hundred times as much as the rest of an update. So only the first
+ * search_step() does that. Later ones look into the processes that began recently, and into a few
+ * of the others, which take turns. If inotify says that a node was opened and no recent process has
+ * a new descriptor, all are searched again.
+ *
+ * A process that has had no CPU time since the last look cannot have opened anything.
  */
 
 #include <dirent.h>
@@ -11,17 +14,24 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/ticker.h"
 #include "drivers/drm/search.h"
 
+/* How many of the older processes one step looks into. */
 #define TURN_STEP	32
-/* A program may load its libraries for a long time before it opens the GPU. */
+/*
+ * A program may load its libraries for a long time before it opens the GPU. So the latest processes
+ * count as young for a while, and each step looks into them.
+ */
 #define NR_YOUNG	16
 #define YOUTH_NS	(60 * NSEC_PER_SEC)
 /* After more new PIDs than this, a list of the live processes is cheaper than trying each. */
 #define MAX_NEW_PIDS	4096
+/* Any user can make containers, which must not use up the inotify watches of ours. */
+#define MAX_WATCHES	4096
 
 /* @cpu_ns is the process's CPU time at the last look, or 0. @found_at is set for a young one. */
 struct candidate {
@@ -32,12 +42,12 @@ struct candidate {
 
 struct findings findings;
 
-/* The processes as this turn began, by PID, and how many of them have had their turn. */
+/* All processes at the last begin_turn(), by PID, and how many have been checked since. */
 static struct candidate *everyone;
 static size_t nr_everyone, nr_done;
 static struct candidate young[NR_YOUNG];
 static pid_t last_pid;
-static int node_watch;
+static int node_watch = -1, last_watch;
 static bool found_new;
 
 /* Moves the descriptors of @pid to the end of the list, and returns how many others there are. */
@@ -56,6 +66,20 @@ static size_t set_aside(pid_t pid)
 	return kept;
 }
 
+/* A container makes nodes of its own. A directory that is watched already gets no second watch. */
+static void watch_nodes_under(const char *root)
+{
+	static const char * const directories[] = { "dev/dri", "dev/accel", NULL };
+
+	for (const char * const *name = directories; node_watch >= 0 && *name; name++) {
+		char *path = format_text("%s/%s", root, *name);
+		int watch = inotify_add_watch(node_watch, path, IN_OPEN | IN_ONLYDIR);
+
+		last_watch = MAX(last_watch, watch);
+		free(path);
+	}
+}
+
 static void look_into(pid_t pid)
 {
 	char *path = format_text("/proc/%d/fd", pid);
@@ -65,6 +89,9 @@ static void look_into(pid_t pid)
 
 	findings.denied |= !directory && (errno == EACCES || errno == EPERM);
 	findings.count = set_aside(pid);
+	set_text(&path, format_text("/proc/%d/root", pid));
+	if (directory)
+		watch_nodes_under(path);
 	free(path);
 	if (!directory)
 		return;
@@ -160,7 +187,7 @@ void search_all(void)
 	take_turns(nr_everyone);
 }
 
-/* For a process that has used a GPU. */
+/* Looks into a process that has submitted a job, unless a descriptor of its is known. */
 void search_suspect(pid_t pid)
 {
 	for (size_t i = 0; i < findings.count; i++) {
@@ -201,7 +228,7 @@ static bool check_new_processes(uint64_t now)
 	return true;
 }
 
-/* It misses the nodes that a container has made for itself, and does not say who opened. */
+/* inotify does not say which process opened the node. */
 static bool a_node_was_opened(void)
 {
 	char notes[4096];
@@ -212,22 +239,26 @@ static bool a_node_was_opened(void)
 	return opened;
 }
 
+/* Drops all watches, and looks into every process. */
 static void begin_search(void)
 {
+	if (node_watch >= 0)
+		close(node_watch);
 	node_watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	inotify_add_watch(node_watch, "/dev/dri", IN_OPEN);
-	inotify_add_watch(node_watch, "/dev/accel", IN_OPEN);
+	last_watch = 0;
+	nr_everyone = 0;
+	watch_nodes_under("");
 	last_pid = read_last_pid();
 	search_all();
 }
 
-/* Unless a node was opened by none of the likely processes, its mean cost is constant. */
+/* Updates the findings. Its mean cost is constant, unless an old process has opened a node. */
 void search_step(void)
 {
 	uint64_t now = monotonic_ns();
 	bool opened;
 
-	if (!findings.steps++) {
+	if (!findings.steps++ || last_watch > MAX_WATCHES) {
 		begin_search();
 		return;
 	}
