@@ -537,7 +537,7 @@ class Tools(NvidiaCase):
     @quick("6.12")
     def test_load_and_doctor_ask_for_the_feeder(self):
         gpu = self.nvidia.plug()
-        self.assertIn("back end gpu_pmu_feed is not loaded", tool("doctor", check=False).stdout)
+        self.assertIn("source gpu_pmu_feed is not loaded", tool("doctor", check=False).stdout)
         for command in ("load", "doctor"):
             self.assertIn("'gpu-pmu feed' is not running", tool(command, check=False).stdout)
         self.assertIn("gpu_pmu_feed", loaded_modules())

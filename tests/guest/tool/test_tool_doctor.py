@@ -159,11 +159,11 @@ class Thorough(DoctorCase):
         self.assertProblem("no GPU is bound", "modprobe gpu_pmu_sim")
         modprobe("model_sched")
         for driver, cause, advice in (
-                ("other", "no back end for the driver other", "ask for one"),
-                ("amdgpu", "back end gpu_pmu_sched is not loaded", "gpu-pmu load.*gpu_pmu_sched"),
-                ("i915", "back end", "on request, modprobe gpu_pmu_intel"),
-                ("panthor", "back end gpu_pmu_sched is not", "on request, modprobe gpu_pmu_mali"),
-                ("pvrsrvkm", "back end gpu_pmu_powervr is not", "modprobe gpu_pmu_powervr")):
+                ("other", "no source for the driver other", "ask for one"),
+                ("amdgpu", "source gpu_pmu_sched is not loaded", "gpu-pmu load.*gpu_pmu_sched"),
+                ("i915", "(its|a) source", "on request, modprobe gpu_pmu_intel"),
+                ("panthor", "source gpu_pmu_sched is not", "on request, modprobe gpu_pmu_mali"),
+                ("pvrsrvkm", "source gpu_pmu_powervr is not", "modprobe gpu_pmu_powervr")):
             gpu = Gpu(driver, rings=rings(render="ring"))
             self.assertEqual(self.assertProblem(cause, advice).count("problem:"), 1)
             gpu.unbind()
@@ -359,7 +359,7 @@ class Advice(DoctorCase):
         Gpu("panthor").pmu()
         report = tool("doctor", "--duration", 0.05).stdout
         self.assertEqual(re.findall(r"(?m)^(.*): .*, driver (.*)", report),
-                         [("GPU", "panthor"), ("NPU without a back end", "RKNPU")])
+                         [("GPU", "panthor"), ("NPU without a source", "RKNPU")])
 
     def test_root_without_capabilities_is_not_told_to_be_root(self):
         modprobe("model_named")

@@ -71,7 +71,7 @@ class Quick(LoadCase):
                                    r" +source +sched\n +method +outstanding\n +events ")
             self.assertLessEqual(pmu.events(), set(text.split()))
             self.assertEqual("on request modprobe gpu_pmu_mali" in text, gpu.driver == "panthor")
-        self.assertRegex(block(first, other.name), "no PMU +there is no back end for the driver")
+        self.assertRegex(block(first, other.name), "no PMU +there is no source for the driver")
         self.assertEqual(tool("load", **NOBODY).stdout,
                          f"gpu_pmu_sched is already loaded\ngpu_pmu_task is already loaded\n\n"
                          f"{first}")
@@ -134,7 +134,7 @@ class Thorough(LoadCase):
         self.addCleanup(run, "depmod")
         routes = set(re.findall(r"alias gpu_pmu-\S+ (\S+)", read(MODULES / "modules.alias")))
         release = re.escape(MODULES.name)
-        for modules, cause in ((routes, "no back end for the driver amdgpu"),
+        for modules, cause in ((routes, "no source for the driver amdgpu"),
                                (["gpu_pmu"], f"not installed for Linux {release}")):
             self.uninstall(modules)
             run("depmod")

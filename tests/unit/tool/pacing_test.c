@@ -94,7 +94,7 @@ static void verdicts(void **state)
 	/* The frames take 1000 ms of a run. */
 	static const struct {
 		double run_ms, gpu_ms, cpu_share;
-		struct verdict verdict;
+		struct holdup verdict;
 	} cases[] = {
 		{ 1010, 990, 0.2, { "gpu", false } },
 		{ 1010, 990, 1, { "gpu", false } },
@@ -110,7 +110,7 @@ static void verdicts(void **state)
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		struct pacing pacing = { .drawing_ns = 1000 * MS, .cpu_share = cases[i].cpu_share };
 		double run_ns = cases[i].run_ms * MS, gpu_ns = cases[i].gpu_ms * MS;
-		struct verdict got = judge_pacing(&pacing, run_ns, gpu_ns, false);
+		struct holdup got = judge_pacing(&pacing, run_ns, gpu_ns, false);
 
 		assert_string_equal(got.waited_for ?: "", cases[i].verdict.waited_for ?: "");
 		assert_int_equal(got.doubtful, cases[i].verdict.doubtful);

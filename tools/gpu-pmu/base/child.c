@@ -14,7 +14,7 @@
 #include "base/child.h"
 #include "base/ticker.h"
 
-/* The time that a process gets to end by itself. */
+/* How long a process has to end after SIGTERM, before it gets SIGKILL. */
 #define GRACE_NS	(5 * NSEC_PER_SEC)
 
 /* A successful exec closes @channel. A failed one sends its errno there. */
@@ -119,7 +119,10 @@ static void kill_if_alive_at(pid_t pid, uint64_t deadline)
 	close(pidfd);
 }
 
-/* Returns 0 at the list's end. The /proc of another PID namespace gives others' numbers. */
+/*
+ * Takes the next PID from a list in /proc, or returns 0 at its end. A /proc that belongs to another
+ * PID namespace gives wrong numbers, so waitid() must confirm that the child is ours.
+ */
 static pid_t next_child(char **list)
 {
 	siginfo_t info;
@@ -161,7 +164,7 @@ void child_end(struct child *child)
 	prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 
-/* As a shell would give it. */
+/* The exit status as a shell would give it, with 128 added to a signal's number. */
 int child_status(const struct child *child)
 {
 	return WIFSIGNALED(child->status) ? 128 + WTERMSIG(child->status) :

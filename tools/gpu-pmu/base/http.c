@@ -43,7 +43,7 @@ static struct addrinfo *parse_address(const char *address)
 	return found;
 }
 
-/* The library could do this, but would not say why it failed. */
+/* libmicrohttpd could open the socket itself, but would not say why that failed. */
 static int listen_on(const char *address)
 {
 	struct addrinfo *where = parse_address(address);
@@ -93,7 +93,7 @@ static void follow_clients(void *data, struct MHD_Connection *connection, void *
 	server->clients[server->nr_clients++] = connection;
 }
 
-/* Returns the status. */
+/* Returns the HTTP status. */
 static unsigned int write_answer(struct server *server, FILE *file, const char *method,
 				 const char *path)
 {
@@ -109,7 +109,7 @@ static unsigned int write_answer(struct server *server, FILE *file, const char *
 	return MHD_HTTP_OK;
 }
 
-/* It answers as soon as the headers are in, so the library reads no body and then hangs up. */
+/* We answer as soon as the headers are in, so libmicrohttpd reads no body and then hangs up. */
 static enum MHD_Result answer(void *data, struct MHD_Connection *connection, const char *path,
 			      const char *method, const char *version, const char *body,
 			      size_t *body_size, void **context)
@@ -153,7 +153,7 @@ struct server *server_start(const char *address, void (*write_page)(FILE *file, 
 	return server;
 }
 
-/* It becomes readable when server_run() has work. */
+/* The descriptor becomes readable when server_run() has work. */
 int server_descriptor(const struct server *server)
 {
 	return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;

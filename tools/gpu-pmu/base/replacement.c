@@ -51,7 +51,7 @@ void replacement_finish(FILE *file, const char *path)
 	forget_temporary();
 }
 
-/* Fails if a write to @stream is sure to. It writes nothing. */
+/* Exits if a write to @stream is sure to fail. It writes nothing. */
 void check_stream(FILE *stream, const char *name)
 {
 	struct pollfd output = { .fd = fileno(stream) };
@@ -90,7 +90,7 @@ static void check_room(const struct destination *where)
 	remove_temporary();
 }
 
-/* A device such as /dev/null is no place that a command's output could spoil. */
+/* Devices are left out: with both on /dev/null, a command's output cannot spoil ours. */
 static bool is_standard_output(const struct stat *file)
 {
 	struct stat output;
@@ -99,7 +99,7 @@ static bool is_standard_output(const struct stat *file)
 	       output.st_dev == file->st_dev && output.st_ino == file->st_ino;
 }
 
-/* Fails now if it can tell that the output could not be written. */
+/* Exits if the output could not be written, so that no measurement is made in vain. */
 struct destination find_destination(const char *path)
 {
 	struct destination where = { .path = path };

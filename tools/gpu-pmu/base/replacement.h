@@ -7,7 +7,7 @@
 
 #include "base/util.h"
 
-/* One at a time. If we exit before replacement_finish(), the old file stays. */
+/* Only one file can be replaced at a time. An exit before replacement_finish() keeps the old. */
 FILE *replacement_begin(const char *path, mode_t mode);
 void replacement_finish(FILE *file, const char *path);
 

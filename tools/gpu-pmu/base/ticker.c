@@ -94,7 +94,7 @@ void ticker_start(struct ticker *ticker, uint64_t interval_ns)
 	};
 }
 
-/* Sees to it that @pid gets each request to stop once, an earlier one too. 0 ends that. */
+/* Has @pid get each SIGINT, SIGTERM or SIGHUP once, also one that came earlier. 0 stops that. */
 void ticker_pass_signals_to(pid_t pid)
 {
 	command_pid = pid;

@@ -17,7 +17,7 @@
  * @interval_ns: their length
  * @deadline: the next tick
  * @alarm: when to wake early, or 0
- * @endless: it goes on after a request to stop
+ * @endless: ticker_wait() ignores SIGINT, SIGTERM and SIGHUP
  * @watched: the descriptors whose input wakes it early
  * @nr_watched: how many there are
  */

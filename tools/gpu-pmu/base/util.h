@@ -31,7 +31,7 @@ static inline int compare_numbers(uint64_t left, uint64_t right)
 	return (left > right) - (left < right);
 }
 
-/* Runs before a last message, which a full-screen display would hide. */
+/* If set, runs before a fatal message, for example to end a display that would hide it. */
 extern void (*before_failing)(void);
 
 /* These print one line to standard error, whatever their arguments hold. */

@@ -32,7 +32,7 @@ static void note_problem(char *text)
 #define problem(...)		note_problem(format_text(__VA_ARGS__))
 #define advise(format, ...)	printf("  to do: " format "\n", ##__VA_ARGS__)
 
-/* Many a machine has such an NPU beside its GPU, and nothing is wrong with it. */
+/* Many machines have an NPU that we cannot measure beside their GPU. That is no problem. */
 static bool is_bystander(const struct machine *machine, const struct gpu *gpu)
 {
 	return gpu->npu && !has_route(&machine->routes, gpu->driver) && !has_pmu(gpu);
@@ -44,7 +44,7 @@ static void describe_gpu(const struct machine *machine, const struct gpu *gpu)
 	char *device = read_printable(gpu->path, "device");
 	char *compatible = read_printable(gpu->path, "of_node/compatible");
 
-	printf("%s: ", is_bystander(machine, gpu) ? "NPU without a back end" : "GPU");
+	printf("%s: ", is_bystander(machine, gpu) ? "NPU without a source" : "GPU");
 	print_printable(stdout, gpu->name);
 	printf(", driver %s", gpu->driver);
 	if (vendor && device)
@@ -108,7 +108,7 @@ static bool explain_missing_pmu(const struct machine *machine, const struct gpu 
 		advise("%s", *advice);
 	for_each_route(route, &machine->routes, gpu->driver) {
 		if (route->on_request && !route_is_loaded(route))
-			advise("for the route on request, modprobe %s", route->module);
+			advise("for the source on request, modprobe %s", route->module);
 	}
 	free(diagnosis.cause);
 	return diagnosis.unloaded;
@@ -206,7 +206,7 @@ static void check_prefixes(const struct machine *machine)
 	}
 }
 
-/* It is render-group-busy, unless the partition has only sources without that. */
+/* The event to try: render-group-busy, or lost-samples if the partition lacks that. */
 static enum event first_event(const struct partition *part)
 {
 	return part->source.offered & EVENT_BIT(EVENT_RENDER) ? EVENT_RENDER : EVENT_LOST;
@@ -260,7 +260,7 @@ static bool check_gpu(struct monitor *monitor, struct gpu *gpu, uint64_t duratio
 	}
 	if (verdicts.by_pmu == VERDICT_DISAGREE) {
 		problem("%s: our busy time and %s's own PMU disagree", gpu->name, gpu->driver);
-		advise("report it; for the default route, unload this one and run 'gpu-pmu load'");
+		advise("report it; for the default source, unload this one and run 'gpu-pmu load'");
 	}
 	if (verdicts.by_vendor == VERDICT_DISAGREE) {
 		problem("%s: our busy time and its vendor's figure disagree", gpu->name);
@@ -285,7 +285,7 @@ static size_t check_figures(const struct machine *machine, uint64_t duration_ns)
 		unchecked += !check_gpu(&monitor, gpu, duration_ns);
 	}
 	if (monitor.started)
-		puts("\nPlease send this report to gpu_pmu's maintainers: it is how back ends get\n"
+		puts("\nPlease send this report to gpu_pmu's maintainers: it is how sources get\n"
 		     "confirmed on hardware. It names no process and no user.");
 	return unchecked;
 }

@@ -55,7 +55,7 @@ static void replace_file(const char *path)
 static void write_page(FILE *file, void *data)
 {
 	(void)data;
-	options.activity.unseen = false;
+	options.activity.not_shown = false;
 	activity_update(&options.activity);
 	write_metrics(file, &options.activity.monitor);
 }
@@ -105,7 +105,7 @@ static void run_export(char **words)
 		replace_file(path);
 
 	for (uint64_t i = 0; (!count || i < count) && work_until_tick(activity, server); i++) {
-		activity->unseen = !path && !prints;
+		activity->not_shown = !path && !prints;
 		activity_update(activity);
 		if (options.cgroups)
 			cgroup_times_age(&cgroups, &options.activity.monitor);

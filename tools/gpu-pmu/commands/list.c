@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* gpu-pmu list */
+/* gpu-pmu list: each partition, with its source and events. */
 
 #include "commands/command.h"
 #include "output/listing.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* gpu-pmu load: loads the default route for each GPU, and says what came of it. */
+/* gpu-pmu load: loads the default source for each GPU, and says what came of it. */
 
 #include <errno.h>
 #include <stdlib.h>
@@ -27,7 +27,7 @@ struct progress {
 	bool feeder_follows;
 };
 
-/* The service has this capability without being root. */
+/* gpu-pmu-load.service has this capability without being root. */
 static bool may_load_modules(void)
 {
 	return holds_capability(CAP_SYS_MODULE);
@@ -74,7 +74,7 @@ static void load_route(struct progress *progress, const struct route *route)
 		return;
 	}
 
-	/* No GPU depends on a module without a driver, which a kernel may be built without. */
+	/* A module for no driver, such as gpu_pmu_task, is optional. */
 	if (!route->driver && !module_is_installed(route->module)) {
 		printf("left out %s, which is not installed\n", route->module);
 		return;
@@ -230,7 +230,7 @@ static void run_load(char **words)
 	if (!machine.nr_gpus)
 		fail(EXIT_NOTHING_TO_MEASURE, NO_GPU);
 	if (!measurable && !has_route(&machine.routes, (*machine.gpus)->driver) &&
-	    !machine.routes.has_back_ends)
+	    !machine.routes.has_source_modules)
 		die("%s", diagnose(&machine, *machine.gpus).cause);
 	if (!measurable)
 		fail(EXIT_NOTHING_TO_MEASURE, "no GPU has a PMU");
@@ -240,7 +240,7 @@ static const struct setting settings[] = { {} };
 
 const struct command load_command = {
 	.name = "load",
-	.help = "load the default back end for each GPU; needs root",
+	.help = "load the default source for each GPU; needs root",
 	.settings = settings,
 	.run = run_load,
 };

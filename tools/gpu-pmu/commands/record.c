@@ -84,7 +84,7 @@ static bool record(int recording, struct child *child)
 
 	if (!options.all && !options.pids.count)
 		recorder.pids = (struct pids){ &child->pid, 1 };
-	/* Our parent may have left it ignored, and we could then not wait for perf. */
+	/* Our parent may have left SIGCHLD ignored, and we could then not wait for perf. */
 	signal(SIGCHLD, SIG_DFL);
 	recorder_start(&recorder, &options.monitor, recording);
 
@@ -156,7 +156,7 @@ static struct stack unwind(struct profile *profile, const struct destination *wh
 
 	profile_write_for_unwinding(stacks, profile);
 	flush_output(stacks, where->path);
-	/* This can take long, and Ctrl-C is to end it. */
+	/* Unwinding can take long, and Ctrl-C is to end it. */
 	ticker_release_signals();
 	root = profile_unwind(profile, fileno(stacks));
 	fclose(stacks);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* gpu-pmu stat */
+/* gpu-pmu stat: totals over a command's run, running processes, or a length of time. */
 
 #include <stdlib.h>
 #include <string.h>

@@ -163,7 +163,7 @@ static void record(struct timeline *timeline, struct monitor *monitor, struct pr
 
 	assign_recordings(timeline, monitor);
 	process_log_start(log, monitor, child);
-	/* That took a while. Leave out the interval so far, and all tracks begin together. */
+	/* Starting took a while. Drop the interval so far, so that all tracks begin together. */
 	monitor_read(monitor);
 	ticker_start(&ticker, options.interval_ns);
 	process_log_watch(log, &ticker);

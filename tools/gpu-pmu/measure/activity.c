@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What goes with an interval's counts: whose work they were, and the sensors. */
+/* For top and export: each interval's counts, with the processes and the sensors. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +42,7 @@ static void note_work(const struct partition *part)
 	part->gpu->recorded |= part->tasks.recording;
 }
 
-/* Forgets what the driver last said of the list. */
+/* Resets the origin and the flags of the partition's processes, before its driver is asked. */
 static void begin_list(struct partition *part)
 {
 	struct processes *processes = &part->processes;
@@ -83,8 +83,8 @@ static void end_interval(struct partition *part, uint64_t elapsed_ns)
 	processes_end_interval(processes, elapsed_ns);
 }
 
-/* A GPU that has no partition any more is not asked, and so must be let go here. */
-static void survey(const struct monitor *monitor)
+/* Notes which GPUs have worked. One without a partition is not asked, so close its driver here. */
+static void prepare_to_ask(const struct monitor *monitor)
 {
 	monitor_identify(monitor);
 	for (struct partition *part = monitor->first; part; part = part->next) {
@@ -101,7 +101,7 @@ void list_processes_of(const struct monitor *monitor, bool (*choose)(const struc
 {
 	struct partition *part;
 
-	survey(monitor);
+	prepare_to_ask(monitor);
 	for (part = monitor->first; part; part = part->next)
 		begin_list(part);
 	for (part = monitor->first; part; part = part->next) {
@@ -113,14 +113,14 @@ void list_processes_of(const struct monitor *monitor, bool (*choose)(const struc
 
 static bool is_due(const struct activity *activity, const struct gpu *gpu)
 {
-	if (gpu->sensors_put_off && !activity->unseen)
+	if (gpu->sensors_put_off && !activity->not_shown)
 		return true;
 	return gpu->asked_at + activity->fresh_ns <= activity->updated_at || !gpu->asked_at;
 }
 
 static void update_details(struct activity *activity)
 {
-	unsigned int questions = ASK_SENSORS | (activity->unseen ? ASK_SPARINGLY : 0) |
+	unsigned int questions = ASK_SENSORS | (activity->not_shown ? ASK_SPARINGLY : 0) |
 				 (activity->without_processes ? 0 : ASK_PROCESSES);
 	struct monitor *monitor = &activity->monitor;
 	uint64_t began = activity->updated_at;
@@ -130,7 +130,7 @@ static void update_details(struct activity *activity)
 		cgroup_times_prepare(monitor);
 	if (!activity->without_processes)
 		tasks_update(&activity->tasks, monitor);
-	survey(monitor);
+	prepare_to_ask(monitor);
 	for (struct partition *part = monitor->first; part; part = part->next) {
 		if (is_due(activity, part->gpu))
 			begin_list(part);

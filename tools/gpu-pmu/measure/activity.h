@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What goes with an interval's counts: whose work they were, and the sensors. */
+/* For top and export: each interval's counts, with the processes and the sensors. */
 #ifndef ACTIVITY_H
 #define ACTIVITY_H
 
@@ -11,12 +11,12 @@
 /**
  * struct activity - the caller sets the members up to @fresh_ns
  * @monitor: says what is counted
- * @tasks: the recording. The caller may set &tasks.with_births.
+ * @tasks: the samples of the gpu_task PMUs. The caller may set &tasks.with_births.
  * @cgroups: if set, sums up the processes' figures by cgroup
  * @rates: if set, gives the processes their frames a second
  * @without_processes: only the sensors are wanted
- * @unseen: the next update will not be shown, so its sensors can wait
- * @fresh_ns: for this long a driver's answers stay, since in a short time a busy GPU may do no work
+ * @not_shown: the next update will not be shown, so its sensors can wait
+ * @fresh_ns: how long a driver's answers are reused. In less time, a busy GPU can look idle.
  * @ticker: ends the intervals
  * @interval_ns: their length, unless an update comes between two ticks
  * @updated_at: the monotonic clock at the last update
@@ -27,7 +27,7 @@ struct activity {
 	struct cgroup_times *cgroups;
 	struct frame_rates *rates;
 	bool without_processes;
-	bool unseen;
+	bool not_shown;
 	uint64_t fresh_ns;
 	struct ticker ticker;
 	uint64_t interval_ns;

@@ -69,7 +69,7 @@ static bool is_blind(const struct backlog *backlog, uint64_t now)
 	       now > backlog->covered_until + backlog->description->delay_ns;
 }
 
-/* A mark that comes with no loss says only that the first counts are still on their way. */
+/* Before the first counts, all events are doubtful, but lost-samples stays 0: nothing is lost. */
 static void mark(struct backlog *backlog, uint64_t now)
 {
 	uint64_t lasting = is_blind(backlog, now) ? backlog->events : backlog->unsure;
@@ -135,7 +135,7 @@ static void hold(struct backlog *backlog, const struct gpu_pmu_feed_reading *rea
 	backlog->held = append(backlog->held, &backlog->nr_held, sizeof(held));
 	backlog->held[backlog->nr_held - 1] = held;
 
-	/* Counts that have to be hurried make a peak that the GPU never had. */
+	/* Counts released in less time than they cover make a peak that the GPU never had. */
 	if (held.due - start < length - length / 8)
 		backlog_lose(backlog, events_with_counts(reading));
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Turns a feeder's late readings into even counts and doubts, by the rules of the kernel's
- * totals. It reads no clock and takes no lock. Sets and arrays go by the kernel's event numbers.
+ * Where the tool reads a GPU itself, this does what the kernel would do with a feeder's late
+ * readings: it spreads their counts evenly, and decides which are doubtful. It reads no clock and
+ * takes no lock. Sets and arrays go by the kernel's event numbers.
  */
 #ifndef BACKLOG_H
 #define BACKLOG_H
@@ -19,15 +20,15 @@ struct harvest {
  * @description: what the feeder has said of the partition
  * @events: those of its events that are counted
  * @nr_readings: how many have come
- * @flowing: one has covered some time, so that counts are being released
- * @flags: those of the last
- * @unsure: the events that the last left out of its "counting"
- * @arrived_at: when the last came
- * @covered_until: the time up to which they hold the GPU's work
+ * @flowing: a reading has covered some time, so that counts are being released
+ * @flags: those of the last reading
+ * @unsure: the events that the last reading left out of its "counting"
+ * @arrived_at: when the last reading came
+ * @covered_until: the time up to which the readings hold the GPU's work
  * @held: the counts that are still to be released, oldest first, each until its due time
  * @nr_held: how many readings those are
- * @released_at: the time up to which they have been
- * @tainted: the events that have doubtful counts among them
+ * @released_at: the time up to which counts have been released
+ * @tainted: the events that have doubtful counts in @held
  * @tainted_until: when those will all have been released
  * @ready: what has been released since the last backlog_take()
  */

@@ -70,7 +70,7 @@ void cgroup_times_add(struct cgroup_times *times, const struct partition *part, 
 	time->idle = 0;
 }
 
-static void take_holdings(struct cgroup_times *times, const struct partition *part)
+static void sum_memory(struct cgroup_times *times, const struct partition *part)
 {
 	const struct processes *processes = &part->processes;
 	struct partition_times *own = part->cgroups;
@@ -114,7 +114,7 @@ void cgroup_times_update(struct cgroup_times *times, const struct partition *par
 	if (part->last.counted || !part->counting)
 		own->divided = divided;
 	if (asked || !part->present)
-		take_holdings(times, part);
+		sum_memory(times, part);
 	if (!divided)
 		return;
 

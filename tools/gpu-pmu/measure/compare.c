@@ -211,7 +211,7 @@ static struct comparison compare_group(const struct comparison *whole, enum even
 	return comparison;
 }
 
-/* A group that disagrees says the most, and otherwise the busiest one. */
+/* Ranks the engine groups: one that disagrees decides the verdict, and otherwise the busiest. */
 static double weight(const struct comparison *comparison)
 {
 	return is_below(comparison) || is_above(comparison) ? INFINITY : comparison->theirs.high;
@@ -343,8 +343,8 @@ static struct verdicts measure(struct monitor *monitor, const struct gpu *gpu,
 }
 
 /*
- * Two readings of fdinfo miss a client that lived only between them, and cannot tell that
- * one of them had stepped back a little. So only a disagreement that repeats is one.
+ * Two readings of fdinfo miss a client that lived only between them, and cannot tell that a
+ * client's time has stepped back a little. So a disagreement counts only if it repeats.
  */
 struct verdicts compare_with_driver(struct monitor *monitor, struct gpu *gpu,
 				    uint64_t duration_ns)
@@ -352,7 +352,7 @@ struct verdicts compare_with_driver(struct monitor *monitor, struct gpu *gpu,
 	struct verdicts first, second;
 	struct vendor_load load;
 
-	/* fdinfo knows nothing of the work that such a GPU is fed for. */
+	/* Where a feeder gives the busy time, fdinfo misses that work. Ask the vendor. */
 	if (vendor_load_measure(&load, monitor, gpu, duration_ns))
 		return (struct verdicts){ .by_vendor = judge_by_vendor(gpu, &load) };
 

@@ -50,8 +50,9 @@ struct channel {
 };
 
 /*
- * Protects the next three, and each channel up to its @backlog. The rest of a channel is the
- * main thread's, which alone frees one. It is never held during a call to a driver.
+ * Protects the three variables below, and each channel up to its @backlog. The main thread and the
+ * GPUs' threads take it, never during a call to a driver. The rest of a channel belongs to the main
+ * thread, which alone frees one.
  */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct channel *channels;
@@ -147,7 +148,10 @@ static uint64_t fed_events(const struct channel *channel, uint64_t set)
 	return numbers;
 }
 
-/* Takes a set by the kernel's numbers. New events are met in the order of a PMU's, by name. */
+/*
+ * Turns a set of the kernel's event numbers into one of indices in events[]. It goes by name, as a
+ * scan of sysfs does, so that the output has the same order with or without a PMU.
+ */
 static uint64_t our_events(uint64_t numbers)
 {
 	uint64_t set = 0;
@@ -181,7 +185,7 @@ static bool read_channel(struct partition *part, struct interval *interval)
 	bool gone;
 
 	pthread_mutex_lock(&lock);
-	/* A GPU's counters may not outlast system sleep, of which no thread hears. */
+	/* A GPU's counters may not outlast system sleep, and no feeder is told of one. */
 	if ((int64_t)(slept_ns - channel->slept_ns) > (int64_t)NSEC_PER_SEC / 10)
 		backlog_lose(&channel->backlog, channel->backlog.events);
 	now = monotonic_ns();

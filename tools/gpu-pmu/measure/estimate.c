@@ -10,7 +10,10 @@
 
 /* A driver forgets a process as it exits, so it is asked about as often as it has news. */
 #define ASK_NS		(NSEC_PER_SEC / 4)
-/* Time that nobody is charged with may be the subject's. This much of it leaves no doubt. */
+/*
+ * Time that no process is charged with may be that of the measured command. Up to this fraction of
+ * the command's own time, it does not make that time doubtful.
+ */
 #define NEGLIGIBLE	0.05
 
 static bool gives_loads(const struct gpu *gpu)
@@ -104,7 +107,7 @@ static void estimate_own_time(struct result *result)
 		result->own_doubtful = result->count[event];
 }
 
-/* Turns the sums into lists, and into the subject's own time. */
+/* Ends the run's lists of processes, and adds up the time of the measured ones. */
 void estimate_end(struct run *run)
 {
 	struct result *result;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One partition's readings, on their way from its vendor to a sink. */
+/* Passes a partition's readings from a vendor's code to the kernel, or to another sink. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -201,7 +201,7 @@ bool feed_take_request(struct feed *feed)
 		note_failure(feed, NULL);
 		feed->held.type = 0;
 	}
-	/* A reading that is held knows nothing of a new event, whose opener must wait on. */
+	/* A held reading has no count of a new event, so whoever opens that must go on waiting. */
 	if (added) {
 		feed->held.flags |= GPU_PMU_FEED_STARTING;
 		feed->read_due = 0;
@@ -214,7 +214,7 @@ bool feed_take_request(struct feed *feed)
 	return true;
 }
 
-/* The driver is let go first, since an unbind may be waiting for the device to be closed. */
+/* Stop reading the driver first, since an unbind may be waiting for its device to be closed. */
 void feed_close(struct feed *feed)
 {
 	stop_vendor(feed);

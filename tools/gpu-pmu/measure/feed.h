@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* One partition's readings, on their way from its vendor to a sink. */
+/* Passes a partition's readings from a vendor's code to the kernel, or to another sink. */
 #ifndef FEED_H
 #define FEED_H
 

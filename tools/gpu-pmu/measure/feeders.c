@@ -13,7 +13,7 @@
 #define PATIENCE_NS	(5 * NSEC_PER_SEC)
 
 /*
- * A GPU keeps its thread when it goes, asleep. If it got another on its return, the two
+ * A thread sleeps on after its GPU has gone. If the GPU got a second thread on its return, the two
  * could race for its PMU. @socket leads to the thread. @bound is what the last
  * feeders_follow_bindings() saw.
  */
@@ -134,7 +134,7 @@ void feeders_stop(const struct feeders *feeders)
 			notice("%s: its thread is stuck", basename(feeders->threads[i].path));
 		stuck |= heard < 0;
 	}
-	/* Not exit(), since it may be stuck in a write, with standard output locked. */
+	/* Not exit(), since a thread may be stuck in a write, with standard output locked. */
 	if (stuck)
 		_exit(1);
 }

@@ -153,7 +153,10 @@ static const struct known_file *examine(int place, struct file_id id, enum cover
 	return added;
 }
 
-/* Returns NULL if there is no such file. The kernel's own, which act when read, have no blocks. */
+/*
+ * Returns NULL if there is no such file. A file without blocks is passed over, as it may be one of
+ * /proc or /sys, where a read can have side effects.
+ */
 static const struct known_file *probe_path(const char *path, enum coverage *coverage)
 {
 	int place = open(path, O_PATH | O_CLOEXEC);
@@ -213,7 +216,7 @@ static void probe_cached_paths(void)
 	fclose(cache);
 }
 
-/* These are the ones that a command will load unless it brings its own. */
+/* Probes the libraries that a command will load unless it brings its own. */
 void probe_usual_libraries(void)
 {
 	const char *directories = secure_getenv("LD_LIBRARY_PATH");

@@ -7,12 +7,12 @@
 #include "model/pacing.h"
 #include "system/threads.h"
 
-/* A thread's time is brought up to date at each tick, which is a small part of this. */
+/* The kernel updates a thread's time at each scheduler tick, which is a small part of this. */
 #define FRAME_TALLY_INTERVAL_NS	(100 * NSEC_PER_MSEC)
 
 /**
  * struct frame_tally - the frames of the run that is under way
- * @frames: their source, in which the caller follows the run's processes
+ * @frames: their recording, in which the caller follows the run's processes
  * @begin: those before this time are left out
  * @end: and those after this one
  * @log: the others

@@ -25,7 +25,7 @@
 #include "system/ring.h"
 #include "system/uprobes.h"
 
-/* Each but a sample ends with its time. */
+/* What the rings hold. Every record but a sample has its time in its last 8 bytes. */
 union record {
 	struct perf_event_header header;
 	struct {
@@ -374,13 +374,13 @@ void frames_follow(struct frames *frames, uint32_t pid)
 {
 	if (!frames->cpus || !pid || is_followed(frames, pid))
 		return;
-	/* The record of its birth would undo this. */
+	/* Read the process's fork record first, since that would make us forget it again. */
 	drain_rings(frames);
 	find_or_add_process(frames, pid)->followed = true;
 	note_coverage(frames, probe_process(pid));
 }
 
-/* Follows nobody any more, and so doubts nothing. */
+/* Stops following all processes, and clears &frames.doubtful_until. */
 void frames_forget(struct frames *frames)
 {
 	frames_check(frames);

@@ -34,7 +34,7 @@ static bool is_crowded(const struct machine *machine, const struct gpu *gpu)
 	return false;
 }
 
-/* Returns the last reason that a back end has logged for refusing a GPU, or NULL. */
+/* Returns the last reason that the route's module has logged for refusing the GPU, or NULL. */
 static char *logged_refusal(const struct gpu *gpu, const struct route *route)
 {
 	char *prefix = format_text(" %s: %s: no PMU: ", gpu->name, route->module), *reason = NULL;
@@ -62,21 +62,21 @@ static struct diagnosis diagnose_no_route(const struct routes *routes, const str
 	struct utsname system;
 
 	uname(&system);
-	if (!routes->has_back_ends && !routes->installed)
+	if (!routes->has_source_modules && !routes->installed)
 		return (struct diagnosis) {
 			.cause = format_text("gpu_pmu is not installed for Linux %s",
 					     system.release),
 			.advice = { "install this kernel's headers, and then gpu_pmu's modules" },
 		};
 	/* The kernel makes this directory if it has tracepoints, mounted or not. */
-	if (!routes->has_back_ends && !file_exists("/sys/kernel", "tracing"))
+	if (!routes->has_source_modules && !file_exists("/sys/kernel", "tracing"))
 		return (struct diagnosis) {
-			.cause = format_text("the back ends need a kernel with CONFIG_TRACEPOINTS"),
+			.cause = format_text("our sources need a kernel with CONFIG_TRACEPOINTS"),
 			.advice = { "turn on CONFIG_FTRACE and CONFIG_ENABLE_DEFAULT_TRACERS,",
 				    "and then build the kernel and gpu_pmu again" },
 		};
 	return (struct diagnosis) {
-		.cause = format_text("there is no back end for the driver %s", gpu->driver),
+		.cause = format_text("there is no source for the driver %s", gpu->driver),
 		.advice = { "ask for one with the report of 'gpu-pmu doctor',",
 			    "or see the manual on writing a source" },
 	};
@@ -90,7 +90,7 @@ static void diagnose_refusal(struct diagnosis *diagnosis, const struct gpu *gpu,
 	diagnosis->cause = format_text("%s is loaded, but has not attached to it%s%s",
 				       route->module, reason ? "; it last logged: " : "",
 				       reason ?: "");
-	/* Such a route reads registers, and so has to wait for power. */
+	/* A source on request reads registers, and so has to wait for the GPU to have power. */
 	if (route->on_request)
 		*advice++ = "run something on the GPU, which must have been awake once";
 	*advice = "see whether 'dmesg | grep gpu_pmu' gives a reason";
@@ -125,10 +125,10 @@ struct diagnosis diagnose(const struct machine *machine, const struct gpu *gpu)
 	if (loaded)
 		diagnose_refusal(&diagnosis, gpu, loaded);
 	else if (diagnosis.unloaded)
-		diagnosis.cause = format_text("its back end %s is not loaded",
+		diagnosis.cause = format_text("its source %s is not loaded",
 					      diagnosis.unloaded->module);
 	else
-		diagnosis.cause = format_text("the driver %s has a back end only on request",
+		diagnosis.cause = format_text("the driver %s has a source only on request",
 					      gpu->driver);
 	return diagnosis;
 }

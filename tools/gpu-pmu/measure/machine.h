@@ -20,7 +20,7 @@ struct machine {
  * struct diagnosis - why a GPU has no PMU
  * @cause: the reason
  * @advice: what to do about it, ended by NULL
- * @unloaded: its default route, if that is yet to be loaded; the advice leaves this out
+ * @unloaded: its default source, if that is yet to be loaded; the advice leaves this out
  */
 struct diagnosis {
 	char *cause;

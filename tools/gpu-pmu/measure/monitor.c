@@ -11,13 +11,13 @@
 #include "system/pci_ids.h"
 #include "system/perf.h"
 
-/* The events that it counts where they are offered. */
+/* The events that the monitor counts on any partition that offers them. */
 uint64_t monitor_events(const struct monitor *monitor)
 {
 	return monitor->wanted ?: default_events();
 }
 
-/* Those of them that it counts on @part, if they are offered there. */
+/* The events that the monitor counts on @part, if that offers them. */
 uint64_t monitor_events_on(const struct monitor *monitor, const struct partition *part)
 {
 	uint64_t set = 0;
@@ -57,7 +57,7 @@ static bool is_same(const struct partition *part, const struct partition *found)
 	return part->gpu == found->gpu && part->number == found->number;
 }
 
-/* Scans mostly find the same order, so the one after the last spares a search. */
+/* Scans mostly find the same order, so first try the partition after the one found last. */
 static struct partition *find_partition(struct monitor *monitor, const struct partition *found)
 {
 	struct partition **link = monitor->noted ? &monitor->noted->next : &monitor->first;
@@ -97,7 +97,7 @@ void monitor_note(struct monitor *monitor, struct partition *found)
 	}
 
 	part = find_partition(monitor, found);
-	/* Only the reader that opened it can close it. */
+	/* Only the reader that opened a partition can close it. */
 	if (part->counting && part->reader != found->reader)
 		part->reader->close(part);
 	part->changed = part->counting && (part->source.offered != found->source.offered ||
@@ -114,7 +114,10 @@ void monitor_note(struct monitor *monitor, struct partition *found)
 	part->gpu->first = NULL;
 }
 
-/* A feeder that fails takes all of a GPU's partitions with it. One that goes alone was removed. */
+/*
+ * A feeder that fails detaches all of a GPU's partitions. If others are still fed, this one was
+ * removed on purpose, as a MIG instance can be.
+ */
 static bool was_removed(const struct partition *part)
 {
 	return state_is(part, "detached") && part->gpu->fed && driver_feeding(&part->source);
@@ -259,7 +262,7 @@ void monitor_read(struct monitor *monitor)
 	}
 }
 
-/* A detached PMU is let go, so that the modules can be unloaded. */
+/* Closes the events of a detached PMU, so that modules can be unloaded, and opens new ones. */
 static void follow_scan(const struct monitor *monitor)
 {
 	for (struct partition *part = monitor->first; part; part = part->next) {
@@ -272,7 +275,7 @@ static void follow_scan(const struct monitor *monitor)
 	}
 }
 
-/* Ends an interval. Scanning first puts the loss that a detach brings into it. */
+/* Ends an interval. The scan comes first, so that a detach that it finds marks this interval. */
 void monitor_update(struct monitor *monitor)
 {
 	monitor_scan(monitor);

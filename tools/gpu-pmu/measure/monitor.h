@@ -25,8 +25,8 @@ struct choice {
  * @devices: the partitions to count on, each by its name, its number or its GPU's name
  * @nr_devices: how many such words there are; 0 chooses all
  * @quiet: the caller shows &partition.error, &partition.no_slot and @note, so print no notice
- * @own_time_will_do: the caller can do with only the gpu_task PMUs, for its own children
- * @totals_will_do: a sensor's total can stand in for a costly event, unless that is named
+ * @own_time_will_do: go on if we may use only the gpu_task PMUs, on our own children
+ * @totals_will_do: a sensor's total may replace a costly event, unless --events names that
  * @direct: perf cannot be used, so the GPUs that have a feeder are read by our own threads
  * @denied: we may not count on a PMU
  * @note: a sentence that tells the user so, or NULL

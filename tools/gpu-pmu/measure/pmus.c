@@ -13,7 +13,7 @@
 #include "system/perf.h"
 
 /**
- * struct group - a partition's open events, which one read() gives together
+ * struct event_group - a partition's open events, which one read() gives together
  * @size: how many there are; the first leads
  * @fd: their descriptors
  * @event: what each counts
@@ -27,7 +27,7 @@
  * @cpu: the CPU that owned the PMU's events just after that read
  * @unsettled: a move to another CPU may spoil the interval that began with that read
  */
-struct group {
+struct event_group {
 	unsigned int size;
 	int fd[MAX_EVENTS];
 	enum event event[MAX_EVENTS];
@@ -64,7 +64,7 @@ struct reading {
  * If events are on a CPU as it goes offline, perf breaks up their group and stops them
  * for good. Members are then missing or read 0, and the enabled time stands still.
  */
-static bool is_intact(const struct group *group, const struct reading *reading)
+static bool is_intact(const struct event_group *group, const struct reading *reading)
 {
 	if (reading->size != group->size)
 		return false;
@@ -83,9 +83,9 @@ static bool is_intact(const struct group *group, const struct reading *reading)
  * A move also holds up a read. If every attempt was slow, we do not know when the counts
  * were taken, and so neither how long the next interval is.
  */
-static void flag_moves(struct partition *part, struct interval *interval, bool held_up)
+static void doubt_cpu_moves(struct partition *part, struct interval *interval, bool held_up)
 {
-	struct group *group = part->group;
+	struct event_group *group = part->group;
 	int cpu = pmu_read_number(part->name, "cpumask", group->cpu);
 
 	if (cpu != group->cpu || group->unsettled) {
@@ -104,7 +104,7 @@ static void flag_moves(struct partition *part, struct interval *interval, bool h
  */
 static void read_promptly(struct partition *part, struct reading *reading)
 {
-	struct group *group = part->group;
+	struct event_group *group = part->group;
 
 	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
 		uint64_t took, allowed = 4 * group->fastest_ns;
@@ -126,7 +126,7 @@ static void read_promptly(struct partition *part, struct reading *reading)
 }
 
 /* Returns whether more has been left out of the event's time_running since its last read. */
-static bool has_new_mark(struct group *group, unsigned int i, uint64_t left_out_ns)
+static bool has_new_mark(struct event_group *group, unsigned int i, uint64_t left_out_ns)
 {
 	bool marked = left_out_ns > group->left_out_ns[i];
 
@@ -136,7 +136,7 @@ static bool has_new_mark(struct group *group, unsigned int i, uint64_t left_out_
 
 static uint64_t find_marked_members(struct partition *part)
 {
-	struct group *group = part->group;
+	struct event_group *group = part->group;
 	uint64_t marked = 0;
 
 	for (unsigned int i = 1; i < group->size; i++) {
@@ -151,14 +151,15 @@ static uint64_t find_marked_members(struct partition *part)
 }
 
 /*
- * A group's times are marked if any member's are, and only then are the members asked. A
- * mark that they show may have come after the group's read, and so belong to the next
- * interval. It therefore counts there too, if the group is marked again.
+ * The kernel marks a doubtful count by keeping time_running behind time_enabled. A group's times
+ * are marked if any member's are, and only then do we read the members. A member's mark may have
+ * come after the group's read, and so belong to the next interval. It therefore counts there too,
+ * if the group is marked again.
  */
-static void flag_marks(struct partition *part, struct interval *interval,
+static void take_marks(struct partition *part, struct interval *interval,
 		       const struct reading *reading)
 {
-	struct group *group = part->group;
+	struct event_group *group = part->group;
 	uint64_t earlier = group->marked;
 
 	group->marked = 0;
@@ -174,7 +175,7 @@ static void flag_marks(struct partition *part, struct interval *interval,
 /* Returns false, and leaves @interval alone, if the group has to be opened again. */
 static bool read_group(struct partition *part, struct interval *interval)
 {
-	struct group *group = part->group;
+	struct event_group *group = part->group;
 	struct reading reading = {};
 	uint64_t lost;
 
@@ -194,21 +195,21 @@ static bool read_group(struct partition *part, struct interval *interval)
 		interval->count[group->event[i]] = reading.count[i] - group->count[i];
 		group->count[i] = reading.count[i];
 	}
-	/* A blind source raises it at each read. Our own repeats are no further losses. */
+	/* A source that cannot count raises lost-samples at each read, also at our retries. */
 	if (interval->count[EVENT_LOST])
 		interval->count[EVENT_LOST] = MAX(lost, 1);
 	group->enabled_ns = reading.enabled_ns;
 	group->read_at = interval->end;
 	group->baselined = part->counting;
-	flag_marks(part, interval, &reading);
-	flag_moves(part, interval, reading.returned - reading.began > SLOW_READ_NS);
+	take_marks(part, interval, &reading);
+	doubt_cpu_moves(part, interval, reading.returned - reading.began > SLOW_READ_NS);
 	return true;
 }
 
 /* Returns 0 or an errno. A read of a member gives only the member's own count and times. */
 static int join_group(struct partition *part, enum event event)
 {
-	struct group *group = part->group;
+	struct event_group *group = part->group;
 	int fd = pmu_open(part->name, events[event].name, group->size ? group->fd[0] : -1,
 			  BOTH_TIMES | (group->size ? 0 : PERF_FORMAT_GROUP));
 
@@ -273,7 +274,7 @@ static int try_to_open_group(const struct monitor *monitor, struct partition *pa
 	return read_group(part, &baseline) ? 0 : ENODEV;
 }
 
-/* A leader that raced a move to another CPU may never take members. */
+/* Tries again, as a leader that was opened while the PMU moved to another CPU takes no members. */
 static int open_group(const struct monitor *monitor, struct partition *part)
 {
 	int attempts = GROUP_ATTEMPTS, error;

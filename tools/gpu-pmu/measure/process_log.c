@@ -21,8 +21,9 @@
 #define LAST_REPORTS_US		10000
 
 /*
- * A process is known by @pid and the time @born. @name is NULL for one that gets no tracks.
- * @pid_is_taken if an earlier one with tracks had the same @pid. @number others had a name first.
+ * What has been recorded of one process, which is known by @pid and the time @born. @name is NULL
+ * for one that gets no tracks. @pid_is_taken is set if an earlier one with tracks had the same
+ * @pid. @number is its place in &process_log.named when it got its name.
  */
 struct account {
 	uint32_t pid;
@@ -49,12 +50,12 @@ struct waiting_sample {
 
 /**
  * struct process_log - what has been recorded
- * @cpus: the source of CPU time
- * @tasks: the source of GPU time
+ * @cpus: the recording of CPU time
+ * @tasks: the recording of GPU time
  * @samples: those of @tasks that wait for @cpus to tell of new processes
  * @nr_samples: how many there are
- * @jobs: the jobs that the others told of
- * @frames: the source of frames
+ * @jobs: the jobs from the samples that no longer wait
+ * @frames: the recording of frames
  * @new_frames: those that wait as @samples do
  * @nr_new_frames: how many there are
  * @frame_doubts: see &timeline.frame_doubts
@@ -95,7 +96,7 @@ struct process_log {
 	size_t nr_named;
 };
 
-/* It takes in the earlier gaps that it touches. */
+/* Merges @gap with the earlier gaps that it touches. */
 static void add_gap(struct process_log *log, struct stretch gap)
 {
 	while (log->nr_gaps && log->gaps[log->nr_gaps - 1].end >= gap.first) {
@@ -116,7 +117,7 @@ static int compare_accounts(const void *a, const void *b)
 	return compare_numbers(left->born, right->born);
 }
 
-/* That of the process which had @pid at @time. */
+/* Returns the account of the process that had @pid at @time, which is added if need be. */
 static struct account *find_account(struct process_log *log, uint32_t pid, uint64_t time)
 {
 	struct account key = { .pid = pid, .born = birth_before(pid, time) };
@@ -195,7 +196,7 @@ static void take_gpu_time(struct process_log *log, const struct task_sample *sam
 	span = job_log_add(&log->jobs, recording, account->number, report);
 	amounts_spread(time_on(account, recording), &log->grid, span.begin, span.end, sample->ns);
 	account->gpu_ns += sample->ns;
-	/* It may draw with libraries of its own, as in a container. */
+	/* The process may draw with libraries of its own, as in a container. */
 	frames_follow(&log->frames, sample->pid);
 }
 

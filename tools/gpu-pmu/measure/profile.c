@@ -20,7 +20,7 @@
 #define HELPER_THREADS	"*:gl0 *:gdrv0 *:cs0 *:rcs0 *:sq0 *:zfq0"
 
 /**
- * struct job - one job
+ * struct profiled_job - one job
  * @id: the kernel's number for it; the first member, for compare_jobs()
  * @next: the next in the recording
  * @sample: the sample that stands for it: its submission, or else the first with its cost
@@ -31,9 +31,9 @@
  * @ended: its last sample is there
  * @charged: its time is in the tree of stacks
  */
-struct job {
+struct profiled_job {
 	uint64_t id;
-	struct job *next;
+	struct profiled_job *next;
 	const struct sample_head *sample;
 	const char *process;
 	uint64_t ns;
@@ -63,9 +63,9 @@ static int compare_threads(const void *a, const void *b)
 	return compare_numbers(*left, *right);
 }
 
-static struct job *find_job(const struct profile *profile, uint64_t id)
+static struct profiled_job *find_job(const struct profile *profile, uint64_t id)
 {
-	struct job **found = tfind(&id, &profile->jobs, compare_jobs);
+	struct profiled_job **found = tfind(&id, &profile->jobs, compare_jobs);
 
 	return found ? *found : NULL;
 }
@@ -81,11 +81,11 @@ static uint64_t job_id(const struct perf_sample *sample)
 	return sample->raw_size >= sizeof(*cost) ? cost->id : 0;
 }
 
-static struct job *add_job(struct profile *profile, const struct perf_sample *sample)
+static struct profiled_job *add_job(struct profile *profile, const struct perf_sample *sample)
 {
-	struct job *job = must(malloc(sizeof(*job)));
+	struct profiled_job *job = must(malloc(sizeof(*job)));
 
-	*job = (struct job){ .id = job_id(sample), .sample = sample->head };
+	*job = (struct profiled_job){ .id = job_id(sample), .sample = sample->head };
 	must(tsearch(job, &profile->jobs, compare_jobs));
 	*(profile->last ? &profile->last->next : &profile->first) = job;
 	profile->last = job;
@@ -96,7 +96,7 @@ static struct job *add_job(struct profile *profile, const struct perf_sample *sa
 static void take_sample(struct profile *profile, const struct perf_sample *sample)
 {
 	const struct gpu_task_job *cost = sample->raw;
-	struct job *job;
+	struct profiled_job *job;
 
 	if (!job_id(sample))
 		return;
@@ -137,7 +137,7 @@ static void take_records(struct profile *profile)
 	profile->lost_records = MAX(announced, counted);
 }
 
-static void add_to(struct job_total *total, const struct job *job)
+static void add_to(struct job_total *total, const struct profiled_job *job)
 {
 	total->jobs++;
 	total->ns += job->ns;
@@ -148,7 +148,7 @@ void profile_read(struct profile *profile, int recording)
 	perf_data_open(&profile->data, recording);
 	take_records(profile);
 	profile->doubtful |= profile->lost_records != 0;
-	for (const struct job *job = profile->first; job; job = job->next) {
+	for (const struct profiled_job *job = profile->first; job; job = job->next) {
 		add_to(&profile->all, job);
 		if (!job->has_stack)
 			add_to(&profile->stackless, job);
@@ -169,7 +169,7 @@ static void weigh_equally(const struct profile *profile, uint64_t period)
 	struct { uint64_t ns, samples, next_at; } lines[64] = {}, *line;
 	unsigned short seed[3] = { 1, 2, 3 };
 
-	for (struct job *job = profile->first; job; job = job->next) {
+	for (struct profiled_job *job = profile->first; job; job = job->next) {
 		job->copies = (struct copies){ 0, period };
 		line = &lines[__builtin_clzll(job->ns | 1)];
 		if (!line->ns)
@@ -181,7 +181,7 @@ static void weigh_equally(const struct profile *profile, uint64_t period)
 
 static struct copies copies_of(const void *profile, const struct perf_sample *sample)
 {
-	const struct job *job = find_job(profile, job_id(sample));
+	const struct profiled_job *job = find_job(profile, job_id(sample));
 
 	return job && job->sample == sample->head ? job->copies : (struct copies){};
 }
@@ -203,7 +203,7 @@ void profile_write(FILE *file, struct profile *profile, bool per_job)
 	uint64_t period = profile->all.ns / MAX(profile->all.jobs, LEAST_SAMPLES) ?: 1;
 
 	if (per_job) {
-		for (struct job *job = profile->first; job; job = job->next)
+		for (struct profiled_job *job = profile->first; job; job = job->next)
 			job->copies = (struct copies){ job->ns != 0, job->ns };
 	} else {
 		weigh_equally(profile, period);
@@ -214,7 +214,7 @@ void profile_write(FILE *file, struct profile *profile, bool per_job)
 /* A sample's period is its job's ID here, by which charge_chain() finds the job again. */
 void profile_write_for_unwinding(FILE *file, const struct profile *profile)
 {
-	for (struct job *job = profile->first; job; job = job->next)
+	for (struct profiled_job *job = profile->first; job; job = job->next)
 		job->copies = (struct copies){ job->has_stack && job->ns, job->id };
 	write_copies(file, profile, 1);
 }
@@ -224,7 +224,7 @@ struct unwinding {
 	struct stack *top;
 };
 
-static struct stack *charge_process(struct stack *top, struct job *job)
+static struct stack *charge_process(struct stack *top, struct profiled_job *job)
 {
 	char name[sizeof(((struct gpu_task_sample *)NULL)->comm)];
 	struct stack *process;
@@ -257,7 +257,7 @@ static struct stack *charge_call(struct stack *caller, const struct call *call, 
 static void charge_chain(void *context, const struct call_chain *chain)
 {
 	const struct unwinding *unwinding = context;
-	struct job *job = find_job(unwinding->profile, chain->period);
+	struct profiled_job *job = find_job(unwinding->profile, chain->period);
 	struct stack *stack;
 
 	if (!job || !job->ns || job->charged || !chain->depth)
@@ -278,7 +278,7 @@ struct stack profile_unwind(struct profile *profile, int file)
 	if (profile->doubtful)
 		unwinding.top = stack_charge(&root, "[doubtful]", STACK_REMARK, root.ns);
 	perf_unwind(file, charge_chain, &unwinding);
-	for (struct job *job = profile->first; job; job = job->next) {
+	for (struct profiled_job *job = profile->first; job; job = job->next) {
 		if (job->ns && !job->charged)
 			stack_charge(charge_process(unwinding.top, job), "[no stack]", STACK_REMARK,
 				     job->ns);

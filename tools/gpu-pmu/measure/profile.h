@@ -28,8 +28,8 @@ struct job_total {
 struct profile {
 	struct perf_data data;
 	void *jobs;
-	struct job *first;
-	struct job *last;
+	struct profiled_job *first;
+	struct profiled_job *last;
 	void *helpers;
 	struct job_total all;
 	struct job_total stackless;

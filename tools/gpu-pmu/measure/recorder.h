@@ -12,7 +12,7 @@
  * @pids: the processes to record with their descendants, or none for all
  * @stack_size: how many bytes to keep of each stack
  * @perf: perf record
- * @times: our own count for each PMU, which is marked by a doubt, as samples are not
+ * @times: a counting event on each PMU. The kernel can mark a count as doubtful, but no sample.
  * @nr_times: how many there are
  */
 struct recorder {

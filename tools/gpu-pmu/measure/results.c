@@ -12,7 +12,10 @@
 
 /* Time suspended comes from no counter. It is never late, and goes on after a command. */
 #define LATE_EVENTS	(~EVENT_BIT(EVENT_SUSPENDED))
-/* The kernel marks the wait for a source that pushes its counts. No other is later than this. */
+/*
+ * How long to listen for earlier work. A feeder's counts are marked until they arrive, and those of
+ * any other source come within this time.
+ */
 #define QUIET_NS	(NSEC_PER_SEC / 4)
 
 /* Gives each partition a result. One that appears during the run has missed its start. */
@@ -33,7 +36,7 @@ static bool is_late(const struct partition *part)
 	return part->counting && part->source.delay_ns;
 }
 
-/* A mark that comes with no loss says only that a late source's counts are still on their way. */
+/* Leaves out a late source's marks without lost samples: those say only that counts are due. */
 static uint64_t lasting_doubts(const struct partition *part)
 {
 	if (is_late(part) && !part->last.count[EVENT_LOST])
@@ -172,9 +175,10 @@ static bool rested_on_both_sides(const struct run *run, const struct gpu *gpu)
 }
 
 /*
- * A count also holds what was done shortly before the run, and while we waited after it. The two
- * times add up to that wait, but how they divide is not known. The partition's latest interval
- * began when all of the run's own counts had arrived.
+ * Takes other work out of a late source's count, or makes the count doubtful. The count also holds
+ * what was done shortly before the run, and while we waited after it. The two times add up to that
+ * wait, but how they divide is not known. The partition's latest interval began when all of the
+ * run's own counts had arrived.
  */
 static void settle_late_count(struct result *result, enum event event, uint64_t elapsed_ns,
 			      bool rested)

@@ -48,7 +48,7 @@ static const struct feeder *feeder_of(const struct gpu *gpu)
 	return driver_named(gpu->driver)->feeder;
 }
 
-/* Whether the GPU's route is the feed module, and that is loaded. */
+/* Whether the GPU gets a feeder by default, and gpu_pmu_feed is loaded. */
 bool feeder_is_needed(const struct machine *machine, const struct gpu *gpu)
 {
 	const struct route *route;

@@ -31,7 +31,7 @@ struct shares {
 	double ahead_ns;
 };
 
-/* Returns false, and keeps the last answer, if no process has any load. */
+/* Keeps the loads that the driver has just given. If all are 0, keeps the old and returns false. */
 static bool take_loads(struct shares *shares, const struct partition *part)
 {
 	const struct processes *processes = &part->processes;

@@ -52,6 +52,7 @@ struct tap {
 	uint64_t left_out_ns;
 };
 
+/* A partition's events on all CPUs. */
 struct stream {
 	struct stream *next;
 	struct partition *part;
@@ -65,7 +66,7 @@ static int open_ring(struct tasks *tasks, int cpu)
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.cgroup = true,
-		/* perf tells a CPU's event of cgroups only if it asks for other news too. */
+		/* perf sends cgroup records only to an event that wants others too. */
 		.ksymbol = true,
 		.task = tasks->with_births,
 	};
@@ -240,7 +241,7 @@ static int open_taps(struct tasks *tasks, struct stream *stream, int type)
 	return 0;
 }
 
-/* A partition that the monitor has let go is let go here too, so that modules can unload. */
+/* Closes the events of a partition that the monitor has closed, so that modules can unload. */
 static void follow_partition(struct tasks *tasks, struct stream *stream)
 {
 	struct partition *part = stream->part;

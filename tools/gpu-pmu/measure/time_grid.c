@@ -17,7 +17,7 @@ static uint64_t length_of(const struct time_grid *grid, size_t interval)
 	return grid->times[interval + 1] - grid->times[interval];
 }
 
-/* It is fast for recent intervals. */
+/* The search begins at the end, where most additions belong. */
 void amounts_add(struct amounts *amounts, size_t interval, uint64_t ns)
 {
 	size_t place = amounts->length;

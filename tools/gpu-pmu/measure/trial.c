@@ -22,9 +22,9 @@
  * @monitor: counts everyone's work
  * @child: the plan's command, if it has one
  * @ticker: at each tick, the monitor looks for GPUs that have come or gone
- * @gpu_times: the subject's own time on each partition that was there at the start
+ * @gpu_times: the measured processes' time on each partition that was there at the start
  * @nr_gpu_times: how many there are
- * @cpu_time: its CPU time, unless the command's whole life is measured
+ * @cpu_time: their CPU time, unless the command's whole life is measured
  * @may_miss_threads: threads began while events were being attached to the others
  */
 struct trial {
@@ -251,7 +251,7 @@ static void follow(struct trial *trial, uint64_t began)
 		results_note_earlier_work(trial->run);
 }
 
-/* The subject's GPU time is also in doubt if it lacks a kind of work that the other rows have. */
+/* The processes' GPU time is also doubtful if it lacks a kind of work that other rows have. */
 static void read_own_times(struct trial *trial)
 {
 	struct run *run = trial->run;

@@ -17,7 +17,7 @@ struct turn {
 	bool ready;
 };
 
-/* Protects the queue and its turns. It is never held during a call to a driver. */
+/* Protects the queue and its turns. Any thread takes it, but never during a call to a driver. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t turn_ended;
 static struct turn *queue;

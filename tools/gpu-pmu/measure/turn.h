@@ -9,7 +9,7 @@ struct turn;
 struct turn *turn_take(void);
 /* Returns once the earlier turns have ended, but for those whose threads seem to hang. */
 void turn_wait(struct turn *turn);
-/* Also frees it. */
+/* Lets the next thread register, and frees @turn. */
 void turn_end(struct turn *turn);
 
 #endif

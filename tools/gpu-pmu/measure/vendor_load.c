@@ -19,7 +19,7 @@
 #define JITTER_NS	(NSEC_PER_SEC / 10)
 
 /* The time since the first step, and what each side saw of it. All in nanoseconds. */
-struct tally {
+struct sums {
 	double elapsed;
 	double ours;
 	double theirs;
@@ -62,12 +62,12 @@ static uint64_t read_ours(struct monitor *monitor, const struct gpu *gpu, bool *
 	return busy_ns / MAX(count, 1);
 }
 
-/* Returns the tally at the last step. */
-static struct tally follow(struct vendor_load *load, struct monitor *monitor, struct gpu *gpu)
+/* Returns the sums at the last step. */
+static struct sums follow(struct vendor_load *load, struct monitor *monitor, struct gpu *gpu)
 {
 	uint64_t now = monotonic_ns(), end = now + load->seconds * NSEC_PER_SEC;
 	uint64_t stepped_at = 0, first_gap = 0, last_gap = 0;
-	struct tally running = {}, whole = {};
+	struct sums running = {}, whole = {};
 	struct ticker ticker;
 
 	ticker_start(&ticker, POLL_NS);
@@ -104,7 +104,7 @@ static struct tally follow(struct vendor_load *load, struct monitor *monitor, st
 bool vendor_load_measure(struct vendor_load *load, struct monitor *monitor, struct gpu *gpu,
 			 uint64_t duration_ns)
 {
-	struct tally tally;
+	struct sums sums;
 
 	*load = (struct vendor_load) {
 		.vendor = vendor_of(gpu)->load_origin,
@@ -114,12 +114,12 @@ bool vendor_load_measure(struct vendor_load *load, struct monitor *monitor, stru
 		return false;
 
 	monitor_read(monitor);
-	tally = follow(load, monitor, gpu);
+	sums = follow(load, monitor, gpu);
 	driver_let_go(gpu);
 
-	if (tally.elapsed) {
-		load->ours = 100 * tally.ours / tally.elapsed;
-		load->theirs = 100 * tally.theirs / tally.elapsed;
+	if (sums.elapsed) {
+		load->ours = 100 * sums.ours / sums.elapsed;
+		load->theirs = 100 * sums.theirs / sums.elapsed;
 	} else if (!load->excuse) {
 		load->excuse = format_text("we counted no work, and left the GPU alone; %s",
 					   "try again under a load");

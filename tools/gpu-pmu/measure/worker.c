@@ -62,7 +62,7 @@ static void add_feed(struct worker *worker, const struct fed_partition *partitio
 	worker->feeds[worker->nr_feeds - 1] = feed;
 }
 
-/* The last feed takes its place. */
+/* The last feed moves to @index. */
 static void remove_feed(struct worker *worker, size_t index)
 {
 	feed_close(&worker->feeds[index]);

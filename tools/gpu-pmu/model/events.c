@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The events that the tool has met, and how each becomes a figure. */
+/* The events that the tool knows so far, and how each one's count becomes a figure. */
 
 #include <gpu_pmu/events.h>
 #include <stdlib.h>
@@ -76,7 +76,7 @@ const char *event_name(enum gpu_pmu_event number)
 	return kernel_events[number].name;
 }
 
-/* Returns NO_EVENT for one that has not been met. */
+/* Returns NO_EVENT if events[] does not have the name yet. */
 enum event event_find(const char *name)
 {
 	enum event event;
@@ -88,7 +88,7 @@ enum event event_find(const char *name)
 	return NO_EVENT;
 }
 
-/* Gives the event with the kernel's @number a place, if it has none yet. */
+/* Returns the index in events[] for the kernel's @number, and adds the event if need be. */
 enum event event_of_number(enum gpu_pmu_event number)
 {
 	const struct gpu_pmu_event_info *known = &kernel_events[number];
@@ -148,7 +148,7 @@ enum event event_learn(const char *directory, const char *name)
 	return file_exists(directory, name) ? nr_events++ : NO_EVENT;
 }
 
-/* Those that are counted unless the user chooses. */
+/* The events that are counted unless the user chooses with --events. */
 uint64_t default_events(void)
 {
 	enum event event;
@@ -159,7 +159,7 @@ uint64_t default_events(void)
 	return set;
 }
 
-/* If @name is that of a bus in beats, makes it known as sysfs would. No GPU need have it. */
+/* If @name is like memory-read-beats, adds it to events[], whether or not a GPU has it. */
 void event_learn_beats(const char *name)
 {
 	if (event_find(name) != NO_EVENT || nr_events == MAX_EVENTS)

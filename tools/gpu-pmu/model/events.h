@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The events that the tool has met, and how each becomes a figure. */
+/* The events that the tool knows so far, and how each one's count becomes a figure. */
 #ifndef EVENTS_H
 #define EVENTS_H
 

@@ -16,7 +16,7 @@ enum field_type {
 	/* Text that is a list, with a space between two words. */
 	FIELD_WORDS,
 	FIELD_EVENTS,
-	/* These stand for a figure of each event that has a fixed place, or that has none. */
+	/* A figure for each event before NR_FIXED_EVENTS, or for each of the others. */
 	FIELD_FIXED_FIGURES,
 	FIELD_OTHER_FIGURES,
 	FIELD_PROCESSES,

@@ -36,7 +36,7 @@ void gpu_forget_sensors(struct gpu *gpu)
 		gpu->sensors[sensor] = NAN;
 }
 
-/* Whether the kernel would let it. Its driver may still keep it awake. */
+/* Whether the kernel would let the GPU at @path suspend. Its driver may still keep it awake. */
 bool gpu_may_suspend(const char *path)
 {
 	return file_contains(path, "power/control", "auto") &&

@@ -5,7 +5,7 @@
 
 #include "base/util.h"
 
-/* Each means the same on all hardware, and has a row in model/fields.c that says what. */
+/* A sensor means the same on all hardware. Its row in model/fields.c defines it. */
 enum sensor {
 	NO_SENSOR,
 	SENSOR_HERTZ,
@@ -30,10 +30,10 @@ enum sensor {
 	SENSOR_MEMORY_USE,
 	SENSOR_ENCODER_USE,
 	SENSOR_DECODER_USE,
-	/* Running totals, which stand in for an event that is not counted. They have no row. */
+	/* Running totals, which export shows in place of an event that is not counted. */
 	SENSOR_JOULES,
 	SENSOR_THROTTLED_SECONDS,
-	/* The time in which that total may have been wrong. */
+	/* The time in which SENSOR_THROTTLED_SECONDS may have been wrong. */
 	SENSOR_THROTTLED_DOUBTFUL_SECONDS,
 	NR_SENSORS
 };
@@ -57,8 +57,8 @@ enum sensor {
  * @recorded: a gpu_task PMU names the processes of a partition
  * @asked_at: the monotonic clock when its driver was last asked, or 0
  * @sensors: the readings of that time; NAN where there is none
- * @sensors_put_off: they are older, as nobody was about to see them
- * @inquiry: what drivers/ keeps from one time to the next
+ * @sensors_put_off: @sensors are older than @asked_at, as nobody was about to see them
+ * @inquiry: what driver_ask() keeps from one call to the next
  */
 struct gpu {
 	char *name;

@@ -29,7 +29,7 @@ void frame_log_add(struct frame_log *log, uint32_t pid, uint64_t time)
 		return;
 	}
 
-	/* Two threads that tell of their frames themselves can overtake each other. */
+	/* Frames that two threads write to the Vulkan layer's pipe can arrive out of order. */
 	time = MAX(time, log->spans[i - 1].last);
 	log->gaps_ns = append(log->gaps_ns, &log->nr_gaps, sizeof(*log->gaps_ns));
 	log->gaps_ns[log->nr_gaps - 1] = time - log->spans[i - 1].last;
@@ -65,7 +65,7 @@ static uint64_t drawing_time(const struct frame_log *log, uint64_t *end)
 	return ns;
 }
 
-/* Two such processes may be a program and its compositor, which show each frame twice. */
+/* Two processes that draw at once may be a program and its compositor, with the same frames. */
 static bool any_draw_at_once(const struct frame_log *log)
 {
 	for (size_t i = 1; i < log->nr_spans; i++) {
@@ -76,8 +76,9 @@ static bool any_draw_at_once(const struct frame_log *log)
 }
 
 /*
- * Empties the log. @cut_off_at is the run's end if the program went on, and otherwise 0. If it
- * had by then stalled for longer than any frame took, figures without that frame would flatter it.
+ * Empties the log. @cut_off_at is the run's end if the program went on, and otherwise 0. If the
+ * program had by then stalled for longer than any frame took, the figures lack their worst frame,
+ * and are doubtful.
  */
 struct pacing frame_log_close(struct frame_log *log, uint64_t cut_off_at)
 {
@@ -108,21 +109,21 @@ struct pacing frame_log_close(struct frame_log *log, uint64_t cut_off_at)
  * @gpu_ns is the GPU's busy time in all of @elapsed_ns, or NAN. The GPU comes first, as a thread
  * may spin while it waits for the GPU.
  */
-struct verdict judge_pacing(const struct pacing *pacing, uint64_t elapsed_ns, double gpu_ns,
-			    bool gpu_doubtful)
+struct holdup judge_pacing(const struct pacing *pacing, uint64_t elapsed_ns, double gpu_ns,
+			   bool gpu_doubtful)
 {
 	double not_drawing_ns = (double)elapsed_ns - pacing->drawing_ns;
 	double saturated_ns = SATURATED * pacing->drawing_ns;
 	bool doubtful = pacing->doubtful || gpu_doubtful;
 
 	if (!pacing->drawing_ns || isnan(gpu_ns))
-		return (struct verdict){};
+		return (struct holdup){};
 	/* Some of the GPU's time may have come before the first frame, or after the last. */
 	if (gpu_ns >= saturated_ns) {
 		doubtful |= gpu_ns - not_drawing_ns < saturated_ns;
-		return (struct verdict){ "gpu", doubtful };
+		return (struct holdup){ "gpu", doubtful };
 	}
 	if (isnan(pacing->cpu_share))
-		return (struct verdict){};
-	return (struct verdict){ pacing->cpu_share >= SATURATED ? "cpu" : "neither", doubtful };
+		return (struct holdup){};
+	return (struct holdup){ pacing->cpu_share >= SATURATED ? "cpu" : "neither", doubtful };
 }

@@ -47,7 +47,7 @@ struct pacing {
 };
 
 /* @waited_for is "gpu", "cpu" or "neither", or NULL if that is not known. */
-struct verdict {
+struct holdup {
 	const char *waited_for;
 	bool doubtful;
 };
@@ -56,7 +56,7 @@ extern const struct pacing no_frames;
 
 void frame_log_add(struct frame_log *log, uint32_t pid, uint64_t time);
 struct pacing frame_log_close(struct frame_log *log, uint64_t cut_off_at);
-struct verdict judge_pacing(const struct pacing *pacing, uint64_t elapsed_ns, double gpu_ns,
-			    bool gpu_doubtful);
+struct holdup judge_pacing(const struct pacing *pacing, uint64_t elapsed_ns, double gpu_ns,
+			   bool gpu_doubtful);
 
 #endif

@@ -15,18 +15,19 @@ void source_free(struct source *source)
 	free(source->unseen);
 }
 
-/* The number with which its name ends. */
+/* The number at the end of the partition's name, such as the 3 of gpu_pmu_3. */
 const char *short_name(const struct partition *part)
 {
 	return strrchr(part->name, '_') + 1;
 }
 
+/* Whether @part is a partition of @gpu that is present and has a source. */
 bool counts_for(const struct partition *part, const struct gpu *gpu)
 {
 	return part->present && part->gpu == gpu && !state_is(part, "detached");
 }
 
-/* A GPU that is split has one such partition more, for what cannot be divided. */
+/* A GPU that is split has one further partition, for what cannot be divided, such as energy. */
 bool is_whole_gpu(const struct partition *part)
 {
 	return part->number == GPU_PMU_WHOLE_GPU;
@@ -99,7 +100,7 @@ static bool has_word(const char *text, const char *word, int length)
 	return false;
 }
 
-/* Whether its gpu_task PMU misses a kind of work that the partition's own figures include. */
+/* Whether the partition's gpu_task PMU misses a kind of work that its own PMU counts. */
 bool task_pmu_misses_more(const struct partition *part)
 {
 	const char *kind = part->task_unseen ?: "";
@@ -111,7 +112,7 @@ bool task_pmu_misses_more(const struct partition *part)
 	return false;
 }
 
-/* Returns what to bear in mind about its busy time, or NULL if that is exact. */
+/* Returns what to bear in mind about the partition's busy time, or NULL if that is exact. */
 const char *source_caveat(const struct partition *part)
 {
 	if (!strcmp(part->source.method, "counter"))

@@ -84,7 +84,7 @@ struct task_state {
  * @doubtful_ns: the part of that in which each event was doubtful
  * @tasks: the recording of its gpu_task PMU
  * @processes: those that used it in the latest interval, if they are asked for
- * @shares: what dividing its busy time among them carries over, or NULL
+ * @shares: what divide_busy_time() keeps from one interval to the next, or NULL
  * @cgroups: its cgroups' total times, or NULL
  * @recording: its tracks in a timeline, or NULL
  * @history: its past figures for the screen, or NULL
@@ -105,7 +105,7 @@ struct partition {
 	bool changed;
 
 	const struct reader *reader;
-	struct group *group;
+	struct event_group *group;
 	struct channel *channel;
 	uint64_t counting;
 	uint64_t no_slot;

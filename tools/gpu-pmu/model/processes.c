@@ -44,7 +44,7 @@ static struct process *find_or_add(struct processes *processes, struct process k
 	return *node;
 }
 
-/* Adds @ns to a process in the interval under way. The caller says whose it is. */
+/* Adds @ns to a process in the interval under way. The caller sets its user and cgroup. */
 struct process *processes_add(struct processes *processes, uint32_t pid, uint64_t born,
 			      const char *comm, double ns)
 {
@@ -56,7 +56,7 @@ struct process *processes_add(struct processes *processes, uint32_t pid, uint64_
 	return process;
 }
 
-/* The same for a process from another list. It gets the names, and none of the figures. */
+/* Like processes_add(), for a process from another list, of which only the names are copied. */
 struct process *processes_add_like(struct processes *processes, const struct process *other,
 				   double ns)
 {
@@ -141,7 +141,7 @@ void processes_add_host(struct processes *processes, uint32_t host_pid, double b
 	process->load = fmax(process->load, load);
 	if (!isnan(load))
 		return;
-	/* Time that was counted for it stays, but is not all. */
+	/* The process may have had more GPU time than was counted for it. */
 	processes->doubtful |= process->ns > 0;
 	if (!process->ns)
 		process->ns = NAN;

@@ -8,18 +8,21 @@
 #define FROM_TASK_PMU	"gpu_task"
 #define FROM_FDINFO	"fdinfo"
 #define NO_UID		UINT32_MAX
-/* Even a sleeping process can have its buffers evicted, or be moved to another cgroup. */
+/*
+ * How long we reuse what /proc said of a process that has not run. Even such a process can have its
+ * buffers evicted, or be moved to another cgroup.
+ */
 #define SLEEPER_KEPT_NS	(5 * NSEC_PER_SEC)
 
 /**
- * struct process - one of them
+ * struct process - a process, as seen on one partition in one interval
  * @pid: its ID. 0 stands for all that are outside our PID namespace and have one @comm.
- * @host_pid: tells apart those that a driver has named, while @pid is 0
+ * @host_pid: while @pid is 0, its ID on the host, if a driver has given that
  * @born: when it began, if that was in this interval, and otherwise 0
  * @uid: its real user, or NO_UID if nothing is known of it but its ID
  * @comm: its name, in the bytes that it chose
  * @cgroup: its cgroup's path, or NULL
- * @named_at: the time of the sample that gave those three, or 0
+ * @named_at: the time of the job's sample that gave @uid, @comm and @cgroup, or 0
  * @cgroup_until: if @cgroup is from /proc, the time until which it holds for a process that sleeps
  * @ns: its GPU time; NAN if that is not known
  * @percent: that, as a share of the interval

@@ -22,7 +22,7 @@ static const enum swap_interface interfaces[NR_SWAPS] = {
 	[SWAP_VULKAN_LAYER] = INTERFACE_VULKAN_LAYER,
 };
 
-/* @probe is not 0. */
+/* @probe is the number of the uprobe that the call has passed, which is never 0. */
 enum swap_meaning judge_swap(struct swapper *swapper, enum swap swap, uint32_t probe)
 {
 	enum swap_interface interface = interfaces[swap];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Which of a process's swaps are frames, where one library passes a swap on to another. */
+/* Which of a process's swaps, such as calls of eglSwapBuffers(), are frames. */
 #ifndef SWAPPERS_H
 #define SWAPPERS_H
 

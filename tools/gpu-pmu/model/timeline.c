@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Tracks, and what both formats say of jobs and frames. */
+/* A timeline's tracks, and what the trace and the plot both say of jobs and frames. */
 
 #include <math.h>
 
@@ -44,7 +44,7 @@ struct track frame_times(const struct process_tracks *process)
 	return track;
 }
 
-/* Returns its process's name, and what is not known of the job. The caller frees the text. */
+/* Returns the submitter's name, and what is not known of the job. The caller frees the text. */
 char *job_name(const struct timeline *timeline, const struct job *job)
 {
 	return format_text("%s%s%s", timeline->processes[job->process].name,

@@ -26,7 +26,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.device }} on {{ $labels.instance }} is not being counted.'
-          description: The GPU has lost its driver or its back end. Run "gpu-pmu doctor".
+          description: The GPU has lost its driver or its source. Run "gpu-pmu doctor".
 
       - alert: GpuPmuLostSamples
         expr: increase(gpu_pmu_lost_samples_total[5m]) > 0

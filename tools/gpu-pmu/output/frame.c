@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What top shows, wherever it is shown. */
+/* One screenful of top, for a terminal or for --frame. A program's frames are another matter. */
 
 #include <math.h>
 #include <stdlib.h>
@@ -58,7 +58,7 @@ void frame_remember(struct monitor *monitor)
 		unsigned int row = history->length++ % HISTORY;
 
 		history->doubtful[row] = part->last.doubtful;
-		/* Also for events that are yet to be met, which had no figure until then. */
+		/* Also for unused places in events[]: an event added later had no figure here. */
 		for (event = 0; event < MAX_EVENTS; event++)
 			history->figure[row][event] = interval_figure(&part->last, event);
 		part->history = history;
@@ -270,7 +270,7 @@ static void draw_memory_traffic(const struct canvas *canvas, const struct interv
 	canvas->put(STYLE_LOSS, !isnan(traffic) && (last->doubtful & set) ? "!" : " ");
 }
 
-/* The figures' own marks say the rest. History takes the room if there is nothing to say. */
+/* Draws the notes that no figure's ! covers, and the history in the room that is left. */
 static void draw_brief_marks(const struct canvas *canvas, const struct partition *part,
 			     enum event load)
 {

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What top shows, wherever it is shown. */
+/* One screenful of top, for a terminal or for --frame. A program's frames are another matter. */
 #ifndef FRAME_H
 #define FRAME_H
 
 #include "measure/monitor.h"
 #include "output/canvas.h"
 
-/* These have a mark in a partition's heading, and no row. */
+/* These events show as a note in a partition's heading, and have no row. */
 #define IN_HEADING	(EVENT_BIT(EVENT_RESETS) | EVENT_BIT(EVENT_LOST))
 
 const char *figure_prefix(const struct partition *part, enum event event);

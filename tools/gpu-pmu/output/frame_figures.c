@@ -80,11 +80,11 @@ static double busiest_engine_ns(const struct result *result, bool *doubtful)
  * Frames also wait for other programs' work, but only on a partition that they use. Where that
  * is not known, neither a busy partition among several nor an uncounted one proves anything.
  */
-static struct verdict judge_run(const struct run *run)
+static struct holdup judge_run(const struct run *run)
 {
 	bool doubtful = false, guessed = false, uncounted = false;
 	const struct result *result;
-	struct verdict verdict;
+	struct holdup holdup;
 	double gpu_ns = NAN;
 	int candidates = 0;
 
@@ -102,11 +102,11 @@ static struct verdict judge_run(const struct run *run)
 			guessed = !(result->own_ns > 0);
 		}
 	}
-	verdict = judge_pacing(&run->pacing, run->elapsed_ns, gpu_ns, doubtful);
-	if (verdict.waited_for)
-		verdict.doubtful |= strcmp(verdict.waited_for, "gpu") ? uncounted :
-									guessed && candidates > 1;
-	return verdict;
+	holdup = judge_pacing(&run->pacing, run->elapsed_ns, gpu_ns, doubtful);
+	if (holdup.waited_for)
+		holdup.doubtful |= strcmp(holdup.waited_for, "gpu") ? uncounted :
+								      guessed && candidates > 1;
+	return holdup;
 }
 
 /* @record describes @run, with its partitions. */
@@ -115,7 +115,7 @@ void add_frame_figures(struct json_object *record, const struct run *run, const 
 	struct json_object *partitions = json_object_object_get(record, "partitions"), *part;
 	const struct pacing *pacing = &run->pacing;
 	int first = json_object_object_length(record);
-	struct verdict verdict = judge_run(run);
+	struct holdup holdup = judge_run(run);
 
 	add_number(record, "frames", 0, pacing->count);
 	add_number(record, "frame_processes", 0, pacing->processes);
@@ -126,8 +126,8 @@ void add_frame_figures(struct json_object *record, const struct run *run, const 
 	add_per_frame(record, "cpu_seconds", pacing);
 
 	first = json_object_object_length(record);
-	add_string(record, WAITED_FOR, verdict.waited_for);
-	doubt_members(record, first, verdict.doubtful);
+	add_string(record, WAITED_FOR, holdup.waited_for);
+	doubt_members(record, first, holdup.doubtful);
 	add_string(record, "frames_unseen", unseen);
 	for_each_element(part, partitions)
 		add_to_partition(part, pacing);

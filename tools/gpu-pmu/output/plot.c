@@ -164,7 +164,7 @@ static void draw_slice(struct plot *plot, const struct job *job)
 
 	if (from == COLUMNS)
 		return;
-	/* A hairline keeps it apart from the next. */
+	/* A hairline keeps a job apart from the next. */
 	width = fmax(width >= 3 ? width - THINNEST_SLICE : width, THINNEST_SLICE);
 	fprintf(plot->file, "<rect class='job %s%s' x='%.1f' y='%d' width='%.1f' height='%d'/>\n",
 		process_class(job->process), job->unfinished || !job->submitted ? " part" : "",

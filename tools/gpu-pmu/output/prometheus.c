@@ -24,7 +24,7 @@ enum family_id {
 	NR_FAMILIES
 };
 
-/* A family's events are told apart by @label. Where none is counted, @sensor stands in. */
+/* A family is one metric. @label tells its events apart. If none is counted, @sensor is shown. */
 static const struct family {
 	const char *name;
 	const char *label;
@@ -125,7 +125,7 @@ static void end_count(FILE *file, enum event event, uint64_t count)
 }
 
 /* Returns the family's sensor if it is to be shown as @part's, and otherwise NAN. */
-static double stand_in(const struct partition *part, enum family_id id)
+static double sensor_total(const struct partition *part, enum family_id id)
 {
 	const struct gpu *gpu = part->gpu;
 	enum event event;
@@ -152,7 +152,7 @@ static void print_family(FILE *file, const struct monitor *monitor, enum family_
 		set |= family_of(event) == id ? EVENT_BIT(event) : 0;
 	print_header(file, family->name, "counter", family->help);
 	for_each_partition(part, monitor) {
-		double total = stand_in(part, id);
+		double total = sensor_total(part, id);
 
 		for_each_event(event, part->counting & set) {
 			begin_series(file, family->name, part);
@@ -192,7 +192,7 @@ static void print_doubts(FILE *file, const struct monitor *monitor)
 				print_label(file, families[id].label, events[event].label);
 			end_series(file, part->doubtful_ns[event], true);
 		}
-		if (!isnan(sensed) && !isnan(stand_in(part, FAMILY_THROTTLED))) {
+		if (!isnan(sensed) && !isnan(sensor_total(part, FAMILY_THROTTLED))) {
 			begin_series(file, "doubtful_seconds_total", part);
 			print_label(file, "event", event_name(GPU_PMU_THROTTLED_TIME));
 			fprintf(file, "} %.6f\n", sensed);
@@ -237,7 +237,7 @@ static void print_cgroup_memory(FILE *file, const struct partition *part,
 	end_series(file, time->bytes, false);
 }
 
-static void print_holdings(FILE *file, const struct monitor *monitor)
+static void print_memory(FILE *file, const struct monitor *monitor)
 {
 	struct partition *part;
 
@@ -391,7 +391,7 @@ void write_metrics(FILE *file, const struct monitor *monitor)
 
 	print_family(file, monitor, FAMILY_OTHER);
 	print_cgroups(file, monitor);
-	print_holdings(file, monitor);
+	print_memory(file, monitor);
 	for (const struct field *field = fields; field->records; field++) {
 		if (field->help)
 			print_fields(file, monitor, field);

@@ -79,7 +79,7 @@ static struct json_object *describe_process(const struct process *process, bool 
 	return record;
 }
 
-/* Returns NULL if nothing can name them. */
+/* Returns NULL if nothing can name the partition's processes. */
 struct json_object *list_processes(const struct processes *processes)
 {
 	struct json_object *list;

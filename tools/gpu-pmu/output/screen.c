@@ -19,7 +19,7 @@ static void put_on_pad(enum style style, const char *text)
 {
 	bool bold = style == STYLE_TITLE || style == STYLE_LOSS;
 	size_t length = strlen(text);
-	/* It can end the row that it starts in, wrap, and begin a new one with a newline. */
+	/* The text can end the row that it starts in, wrap, and begin another with a newline. */
 	int most_rows = 3 + length / COLS;
 	wchar_t *wide = must(reallocarray(NULL, length + 1, sizeof(*wide)));
 

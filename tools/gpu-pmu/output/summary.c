@@ -167,7 +167,7 @@ static void add_time(struct line *line, const struct run *run, double ns, bool d
 	add_to_line(line, ns, 100 * ns / run->elapsed_ns, doubtful);
 }
 
-/* Of several runs, it gives each amount's mean and standard deviation. */
+/* For several runs, it gives each amount's mean and standard deviation. */
 void write_summary(FILE *file, const struct plan *plan, const struct run *runs, size_t count)
 {
 	struct line elapsed = {}, cpu = {}, user = {}, system = {};

@@ -30,7 +30,7 @@ static int compare_pids(const void *a, const void *b)
 	return compare_numbers(left->pid, right->pid);
 }
 
-/* Takes a PERF_RECORD_FORK. It does no harm to take one twice. */
+/* Takes a PERF_RECORD_FORK. It does no harm to pass the same record twice. */
 void births_note(const void *fork_record)
 {
 	const struct fork_record *record = fork_record;

@@ -33,8 +33,9 @@ static void *newer, *older;
 static size_t nr_newer, nr_live;
 
 /*
- * perf's hierarchy has processes in its root that other hierarchies tell apart. Slurm and systemd
- * do not use it in version 1, and in version 2 it is flat until some controller is enabled.
+ * Set if perf's hierarchy has processes in its root that other hierarchies tell apart. Slurm and
+ * systemd do not use that hierarchy under cgroup v1, and under v2 it is flat until some controller
+ * is enabled.
  */
 static bool root_is_vague;
 
@@ -159,7 +160,7 @@ static size_t count_of(const char *text, char letter)
 	return count;
 }
 
-/* Like perf, it prefers the hierarchy with perf's controller. Otherwise the deepest says most. */
+/* Returns a process's cgroup in the hierarchy with perf's controller, or else its deepest one. */
 static char *read_membership(const char *directory)
 {
 	char *text = read_text(directory, "cgroup"), *rest = text, *line, *path = NULL;

@@ -39,7 +39,7 @@ struct record {
 	};
 };
 
-/* The time until @since has been handed over. @pid has run since, if @known. */
+/* &cpus.take has had this CPU's time until @since. @pid has run since then, if @known. */
 struct cpu {
 	struct ring ring;
 	bool known;
@@ -133,7 +133,7 @@ bool cpus_drain(struct cpus *cpus, uint64_t until)
 {
 	bool complete = cpus->nr_online;
 
-	/* These come first, since a process may run on another CPU than the one that made it. */
+	/* Read all forks first, since a process may run on another CPU than its parent did. */
 	for (int number = 0; number < cpus->nr_possible; number++) {
 		if (cpus->each[number].ring.page)
 			note_births(&cpus->each[number].ring);
@@ -161,7 +161,7 @@ static bool is_alive(const struct cpu *cpu)
 	       read(cpu->ring.fd, &second, sizeof(second)) > 0 && first != second;
 }
 
-/* Follows CPU hotplug. Returns false if it has spoilt what was handed over since the last call. */
+/* Reopens CPUs after hotplug. Returns false if time since the last call may be missing. */
 bool cpus_check(struct cpus *cpus)
 {
 	bool unchanged = !offline_cpu_has_run(&cpus->offline_softirqs);
@@ -176,7 +176,7 @@ bool cpus_check(struct cpus *cpus)
 	return unchanged;
 }
 
-/* Returns 0, or an errno after which nothing is recorded. It already calls @take. */
+/* Returns 0, or an errno after which nothing is recorded. It may already call &cpus.take. */
 int cpus_start(struct cpus *cpus)
 {
 	cpus->fd = epoll_create1(EPOLL_CLOEXEC);

@@ -35,7 +35,7 @@ static char *find_directory(const char *installed, const char *file)
 	return directory;
 }
 
-/* Returns its path, or NULL. */
+/* Returns the path of the layer's library, or NULL. */
 char *layer_library(void)
 {
 	char *path = find_directory("../lib/gpu-pmu", LIBRARY);

@@ -8,7 +8,7 @@
 
 /* The function that each frame passes, for a probe. */
 #define LAYER_PRESENT		"gpu_pmu_layer_present"
-/* For those who may place no probe: "INODE:PATH" of a pipe, which gets a note of each frame. */
+/* For a user who may not place uprobes: "INODE:PATH" of a pipe for &struct layer_note. */
 #define LAYER_PIPE_VARIABLE	"GPU_PMU_FRAMES_PIPE"
 
 /* @time is in nanoseconds of the monotonic clock. */

@@ -45,7 +45,7 @@ static uint64_t count_softirqs(char *list)
 	return sum;
 }
 
-/* *@softirqs is the caller's memory of the last call. The first call's answer means nothing. */
+/* *@softirqs keeps a count from one call to the next. The first call's answer means nothing. */
 bool offline_cpu_has_run(uint64_t *softirqs)
 {
 	char *list = read_text("/sys/devices/system/cpu", "offline");

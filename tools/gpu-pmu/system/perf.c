@@ -110,7 +110,7 @@ int pmu_open(const char *pmu, const char *event, int leader, uint64_t read_forma
 	}
 }
 
-/* Whether we may open an event for a whole CPU, or else for ourselves. It starts no source. */
+/* Whether we may open an event for a whole CPU, or else for ourselves. No GPU is touched. */
 bool perf_permits(bool whole_cpu)
 {
 	struct perf_event_attr attr = {
@@ -168,7 +168,7 @@ const char *permission_advice(void)
 	return "run as root, hold CAP_PERFMON, or set kernel.perf_event_paranoid to 0";
 }
 
-/* A service is given CAP_SYS_ADMIN for kernels that demand it. Elsewhere it lets go. */
+/* The exporter's service has CAP_SYS_ADMIN for kernels that demand it. Drop it on the others. */
 void drop_needless_privilege(void)
 {
 	struct capabilities own = get_capabilities();

@@ -193,7 +193,7 @@ struct perf_sample perf_data_sample(const struct perf_data *data,
 	return sample;
 }
 
-/* These return the length of what they write. With no @file, they only measure. */
+/* The put functions return the length of what they write. With no @file, they only measure. */
 
 static uint64_t put(FILE *file, const void *bytes, size_t size)
 {

@@ -118,7 +118,7 @@ void perf_record_start(struct perf_program *perf, const char *events, const stru
 		"perf", "record", target, buffer, "--output=" DATA_PATH, "--control=fd:1,1",
 		"--event", events, "--raw-samples", "--period", "--sample-cpu", "--all-user",
 		"--user-callchains",
-		/* Only this gives all of a library's mappings, which the unwinder needs. */
+		/* Only --data records all of a library's mappings, which the unwinder needs. */
 		"--data",
 		/* By default, perf stops reading a process's mappings after half a second. */
 		"--proc-map-timeout=60000",

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A back end has the alias gpu_pmu-default:DRIVER or gpu_pmu-on-request:DRIVER for each driver. */
+/*
+ * Finds and loads our modules. One that measures a driver's GPUs has the alias
+ * gpu_pmu-default:DRIVER, or gpu_pmu-on-request:DRIVER if it is to be loaded only by name.
+ */
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -116,7 +119,7 @@ struct routes routes_find(void)
 	add_built_in(&routes);
 	add_configured(&routes);
 	add_installed(&routes);
-	routes.has_back_ends = routes.count;
+	routes.has_source_modules = routes.count;
 	return routes;
 }
 
@@ -185,7 +188,7 @@ struct route module_route(const char *module)
 	return route;
 }
 
-/* Secure Boot acts through one of these two. */
+/* Secure Boot makes a kernel demand them through sig_enforce or through lockdown. */
 bool kernel_demands_signatures(void)
 {
 	return file_contains("/sys/module/module/parameters", "sig_enforce", "Y") ||

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Which module measures which driver's GPUs, as the modules themselves declare it. */
+/* Which module measures which driver's GPUs. Each such pair is called a route here. */
 #ifndef ROUTES_H
 #define ROUTES_H
 
 #include "base/util.h"
 
 /**
- * struct route - one way to measure a driver's GPUs
+ * struct route - a module that can be the source of a driver's GPUs
  * @driver: a pattern for the driver's name
- * @module: the back end
+ * @module: the module's name
  * @on_request: it is loaded only when asked for by name
  * @built_in: it is part of the kernel's image
  */
@@ -24,13 +24,13 @@ struct route {
  * @list: the routes
  * @count: their number
  * @installed: the core module is there, whether or not any route is
- * @has_back_ends: the modules declare a route; the feeders' do not count
+ * @has_source_modules: some module has an alias for a driver, which gpu_pmu_feed has not
  */
 struct routes {
 	struct route *list;
 	size_t count;
 	bool installed;
-	bool has_back_ends;
+	bool has_source_modules;
 };
 
 #define for_each_route(route, routes, driver) \

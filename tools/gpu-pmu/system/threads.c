@@ -16,7 +16,7 @@ bool pids_have(const struct pids *pids, pid_t pid)
 	return false;
 }
 
-/* One that is there already is not added again. */
+/* A PID that is in the list already is not added again. */
 void pids_add(struct pids *pids, pid_t pid)
 {
 	if (pids_have(pids, pid))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The kernel's word that a driver was bound to a device, or unbound. */
+/* The kernel's uevents that say that a driver was bound to a device, or unbound. */
 
 #include <errno.h>
 #include <limits.h>
@@ -14,7 +14,7 @@
 #define KERNEL_GROUP		1
 #define WORD(a, b, c, d)	((a) << 24 | (b) << 16 | (c) << 8 | (d))
 
-/* Each message begins ACTION@PATH. The filter keeps a battery's news from waking us. */
+/* Each message begins ACTION@PATH. The filter keeps others, as from a battery, from waking us. */
 int uevents_open(void)
 {
 	struct sock_filter only_binding[] = {

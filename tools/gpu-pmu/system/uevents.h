@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The kernel's word that a driver was bound to a device, or unbound. */
+/* The kernel's uevents that say that a driver was bound to a device, or unbound. */
 #ifndef UEVENTS_H
 #define UEVENTS_H
 
