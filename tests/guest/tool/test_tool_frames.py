@@ -125,13 +125,15 @@ class Seeing(FramesCase):
         self.assertFrames(json.loads(running.finish().stderr), 12)
 
     def test_a_vendors_library_whose_extensions_cannot_be_found_is_named(self):
-        other = self.scratch / "libEGL_mesa.so.0"
+        other = self.scratch / "odd\x1b" / "libEGL_mesa.so.0"
+        other.parent.mkdir()
         other.write_bytes((LIBRARIES / other.name).read_bytes()
                           .replace(b"Mesa Project", b"Some Company"))
-        record = stat(*draw("repeat", 9, "swap", FUNCTIONS[1]),
-                      env={**os.environ, "LD_LIBRARY_PATH": str(self.scratch)})
+        env = {**os.environ, "LD_LIBRARY_PATH": str(other.parent)}
+        record = stat(*draw("repeat", 9, "swap", FUNCTIONS[1]), env=env)
         self.assertIsNone(record["frames"])
         self.assertIn(f"cannot be seen in {other}", record["frames_unseen"])
+        self.assertIn(r"/odd\x1b/libEGL_mesa", tool("stat", *draw(*SWAP), env=env).stderr)
 
     def test_frames_that_wait_for_the_cpu(self):
         record = stat(*draw("repeat", 100, *SWAP, "spin", 20 * MS))

@@ -185,11 +185,19 @@ char *printable(const char *bytes)
 	return text;
 }
 
-void print_printable(FILE *file, const char *bytes)
+/* Like fprintf(), but through printable(). Only a newline that ends @format stays a newline. */
+void print_printable(FILE *file, const char *format, ...)
 {
-	char *text = printable(bytes);
+	bool ends_line = format[strlen(format) - 1] == '\n';
+	va_list arguments;
+	char *text;
 
-	fputs(text, file);
+	va_start(arguments, format);
+	text = format_arguments(format, arguments);
+	va_end(arguments);
+	text[strlen(text) - ends_line] = '\0';
+	set_text(&text, printable(text));
+	fprintf(file, "%s%s", text, ends_line ? "\n" : "");
 	free(text);
 }
 

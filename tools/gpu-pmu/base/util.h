@@ -48,7 +48,7 @@ __printf(1, 2) char *format_text(const char *format, ...);
 void set_text(char **text, char *replacement);
 struct character first_character(const char *bytes);
 char *printable(const char *bytes);
-void print_printable(FILE *file, const char *bytes);
+__printf(2, 3) void print_printable(FILE *file, const char *format, ...);
 bool is_plain_ascii(const char *bytes);
 bool record_can_hold(const char *name);
 void replace_letter(char *text, char old, char new);

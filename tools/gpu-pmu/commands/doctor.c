@@ -20,9 +20,7 @@ static char *first_problem;
 
 static void note_problem(char *text)
 {
-	fputs("problem: ", stdout);
-	print_printable(stdout, text);
-	putchar('\n');
+	print_printable(stdout, "problem: %s\n", text);
 	if (first_problem)
 		free(text);
 	else
@@ -30,7 +28,7 @@ static void note_problem(char *text)
 }
 
 #define problem(...)		note_problem(format_text(__VA_ARGS__))
-#define advise(format, ...)	printf("  to do: " format "\n", ##__VA_ARGS__)
+#define advise(format, ...)	print_printable(stdout, "  to do: " format "\n", ##__VA_ARGS__)
 
 /* Many machines have an NPU that we cannot measure beside their GPU. That is no problem. */
 static bool is_bystander(const struct machine *machine, const struct gpu *gpu)
@@ -44,9 +42,9 @@ static void describe_gpu(const struct machine *machine, const struct gpu *gpu)
 	char *device = read_printable(gpu->path, "device");
 	char *compatible = read_printable(gpu->path, "of_node/compatible");
 
-	printf("%s: ", is_bystander(machine, gpu) ? "NPU without a source" : "GPU");
-	print_printable(stdout, gpu->name);
-	printf(", driver %s", gpu->driver);
+	print_printable(stdout, "%s: %s, driver %s",
+			is_bystander(machine, gpu) ? "NPU without a source" : "GPU", gpu->name,
+			gpu->driver);
 	if (vendor && device)
 		printf(", ID %s:%s", vendor, device);
 	if (compatible)
@@ -59,10 +57,9 @@ static void describe_gpu(const struct machine *machine, const struct gpu *gpu)
 
 static void describe_pmu(const struct partition *part)
 {
-	printf("PMU: %s, ", part->name);
-	print_printable(stdout, part->gpu->name);
-	printf(" partition %u, source %s, method %s, %s\n", part->number, part->source.name,
-	       part->source.method, part->source.state);
+	print_printable(stdout, "PMU: %s, %s partition %u, source %s, method %s, %s\n", part->name,
+			part->gpu->name, part->number, part->source.name, part->source.method,
+			part->source.state);
 	if (source_misses_work(part))
 		printf("  unseen: %s\n", part->source.unseen);
 	if (part->source.delay_ns)
@@ -248,12 +245,8 @@ static bool check_gpu(struct monitor *monitor, struct gpu *gpu, uint64_t duratio
 	struct verdicts verdicts = compare_with_driver(monitor, gpu, duration_ns);
 	unsigned int profiling = profiling_to_set(gpu);
 
-	if (profiling) {
-		char *path = printable(gpu->path);
-
-		advise("write %u to %s/profiling, and try again", profiling, path);
-		free(path);
-	}
+	if (profiling)
+		advise("write %u to %s/profiling, and try again", profiling, gpu->path);
 	if (verdicts.by_fdinfo == VERDICT_DISAGREE) {
 		problem("%s: our busy time and DRM fdinfo disagree", gpu->name);
 		advise("if it happens again under a steady load of short jobs, report it");

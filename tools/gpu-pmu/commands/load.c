@@ -170,8 +170,7 @@ static void print_gpu(const struct progress *progress, const struct machine *mac
 	struct partition *part;
 	const struct route *route;
 
-	print_printable(stdout, gpu->name);
-	putchar('\n');
+	print_printable(stdout, "%s\n", gpu->name);
 	print_line("driver", gpu->driver);
 	for_each_partition(part, &machine->monitor) {
 		if (!counts_for(part, gpu))

@@ -224,8 +224,8 @@ static enum verdict judge_by_pmu(const struct comparison *whole, const struct mo
 	struct comparison decisive = { .lost = whole->lost, .tolerance = whole->tolerance };
 	enum event group;
 
-	print_printable(stdout, gpu->name);
-	printf(" over the same time, by %s's own PMU:\n", gpu->driver);
+	print_printable(stdout, "%s over the same time, by %s's own PMU:\n", gpu->name,
+			gpu->driver);
 	if (own->error || !own->usage.nr_engines) {
 		printf("  verdict: none: %s\n",
 		       own->error ? strerror(own->error) : "it has no engine's busy time");
@@ -250,13 +250,6 @@ static enum verdict judge_by_pmu(const struct comparison *whole, const struct mo
 	return judge(&decisive, true);
 }
 
-static void begin_heading(const struct gpu *gpu, double seconds)
-{
-	putchar('\n');
-	print_printable(stdout, gpu->name);
-	printf(" over %g s, ", seconds);
-}
-
 static enum verdict judge_by_vendor(const struct gpu *gpu, struct vendor_load *load)
 {
 	struct comparison comparison = {
@@ -268,8 +261,9 @@ static enum verdict judge_by_vendor(const struct gpu *gpu, struct vendor_load *l
 	};
 	enum verdict verdict;
 
-	begin_heading(gpu, load->seconds);
-	puts("by its vendor's figure:");
+	putchar('\n');
+	print_printable(stdout, "%s over %g s, by its vendor's figure:\n", gpu->name,
+			load->seconds);
 	if (!load->excuse) {
 		printf("  %-11s %-18s %.1f %%\n", "gpu_pmu", events[EVENT_RENDER].label,
 		       load->ours);
@@ -316,8 +310,10 @@ static struct verdicts measure(struct monitor *monitor, const struct gpu *gpu,
 	skew_ns = read_all(monitor, gpu, &clients, &own);
 	suspended = clients.suspended;
 
-	begin_heading(gpu, (double)duration_ns / NSEC_PER_SEC);
-	printf("with %zu DRM client%s:\n", clients.count, clients.count == 1 ? "" : "s");
+	putchar('\n');
+	print_printable(stdout, "%s over %g s, with %zu DRM client%s:\n", gpu->name,
+			(double)duration_ns / NSEC_PER_SEC, clients.count,
+			clients.count == 1 ? "" : "s");
 	flush_output(stdout, "standard output");
 	ticker_start(&ticker, duration_ns);
 	if (!ticker_next(&ticker))

@@ -36,9 +36,9 @@ static void write_time(FILE *file, const struct processes *processes, double ns,
 {
 	char *figure = format_text("~%.3f", ns / NSEC_PER_SEC);
 
-	set_text(&whose, printable(whose));
 	if (ns >= NSEC_PER_MSEC / 2)
-		fprintf(file, "  %14s s%c %s\n", figure, processes->doubtful ? '!' : ' ', whose);
+		print_printable(file, "  %14s s%c %s\n", figure, processes->doubtful ? '!' : ' ',
+				whose);
 	free(figure);
 	free(whose);
 }

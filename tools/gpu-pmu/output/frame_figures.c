@@ -199,11 +199,8 @@ void write_frame_figures(FILE *file, struct json_object *record, const struct ru
 	if (waited_for)
 		fprintf(file, "  %-18s %15s%s\n", "waited for", json_object_get_string(waited_for),
 			is_doubtful_field(record, WAITED_FOR) ? "!" : "");
-	if (unseen) {
-		fputs("  (", file);
-		print_printable(file, json_object_get_string(unseen));
-		fputs(")\n", file);
-	}
+	if (unseen)
+		print_printable(file, "  (%s)\n", json_object_get_string(unseen));
 
 	for (size_t i = 0; i < last->nr_results; i++)
 		write_partition(file, json_object_array_get_idx(partitions, i),

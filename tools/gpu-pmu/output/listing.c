@@ -11,9 +11,7 @@
 
 void print_line(const char *name, const char *value)
 {
-	printf("  %-*s ", INDENT - 2, name);
-	print_printable(stdout, value);
-	putchar('\n');
+	print_printable(stdout, "  %-*s %s\n", INDENT - 2, name, value);
 }
 
 static int compare_names(const void *a, const void *b)

@@ -159,7 +159,7 @@ static void write_subject(const struct plan *plan)
 	for (size_t i = 0; i < plan->pids.count; i++)
 		fprintf(output, "%s%d", i ? "," : "process ", plan->pids.each[i]);
 	if (!plan->pids.count)
-		print_printable(output, plan->command ? *plan->command : "all processes");
+		print_printable(output, "%s", plan->command ? *plan->command : "all processes");
 }
 
 static void add_time(struct line *line, const struct run *run, double ns, bool doubtful)

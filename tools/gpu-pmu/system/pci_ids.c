@@ -3,6 +3,7 @@
 
 #include <pci/pci.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include "system/pci_ids.h"
 
