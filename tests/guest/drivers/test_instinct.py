@@ -12,7 +12,7 @@ from harness.card_case import DELAY, CardCase
 from harness.case import MS, quick, run, since, wait_until, write
 from harness.marks import lasting
 from harness.pmu import attached_pmus, wait_for_pmu
-from harness.rocm import Rocm
+from harness.rocm import SDMA_QUEUE, Rocm
 from harness.sched import ANY, COMPUTE, COPY, LOST, RENDER
 from harness.tool import NOBODY, Records, metric, parse_metrics, tool
 
@@ -38,6 +38,11 @@ class InstinctCase(CardCase):
         self.feed()
         return card
 
+    def run_program(self, card, percent, **options):
+        """Loads the card, as a program does that has one queue on each partition."""
+        self.rocm.start(1234, queues=card.partitions)
+        card.load(percent, **options)
+
     def busy_events(self, card, count):
         return [f"{wait_for_pmu(card.name, number).name}/{RENDER}/" for number in range(count)]
 
@@ -47,7 +52,7 @@ class Versions(InstinctCase):
         """Those of UNDIVIDED are offered, and each agrees with the truth."""
         card = self.plug(model, version)
         self.assertEqual(wait_for_pmu(card.name).events() & UNDIVIDED, events)
-        card.load(60, memory=20)
+        self.run_program(card, 60, memory=20)
         card.set_rates(watts=500, link_rx=3 * 10**10, link_tx=7 * 10**9)
         card.throttle(ppt=40)
         rates = {ENERGY: 500, MEMORY: 0.2 * 5325e9, THROTTLED: 0.4 * SECOND, LINK_RX: 3e10,
@@ -150,7 +155,7 @@ class Partitions(InstinctCase):
         card.set_mode("SPX")
         wait_until(lambda: layout() == [0] and COPY in wait_for_pmu(card.name).events(),
                    "one PMU with the scheduler's events")
-        card.load(30)
+        self.run_program(card, 30)
         self.assertRates({RENDER: 0.3 * SECOND, ENERGY: 500})
 
     def test_partitions_without_totals_of_their_own_share_a_marked_mean(self):
@@ -164,10 +169,29 @@ class Partitions(InstinctCase):
 
     def test_dies_that_work_apart_are_marked_unless_their_union_is_known(self):
         card = self.plug()
+        self.rocm.start(1234, queues=[card] * 2)
         for loads, marked in (([60] + [0] * 7, []), ([100, 30] + [0] * 6, []),
                               ([50, 40] + [0] * 6, [RENDER])):
             card.load_xccs(loads)
             self.assertRates({RENDER: loads[0] * SECOND / 100, ENERGY: 500}, marked)
+
+    def test_equally_busy_dies_are_marked_if_they_can_be_taking_turns(self):
+        """Four dies that take turns at 25 % give the same table as four that work together."""
+        card = self.plug(mode="DPX")
+        first, second = self.busy_events(card, 2)
+        rates = dict.fromkeys((first, second), SECOND / 4)
+        card.load(25)
+
+        # Without a queue, the work is in the kernel's rings, of which each die has its own.
+        process = self.rocm.start(1234, queues=[card.partitions[0]] * 3)
+        process.add_queue(card.partitions[0], SDMA_QUEUE)
+        self.assertRates(rates, marked=[second])
+
+        # Each die of the first can now have a queue to itself.
+        self.rocm.start(1235, queues=card.partitions)
+        self.assertRates(rates, marked=[first])
+        card.load(100)
+        self.assertRates(dict.fromkeys(rates, SECOND))
 
     def test_limits_that_may_overlap_are_marked(self):
         card = self.plug()
@@ -179,7 +203,7 @@ class Partitions(InstinctCase):
     def test_traffic_below_the_highest_memory_clock_is_marked(self):
         card = Card(self.rocm)
         card.put("pp_dpm_mclk", "0: 900Mhz\n1: 1300Mhz *\n2: 1500Mhz")
-        card.load(60, memory=10)
+        self.run_program(card, 60, memory=10)
         self.feed()
         self.assertRates({MEMORY: 532.5e9, RENDER: 0.6 * SECOND}, marked=[MEMORY])
 
@@ -200,7 +224,7 @@ class Faults(InstinctCase):
 
     def test_a_total_that_steps_back_marks_its_own_event_and_gives_no_peak(self):
         card = self.plug()
-        card.load(50)
+        self.run_program(card, 50)
 
         def work():
             time.sleep(1.1)
@@ -246,7 +270,7 @@ class Faults(InstinctCase):
 
     def check_faults(self, mode):
         card = self.plug(mode=mode)
-        card.load(70, memory=20, partitions=[0])
+        self.run_program(card, 70, memory=20, partitions=[0])
         busy, = self.busy_events(card, 1)
         self.check_random_faults(
             {busy: 0.7, f"gpu_pmu/{ENERGY}/": 500e-9, f"gpu_pmu/{MEMORY}/": 0.2 * 5325},
@@ -331,9 +355,15 @@ class Tools(InstinctCase):
         self.assertAlmostEqual(rows[1]["render_group_percent"], 100, delta=2)
         self.assertAlmostEqual(rows[2]["energy_watts"], 500, delta=10)
 
-    def test_stat_waits_for_the_counts(self):
+    def test_stat_waits_for_the_counts_of_a_program_that_has_ended(self):
         card = self.plug()
-        row = self.stat(lambda: card.load(40), lambda: card.load(0))
+        process = self.rocm.start(1234, queues=[card])
+
+        def end():
+            card.load(0)
+            process.close()
+
+        row = self.stat(lambda: card.load(40), end)
         self.assertEqual(row["source"], "amdgpu-firmware")
         self.assertEqual(row["doubtful_events"], [])
         self.assertAlmostEqual(row["render_group_seconds"], card.truth()["busy-ns"] / SECOND,
@@ -342,7 +372,7 @@ class Tools(InstinctCase):
 
     def test_doctor_compares_the_mean_of_the_partitions(self):
         card = self.plug(mode="QPX")
-        card.load(80, partitions=[0, 2])
+        self.run_program(card, 80, partitions=[0, 2])
         self.assertRegex(tool("doctor").stdout, r"firmware +load +40.0 %\n  verdict: agree")
 
     @quick("6.12")

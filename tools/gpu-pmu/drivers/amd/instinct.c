@@ -19,11 +19,27 @@
 #define FULL_LOAD_RATE		(NSEC_PER_SEC / BUSY_COUNT_NS)
 /* In percent of the time, a difference that is too small to put a figure in doubt. */
 #define NEGLIGIBLE_PERCENT	2
+/* Queues can move between GPUs while their number in the machine stays the same. */
+#define RECOUNT_QUEUES_NS	NSEC_PER_SEC
+/* The work of a queue that has gone can still show in the next two tables. */
+#define QUEUE_KEPT_NS		(250 * NSEC_PER_MSEC)
 /* Its energy includes that of its CPU cores. */
 #define MI300A_DEVICE		0x74a0
 
 /* The first four have as many partitions as their number says. In CPX each XCC is one. */
 enum mode { UNKNOWN_MODE, SPX, DPX, TPX, QPX, CPX };
+
+/**
+ * struct queue_count - ROCm's compute queues on one partition
+ * @present: how many there are
+ * @peak: the most that there were in about the last QUEUE_KEPT_NS
+ * @peak_at: the monotonic clock when there were last that many
+ */
+struct queue_count {
+	unsigned int present;
+	unsigned int peak;
+	uint64_t peak_at;
+};
 
 /**
  * struct instinct - what a GPU's partitions share
@@ -35,6 +51,9 @@ enum mode { UNKNOWN_MODE, SPX, DPX, TPX, QPX, CPX };
  * @xccs_each: how many XCCs each described partition has, or 0 if only their mean is known
  * @top_memory_mhz: the highest memory clock
  * @rocm: finds ROCm's queues
+ * @queues: by partition; kept only if a partition has several XCCs
+ * @queues_counted_at: the monotonic clock when @queues were last counted
+ * @nr_machine_queues: how many queues all GPUs had then
  */
 struct instinct {
 	ino_t inode;
@@ -45,6 +64,9 @@ struct instinct {
 	unsigned int xccs_each;
 	uint64_t top_memory_mhz;
 	struct rocm rocm;
+	struct queue_count queues[MAX_XCCS];
+	uint64_t queues_counted_at;
+	size_t nr_machine_queues;
 };
 
 /* Each GPU has a thread. */
@@ -216,6 +238,31 @@ bool instinct_describe(const char *path, struct fed_partitions *found)
 	return true;
 }
 
+/* Keeps gpu.queues up to date. The costly count by partition is made only after a change. */
+static void count_queues(const char *path)
+{
+	unsigned int nr_partitions = metrics_count_xccs(&gpu.table) / gpu.xccs_each;
+	size_t nr_machine_queues = rocm_count_queues();
+	uint64_t now = monotonic_ns();
+	bool recount = nr_machine_queues != gpu.nr_machine_queues ||
+		       now - gpu.queues_counted_at > RECOUNT_QUEUES_NS;
+
+	if (recount) {
+		gpu.nr_machine_queues = nr_machine_queues;
+		gpu.queues_counted_at = now;
+	}
+	for (unsigned int number = 0; number < nr_partitions; number++) {
+		struct queue_count *queues = &gpu.queues[number];
+
+		if (recount)
+			queues->present = rocm_count_compute_queues(&gpu.rocm, path, number);
+		if (queues->present >= queues->peak || now - queues->peak_at > QUEUE_KEPT_NS) {
+			queues->peak = queues->present;
+			queues->peak_at = now;
+		}
+	}
+}
+
 static char *read_table(struct fed_partition *partition, struct firmware_table *table, int *error)
 {
 	char *failure = read_metrics(partition->path, table, error);
@@ -235,6 +282,8 @@ static char *read_table(struct fed_partition *partition, struct firmware_table *
 	if (metrics_count_xccs(table) != metrics_count_xccs(&gpu.table))
 		memset(&table->entries[METRIC_XCC_BUSY], 0, MAX_XCCS * sizeof(struct entry));
 	gpu.top_memory_mhz = MAX(gpu.top_memory_mhz, table->entries[METRIC_MEMORY_CLOCK].value);
+	if (gpu.xccs_each > 1)
+		count_queues(partition->path);
 	return NULL;
 }
 
@@ -279,14 +328,31 @@ static bool union_is_unknown(struct times times, double whole_time)
 	return is_far_above(MIN(times.sum, whole_time), times.longest, whole_time);
 }
 
+/*
+ * Whether a partition's XCCs were busy at the same moments. Their totals cannot show that, since
+ * XCCs that take turns evenly have equal totals too. So this also asks where the work came from.
+ *
+ * A ROCm queue deals each dispatch's workgroups out over all XCCs, and the driver has each new
+ * queue begin one XCC further on (init_mqd_v9_4_3()). Small dispatches thus load the XCCs unevenly,
+ * unless there are queues enough to begin on each. With no queue, the work came through the
+ * kernel's rings, each of which belongs to one XCC, or KFD hides the partition from us.
+ */
+static bool xccs_work_together(unsigned int number, struct times xccs, double whole_time)
+{
+	unsigned int nr_queues = gpu.queues[number].peak;
+
+	if (!nr_queues || nr_queues >= gpu.xccs_each)
+		return false;
+	return !is_far_above(xccs.longest, (double)xccs.sum / gpu.xccs_each, whole_time);
+}
+
 static struct step busy_time(const struct fed_partition *partition,
 			     const struct table_change *change)
 {
 	double whole_time = (double)change->elapsed_ns / BUSY_COUNT_NS;
-	unsigned int first = partition->description.partition * gpu.xccs_each;
+	unsigned int number = partition->description.partition;
 	struct step mean = change->steps[METRIC_BUSY];
 	struct times xccs;
-	bool in_step;
 
 	/* Partitions work apart, so their mean is their union only if all are idle or all full. */
 	if (!gpu.xccs_each) {
@@ -295,13 +361,10 @@ static struct step busy_time(const struct fed_partition *partition,
 		return mean;
 	}
 
-	/* A dispatch runs on all XCCs of a partition, so equally busy ones are in step. */
-	xccs = gather(change, METRIC_XCC_BUSY + first, gpu.xccs_each);
-	in_step = !is_far_above(xccs.longest, (double)xccs.sum / gpu.xccs_each, whole_time);
-	return (struct step) {
-		.count = xccs.longest,
-		.doubtful = xccs.doubtful || (!in_step && union_is_unknown(xccs, whole_time)),
-	};
+	xccs = gather(change, METRIC_XCC_BUSY + number * gpu.xccs_each, gpu.xccs_each);
+	if (!xccs_work_together(number, xccs, whole_time))
+		xccs.doubtful |= union_is_unknown(xccs, whole_time);
+	return (struct step){ xccs.longest, xccs.doubtful };
 }
 
 /* The firmware's other figure contradicts totals that have stood still for a whole period. */

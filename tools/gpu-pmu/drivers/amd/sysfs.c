@@ -8,6 +8,9 @@
 
 #include "drivers/amd/sysfs.h"
 
+/* A queue's "type", from the driver's enum kfd_queue_type. A process's other queues only copy. */
+#define COMPUTE_QUEUE	0
+
 /* Below a process's directory. Each further context of it has the same files. */
 static const char * const contexts[] = { "", "/context_*", NULL };
 
@@ -217,6 +220,25 @@ size_t rocm_count_queues(void)
 				count += status.st_nlink - 2;
 		}
 		globfree(&directories);
+	}
+	return count;
+}
+
+/* Counts the compute queues on one partition. It reads a file of every queue in the machine. */
+unsigned int rocm_count_compute_queues(struct rocm *rocm, const char *path, int partition)
+{
+	unsigned int count = 0;
+	glob_t queues;
+
+	update_nodes(rocm, path);
+	for (const char * const *context = contexts; *context; context++) {
+		find_paths(&queues, KFD_DIRECTORY "/proc/*%s/queues/*", *context);
+		for (size_t i = 0; i < queues.gl_pathc; i++) {
+			if (is_ours(rocm, partition, queues.gl_pathv[i]) &&
+			    read_number(queues.gl_pathv[i], "type", -1) == COMPUTE_QUEUE)
+				count++;
+		}
+		globfree(&queues);
 	}
 	return count;
 }

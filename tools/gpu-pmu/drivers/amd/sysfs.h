@@ -39,6 +39,7 @@ struct rocm_use {
 char *amdgpu_read_load(const char *path, unsigned int *percent);
 bool amdgpu_memory_is_busy(const char *path);
 size_t rocm_count_queues(void);
+unsigned int rocm_count_compute_queues(struct rocm *rocm, const char *path, int partition);
 bool rocm_uses(struct rocm *rocm, const char *path);
 bool rocm_has_node(struct rocm *rocm, const char *path, int partition);
 size_t rocm_find_processes(const struct rocm *rocm, int partition, struct rocm_use **uses);
