@@ -99,7 +99,7 @@ static void add_node_owners(struct gpu ***gpus, size_t *count, const char *nodes
 	globfree(&paths);
 }
 
-/* Finds the devices of drivers that have a route, and whatever else can render or compute. */
+/* Finds the devices of the drivers that we can measure, and any other GPU or NPU. */
 size_t gpu_find_all(struct gpu ***gpus, const struct routes *routes)
 {
 	size_t count = 0;
@@ -111,7 +111,7 @@ size_t gpu_find_all(struct gpu ***gpus, const struct routes *routes)
 		const char *name = basename(paths.gl_pathv[i]);
 		const struct driver *driver = driver_named(name);
 
-		/* The GPUs of the last three kinds may have no render node of their own. */
+		/* Some of these GPUs have no render node of their own to be found by. */
 		if (has_route(routes, name) || driver->node_owner || driver_must_be_alone(name) ||
 		    driver->feeder)
 			add_bound_devices(gpus, &count, paths.gl_pathv[i]);

@@ -11,11 +11,11 @@ struct engine;
 
 /**
  * struct accounting - what the engine times in a driver's DRM fdinfo mean
- * @exists: it gives such times, in some version of Linux
+ * @exists: the driver gives such times, in some version of Linux
  * @depth: the most jobs whose time runs at once on one engine, or 0 if no limit is known
  * @at_job_end: a job's time shows only once the job has left the GPU
- * @wakes: reading it wakes the GPU, or restarts its idle timer
- * @profiling: the bit of the device's "profiling" file without which it counts no time
+ * @wakes: reading fdinfo wakes the GPU, or restarts its idle timer
+ * @profiling: the bit of the device's "profiling" file without which the driver counts no time
  * @depth_of: if set, gives @depth for each class of engines
  */
 struct accounting {
@@ -28,10 +28,10 @@ struct accounting {
 };
 
 /**
- * struct vendor - what a driver tells in ways of its own. Only the main thread calls these.
- * @state_size: each GPU has a state of this size for them, which begins as zeros
- * @sensed_events: those of its feeder that are costly to keep open, and whose totals
- *	@read_sensors gives. It has a bit for the kernel's number of each.
+ * struct vendor - hooks for what a driver reports outside DRM and hwmon; for the main thread only
+ * @state_size: the size of the zeroed @state that the hooks get, one for each GPU
+ * @sensed_events: events that are costly to keep open, and whose running totals @read_sensors
+ *	can give instead. The set has a bit for each event's &enum gpu_pmu_event.
  * @gives_loads: @list_processes gives loads, from which the processes' times are estimated
  * @stays_awake: whether the GPU cannot suspend just now, although the kernel would let it. This
  *	must not touch the GPU.
@@ -40,9 +40,9 @@ struct accounting {
  *	is called only while asking cannot delay a suspend.
  * @list_processes: replaces drm_list_processes(), which it may call. It sets the origin and the
  *	flags in each partition's &struct processes, and calls processes_add_host(). Unless
- *	@may_ask, it must not touch the GPU. @read_sensors may not have run.
+ *	@may_ask, it must not touch the GPU. It cannot rely on @read_sensors having run.
  * @let_go: closes all that would keep the GPU awake or its driver loaded
- * @load_origin: what to call the origin of @read_load's figure
+ * @load_origin: the label that doctor prints beside @read_load's figure
  * @read_load: gives the load that the vendor's own tools would show. Returns why it failed.
  * @find_pmu: returns the name of the driver's own PMU, if that can check @part's busy time
  * @engine_is_in: whether an engine of that PMU belongs to one of our busy events
@@ -62,15 +62,15 @@ struct vendor {
 };
 
 /**
- * struct driver - a kernel driver. One that needs none of this needs no row.
+ * struct driver - a kernel driver. A driver that needs none of these fields has no row.
  * @name: its name in sysfs
  * @node_owner: where the DRM node belongs to another device than the GPU, patterns for that
- *	one's driver, or for its name if it has none
- * @noted_source: a source of its GPUs that needs a word
- * @note: that word, which doctor says after the PMU's name
- * @fdinfo: how it counts engine time
- * @feeder: its counters, if only a program can read them
- * @vendor: its sensors, processes and own figure, if DRM and hwmon do not give them
+ *	device's driver, or for its name if it has no driver
+ * @noted_source: the name of the source to which @note applies
+ * @note: a caveat that doctor prints after the name of a PMU with that source
+ * @fdinfo: what the engine times in its fdinfo mean
+ * @feeder: reads its counters, if the driver gives them only to user space
+ * @vendor: reads its sensors, processes and load, if DRM and hwmon do not give them
  */
 struct driver {
 	const char *name;
@@ -82,12 +82,15 @@ struct driver {
 	const struct vendor *vendor;
 };
 
-/* What driver_ask() is to find out. With ASK_SPARINGLY, sensors that can be read later are not. */
+/*
+ * What driver_ask() is to find out. ASK_SPARINGLY skips the sensors of a GPU that cannot suspend,
+ * since they can be read at any later time.
+ */
 enum { ASK_SENSORS = 1, ASK_PROCESSES = 2, ASK_SPARINGLY = 4 };
 
 #define MAX_DRIVERS	64
 
-/* It ends with a row that has no name, which is also that of every other driver. */
+/* The last row has no name. driver_named() returns it for any driver that is not listed. */
 extern const struct driver drivers[];
 
 /* table.c */

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Reading the counters that a driver gives only to programs. */
+/*
+ * The interface of a feeder: code that reads counters which a driver gives only to user space,
+ * and passes them on as readings. A partition or event is "blind" while nothing counts it.
+ */
 #ifndef FEEDER_H
 #define FEEDER_H
 
@@ -9,22 +12,22 @@
 #include "model/gpu.h"
 
 #define FEED_MODULE	"gpu_pmu_feed"
-/* Nanoseconds of busy time. The highest rate leaves room for a driver whose clock is fast. */
+/* Nanoseconds of busy time. The limit of 2 s a second allows for a driver's fast clock. */
 #define BUSY_NS_COUNTER	((struct gpu_pmu_feed_counter){ 1, 1, 2 * NSEC_PER_SEC })
 
 /**
- * struct fed_partition - a part of a GPU that gets a PMU, as its vendor sees it
+ * struct fed_partition - a part of a GPU that gets a PMU, as its feeder sees it
  * @path: the GPU's directory in /sys/devices
- * @description: what the kernel is told. The vendor fills in all but type, bus, device and name.
- * @identity: tells apart two partitions that have had one number and one description
+ * @description: what the kernel is told. describe() fills in all but type, bus, device and name.
+ * @identity: a partition is replaced when this changes, even if @description does not
  * @state: from start() to stop(), &feeder.state_size bytes that begin as zeros
  * @period_ns: the time from one read() to the next. It begins as half of the description's
  *	delay_ns, and start() and read() may change it. Unless the last reading was blind, the
- *	next must be written within delay_ns of that one's time, or the wait is flagged.
- * @lag_ns: start() sets this if it varies how late read() finds counts. They are then held until
- *	their reading is this old, or the next read() is due, so that their release never runs dry.
- * @wanted: its events that are open. When one is added, read() is called at once.
- * @only_source: there is no PMU, and so no other source that could stand in for this one
+ *	next must be written within delay_ns of that one's time, or the rows are marked.
+ * @lag_ns: start() sets this if read() finds counts after a varying delay. A reading is then held
+ *	until it is this old, or the next read() is due. Else a steady load would show gaps.
+ * @wanted: the events that are open. When one is added, read() is called at once.
+ * @only_source: the tool reads this without a PMU, so no other source can take over
  * @outdated: start() and read() set this to have the GPU described again
  */
 struct fed_partition {
@@ -39,7 +42,7 @@ struct fed_partition {
 	bool outdated;
 };
 
-/* describe() sets @again_ns, also if it fails, to be called again after that long. */
+/* What describe() found. It may set @again_ns, even if it fails, to be called again that soon. */
 struct fed_partitions {
 	struct fed_partition *list;
 	size_t count;
@@ -49,17 +52,17 @@ struct fed_partitions {
 /**
  * struct feeder - one way to read counters from user space
  * @name: the source's name in sysfs
- * @help: if set, it runs only with an option named after its driver, which this describes
+ * @help: if set, the feeder needs an option named after its driver, and this is its help text
  * @warning: what that option costs, which is printed first
- * @own_event: if set, an event that no other default route gives, and so shows that a PMU is fed
- * @only_if_wanted: counting is so costly that it waits for one of its own events to be
+ * @own_event: if set, an event that no other default source has, so a PMU that has it is fed
+ * @only_if_wanted: counting is costly, so it starts only when one of this feeder's events is
  *	opened. By default any event of the PMU starts it, so that no group member is late.
- * @lacks_busy_time: it only adds to the events of a back end, which its GPUs need all the same
+ * @lacks_busy_time: the feeder only adds events, so its GPUs need a kernel module as well
  * @state_size: see &fed_partition.state
- * @is_needed: whether the GPU at @path calls for the service. It wakes no GPU. NULL means yes.
+ * @is_needed: whether the GPU at @path needs the daemon. It wakes no GPU. NULL means yes.
  * @describe: adds the partitions of the GPU at @path, and keeps nothing open. It is called
- *	at each bind, at SIGHUP, and for &fed_partition.outdated. Partitions that come
- *	out as before go on undisturbed, and all do if it fails.
+ *	at each bind, at SIGHUP, and for &fed_partition.outdated. A partition that is
+ *	described as before keeps counting, and so do all if the call fails.
  * @start: begins to count. If it fails, it must hold nothing.
  * @read: fills in the counts since the last call, and any flags. The reading arrives as
  *	zeros, but for a "counting" that has all described events, and a "time_ns" of now,
@@ -73,7 +76,7 @@ struct fed_partitions {
  * and @start is tried again, at most once a second, for as long as an event is open.
  *
  * Each GPU has a thread, which makes all calls for its partitions, so they may block.
- * What a vendor shares between GPUs needs a lock.
+ * State that a feeder shares between GPUs needs a lock.
  */
 struct feeder {
 	const char *name;
@@ -90,23 +93,23 @@ struct feeder {
 	void (*stop)(struct fed_partition *partition);
 };
 
-/* Sets have a bit for the kernel's number of each event. */
+/* A set of events has a bit for each &enum gpu_pmu_event. */
 uint64_t described_events(const struct gpu_pmu_feed_description *description);
 uint64_t events_with_counts(const struct gpu_pmu_feed_reading *reading);
 const char *method_name(const struct gpu_pmu_feed_description *description);
 
-/* For the vendors' use. */
+/* Helpers for the code of each feeder. */
 struct fed_partition *add_partition(struct fed_partitions *partitions);
 int open_node(const char *path, const char *pattern, const char *directory, char **failure);
 char *errno_failure(const char *action);
 
-/* Marks one event's readers alone. Its count is used if it has one, and else it is blind. */
+/* Marks the rows of this event only. If the reading has no count for it, the event is blind. */
 static inline void doubt_event(struct gpu_pmu_feed_reading *reading, int event)
 {
 	reading->counting &= ~(1ULL << event);
 }
 
-/* Moves a reading's time back. A clock can be younger than @ns, and a time of 0 means now. */
+/* Subtracts @ns, but stops at 1 soon after boot, since a reading's time of 0 means "now". */
 static inline uint64_t earlier_by(uint64_t time_ns, uint64_t ns)
 {
 	return time_ns > ns ? time_ns - ns : 1;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Feeds a GPU's partitions from a table of totals that its firmware keeps. One read of the table
- * serves them all. A read restarts the GPU's idle timer, so an idle GPU gets rests.
+ * serves them all. A read restarts the GPU's idle timer, so we pause while it is idle (rest.h).
  */
 
 #include <errno.h>
@@ -18,18 +18,19 @@
 #define PERIOD_NS	(100 * NSEC_PER_MSEC)
 /* How much older than its read a table can be. */
 #define MAX_AGE_NS	(10 * NSEC_PER_MSEC)
+/* How far the firmware's clock may fall behind ours between two tables. */
 #define DRIFT_NS	(2 * NSEC_PER_MSEC)
-/* After a slower read, only the firmware's clock can say when the table held. */
+/* After a slower read, only the firmware's clock can say when the table was written. */
 #define SLOW_READ_NS	(20 * NSEC_PER_MSEC)
 
 /**
  * struct table_poll - what a GPU's partitions share. All times are monotonic.
- * @rest: its rests
- * @state: whether it could be asked at the last poll
+ * @rest: the pauses that let the GPU suspend
+ * @state: whether the GPU could be asked at the last poll
  * @due: when the next poll is
  * @table: the newest table
- * @table_ns: when that held, or 0 if there has been none since the last suspend
- * @undated: that time is a guess
+ * @table_ns: when @table was written, or 0 if there has been none since the last suspend
+ * @undated: @table_ns is a guess
  * @origin: where the firmware's clock stood when we began to measure its unit
  * @tick_ns: that unit, or 0 if it is not known yet
  * @failed: the last poll failed
@@ -44,7 +45,7 @@ struct table_poll {
 	struct firmware_table table;
 	uint64_t table_ns;
 	bool undated;
-	struct sighting origin;
+	struct dated_value origin;
 	double tick_ns;
 	bool failed;
 	bool resetting;
@@ -52,10 +53,10 @@ struct table_poll {
 	unsigned int nr_resets;
 };
 
-/* Each GPU has a thread. */
+/* Each GPU is fed by a thread of its own, so this is the state of one GPU. */
 static __thread struct table_poll gpu;
 
-/* One call, since a driver writes its table anew for each. Returns the length, or -errno. */
+/* Reads in one call, since a driver makes a new table for each. Returns the length or -errno. */
 ssize_t read_bytes(const char *path, void *bytes, size_t size, off_t offset)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -82,8 +83,8 @@ static bool shows_work(const struct firmware *firmware, const struct firmware_ta
 }
 
 /*
- * Returns when @table held, which was read between @before and @after. That goes by the firmware's
- * clock if it can, since by ours a steady load would read a percent high and low in turn.
+ * Returns when @table was written, given that it was read between @before and @after. It prefers
+ * the firmware's clock, since by ours a steady load would read a percent high and low in turn.
  */
 static uint64_t date_table(const struct firmware_table *table, double tick_ns, uint64_t before,
 			   uint64_t after)
@@ -107,13 +108,13 @@ static void measure_tick(uint64_t clock, uint64_t now)
 		gpu.origin.time_ns = 0;
 		gpu.tick_ns = 0;
 	} else if (!gpu.origin.time_ns || clock <= gpu.origin.value) {
-		gpu.origin = (struct sighting){ clock, now };
+		gpu.origin = (struct dated_value){ clock, now };
 	} else if (now - gpu.origin.time_ns > 2.5 * PERIOD_NS) {
 		gpu.tick_ns = (double)(now - gpu.origin.time_ns) / (clock - gpu.origin.value);
 	}
 }
 
-/* A table whose clock stands still is the last one again. */
+/* Makes @table the newest, unless its clock shows that the firmware has not rewritten it. */
 static void take_table(const struct firmware *firmware, const struct firmware_table *table,
 		       uint64_t before, uint64_t after)
 {
@@ -188,10 +189,11 @@ static char *poll_gpu(const struct firmware *firmware, struct fed_partition *par
 }
 
 /*
- * While a preferred feeder is blind, another source stands in for it. That one cannot see the
- * same work, and would count a plain 0. So such a feeder marks its rows instead of going blind.
+ * While a feeder with GPU_PMU_FEED_PREFERRED is blind, the kernel falls back on another source.
+ * That source cannot see the same work, and would count an unmarked 0. So such a feeder marks
+ * its rows instead of going blind.
  */
-static bool has_stand_in(const struct fed_partition *partition)
+static bool has_fallback(const struct fed_partition *partition)
 {
 	return (partition->description.flags & GPU_PMU_FEED_PREFERRED) && !partition->only_source;
 }
@@ -205,7 +207,7 @@ void report_step(const struct fed_partition *partition, struct gpu_pmu_feed_read
 	reading->counts[event] = step.count;
 	if (!step.doubtful)
 		return;
-	if (!step.count && has_stand_in(partition) && is_busy_event(event_of_number(event)))
+	if (!step.count && has_fallback(partition) && is_busy_event(event_of_number(event)))
 		reading->flags |= GPU_PMU_FEED_LOST;
 	else
 		doubt_event(reading, event);
@@ -263,7 +265,7 @@ static void fill_reading(const struct firmware *firmware, const struct fed_parti
 		reading->flags |= GPU_PMU_FEED_SUSPENDED;
 		return;
 	}
-	if (!is_new && is_stale && gpu.state == MAY_QUERY && has_stand_in(partition)) {
+	if (!is_new && is_stale && gpu.state == MAY_QUERY && has_fallback(partition)) {
 		reading->flags |= GPU_PMU_FEED_LOST;
 		reader->behind = true;
 		return;
@@ -280,7 +282,7 @@ static void fill_reading(const struct firmware *firmware, const struct fed_parti
 		reading->time_ns = gpu.table_ns;
 }
 
-/* If the GPU has just given no table, the last one may be followed by work from before @now. */
+/* If the newest table is old, the next can include work from before @now, and must be marked. */
 static void start_reader(struct firmware_reader *reader, uint64_t now)
 {
 	*reader = (struct firmware_reader) {

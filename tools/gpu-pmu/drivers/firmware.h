@@ -12,14 +12,14 @@
 /* The firmware sleeps with its GPU, but the card may draw power all the same. */
 #define UNSEEN_ENERGY		"energy-while-suspended"
 
-/* Steps are judged here, and one that makes up for a rest can be of any size. */
+/* total_follow() checks each rise, so the kernel need not. After a pause, one can be huge. */
 #define FIRMWARE_COUNTER(mul, div) \
 	((struct gpu_pmu_feed_counter){ mul, div, GPU_PMU_FEED_MAX_RATE })
 
 /**
  * struct table_change - what has happened between two tables
- * @table: the later one
- * @elapsed_ns: the time between them; 0 if it is the first
+ * @table: the later table
+ * @elapsed_ns: the time between them; 0 if there was no earlier table
  * @steps: how far each total has moved
  */
 struct table_change {
@@ -30,10 +30,10 @@ struct table_change {
 
 /**
  * struct firmware - one kind of table
- * @clock_ns: the unit of its clock, or 0 to have that measured
+ * @clock_ns: the unit of the table's clock, or 0 to have the unit measured
  * @max_rates: the most that each total gains in a second; 0 for an entry that is no total
- * @work: the total that shows whether the GPU works
- * @idle_rate: the most that it gains in a second while the GPU is idle
+ * @work: the index of the total that shows whether the GPU works
+ * @idle_rate: the most that this total gains in a second while the GPU is idle
  * @read_table: returns why it failed, or NULL. It sets *@error if a system call failed.
  * @is_held: if set, tells without touching the GPU whether its driver keeps it awake
  * @count: turns a change into a partition's counts and doubts
@@ -56,9 +56,9 @@ struct firmware {
  * @baselines: what each total is counted from
  * @table_ns: the time of the last table that was counted or passed over, or 0
  * @uncounted: the events for which that table gave nothing
- * @nr_gaps: the GPU's count of gaps at the last reading
- * @nr_resets: its count of resets then
- * @behind: a reading has covered time that the tables have not
+ * @nr_gaps: how often the GPU's totals may have restarted, as of the last counted table
+ * @nr_resets: how many of those times were resets
+ * @behind: the next table can include work from time that was already reported, so mark it
  */
 struct firmware_reader {
 	bool started;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Asks a GPU's driver for what counters do not say: sensors, processes, and its own figure. */
+/* Asks a GPU's driver for what counters do not say: sensors, processes and the vendor's load. */
 
 #include <math.h>
 #include <stdlib.h>
@@ -8,12 +8,12 @@
 #include "base/ticker.h"
 #include "drivers/drm/drm.h"
 
-/* Connecting to a driver can be slow, and a short interval can fall between two jobs. */
+/* Reconnecting to a driver is slow, so a connection outlasts this long a pause in the work. */
 #define LINGER_NS	NSEC_PER_SEC
 /* A connection to a driver can keep its GPU awake, so none stays open over a longer interval. */
 #define LONGEST_HOLD_NS	(5 * NSEC_PER_SEC)
 
-/* Returns NULL unless the source is a feeder. */
+/* Returns the driver whose feeder is @source, or NULL. */
 const struct driver *driver_feeding(const struct source *source)
 {
 	for (const struct driver *driver = drivers; driver->name; driver++) {
@@ -23,7 +23,7 @@ const struct driver *driver_feeding(const struct source *source)
 	return NULL;
 }
 
-/* Returns &vendor.sensed_events as a set of our own events. */
+/* Returns &vendor.sensed_events as a set of EVENT_BIT()s. */
 uint64_t sensed_events(const struct source *source)
 {
 	const struct driver *driver = driver_feeding(source);
@@ -58,7 +58,7 @@ void driver_let_go(struct gpu *gpu)
 		inquiry->vendor->let_go(inquiry->state);
 }
 
-/* Returns why it failed, or NULL. The vendor must have such a figure. It may wake the GPU. */
+/* Calls &vendor.read_load, which must exist and may wake the GPU. Returns a failure, or NULL. */
 char *driver_read_load(struct gpu *gpu, unsigned int *percent)
 {
 	struct inquiry *inquiry = inquiry_of(gpu);
@@ -120,7 +120,7 @@ void driver_ask(struct gpu *gpu, uint64_t interval_ns, unsigned int questions)
 	else if (with_processes)
 		drm_list_processes(gpu, may_ask);
 
-	/* An unbind waits for this. Letting go of a suspended GPU would wake it. */
+	/* An unbind waits until we disconnect. But disconnecting wakes a suspended GPU. */
 	if (!attached || (awake && !may_ask && monotonic_ns() - inquiry->needed_at > LINGER_NS))
 		driver_let_go(gpu);
 	else if (!always_awake && interval_ns > LONGEST_HOLD_NS)

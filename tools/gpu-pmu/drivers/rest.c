@@ -15,8 +15,8 @@
 #define LONGEST_BACKOFF_NS	(16 * FIRST_BACKOFF_NS)
 
 /*
- * Returns 0 if the GPU at @path may not suspend. @driver_timer_ns is for a driver that has
- * an idle timer of its own in place of the kernel's, and is otherwise 0.
+ * Returns how long the GPU at @path must be left alone to suspend, or 0 if it may not suspend.
+ * @driver_timer_ns is the driver's own idle timer, if it has one in place of the kernel's, or 0.
  */
 uint64_t rest_length(const char *path, uint64_t driver_timer_ns)
 {
@@ -54,7 +54,7 @@ bool gpu_is_held(const char *path)
 	return references > 0 || (references < 0 && gpu_drives_display(path));
 }
 
-/* This touches no GPU. */
+/* Says whether the GPU may be queried now, and ends a rest that is over. It touches no GPU. */
 enum rest_state rest_state(struct rest *rest, const char *path)
 {
 	uint64_t now = monotonic_ns();
@@ -91,6 +91,7 @@ void rest_begin(struct rest *rest)
 	rest->idle_since = 0;
 }
 
+/* Takes the result of each query, and begins a rest once the GPU has been idle long enough. */
 void rest_note_reading(struct rest *rest, bool busy)
 {
 	uint64_t now = monotonic_ns();

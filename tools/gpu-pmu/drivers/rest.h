@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Lets a GPU suspend although each query wakes it or restarts its idle timer. Once it has
- * read idle, it gets a rest from queries that outlasts that timer.
+ * Lets a GPU suspend although each query wakes it or restarts its idle timer. Once the GPU has
+ * looked idle for a while it gets a "rest": a pause in our queries that outlasts that timer.
  */
 #ifndef REST_H
 #define REST_H
@@ -12,10 +12,10 @@ enum rest_state { MAY_QUERY, RESTING, SUSPENDED };
 
 /**
  * struct rest - one GPU's rests. All times are monotonic.
- * @length_ns: how long one is; 0 for a GPU that cannot suspend
- * @is_blind: work during one goes uncounted, so those that bring no suspend must be rare
- * @backoff_ns: how much longer than usual the GPU must be idle before the next
- * @idle_since: since when queries have found nothing but idleness; 0 before the first
+ * @length_ns: how long a rest is; 0 for a GPU that cannot suspend
+ * @is_blind: work during a rest goes uncounted, so rests that bring no suspend must be rare
+ * @backoff_ns: how much longer than usual the GPU must be idle before the next rest
+ * @idle_since: since when every query has found the GPU idle; 0 before the first query
  * @until: the end of the present rest, or 0
  * @suspended_at: when the GPU was last seen suspended, or 0
  */

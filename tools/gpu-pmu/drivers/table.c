@@ -43,7 +43,7 @@ const struct driver drivers[] = {
 
 static_assert(sizeof(drivers) <= MAX_DRIVERS * sizeof(*drivers), "raise MAX_DRIVERS");
 
-/* @name may be NULL. */
+/* Returns the empty last row if @name is NULL or not listed. */
 const struct driver *driver_named(const char *name)
 {
 	const struct driver *driver = drivers;
@@ -53,7 +53,7 @@ const struct driver *driver_named(const char *name)
 	return driver;
 }
 
-/* Whether a GPU gets a PMU only if it is the driver's only one. */
+/* Whether this driver's GPU gets a PMU only while the driver has no other GPU. */
 bool driver_must_be_alone(const char *name)
 {
 	static const char * const alone[] = GPU_PMU_ALONE_DRIVERS;
@@ -80,7 +80,7 @@ bool is_fed_source(const struct gpu *gpu, const char *source)
 	return feeder && !strcmp(source, feeder->name);
 }
 
-/* Returns NULL if there is nothing to say. */
+/* Returns the &driver.note for @source, or NULL. */
 const char *source_note(const struct source *source)
 {
 	const struct driver *driver = drivers;
@@ -90,7 +90,7 @@ const char *source_note(const struct source *source)
 	return driver->note;
 }
 
-/* Returns how many times over a class of engines can count one moment, which may be infinite. */
+/* Returns how many jobs can gain fdinfo time at once on a class of engines, or INFINITY. */
 double jobs_counted_at_once(const struct gpu *gpu, const struct engine *engine)
 {
 	const struct accounting *fdinfo = &driver_named(gpu->driver)->fdinfo;

@@ -3,7 +3,7 @@
 
 #include "drivers/totals.h"
 
-/* The firmware and its driver each hold a table back for some milliseconds. */
+/* The firmware and its driver each cache a table for some milliseconds, which blurs its time. */
 #define SLACK_NS	(20 * NSEC_PER_MSEC)
 
 uint64_t little_endian(const uint8_t *bytes, size_t size)
@@ -16,7 +16,7 @@ uint64_t little_endian(const uint8_t *bytes, size_t size)
 }
 
 /* Whether a total can have come from @from to @entry, and has had no time to wrap unseen. */
-static bool follows(struct sighting from, struct entry entry, uint64_t time_ns, double max_rate,
+static bool follows(struct dated_value from, struct entry entry, uint64_t time_ns, double max_rate,
 		    uint64_t *count)
 {
 	uint64_t mask = UINT64_MAX >> (64 - entry.bits);
@@ -35,7 +35,7 @@ static bool follows(struct sighting from, struct entry entry, uint64_t time_ns, 
 struct step total_follow(struct baseline *baseline, struct entry entry, uint64_t time_ns,
 			 double max_rate)
 {
-	struct sighting now = { entry.value, time_ns };
+	struct dated_value now = { entry.value, time_ns };
 	struct step step = { .doubtful = baseline->interrupted };
 
 	if (!entry.bits) {

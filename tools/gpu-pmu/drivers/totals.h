@@ -13,20 +13,20 @@ struct entry {
 	unsigned int bits;
 };
 
-/* @clock moves whenever the firmware writes the table. The vendor numbers the @entries. */
+/* @clock moves whenever the firmware writes the table. A decoder numbers the @entries. */
 struct firmware_table {
 	struct entry clock;
 	struct entry entries[MAX_ENTRIES];
 };
 
-/* How far a total has moved. */
+/* How far a total has risen between two tables. @doubtful means that @count may be wrong. */
 struct step {
 	uint64_t count;
 	bool doubtful;
 };
 
-/* A value, and the monotonic clock when it held; 0 for none. */
-struct sighting {
+/* A value, and the monotonic time at which it was true. @time_ns is 0 if there is no value. */
+struct dated_value {
 	uint64_t value;
 	uint64_t time_ns;
 };
@@ -35,11 +35,11 @@ struct sighting {
  * struct baseline - what a total is counted from; all zero to begin with
  * @good: its last credible value
  * @odd: a later value that does not follow from @good
- * @interrupted: the last reading was odd or missing
+ * @interrupted: the last value was missing, or was put into @odd
  */
 struct baseline {
-	struct sighting good;
-	struct sighting odd;
+	struct dated_value good;
+	struct dated_value odd;
 	bool interrupted;
 };
 

@@ -12,11 +12,12 @@
 #include "drivers/drm/drm.h"
 #include "drivers/rest.h"
 
+/* The most graphics rings that a GPU has, and the default number of jobs on each. */
 #define GFX_RINGS	2
 #define RING_DEPTH	2
-/* Each block's file has the driver go through that block's error registers. */
+/* Error counts are kept this long, as each read has the driver go through error registers. */
 #define ERRORS_AGE_NS	(5 * NSEC_PER_SEC)
-/* Their errors are those of a link, and not of memory. */
+/* These blocks in ras/ count the errors of a link, and not of memory. */
 #define LINK_BLOCKS	"pcie_bif_* xgmi_wafl_*"
 
 /* Each count is NAN if the GPU does not keep it. @read_at is 0 before they have been read. */
@@ -27,12 +28,12 @@ struct errors {
 	double pcie_replays;
 };
 
-struct amdgpu {
+struct amdgpu_state {
 	struct rocm rocm;
 	struct errors errors;
 };
 
-/* Its rings of other kinds are many, and some are far deeper. */
+/* Gives &accounting.depth. Only graphics has a known limit: other rings are too varied. */
 unsigned int amdgpu_depth_of(const char *engine)
 {
 	if (strcmp(engine, "gfx"))
@@ -87,7 +88,7 @@ static double read_pcie_replays(const char *path)
 
 static void read_sensors(struct gpu *gpu, void *state)
 {
-	struct errors *errors = &((struct amdgpu *)state)->errors;
+	struct errors *errors = &((struct amdgpu_state *)state)->errors;
 	uint64_t now = monotonic_ns();
 
 	drm_read_sensors(gpu);
@@ -108,7 +109,7 @@ static void read_sensors(struct gpu *gpu, void *state)
 
 static bool stays_awake(const struct gpu *gpu, void *state)
 {
-	struct amdgpu *amdgpu = state;
+	struct amdgpu_state *amdgpu = state;
 
 	return rocm_uses(&amdgpu->rocm, gpu->path) || gpu_drives_display(gpu->path);
 }
@@ -120,7 +121,7 @@ static bool has_own_totals(const struct partition *part)
 	       !strcmp(part->source.method, "counter") && !strstr(part->source.unseen, UNSEEN_XCCS);
 }
 
-/* Nothing tells the shares of the processes that have a queue, unless none has worked. */
+/* The load of a process that has a ROCm queue is unknown, unless the partition was idle. */
 static double load_of_queues(const struct partition *part)
 {
 	uint64_t known = part->last.counted & ~part->last.doubtful;
@@ -150,7 +151,7 @@ static void list_rocm_processes(struct partition *part, struct rocm *rocm)
 
 static void list_processes(struct gpu *gpu, void *state, bool may_ask)
 {
-	struct amdgpu *amdgpu = state;
+	struct amdgpu_state *amdgpu = state;
 
 	/* The GPU's own DRM node is that of its first partition. */
 	if (gpu->first->number == 0)
@@ -169,14 +170,14 @@ static char *read_load(struct gpu *gpu, void *state, unsigned int *percent)
 
 static void let_go(void *state)
 {
-	struct amdgpu *amdgpu = state;
+	struct amdgpu_state *amdgpu = state;
 
 	rocm_free(&amdgpu->rocm);
 	amdgpu->errors.read_at = 0;
 }
 
 const struct vendor amdgpu_vendor = {
-	.state_size = sizeof(struct amdgpu),
+	.state_size = sizeof(struct amdgpu_state),
 	.stays_awake = stays_awake,
 	.read_sensors = read_sensors,
 	.list_processes = list_processes,

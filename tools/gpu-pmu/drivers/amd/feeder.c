@@ -3,8 +3,8 @@
  * The feeder for amdgpu. A GPU whose firmware keeps totals is left to instinct.c.
  *
  * Any other gets its busy time from the firmware's load, for work that gpu_pmu_sched cannot see:
- * ROCm's queues, and everything under AMD's own scheduler. Otherwise the feeder says that it
- * is blind, which leaves the PMU to gpu_pmu_sched.
+ * ROCm's queues, and everything under amd_sched, the scheduler of AMD's packaged driver. While
+ * there is no such work, the feeder says that it is blind, which leaves the PMU to gpu_pmu_sched.
  */
 
 #include <stdlib.h>
@@ -21,10 +21,10 @@
 
 /**
  * struct amdgpu - one partition
- * @reader: all that one with totals needs. It comes first, as firmware_read() expects.
+ * @reader: the only member that a GPU with totals uses. firmware_read() needs it to be first.
  * @rocm: finds ROCm's queues
- * @has_queue: the last survey found one on this GPU
- * @needed: it found work that only we can see
+ * @has_queue: the last survey() found a ROCm queue on this GPU
+ * @needed: that survey found that gpu_pmu_sched may miss work, so the feeder must count
  * @surveyed_at: the monotonic clock at that survey
  * @nr_queues: how many queues all GPUs had when last counted
  * @read_at: the monotonic clock at the last reading, or 0 if that was blind
@@ -39,7 +39,10 @@ struct amdgpu {
 	uint64_t read_at;
 };
 
-/* Each GPU has a thread. Its rests outlast a failure, or retries would keep the GPU awake. */
+/*
+ * Each GPU is fed by a thread of its own. The pause in its queries (see rest.h) is kept across a
+ * failure and a restart, or retries would keep the GPU awake.
+ */
 static __thread struct rest rest = { .is_blind = true };
 static __thread bool failed;
 
@@ -85,7 +88,7 @@ static void amdgpu_stop(struct fed_partition *partition)
 	rocm_free(&amdgpu->rocm);
 }
 
-/* The PMU's "source" may name us, but only gpu_pmu_sched gives it an event for copies. */
+/* Whether gpu_pmu_sched is attached. Only that module gives an AMD GPU copy-group-busy. */
 static bool scheduler_is_followed(const char *path)
 {
 	bool followed = false;
@@ -103,7 +106,7 @@ static bool scheduler_is_followed(const char *path)
 	return followed;
 }
 
-/* Nothing announces a queue. While we stand by, a cheap count shows a new one at once. */
+/* KFD announces no new queue. While the feeder is not counting, a cheap count shows one. */
 static bool survey_is_due(struct amdgpu *amdgpu, uint64_t now)
 {
 	size_t nr_queues_before = amdgpu->nr_queues;
@@ -113,6 +116,7 @@ static bool survey_is_due(struct amdgpu *amdgpu, uint64_t now)
 	return amdgpu->nr_queues != nr_queues_before || now - amdgpu->surveyed_at >= SURVEY_NS;
 }
 
+/* Finds out whether the feeder must count, and whether the GPU needs pauses to suspend. */
 static void survey(struct amdgpu *amdgpu, const struct fed_partition *partition)
 {
 	const char *path = partition->path;
@@ -153,10 +157,13 @@ static char *add_load(const struct amdgpu *amdgpu, const char *path, uint64_t el
 	rest_note_reading(&rest, percent);
 	reading->counts[GPU_PMU_RENDER_BUSY] = elapsed_ns * percent / 100;
 	reading->counts[GPU_PMU_ANY_BUSY] = elapsed_ns * percent / 100;
-	/* The firmware's figure speaks only for the last moments. */
+	/* The load is a short average, so it says little about a long gap between readings. */
 	if (elapsed_ns > DELAY_NS)
 		reading->flags |= GPU_PMU_FEED_LOST;
-	/* On RDNA 3 and 4, idle queues can pin the load at 100 %. They leave the memory idle. */
+	/*
+	 * On RDNA 3 and 4, idle queues can pin the load at 100 %, as users report in ROCm/amdgpu.
+	 * Unlike real work, they leave the memory idle.
+	 */
 	if (elapsed_ns && percent == 100 && amdgpu->has_queue && !amdgpu_memory_is_busy(path)) {
 		doubt_event(reading, GPU_PMU_RENDER_BUSY);
 		doubt_event(reading, GPU_PMU_ANY_BUSY);

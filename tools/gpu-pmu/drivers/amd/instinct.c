@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* An AMD Instinct GPU's partitions and counts, from the totals in gpu_metrics. */
+/*
+ * An AMD Instinct GPU's partitions and counts, from the totals in gpu_metrics. An XCC is one of
+ * the GPU's compute dies, and each partition has an equal run of them.
+ */
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,9 +15,9 @@
 #include "drivers/rest.h"
 
 #define MODE_FILE		"current_compute_partition"
-/* Nothing announces a change of mode. */
+/* The driver sends no event when the partition mode changes, so the mode is polled. */
 #define CHECK_MODE_NS		(2 * NSEC_PER_SEC)
-/* One percent of a millisecond. */
+/* A busy total gains the busy percentage once a millisecond, as AMD's amdsmi.h says. */
 #define BUSY_COUNT_NS		10000
 #define FULL_LOAD_RATE		(NSEC_PER_SEC / BUSY_COUNT_NS)
 /* In percent of the time, a difference that is too small to put a figure in doubt. */
@@ -23,10 +26,10 @@
 #define RECOUNT_QUEUES_NS	NSEC_PER_SEC
 /* The work of a queue that has gone can still show in the next two tables. */
 #define QUEUE_KEPT_NS		(250 * NSEC_PER_MSEC)
-/* Its energy includes that of its CPU cores. */
+/* The PCI id of the MI300A, whose energy total includes its CPU cores. */
 #define MI300A_DEVICE		0x74a0
 
-/* The first four have as many partitions as their number says. In CPX each XCC is one. */
+/* The value of SPX to QPX is the number of partitions. In CPX each XCC is a partition. */
 enum mode { UNKNOWN_MODE, SPX, DPX, TPX, QPX, CPX };
 
 /**
@@ -43,10 +46,10 @@ struct queue_count {
 
 /**
  * struct instinct - what a GPU's partitions share
- * @inode: that of the gpu_metrics from which @table came. A new binding brings a new one.
- * @has_totals: it could be decoded
+ * @inode: the inode of the gpu_metrics that gave @table. It changes when the driver is rebound.
+ * @has_totals: that file could be decoded
  * @table: has each entry that the GPU has ever filled
- * @awaits_wakeup: there is none, since the GPU was suspended
+ * @awaits_wakeup: there is no @table yet, since the GPU was suspended
  * @mode: the mode that was described
  * @xccs_each: how many XCCs each described partition has, or 0 if only their mean is known
  * @top_memory_mhz: the highest memory clock
@@ -69,7 +72,7 @@ struct instinct {
 	size_t nr_machine_queues;
 };
 
-/* Each GPU has a thread. */
+/* Each GPU is fed by a thread of its own, so this is the state of one GPU. */
 static __thread struct instinct gpu;
 
 /* The driver says "UNKNOWN" while it switches, and nothing in a reset. The GPU must be awake. */
@@ -111,7 +114,7 @@ static uint64_t read_top_memory_clock(const char *path)
 	return top;
 }
 
-/* Reads a table once for each binding, and never wakes the GPU for it. */
+/* Learns which totals the GPU has, once each time that it is bound. This never wakes it. */
 static void examine(const char *path)
 {
 	char *file = format_text("%s/gpu_metrics", path), *refusal;
@@ -293,14 +296,14 @@ static bool is_held(const char *path)
 	return rocm_uses(&gpu.rocm, path);
 }
 
-/* Times that may overlap. Their union is from @longest to @sum, and at most the whole time. */
+/* Durations that may overlap. Their union lies between @longest and @sum. */
 struct times {
 	uint64_t longest;
 	uint64_t sum;
 	bool doubtful;
 };
 
-/* Of the @count totals from @first on, it takes those that the GPU has. */
+/* Combines the rises of the @count totals from @first on, less any that the GPU lacks. */
 static struct times gather(const struct table_change *change, enum metric first, int count)
 {
 	struct times times = {};
@@ -317,7 +320,7 @@ static struct times gather(const struct table_change *change, enum metric first,
 	return times;
 }
 
-/* All three are counts of one total. Each end of an interval can be off by a count. */
+/* All three are in counts of the firmware, whose rounding can cost one at each end. */
 static bool is_far_above(double high, double low, double whole_time)
 {
 	return high - low > 2 + whole_time * NEGLIGIBLE_PERCENT / 100;
@@ -367,7 +370,7 @@ static struct step busy_time(const struct fed_partition *partition,
 	return (struct step){ xccs.longest, xccs.doubtful };
 }
 
-/* The firmware's other figure contradicts totals that have stood still for a whole period. */
+/* Busy totals that stand still are stuck if the table's momentary load says over 50 %. */
 static bool busy_time_is_stuck(const struct table_change *change)
 {
 	struct times totals = gpu.xccs_each ? gather(change, METRIC_XCC_BUSY, MAX_XCCS) :

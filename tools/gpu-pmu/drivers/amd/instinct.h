@@ -5,7 +5,7 @@
 
 #include "drivers/firmware.h"
 
-/* The GPU gives only the mean of its XCCs, so all its partitions share a PMU. */
+/* In "unseen": the GPU gives only the mean of its compute dies, so partitions share a PMU. */
 #define UNSEEN_XCCS	"uneven-load"
 
 extern const struct firmware instinct_firmware;

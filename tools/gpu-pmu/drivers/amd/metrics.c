@@ -16,7 +16,7 @@ static_assert(NR_METRICS <= MAX_ENTRIES, "raise MAX_ENTRIES");
 #define NR_PARTITIONS		8
 #define SELF_DESCRIBING		9
 
-/* Where the fields of version 1.@minor lie, or 0. @xccs is that of the first partition. */
+/* The byte offsets of version 1.@minor's fields, or 0. @xccs is for the first partition. */
 static const struct layout {
 	unsigned int minor, size;
 	unsigned int clock, load, busy, energy;
@@ -70,7 +70,7 @@ static struct entry low_half(struct entry entry)
 	return (struct entry){ (uint32_t)entry.value, MIN(entry.bits, 32) };
 }
 
-/* For a field in which 0 cannot be true. The second die of an MI250 gives it for its energy. */
+/* Treats 0 as not filled, where it cannot be true. An MI250's second die gives 0 energy. */
 static struct entry unless_zero(struct entry entry)
 {
 	return entry.value ? entry : (struct entry){};
@@ -112,7 +112,10 @@ static bool add_xccs(struct firmware_table *table, struct values xccs)
 	return true;
 }
 
-/* Takes a field by the number and unit that it has in version 1.9. Another unit leaves it out. */
+/*
+ * Stores a field, which @id and @unit name as version 1.9 does. A field in an unexpected unit is
+ * ignored. Returns false if there are too many XCCs.
+ */
 static bool take_field(struct firmware_table *table, unsigned int id, unsigned int unit,
 		       struct values values)
 {

@@ -7,6 +7,7 @@
 
 /* An XCC is a compute die. */
 #define MAX_XCCS	8
+/* The power and thermal limits that can hold the clock down. */
 #define NR_LIMITS	5
 #define METRICS_CLOCK_NS	10
 
@@ -26,7 +27,7 @@ enum metric {
 	/* The milliseconds for which each power or thermal limit was in force */
 	METRIC_LIMIT,
 	METRIC_PCIE_REPLAYS = METRIC_LIMIT + NR_LIMITS,
-	/* These are no totals: the load in percent, the peak in GB/s, and a clock in MHz. */
+	/* These are not totals: the load in percent, the peak in GB/s, and a clock in MHz. */
 	METRIC_LOAD,
 	METRIC_PEAK,
 	METRIC_MEMORY_CLOCK,

@@ -11,7 +11,7 @@
 /* A queue's "type", from the driver's enum kfd_queue_type. A process's other queues only copy. */
 #define COMPUTE_QUEUE	0
 
-/* Below a process's directory. Each further context of it has the same files. */
+/* A process's files are in its own directory, and again in one for each further context. */
 static const char * const contexts[] = { "", "/context_*", NULL };
 
 /* Returns why it failed, or NULL. It wakes the GPU at @path, or restarts its idle timer. */
@@ -93,7 +93,7 @@ static void update_nodes(struct rocm *rocm, const char *path)
 	find_paths(&nodes, KFD_DIRECTORY "/topology/nodes/*");
 	for (size_t i = 0; i < nodes.gl_pathc; i++) {
 		const char *directory = nodes.gl_pathv[i];
-		/* A CPU's is 0. */
+		/* The gpu_id of a CPU's node is 0. */
 		struct rocm_node node = { .id = number_after(directory, "gpu_id", "") };
 
 		if (!node.id)
@@ -113,7 +113,7 @@ static bool is_in(const struct rocm_node *node, int partition)
 	return partition == ALL_PARTITIONS || (int)node->partition == partition;
 }
 
-static bool is_ours(const struct rocm *rocm, int partition, const char *queue)
+static bool queue_is_on(const struct rocm *rocm, int partition, const char *queue)
 {
 	unsigned long id = number_after(queue, "gpuid", "");
 
@@ -124,7 +124,7 @@ static bool is_ours(const struct rocm *rocm, int partition, const char *queue)
 	return false;
 }
 
-/* Returns the directory of a queue that one of @processes, a pattern, has there, or NULL. */
+/* Returns the directory of a queue on @partition, or NULL. @processes is a glob pattern. */
 static char *find_queue(const struct rocm *rocm, int partition, const char *processes)
 {
 	char *found = NULL;
@@ -133,7 +133,7 @@ static char *find_queue(const struct rocm *rocm, int partition, const char *proc
 	for (const char * const *context = contexts; *context && !found; context++) {
 		find_paths(&queues, "%s%s/queues/*", processes, *context);
 		for (size_t i = 0; i < queues.gl_pathc && !found; i++) {
-			if (is_ours(rocm, partition, queues.gl_pathv[i]))
+			if (queue_is_on(rocm, partition, queues.gl_pathv[i]))
 				found = must(strdup(queues.gl_pathv[i]));
 		}
 		globfree(&queues);
@@ -167,8 +167,8 @@ bool rocm_has_node(struct rocm *rocm, const char *path, int partition)
 }
 
 /*
- * After rocm_has_node(), lists the processes that have a queue or memory there. That a process has
- * files for a GPU says nothing, since each has them for all. This touches no GPU.
+ * Lists the processes that have a queue or memory on @partition; call rocm_has_node() first. Every
+ * process has files for every GPU, so their mere presence says nothing. This touches no GPU.
  */
 size_t rocm_find_processes(const struct rocm *rocm, int partition, struct rocm_use **uses)
 {
@@ -196,10 +196,10 @@ size_t rocm_find_processes(const struct rocm *rocm, int partition, struct rocm_u
 	return count;
 }
 
-/* Whether any process has a queue there. While a known one lasts, there is no search. */
+/* Whether any process has a queue on the GPU. It searches only once the known queue is gone. */
 bool rocm_uses(struct rocm *rocm, const char *path)
 {
-	if (!rocm->queue || !is_ours(rocm, ALL_PARTITIONS, rocm->queue)) {
+	if (!rocm->queue || !queue_is_on(rocm, ALL_PARTITIONS, rocm->queue)) {
 		update_nodes(rocm, path);
 		set_text(&rocm->queue, find_queue(rocm, ALL_PARTITIONS, KFD_DIRECTORY "/proc/*"));
 	}
@@ -234,7 +234,7 @@ unsigned int rocm_count_compute_queues(struct rocm *rocm, const char *path, int 
 	for (const char * const *context = contexts; *context; context++) {
 		find_paths(&queues, KFD_DIRECTORY "/proc/*%s/queues/*", *context);
 		for (size_t i = 0; i < queues.gl_pathc; i++) {
-			if (is_ours(rocm, partition, queues.gl_pathv[i]) &&
+			if (queue_is_on(rocm, partition, queues.gl_pathv[i]) &&
 			    read_number(queues.gl_pathv[i], "type", -1) == COMPUTE_QUEUE)
 				count++;
 		}

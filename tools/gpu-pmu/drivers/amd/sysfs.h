@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What amdgpu says in sysfs: its firmware's load, and ROCm's queues and memory. */
+/*
+ * What amdgpu says in sysfs: its firmware's load, and ROCm's queues and memory. KFD is the part
+ * of amdgpu that serves ROCm.
+ */
 #ifndef SYSFS_H
 #define SYSFS_H
 
@@ -9,7 +12,7 @@
 #define KFD_DIRECTORY	"/sys/class/kfd/kfd"
 #define ALL_PARTITIONS	-1
 
-/* The GPU, or one of its compute partitions. @id is what ROCm calls it. */
+/* The GPU, or one of its compute partitions. @id is its gpu_id in KFD. */
 struct rocm_node {
 	unsigned long id;
 	unsigned int partition;

@@ -9,7 +9,7 @@
 #include "drivers/drm/drm.h"
 #include "drivers/drm/search.h"
 
-/* A GPU keeps its nodes for as long as it is bound, and finding out takes several links. */
+/* The answer is cached: it takes several readlinks, and holds while the GPU stays bound. */
 static bool is_node_of(struct clients *clients, const struct gpu *gpu, dev_t number)
 {
 	char *path;
@@ -45,7 +45,7 @@ void fdinfo_scan(struct clients *clients, const struct gpu *gpu)
 	take_findings(clients, gpu);
 }
 
-/* All GPUs share one step of the search, which the first of them to come round again takes. */
+/* One step of the search serves all GPUs, so step only if this GPU has seen the last step. */
 static void find_descriptors(struct gpu *gpu)
 {
 	const struct processes *submitters = &gpu->first->processes;
@@ -82,8 +82,8 @@ static double client_time(struct gpu *gpu, const struct client *client)
 }
 
 /*
- * A process that has slept has kept its name and user, which are costly to look up. But it may
- * have changed them since a job's sample gave them.
+ * A name and user are costly to look up, so reuse them for a process that has had no CPU time. Do
+ * not reuse those that came with a gpu_task sample, which can be older than the last read.
  */
 static struct process *add_process(struct processes *processes, const struct client *client,
 				   double ns)
@@ -111,7 +111,7 @@ static void add_client(struct gpu *gpu, const struct client *client)
 		process->bytes = fmax(process->bytes, 0) + usage->bytes;
 }
 
-/* Of a driver that is not in the table, nobody has checked that reading leaves the GPU alone. */
+/* Whether reading fdinfo is known not to wake the GPU. For an unlisted driver it is not. */
 static bool reading_is_harmless(const struct gpu *gpu)
 {
 	const struct accounting *fdinfo = &driver_named(gpu->driver)->fdinfo;
@@ -119,7 +119,10 @@ static bool reading_is_harmless(const struct gpu *gpu)
 	return fdinfo->exists && !fdinfo->wakes;
 }
 
-/* The first reading is a baseline for the times, and is also taken of an idle GPU that is awake. */
+/*
+ * Adds the GPU's processes from fdinfo. Times need a first reading to count from, so that one is
+ * taken even without @may_ask, if the GPU is awake.
+ */
 void drm_list_processes(struct gpu *gpu, bool may_ask)
 {
 	struct processes *processes = &gpu->first->processes;

@@ -8,19 +8,19 @@
 
 /**
  * struct inquiry - what is kept of a GPU between two calls of driver_ask()
- * @vendor: whose @state it is
+ * @vendor: the hooks that @state belongs to
  * @state: see &vendor.state_size
  * @needed_at: the monotonic clock when the GPU could last be asked
- * @read_at: the same at the last reading of sensors' files, or 0 if they have to be found
+ * @read_at: the same at the last reading of sensors' files, or 0 if the files must be found
  * @joules: the energy counter at that reading
  * @sensor_path: each sensor's file, or NULL
  * @sensor_scale: turns the file's number into the value
  * @searched: the GPU's DRM nodes have been looked for
- * @has_node: there was one
- * @search_steps: &findings.steps when its descriptors were last taken from there
- * @gives_memory: some client's fdinfo has had memory
- * @clients: its DRM clients
- * @behind: these may have worked since they were last read, in an earlier interval
+ * @has_node: that search found a node
+ * @search_steps: the search's count of steps when this GPU last took its descriptors from it
+ * @gives_memory: some client's fdinfo has had a figure for memory
+ * @clients: the GPU's DRM clients
+ * @behind: a read of @clients was skipped, so the next can include an earlier interval's work
  */
 struct inquiry {
 	const struct vendor *vendor;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The format is that of the kernel's Documentation/gpu/drm-usage-stats.rst. */
+/* Reads DRM fdinfo, whose format is in the kernel's Documentation/gpu/drm-usage-stats.rst. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -210,7 +210,10 @@ static uint64_t recent_cpu_ns(struct clients *clients, const struct clients *ear
 	return holder.recent_ns;
 }
 
-/* Submitting takes CPU time. A child that inherited the file, or logind, mostly sleeps. */
+/*
+ * Notes that @pid holds @client too, and charges the holder with the most CPU time. Submitting
+ * takes CPU time, while logind, or a child that inherited the file, mostly sleeps.
+ */
 static void add_holder(struct clients *clients, const struct clients *earlier,
 		       struct client *client, pid_t pid)
 {
@@ -239,7 +242,7 @@ static const struct client *find_sleeper(const struct clients *earlier, const st
 	return NULL;
 }
 
-/* The list has room for one more. */
+/* Adds the descriptor's client to @clients, whose list must have room for one more. */
 static void read_client(struct clients *clients, const struct clients *earlier,
 			const struct descriptor *descriptor)
 {

@@ -13,11 +13,11 @@
 /**
  * struct engine - one client's use of a class of engines
  * @name: the driver's name for the class
- * @capacity: how many engines it has, or 0 for one
+ * @capacity: how many engines the class has, or 0 for one
  * @has_ns: the driver gives @ns
  * @ns: busy time
  * @cycles: busy time on the GPU's clock
- * @total_cycles: that clock, or 0
+ * @total_cycles: the reading of the GPU's clock, or 0
  * @percent: over an interval, the load, where 100 is one engine
  */
 struct engine {
@@ -61,12 +61,12 @@ struct descriptor {
 /**
  * struct client - one open DRM file
  * @pid: the process that holds it. Of several, it is the one that had the most CPU time in
- *	the last interval, or else the one from before.
+ *	the last interval; a tie keeps the earlier choice.
  * @fd: the descriptor that was read
- * @cpu_ns: its process's CPU time then, if only memory is wanted
- * @slept: that has not changed, so @after may be an earlier reading
- * @shared: several hold it, so @pid is a guess, as fdinfo does not say who submitted
- * @was_shared: that was so as the last interval began, or another process held it then
+ * @cpu_ns: the CPU time of @pid at that read, if only memory is wanted
+ * @slept: @cpu_ns has not changed, so @after may be an earlier reading
+ * @shared: several processes hold it, so @pid is a guess, as fdinfo does not say who submitted
+ * @was_shared: when the last interval began, it was shared or another process held it
  * @before: the reading that began the last interval; not valid for a new client
  * @after: the reading that ended it
  */

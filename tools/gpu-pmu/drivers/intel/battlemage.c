@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A Battlemage GPU's bytes and energy, from its telemetry. Busy time is gpu_pmu_sched's. */
+/* A Battlemage GPU's bytes and energy, from its telemetry. It has no busy time. */
 
 #include <errno.h>
 #include <stdlib.h>
@@ -21,13 +21,13 @@ struct region {
 	const struct telemetry_layout *layout;
 };
 
-/* @reader comes first, as firmware_read() takes the state for one. */
+/* @reader comes first, since firmware_read() casts the state to that type. */
 struct battlemage {
 	struct firmware_reader reader;
 	struct region region;
 };
 
-/* The file, which the caller frees, is NULL if there is no region. This touches no GPU. */
+/* Finds the region that counts traffic, without touching the GPU. The caller frees its file. */
 static struct region find_region(const char *path)
 {
 	struct region region = {};
@@ -121,7 +121,7 @@ static char *battlemage_start(struct fed_partition *partition)
 	return failure;
 }
 
-/* A read wakes no GPU: it gives ENODATA. Mapping the file would bypass that check. */
+/* A read of a suspended GPU gives ENODATA and leaves it asleep. mmap() has no such check. */
 static char *read_table(struct fed_partition *partition, struct firmware_table *table, int *error)
 {
 	const struct region *region = &((struct battlemage *)partition->state)->region;
@@ -157,7 +157,7 @@ static void count(const struct fed_partition *partition, const struct table_chan
 	for (size_t entry = 0; entry < sizeof(events) / sizeof(*events); entry++) {
 		struct step step = change->steps[entry];
 
-		/* Waking the GPU moves every total, so the firmware does not keep one that is 0. */
+		/* Waking the GPU moves every total, so a 0 is one that the firmware lacks. */
 		step.doubtful |= !change->table->entries[entry].value;
 		report_step(partition, reading, events[entry], step);
 	}
@@ -171,7 +171,7 @@ static const struct firmware firmware = {
 		[TELEMETRY_PCIE_RX ... TELEMETRY_PCIE_TX] = 1e11,
 		[TELEMETRY_ENERGY] = 1000 << 14,
 	},
-	/* A trickle of reads, such as the firmware's own, must not keep the GPU from resting. */
+	/* A trickle of reads, such as the firmware's own, must not pass for work. */
 	.work = TELEMETRY_READ,
 	.idle_rate = 50e6 / REQUEST_BYTES,
 	.read_table = read_table,

@@ -44,7 +44,10 @@ static bool is_integrated(const struct gpu *gpu)
 	return own && (candidates == 1 || !strcmp(gpu->name, USUAL_ADDRESS));
 }
 
-/* The default route takes its figures from that PMU, so only the register route can be checked. */
+/*
+ * Only the source "intel", which reads registers, can be checked against i915's own PMU. The
+ * default source takes its figures from that PMU, and would always agree.
+ */
 static char *find_pmu(const struct partition *part)
 {
 	if (strcmp(part->source.name, "intel"))

@@ -16,8 +16,8 @@
 #define CHANNEL_SIZE		80
 /* A bit for each pair of channels that exists. */
 #define MASK_OFFSET		3688
-/* On the larger chip, these two pairs have exchanged one of their counts. */
-#define ENTANGLED_PAIRS		0xc0
+/* On the larger chip, two pairs hold a count of each other's, so a sum needs both or neither. */
+#define CROSSED_PAIRS		0xc0
 
 static const struct telemetry_layout layouts[] = {
 	{ 0x5e2f8210, 12, true,  276 },
@@ -32,7 +32,7 @@ bool telemetry_has_traffic(uint32_t guid)
 	return guid >> 30;
 }
 
-/* Returns NULL for one that is not known. */
+/* Returns NULL if @guid is not known. */
 const struct telemetry_layout *telemetry_layout(uint32_t guid)
 {
 	for (const struct telemetry_layout *layout = layouts; layout->guid; layout++) {
@@ -63,10 +63,10 @@ static uint64_t count_at(const struct telemetry_layout *layout, const uint8_t *b
 static struct entry sum_channels(const struct telemetry_layout *layout, const uint8_t *bytes,
 				 size_t offset)
 {
-	uint32_t mask = little_endian(bytes + MASK_OFFSET, 4), entangled = mask & ENTANGLED_PAIRS;
+	uint32_t mask = little_endian(bytes + MASK_OFFSET, 4), crossed = mask & CROSSED_PAIRS;
 	struct entry sum = { .bits = 64 };
 
-	if (!mask || mask >> layout->nr_channels / 2 || (entangled && entangled != ENTANGLED_PAIRS))
+	if (!mask || mask >> layout->nr_channels / 2 || (crossed && crossed != CROSSED_PAIRS))
 		return (struct entry){};
 	for (unsigned int channel = 0; channel < layout->nr_channels; channel++) {
 		const uint8_t *counts = bytes + CHANNELS_OFFSET + channel * CHANNEL_SIZE + offset;

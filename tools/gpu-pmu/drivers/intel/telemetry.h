@@ -17,11 +17,11 @@ enum telemetry_entry {
 	/* In bytes */
 	TELEMETRY_PCIE_RX,
 	TELEMETRY_PCIE_TX,
-	/* The package's, in 2^-14 J */
+	/* The package's energy, in 2^-14 J */
 	TELEMETRY_ENERGY,
 };
 
-/* In some layouts the upper half of each 64-bit count is @upper_first. */
+/* With @upper_first, the upper 32 bits of each 64-bit count are stored before the lower. */
 struct telemetry_layout {
 	uint32_t guid;
 	unsigned int nr_channels;

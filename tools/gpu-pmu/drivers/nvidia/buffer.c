@@ -111,7 +111,7 @@ static char *add_samples(struct buffer *buffer, const struct nvml *nvml, uint64_
 	failure = fetch(nvml, known_us > SAME_TIME_US ? known_us - SAME_TIME_US : 0, &samples,
 			&count);
 	for (unsigned int i = 0; i < count; i++) {
-		/* At first the buffer holds the past, but for what followed a wake-up. */
+		/* A first reading skips old samples, but for those since a wake-up. */
 		bool counts = !first || samples[i].time_us + awake_us > samples[count - 1].time_us;
 
 		if (samples[i].time_us > buffer->newest_us + SAME_TIME_US)
@@ -166,7 +166,7 @@ char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspe
 		buffer->counted_until = date_newest(buffer, buffer->newest_us - known_us, now);
 		buffer->news_at = now;
 	} else if (overdue) {
-		/* Some drivers take no samples of an idle GPU. Of a busy one they must. */
+		/* Missing samples are normal on an idle GPU. On a busy one, we are blind. */
 		if (utilization.gpu)
 			reading->flags |= GPU_PMU_FEED_BLIND;
 		buffer->counted_until = earlier_by(now, period_ns(buffer));

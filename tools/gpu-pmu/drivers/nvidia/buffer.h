@@ -10,12 +10,12 @@
 #define BUFFER_DELAY_NS		(1500 * NSEC_PER_MSEC)
 
 /**
- * struct buffer - how far it has been read; all zero to begin with
+ * struct buffer - how far the driver's buffer has been read; all zero to begin with
  * @newest_us: the last sample's time, on a clock that NVML does not name
- * @period_us: the last distance between two samples that was no hole, or 0
- * @after_short_hole: the last sample followed a hole that is as short as a period can be
+ * @period_us: the driver's period, or 0. A "hole", in which it took no samples, is not one.
+ * @after_short_hole: the last sample followed a hole that could also have been a long period
  * @read_at: the monotonic clock at the last reading
- * @news_at: the same at the last one that found a new sample
+ * @news_at: the same at the last reading that found a new sample
  * @counted_until: the monotonic time up to which all work is counted
  */
 struct buffer {

@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* GPUs under NVIDIA's own driver: their partitions, and when NVML may be asked about them. */
+/*
+ * The feeder for NVIDIA's own driver: a GPU's partitions, and when NVML may be asked about them.
+ *
+ * Busy time comes from GPM, the counters of Hopper and later (gpm.c), or else from the driver's
+ * buffer of utilization samples (buffer.c). Running totals such as energy are in totals.c. A
+ * "rest" is a pause in our queries that lets an idle GPU suspend (rest.h).
+ */
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,13 +19,16 @@
 
 #define POLL_NS			REFRESH_NS
 #define TOTALS_PERIOD_NS	(2 * REFRESH_NS)
-/* A period, the age of the driver's figures, and a call that waits for a new CUDA context. */
+/* Covers a period, the age of the driver's figures, and a call held up by a new CUDA context. */
 #define COUNTER_DELAY_NS	(5 * REFRESH_NS)
-/* The driver looks for idleness every 5 s, and suspends a GPU after two or three looks. */
+/*
+ * The driver looks for idleness every 5 s, and suspends a GPU after two or three looks; see
+ * dynamic-power.c in NVIDIA's open kernel modules. Users report 10 to 15 s.
+ */
 #define IDLE_TIMER_NS		(15200 * NSEC_PER_MSEC)
 /* NVML is closed during a rest, and has this long to start again before counts are overdue. */
 #define RESTART_NS		(2 * NSEC_PER_SEC)
-/* Nothing announces a MIG instance, or that NVML has begun to work. */
+/* No event announces a new MIG instance, or that NVML has begun to work, so we poll. */
 #define CHECK_NS		NSEC_PER_SEC
 #define AWAIT_INSTANCES_NS	(3 * NSEC_PER_SEC)
 #define AWAIT_NVML_NS		(30 * NSEC_PER_SEC)
@@ -31,9 +40,9 @@
 /**
  * struct nvidia_gpu - what a GPU's partitions share
  * @mig: its instances, as they were described
- * @awaits_instances: it was described in MIG mode without any, and @whole was its only partition
- * @whole: see @awaits_instances
- * @rest: its rests, whose length is the one that was described
+ * @awaits_instances: the GPU was in MIG mode without any instance when it was described
+ * @whole: the only partition that it had then
+ * @rest: its pauses, whose length_ns is that at the last description
  * @checked_at: when @mig and @rest were last compared with the GPU
  * @failed: the last query failed
  */
@@ -46,14 +55,14 @@ struct nvidia_gpu {
 	bool failed;
 };
 
-/* Each GPU has a thread. */
+/* Each GPU is fed by a thread of its own, so this is the state of one GPU. */
 static __thread struct nvidia_gpu gpu;
 
 /**
  * struct nvidia - a partition that is being counted
  * @nvml: its connection, which is closed during a rest
- * @gpm: if its identity has USES_GPM
- * @buffer: if its method is GPU_PMU_FEED_SAMPLED
+ * @gpm: in use if its identity has USES_GPM
+ * @buffer: in use if its method is GPU_PMU_FEED_SAMPLED
  * @totals: in use on the partition that is the whole GPU
  * @polled_at: when the last poll was due, or when it was made if that was much later
  */
@@ -82,8 +91,8 @@ uint64_t find_rest_length(const char *path)
 
 /*
  * The buffer is read after a rest, so its counts can be that much later. If the GPU works early
- * in a rest and still suspends before its end, that stays unread until the GPU wakes. The totals
- * would lack all that lies between the last query and a suspend, so such a GPU has none.
+ * in a rest and still suspends before its end, that stays unread until the GPU wakes. Running
+ * totals would miss the time from the last query to a suspend, so such a GPU offers none.
  */
 static char *describe_buffer(const struct nvml *nvml, uint64_t rest_ns,
 			     struct fed_partitions *found)
@@ -137,7 +146,7 @@ static char *describe_open_gpu(const struct nvml *nvml, const struct mig *mig, u
 	if (!mig->enabled && (!has_gpm || rest_ns))
 		return describe_buffer(nvml, rest_ns, found);
 
-	/* Each description would read the costly counters, and hold up a reading. */
+	/* Reuse the description while we wait: a new one is slow, and would delay a reading. */
 	if (gpu.awaits_instances && mig->enabled && !mig->instances) {
 		*add_partition(found) = gpu.whole;
 		found->again_ns = AWAIT_INSTANCES_NS + rest_ns;
@@ -177,14 +186,17 @@ static char *nvidia_describe(const char *path, struct fed_partitions *found)
 	return NULL;
 }
 
-/* A new reader ends a rest. A retry does not, or a fault would keep the GPU awake. */
+/* A new reader ends a rest. A retry after a failure does not, or the GPU would stay awake. */
 static char *nvidia_start(struct fed_partition *partition)
 {
 	struct nvidia *nvidia = partition->state;
 
 	nvidia->totals.events = described_events(&partition->description) &
 				totals_events(!(partition->identity & USES_GPM));
-	/* The buffer's newest sample can be of this very moment, and the totals must reach it. */
+	/*
+	 * Date the totals a refresh back, as counted_until() dates a reading. Beside the buffer
+	 * they keep the time of their read, since its newest sample can be of this very moment.
+	 */
 	if (partition->description.method == GPU_PMU_FEED_COUNTER)
 		nvidia->totals.age_ns = REFRESH_NS;
 	/* The buffer is out of step with the polls, so a sample is found up to one poll late. */
@@ -238,7 +250,7 @@ static char *read_gpm(struct fed_partition *partition, struct gpu_pmu_feed_readi
 	if (nvidia->gpm.nvml) {
 		nvidia->gpm.divided = instance != GPU_PMU_WHOLE_GPU &&
 				      (gpu.mig.divided & BIT(instance));
-		/* With none of our events open, lost-samples tells of them all. */
+		/* If none is wanted, lost-samples may be open, which must cover GPM's events. */
 		nvidia->gpm.unwatched = wanted && !(wanted & ~nvidia->totals.events);
 		return gpm_read(&nvidia->gpm, reading);
 	}
@@ -248,8 +260,8 @@ static char *read_gpm(struct fed_partition *partition, struct gpu_pmu_feed_readi
 	return gpm_start(&nvidia->gpm, &nvidia->nvml, instance);
 }
 
-/* Polls keep their beat, so that each has as many of the driver's refreshes behind it. */
-static bool take_turn(struct nvidia *nvidia, uint64_t period_ns)
+/* Whether a poll is due. Polls keep a fixed beat, so each covers equally many refreshes. */
+static bool advance_poll(struct nvidia *nvidia, uint64_t period_ns)
 {
 	uint64_t now = monotonic_ns(), due = nvidia->polled_at + period_ns;
 
@@ -271,12 +283,12 @@ static char *poll_gpu(struct fed_partition *partition, struct gpu_pmu_feed_readi
 		nvidia->polled_at = nvidia->gpm.sampled_at;
 		next = gpm_next_sample(&nvidia->gpm);
 	} else if (partition->description.method == GPU_PMU_FEED_SAMPLED) {
-		if (take_turn(nvidia, POLL_NS))
+		if (advance_poll(nvidia, POLL_NS))
 			failure = buffer_read(&nvidia->buffer, &nvidia->nvml, gpu.rest.suspended_at,
 					      reading);
 		next = nvidia->polled_at + POLL_NS;
 	} else {
-		take_turn(nvidia, TOTALS_PERIOD_NS);
+		advance_poll(nvidia, TOTALS_PERIOD_NS);
 		next = nvidia->polled_at + TOTALS_PERIOD_NS;
 	}
 	partition->period_ns = next - began;

@@ -4,7 +4,7 @@
  *
  * GPM gives percentages between two opaque samples. Those of busy time are shares of a clock
  * that slows with the GPU's, so they hold only for a short span. But the driver refreshes its
- * counters just ten times a second. On an H100, sums of two refreshes at a time were the best.
+ * counters just ten times a second. On an H100, spans of two refreshes were the most accurate.
  */
 
 #include <math.h>
@@ -22,7 +22,7 @@
 /* The overlap of engines, in points, that is too small to put their union in doubt. */
 #define OVERLAP_POINTS		0.5
 #define MAX_COMPUTE_INSTANCES	8
-/* These take 19 ms and 0.5 s. A reading can try again soon, but a failed description waits long. */
+/* Attempts take up to 19 ms and 0.5 s. A reading is retried soon, but a description is not. */
 #define READ_ATTEMPTS		20
 #define START_ATTEMPTS		100
 /* Only HBM is this wide. GDDR changes its clock with the load, and its peak with that. */
@@ -30,7 +30,7 @@
 
 #define MIB			BIT(20)
 
-/* Those of the links are in MiB a second, and all others in percent. */
+/* Indices of the GPM metrics that we ask for. Links are in MiB a second, the rest in percent. */
 enum meter {
 	RENDER,
 	SHADER,
@@ -46,7 +46,7 @@ static const enum gpu_pmu_event link_events[FIRST_VIDEO] = {
 	[FIRST_LINK] = GPU_PMU_PCIE_TX, GPU_PMU_PCIE_RX, GPU_PMU_LINK_RX, GPU_PMU_LINK_TX
 };
 
-/* The first and last metric of each run of meters. The first libraries lack the last two. */
+/* The first and last metric of each run of meters. Old libraries lack the last two runs. */
 static const unsigned int metric_ranges[][2] = {
 	{ NVML_GPM_METRIC_GRAPHICS_UTIL,	NVML_GPM_METRIC_SM_UTIL },
 	{ NVML_GPM_METRIC_ANY_TENSOR_UTIL,	NVML_GPM_METRIC_ANY_TENSOR_UTIL },
@@ -62,11 +62,11 @@ static const unsigned int metric_ranges[][2] = {
 };
 
 /**
- * struct group - what engines did in one interval
+ * struct engine_loads - what engines did in one interval
  * @highest: the busiest one's percentage, which is the least that their union can be
  * @sum: all percentages together; NAN if one is missing
  */
-struct group {
+struct engine_loads {
 	double highest;
 	double sum;
 };
@@ -215,19 +215,19 @@ static char *get_metrics(struct gpm *gpm, double *values)
 	return nvml_failure(gpm->nvml, status, "give GPM's metrics");
 }
 
-static void add_engine(struct group *group, double percent)
+static void add_engine(struct engine_loads *group, double percent)
 {
 	group->highest = fmax(group->highest, percent);
 	group->sum += percent;
 }
 
 /* Percentages give a union only if one engine worked alone, or all of the time. */
-static bool union_is_known(struct group group)
+static bool union_is_known(struct engine_loads group)
 {
 	return !isnan(group.sum) && fmin(group.sum, 100) - group.highest <= OVERLAP_POINTS;
 }
 
-/* @count is NAN if there is none. No work at all is right for a span of any length. */
+/* @count is NAN if GPM gave none. An irregular span makes a count doubtful, unless it is 0. */
 static void report(struct gpu_pmu_feed_reading *reading, int event, struct span span,
 		   double count, bool sure)
 {
@@ -238,7 +238,7 @@ static void report(struct gpu_pmu_feed_reading *reading, int event, struct span 
 }
 
 static void report_group(struct gpu_pmu_feed_reading *reading, int event, struct span span,
-			 struct group group)
+			 struct engine_loads group)
 {
 	report(reading, event, span, group.highest / 100 * span.ns, union_is_known(group));
 }
@@ -246,7 +246,7 @@ static void report_group(struct gpu_pmu_feed_reading *reading, int event, struct
 static void report_busy_time(const struct gpm *gpm, struct span span, const double *percent,
 			     struct gpu_pmu_feed_reading *reading)
 {
-	struct group render = {}, video = {}, any;
+	struct engine_loads render = {}, video = {}, any;
 
 	add_engine(&render, percent[RENDER]);
 	/* GPM gives the mean of an instance's compute instances, which need not work together. */
@@ -261,7 +261,7 @@ static void report_busy_time(const struct gpm *gpm, struct span span, const doub
 			add_engine(&video, percent[i]);
 	}
 
-	any = (struct group){ fmax(render.highest, video.highest), render.sum + video.sum };
+	any = (struct engine_loads){ fmax(render.highest, video.highest), render.sum + video.sum };
 	report_group(reading, GPU_PMU_RENDER_BUSY, span, render);
 	report_group(reading, GPU_PMU_MEDIA_BUSY, span, video);
 	report_group(reading, GPU_PMU_ANY_BUSY, span, any);
@@ -289,7 +289,7 @@ static void report_bytes(const struct gpm *gpm, struct span span, const double *
 		report(reading, link_events[meter], span, values[meter] * MIB * seconds, true);
 }
 
-/* Leaves @reading without news if it is too early, or if another thread is sampling. */
+/* Adds nothing to @reading if it is too early, or if another thread is sampling. */
 char *gpm_read(struct gpm *gpm, struct gpu_pmu_feed_reading *reading)
 {
 	double values[NR_METERS];
@@ -368,7 +368,8 @@ static char *describe_instance(struct gpm *gpm, struct fed_partitions *found)
 
 /*
  * Adds a partition for each MIG instance, and gives @whole the counters of the GPU itself, which
- * under MIG are those of its links. All share one wait, which holds up their readings.
+ * under MIG are those of its links. Running readings stall while this waits between its two
+ * samples, so all partitions share one wait.
  */
 char *gpm_describe(const struct nvml *nvml, const struct mig *mig, struct fed_partitions *found,
 		   struct gpu_pmu_feed_description *whole)

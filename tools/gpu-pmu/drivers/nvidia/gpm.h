@@ -8,19 +8,19 @@
 
 /**
  * struct gpm - one partition's counters, from gpm_start() to gpm_stop()
- * @nvml: its GPU
+ * @nvml: the connection to its GPU
  * @instance: its MIG instance, or GPU_PMU_WHOLE_GPU
  * @divided: that instance has several compute instances. The caller keeps this up to date.
- * @unwatched: none of its events is open, which saves the costly call. The caller sets this too.
+ * @unwatched: no GPM event is open, so the costly metrics are skipped. The caller sets this.
  * @older: the sample before the last
  * @newer: the last sample
- * @sampled_at: when that was due by the monotonic clock, or when it was taken if much later
+ * @sampled_at: the monotonic time at which @newer was due, or was taken if that was much later
  * @sampled_at_boot_time: the same by a clock that goes on in system sleep
  * @memory_mhz: the memory's highest clock
  * @peak_rate: the bytes a second at that clock, or 0 if that is not known
- * @nr_meters: how many of the metrics that we ask for the library knows
+ * @nr_meters: how many of our meters, which are GPM's metrics in our order, the library knows
  * @supported: a bit for each meter that the library accepts for this partition
- * @present: a bit for each that has been a number, and so counts some engine
+ * @present: a bit for each meter that has given a number, so that its engine exists
  */
 struct gpm {
 	const struct nvml *nvml;

@@ -8,7 +8,7 @@
 extern const struct feeder nvidia_feeder;
 extern const struct vendor nvidia_vendor;
 
-/* Returns 0 for a GPU that cannot suspend. This touches no GPU. */
+/* Returns how long the GPU must be left alone to suspend, or 0 if it cannot. Wakes no GPU. */
 uint64_t find_rest_length(const char *path);
 
 #endif

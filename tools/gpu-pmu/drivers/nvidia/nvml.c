@@ -77,6 +77,7 @@ char *nvml_failure(const struct nvml *nvml, int status, const char *action)
 	return format_text("NVML cannot %s: %s", action, nvml->call.error_text(status));
 }
 
+/* Up to release 610, most drivers wake every GPU here; see DCGM's DcgmHostEngineHandler.cpp. */
 static char *find_device(struct nvml *nvml, const char *pci_address)
 {
 	char *failure = nvml_failure(nvml, nvml->call.init(), "start");
@@ -124,8 +125,8 @@ static char *load_library(void **library)
 }
 
 /*
- * Does nothing if it is open. Both dlopen() and NVML count their users, so connections need
- * no lock. The library goes with the last one, so that an upgraded driver gets its own.
+ * Connects, unless @nvml is already open. Both dlopen() and NVML count their users, so this needs
+ * no lock. The last close unloads the library, so an upgraded driver gets its matching library.
  */
 char *nvml_open(struct nvml *nvml, const char *pci_address)
 {
@@ -178,7 +179,7 @@ static double field_value(const struct nvml_field *field)
 	}
 }
 
-/* Gives NAN for each field that the GPU does not tell. One of NVLink is summed over all links. */
+/* Gives NAN for each field that the GPU does not tell. NVLink's are sums over all links. */
 void nvml_read_fields(const struct nvml *nvml, const unsigned int *ids, int count, double *values)
 {
 	struct nvml_field *fields = must(calloc(count, sizeof(*fields)));

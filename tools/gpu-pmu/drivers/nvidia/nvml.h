@@ -9,7 +9,7 @@
 #define MAX_MIG_INSTANCES	64
 /* The driver brings its counters up to date this often. */
 #define REFRESH_NS		(100 * NSEC_PER_MSEC)
-/* A read that is later than this has more likely than not one more refresh behind it. */
+/* A read that is later than this has probably caught one more of the driver's refreshes. */
 #define MAX_LATENESS_NS		(REFRESH_NS / 2)
 /* In bytes a second. It is ten times what all NVLinks of a B200 carry in one direction. */
 #define MAX_LINK_RATE		9000000000000ULL
@@ -19,9 +19,9 @@
 
 /**
  * struct nvml - a connection to one GPU, which keeps the driver from being unloaded
- * @library: NULL while it is closed
+ * @library: dlopen()'s handle, or NULL while the connection is closed
  * @device: the GPU
- * @call: one that an old library lacks returns NVML_ERROR_FUNCTION_NOT_FOUND
+ * @call: NVML's functions. Any that the library lacks returns NVML_ERROR_FUNCTION_NOT_FOUND
  */
 struct nvml {
 	void *library;
@@ -30,12 +30,12 @@ struct nvml {
 };
 
 /**
- * struct mig - how a GPU is split
+ * struct mig - how a GPU is split by NVIDIA's Multi-Instance GPU
  * @enabled: it is in MIG mode, though it may have no instance
  * @instances: a bit for the number of each GPU instance that can run work
  * @divided: those among them that have several compute instances
  * @devices: each compute instance, with the number of its GPU instance
- * @nr_devices: how many those are
+ * @nr_devices: the length of @devices
  */
 struct mig {
 	bool enabled;

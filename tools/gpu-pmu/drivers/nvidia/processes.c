@@ -17,13 +17,13 @@
 #define USEC_PER_SEC		1000000
 /* Early releases of driver 535 add 8 bytes to each record, under the same function names. */
 #define WIDE_RECORD_SIZE	(sizeof(struct nvml_process) + 8)
-/* No Linux has a higher one. */
+/* The kernel's PID_MAX_LIMIT. */
 #define HIGHEST_PID		BIT(22)
 
 typedef int list_function(struct nvml_device *device, unsigned int *count,
 			  struct nvml_process *processes);
 
-/* Returns zeroed room for *@count records, in place of @old. *@count begins as NVML's wish. */
+/* Swaps @old for zeroed room for the *@count records that NVML wants, and raises *@count. */
 static void *make_room(struct nvidia_state *state, void *old, unsigned int *count, size_t size)
 {
 	state->most_records = MIN(MAX(state->most_records, *count), MAX_RECORDS);
@@ -120,7 +120,7 @@ static double load_on(const struct partition *part, const struct nvml_process_lo
 	return percent > 100 ? NAN : (double)percent;
 }
 
-/* A stamp is of the wall clock or of the time since boot, so NVML gets its own one back. */
+/* NVML's time stamps can be on either of two clocks, so ask for loads since its own last one. */
 static void list_loads(struct partition *part, struct nvidia_state *state)
 {
 	const struct nvml *nvml = &state->nvml;

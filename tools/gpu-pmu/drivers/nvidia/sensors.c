@@ -108,7 +108,7 @@ static bool is_counted(const struct gpu *gpu, enum gpu_pmu_event number)
 	return stands_for_gpu(gpu)->counting & EVENT_BIT(event_of_number(number));
 }
 
-/* The two totals stand in for their events, and so are not read while those are counted. */
+/* The sensors for energy and throttled time are read only while their events are not counted. */
 static void renew_often(const struct gpu *gpu, struct nvidia_state *state)
 {
 	static const unsigned int memory_field = NVML_FI_DEV_MEMORY_TEMP;

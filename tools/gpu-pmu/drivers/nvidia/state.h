@@ -7,9 +7,9 @@
 #include "model/partition.h"
 
 /**
- * struct xids - the errors that the driver has reported. It tells only an open connection.
- * @set: where they wait, or NULL
- * @tried: this connection has asked for them
+ * struct xids - the driver's XID errors, which it reports only while NVML is open
+ * @set: the queue in which NVML keeps them for us, or NULL
+ * @tried: this connection has tried to subscribe to them
  * @count: how many have come, over all connections
  * @last: the number of the last, or 0
  */
@@ -23,15 +23,15 @@ struct xids {
 /**
  * struct nvidia_state - all zero to begin with. Times are monotonic.
  * @nvml: the connection
- * @named: it has asked for the GPU's names
+ * @named: this connection has asked for the GPU's names
  * @xids: the XID errors
  * @kept: the last readings of the sensors that are too costly to read each time
  * @often_at: when the energy and the memory's temperature in @kept were read, or 0
  * @seldom_at: the same for the rest of @kept
  * @limits: the times at the power and thermal limits, as of @limits_at
- * @limits_at: when they were last read with success, or 0
- * @throttled_ns: their union
- * @throttled_doubt_ns: the time in which that was unknown
+ * @limits_at: when @limits were last read with success, or 0
+ * @throttled_ns: the time in which either limit acted
+ * @throttled_doubt_ns: the time in which the limits' overlap was unknown
  * @split: the GPU was last found in MIG mode
  * @newest_load_us: the latest stamp on a process's load, by a clock that NVML does not name
  * @most_records: the most processes that NVML has wanted room for

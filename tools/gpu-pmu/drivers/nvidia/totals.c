@@ -18,20 +18,20 @@
 #define OVERLAP_SHARE		0.005
 /* How near a steady total's rise is to a whole number of refreshes. */
 #define SLIP_TOLERANCE		0.02
-/* A rate that has just changed by this share is no measure for the next rise. */
+/* A rate that has just changed by this share cannot predict the next rise. */
 #define CHANGE_SHARE		0.1
-/* Over so many refreshes, one more or less is no peak. */
+/* Over this many refreshes, one more or less is too small an error to mark. */
 #define MANY_REFRESHES		20
 
 /**
- * struct meter - how a total is read
+ * struct total_spec - how a total is read
  * @event: what it counts
  * @max_rate: the most that it can rise by in a second
  * @unit: one of NVML's counts, in the event's unit
  * @fields: NVML's number for each part. The energy has a call of its own.
  * @stepwise: it moves only when the driver refreshes it
  */
-struct meter {
+struct total_spec {
 	enum gpu_pmu_event event;
 	uint64_t max_rate;
 	double unit;
@@ -39,7 +39,7 @@ struct meter {
 	bool stepwise;
 };
 
-static const struct meter meters[NR_TOTALS] = {
+static const struct total_spec specs[NR_TOTALS] = {
 	[TOTAL_ENERGY]	  = { GPU_PMU_ENERGY, MAX_MICROWATTS, 1000, {}, true },
 	[TOTAL_THROTTLED] = { GPU_PMU_THROTTLED_TIME, 2 * NSEC_PER_SEC, 1,
 			      { NVML_FI_DEV_PERF_POLICY_POWER, NVML_FI_DEV_PERF_POLICY_THERMAL },
@@ -52,19 +52,19 @@ static const struct meter meters[NR_TOTALS] = {
 
 struct total_value total_read(const struct nvml *nvml, enum total_kind kind)
 {
-	const struct meter *meter = &meters[kind];
+	const struct total_spec *spec = &specs[kind];
 	struct total_value value = { { NAN, 0 } };
 	unsigned long long millijoules;
 
 	if (kind != TOTAL_ENERGY)
-		nvml_read_fields(nvml, meter->fields, meter->fields[1] ? 2 : 1, value.parts);
+		nvml_read_fields(nvml, spec->fields, spec->fields[1] ? 2 : 1, value.parts);
 	else if (!nvml->call.energy(nvml->device, &millijoules))
 		value.parts[0] = millijoules;
 
 	/* One limit alone would read as no throttling while the other holds the clock down. */
 	if (isnan(value.parts[1]))
 		value.parts[0] = NAN;
-	value.parts[0] *= meter->unit;
+	value.parts[0] *= spec->unit;
 	return value;
 }
 
@@ -94,10 +94,10 @@ void totals_describe(const struct nvml *nvml, uint64_t events,
 		     struct gpu_pmu_feed_description *description)
 {
 	for (int kind = 0; kind < NR_TOTALS; kind++) {
-		const struct meter *meter = &meters[kind];
+		const struct total_spec *spec = &specs[kind];
 
-		if ((events & BIT(meter->event)) && !isnan(total_read(nvml, kind).parts[0]))
-			description->counters[meter->event] = UNIT_COUNTER(meter->max_rate);
+		if ((events & BIT(spec->event)) && !isnan(total_read(nvml, kind).parts[0]))
+			description->counters[spec->event] = UNIT_COUNTER(spec->max_rate);
 	}
 }
 
@@ -136,7 +136,7 @@ static bool read_again(struct total *total, const struct nvml *nvml, enum total_
 		return false;
 	if (total->read_at) {
 		total->left = llround(total_rise(total->value, value, ns, &sure));
-		if (meters[kind].stepwise && !is_even(total, total->left, ns))
+		if (specs[kind].stepwise && !is_even(total, total->left, ns))
 			sure = false;
 		/* A GPU that answers draws power, so this counter is stuck. */
 		if (kind == TOTAL_ENERGY && !total->left)
@@ -169,7 +169,7 @@ static bool count_total(struct totals *totals, const struct nvml *nvml, enum tot
 {
 	struct total *total = &totals->each[kind];
 	uint64_t until = reading->time_ns, count = 0;
-	int event = meters[kind].event;
+	int event = specs[kind].event;
 	bool doubtful = false;
 
 	if (due && !total->read_at) {
@@ -204,14 +204,14 @@ static bool count_total(struct totals *totals, const struct nvml *nvml, enum tot
 }
 
 /*
- * Adds the totals to @reading, whose time is final. @due is when this call was due, or 0 for one
- * out of turn. To be even, the calls must be due a whole number of refreshes apart.
+ * Adds the totals to @reading, whose time is final. @due is when this call was due, or 0 for an
+ * extra call. The times must lie a whole number of refreshes apart, or the counts are marked.
  */
 void totals_count(struct totals *totals, const struct nvml *nvml, uint64_t wanted, uint64_t due,
 		  struct gpu_pmu_feed_reading *reading)
 {
 	for (int kind = 0; kind < NR_TOTALS; kind++) {
-		int event = meters[kind].event;
+		int event = specs[kind].event;
 
 		if (!(totals->events & BIT(event)))
 			continue;

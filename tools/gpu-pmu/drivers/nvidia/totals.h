@@ -14,17 +14,17 @@ struct total_value {
 };
 
 /**
- * struct total - one of them, on its way into readings; all zero while it is not being read
+ * struct total - the progress of one running total; all zero while it is not being read
  * @value: what NVML last gave
  * @read_at: when that read was due, by the monotonic clock
- * @left: what it has risen by and no reading has had yet
+ * @left: the part of its rise that has not gone into a reading yet
  * @from: the beginning of the time that @left covers
- * @to: its end
+ * @to: the end of that time
  * @doubtful: @left may be wrong, or belong to another time
- * @counting: a reading has said that it counts
+ * @counting: a reading has reported this total's event as counted
  * @per_refresh: its last trusted rise for each refresh by the driver
- * @changing: that differed much from the one before
- * @slip: the refreshes that the last rise seemed to have too many, which can be -1
+ * @changing: @per_refresh differed much from its previous value
+ * @slip: 1 or -1 if the last rise seemed to hold one refresh too many or too few, or else 0
  */
 struct total {
 	struct total_value value;
@@ -40,9 +40,9 @@ struct total {
 };
 
 /**
- * struct totals - a partition's totals; all zero to begin with, but for the first two
- * @events: those that come from here
- * @age_ns: how far before a read the readings date its value
+ * struct totals - a partition's totals; all zero to begin with, but for @events and @age_ns
+ * @events: the partition's events that come from running totals
+ * @age_ns: how old a value is taken to be when NVML gives it
  * @until: the last reading's time, or 0
  * @each: by &enum total_kind
  */
@@ -53,7 +53,7 @@ struct totals {
 	struct total each[NR_TOTALS];
 };
 
-/* Both give the event's unit. The first part is NAN if the GPU does not tell. */
+/* Both work in the event's unit. parts[0] is NAN if the GPU does not have the total. */
 struct total_value total_read(const struct nvml *nvml, enum total_kind kind);
 double total_rise(struct total_value before, struct total_value after, uint64_t ns, bool *sure);
 
