@@ -4,7 +4,6 @@
 import errno
 import json
 import os
-import subprocess
 import time
 
 from harness.amd_cards import GIB, PCIE_REPLAYS, Card
@@ -327,12 +326,6 @@ class Power(InstinctCase):
 
 
 class Tools(InstinctCase):
-    def sleeper(self):
-        process = subprocess.Popen(["sleep", "1000"])
-        self.addCleanup(process.wait)
-        self.addCleanup(process.kill)
-        return process.pid
-
     def top(self, condition=lambda rows: True):
         """Returns an interval's records by partition."""
         top = self.keep(Records("--interval", 0.3))
