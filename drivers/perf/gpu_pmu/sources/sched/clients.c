@@ -129,7 +129,7 @@ static void adopt_from_task(struct sched_gpu *gpu, struct task_struct *task)
 	unsigned int next_fd = 0;
 
 	while (sched_search_goes_on(gpu)) {
-		struct file *file;
+		struct file *file = NULL;
 
 		task_lock(task);
 		next_fd = iterate_fd(task->files, next_fd, take_if_drm, &file);
