@@ -65,6 +65,8 @@ class Traits:
     blocked: bool = False
     # Without the GPU the first SETUP blocks, no periodic sample comes, and jobs wait.
     granted: bool = True
+    # The values in a block, or 0 for the product's own number. Arm's dummy model of CSF has 69.
+    block_values: int = 0
 
 
 _NO_ARBITER = {"listed_cores": 0, "listed_slices": 0}

@@ -533,6 +533,26 @@ class Clock(KbaseCase):
         self.assertEqual(set(self.output.description(self.gpu.name)["steps"]), set(BYTES))
         self.output.wait_for_message("no busy time")
 
+    def test_a_front_end_that_lacks_a_counter_gives_no_time(self):
+        # The G725 counts the tiler queue's blocked cycles at index 70.
+        short, enough = (self.kbase.plug(**kbase.G725, block_values=count) for count in (70, 71))
+        printer = self.printer()
+        self.assertEqual(set(printer.description(short.name)["steps"]), set(BYTES))
+        self.assertEqual(set(printer.description(enough.name)["steps"]), {*BYTES, RENDER, *QUEUES})
+        printer.wait_for_message(f"{short.name}: no busy time, as kbase gives too few")
+        short.run()
+        self.assertEqual(printer.take(short.name), (bytes_of(short), set()))
+
+    def test_work_that_runs_at_the_start_is_not_flagged_without_devfreq(self):
+        gpu = self.kbase.plug(**kbase.G610)
+        gpu.hold()
+        gpu.wait_for_more("busy-ns", 1)
+        printer = self.printer()
+        printer.catch_up(gpu.name)
+        counts, flags = printer.take(gpu.name)
+        self.assertEqual(flags, set())
+        self.assertGreater(counts[RENDER], 0)
+
     def test_the_cycle_counter_serves_only_while_the_gpu_stays_on(self):
         def job_is_flagged():
             self.gpu.wait_for("powered", 0)

@@ -77,6 +77,13 @@ class KbaseModel(GuestCase):
         first.close()
         self.assertEqual(gpu.truth()["power-ons"], 2)
 
+    def test_a_readers_first_sample_was_off_for_a_time(self):
+        gpu = self.kbase.plug(**kbase.G610)
+        gpu.keep_awake()
+        reader = self.keep(Profiler(gpu))
+        # What the front end of Arm's r50p0 gives on its dummy model.
+        self.assertEqual([reader.sample().blocks[0].state for _ in range(2)], [0x17, 0x15])
+
     def test_errors_and_misuse(self):
         gpu = self.kbase.plug()
         gpu.keep_awake()

@@ -36,6 +36,8 @@ unsigned int block_instances(const struct gpu *gpu, enum block_type type)
 
 unsigned int block_values(const struct gpu *gpu)
 {
+	if (gpu->traits.block_values)
+		return gpu->traits.block_values;
 	return architecture(gpu) >= 11 ? 128 : 64;
 }
 

@@ -187,9 +187,10 @@ static int plug_execute(void *unused, char *text)
 	struct dentry *dir;
 	struct gpu *gpu;
 
-	if (sscanf(text, "%llu %llu %llu %llu %llu %llu %llu %llu %llu %llu %llu %llu", &t.gpu_id,
-		   &t.release, &t.cores, &t.listed_cores, &t.slices, &t.listed_slices, &t.bus_bits,
-		   &t.mhz, &t.clocks, &t.devfreq, &t.blocked, &t.granted) != 12 ||
+	if (sscanf(text, "%llu %llu %llu %llu %llu %llu %llu %llu %llu %llu %llu %llu %llu",
+		   &t.gpu_id, &t.release, &t.cores, &t.listed_cores, &t.slices, &t.listed_slices,
+		   &t.bus_bits, &t.mhz, &t.clocks, &t.devfreq, &t.blocked, &t.granted,
+		   &t.block_values) != 13 || t.block_values > MAX_VALUES ||
 	    t.release < OLDEST_RELEASE || t.release > NEWEST_RELEASE || t.listed_cores > 64 ||
 	    !grant_fits(&t, t.cores, t.slices) || !is_power_of_2(t.bus_bits) || t.clocks > 2)
 		return -EINVAL;

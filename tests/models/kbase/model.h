@@ -15,6 +15,9 @@
 /* The index, after those of the slots, for work on any of them. */
 #define ANY_SLOT	NR_SLOTS
 
+/* The most values in a block. */
+#define MAX_VALUES	128
+
 #define OLDEST_RELEASE	35
 #define NEWEST_RELEASE	50
 
@@ -59,6 +62,7 @@ struct traits {
 	u64 devfreq;
 	u64 blocked;
 	u64 granted;
+	u64 block_values;
 };
 
 /* What the hardware has done. The clock's cycles are those with power. */

@@ -18,7 +18,6 @@
 #define PUT	0x4010bf10
 
 #define RING_SIZE	32
-#define MAX_VALUES	128
 #define HEADER_VALUES	4
 #define MAX_REQUESTS	16
 #define MIN_PERIOD_NS	(100 * NSEC_PER_USEC)
@@ -273,9 +272,9 @@ static int start(struct reader *reader, u64 tag)
 	if (reader->written - reader->returned == RING_SIZE)
 		return -EBUSY;
 
-	/* The hardware is programmed anew, which the other readers see as a time off. */
-	readers_note_state(reader->gpu, STATE_OFF);
+	/* The hardware is programmed anew, which every reader sees as a time off. */
 	begin_interval(reader);
+	readers_note_state(reader->gpu, STATE_OFF);
 	reader->started = true;
 	reader->tag = tag;
 	wait_a_period(reader);

@@ -32,7 +32,10 @@ char *mali_describe_buses(const struct mali_counters *counters, uint32_t l2_feat
 	if (!mali_bus_bytes(l2_features))
 		return format_text("its external bus cannot be 2^%u bits wide", l2_features >> 24);
 
-	/* The PMU is shared with a tracepoint back end, and both drivers free what we have open. */
+	/*
+	 * gpu_pmu_kbase or gpu_pmu_sched may supply the same PMU. On an unbind, both kbase and
+	 * panfrost free what we have open.
+	 */
 	description->flags = GPU_PMU_FEED_WHOLE_DEVICE | GPU_PMU_FEED_HOLDS_DRIVER;
 	description->method = GPU_PMU_FEED_COUNTER;
 	description->delay_ns = MALI_DELAY_NS;

@@ -11,7 +11,7 @@
 /* Counts are at most this late. */
 #define MALI_DELAY_NS	(20 * NSEC_PER_MSEC)
 
-/* A list ends with GPU_PMU_NO_EVENT, and may be NULL. The front end counts cycles. */
+/* For each kind of block, the counters to read: NULL, or a list ended by GPU_PMU_NO_EVENT. */
 struct mali_counters {
 	const struct mali_term *terms[MALI_NR_BLOCKS];
 };

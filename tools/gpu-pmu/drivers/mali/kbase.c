@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Mali under Arm's kbase driver, through kinstr_prfcnt. That gives each of its readers counts
- * of its own, and does not keep the GPU awake. Each /dev/maliN is a device with one partition.
- * An open node or reader keeps the driver loaded, so neither is held while nobody watches.
+ * Mali under Arm's kbase driver, through its counter interface, kinstr_prfcnt. A client of that
+ * gets a file descriptor, the reader, with counts of its own, and does not keep the GPU awake.
+ * Each /dev/maliN is a device with one partition. An open node or reader keeps the driver loaded,
+ * so neither is held while no event is open.
+ *
+ * Where virtual machines share a GPU, Arm's arbiter grants it to each kbase in turn.
  */
 
 #include <math.h>
@@ -16,9 +19,9 @@
 #include "drivers/mali/kbase_abi.h"
 
 #define MAX_ABILITIES		256
-/* About a second's worth. */
+/* Failed samples in a row, about a second's worth, after which we open a new reader. */
 #define MAX_FAILED_SAMPLES	100
-/* A reading can hold seconds of work after a stall, so we check time ourselves. */
+/* After a stall, a reading holds seconds of work. So convert_cycles() checks it, not the kernel. */
 #define UNCHECKED_RATE		GPU_PMU_FEED_MAX_RATE
 /* kbase takes a sample's times and its counts at slightly different moments. */
 #define SKEW_NS			NSEC_PER_MSEC
@@ -27,7 +30,7 @@ static const struct front_end {
 	unsigned long version_request;
 	unsigned int major;
 	/* The interface's minor versions in r42p0 and in r45p0. */
-	unsigned int first_sound, first_with_states;
+	unsigned int oldest_supported, first_with_states;
 	bool is_csf;
 } front_ends[] = {
 	{ KBASE_JM_VERSION, 11, 37, 40, false },
@@ -42,12 +45,13 @@ static const struct front_end {
  * @gpu_id: the register of that name
  * @l2_features: likewise
  * @counters: what to read; nothing of the front end if we give no busy time
+ * @why_no_time: for CSF, the reason for giving no busy time, or NULL
  * @devfreq: the directory with its clock's rate, or NULL
  * @reader: our reader
  * @mapping: the reader's samples
  * @mapping_size: their length
  * @failed_samples: how many have failed in a row
- * @last_power: that of the last sample
+ * @last_power: &sample.power of the last sample
  * @devfreq_hz: what devfreq said at the last sample, or 0
  */
 struct kbase {
@@ -56,6 +60,7 @@ struct kbase {
 	uint64_t gpu_id;
 	uint32_t l2_features;
 	struct mali_counters counters;
+	const char *why_no_time;
 	char *devfreq;
 	int reader;
 	char *mapping;
@@ -63,6 +68,12 @@ struct kbase {
 	unsigned int failed_samples;
 	uint32_t last_power;
 	double devfreq_hz;
+};
+
+/* What every sample holds: a count of the clock's cycles or not, and so many counters a block. */
+struct layout {
+	bool has_cycles;
+	unsigned int nr_counters[MALI_NR_BLOCKS];
 };
 
 /* What a sample says besides its counts. @power has KBASE_BLOCK_ON, _OFF, both or neither. */
@@ -82,7 +93,7 @@ static char *check_version(int node, struct kbase *kbase)
 		if (ioctl(node, front->version_request, &version))
 			continue;
 		if (version.major < front->major ||
-		    (version.major == front->major && version.minor < front->first_sound))
+		    (version.major == front->major && version.minor < front->oldest_supported))
 			return format_text("its kbase is older than r42p0: the interface is %u.%u",
 					   version.major, version.minor);
 		kbase->is_csf = front->is_csf;
@@ -125,40 +136,71 @@ static char *read_properties(int node, struct kbase *kbase)
 	return NULL;
 }
 
-static bool counts_cycles(int node)
+static char *read_layout(int node, struct layout *layout)
 {
 	struct kbase_ability abilities[MAX_ABILITIES];
 	struct kbase_list list = {};
 
-	if (ioctl(node, KBASE_ENUMERATE, &list) || list.item_size != sizeof(*abilities) ||
-	    list.count > MAX_ABILITIES)
-		return false;
+	if (ioctl(node, KBASE_ENUMERATE, &list))
+		return errno_failure("ask kbase for its counters");
+	if (list.item_size != sizeof(*abilities) || list.count > MAX_ABILITIES)
+		return format_text("kbase's list of counters has a layout that is unknown");
 	list.items = (uintptr_t)abilities;
 	if (ioctl(node, KBASE_ENUMERATE, &list))
-		return false;
+		return errno_failure("ask kbase for its counters");
 
-	for (unsigned int i = 0; i < list.count; i++) {
-		if (abilities[i].type == KBASE_NR_CLOCKS)
-			return abilities[i].nr_clocks;
+	for (const struct kbase_ability *item = abilities; item < abilities + list.count; item++) {
+		if (item->type == KBASE_NR_CLOCKS)
+			layout->has_cycles = item->nr_clocks;
+		if (item->type == KBASE_BLOCK_KIND && item->block.nr_instances &&
+		    item->block.kind < MALI_NR_BLOCKS)
+			layout->nr_counters[item->block.kind] = item->block.nr_counters;
 	}
-	return false;
+	return NULL;
 }
 
-/* Fills in all of @kbase up to its devfreq, which the caller frees. None of this wakes the GPU. */
+static bool block_has_terms(unsigned int nr_counters, const struct mali_term *terms)
+{
+	const struct mali_term *term;
+
+	for_each_term(term, terms) {
+		if (term->index >= nr_counters)
+			return false;
+	}
+	return true;
+}
+
+static void choose_busy_time(const char *path, const struct layout *layout, struct kbase *kbase)
+{
+	const struct mali_term **terms = &kbase->counters.terms[MALI_FRONT_END];
+
+	/* A Job Manager's busy time comes from gpu_pmu_kbase, at once and without a clock. */
+	if (!kbase->is_csf) {
+		*terms = NULL;
+		return;
+	}
+
+	kbase->devfreq = find_first_path("%s/devfreq/*", path);
+	if (!kbase->devfreq && !layout->has_cycles)
+		kbase->why_no_time = "neither kbase nor devfreq gives its clock's rate";
+	/* A value past the end of a block would be one of the next block's. */
+	else if (!block_has_terms(layout->nr_counters[MALI_FRONT_END], *terms))
+		kbase->why_no_time = "kbase gives too few of its front end's counters";
+	if (kbase->why_no_time)
+		*terms = NULL;
+}
+
+/* Fills in @kbase up to its devfreq, which the caller frees. None of this wakes the GPU. */
 static char *identify(const char *path, int node, struct kbase *kbase)
 {
+	struct layout layout = {};
 	char *failure = check_version(node, kbase) ?: read_properties(node, kbase) ?:
-			mali_identify(kbase->gpu_id, &kbase->counters);
+			mali_identify(kbase->gpu_id, &kbase->counters) ?:
+			read_layout(node, &layout);
 
-	if (failure)
-		return failure;
-
-	/* On a Job Manager, gpu_pmu_kbase has the time at once, and needs no clock for it. */
-	if (kbase->is_csf)
-		kbase->devfreq = find_first_path("%s/devfreq/*", path);
-	if (!kbase->is_csf || (!kbase->devfreq && !counts_cycles(node)))
-		kbase->counters.terms[MALI_FRONT_END] = NULL;
-	return NULL;
+	if (!failure)
+		choose_busy_time(path, &layout, kbase);
+	return failure;
 }
 
 static int open_kbase(const char *path, char **failure)
@@ -202,9 +244,8 @@ static char *kbase_describe(const char *path, struct fed_partitions *found)
 	for_each_term(term, kbase.counters.terms[MALI_FRONT_END])
 		description->counters[term->event] =
 			(struct gpu_pmu_feed_counter){ 1, 1, UNCHECKED_RATE };
-	if (kbase.is_csf && !kbase.counters.terms[MALI_FRONT_END])
-		notice("%s: no busy time, as neither kbase nor devfreq gives its clock's rate",
-		       basename(path));
+	if (kbase.why_no_time)
+		notice("%s: no busy time, as %s", basename(path), kbase.why_no_time);
 	describe_unseen(path, &kbase, description);
 	return NULL;
 }
@@ -212,6 +253,21 @@ static char *kbase_describe(const char *path, struct fed_partitions *found)
 static int command(const struct kbase *kbase, uint16_t code)
 {
 	return ioctl(kbase->reader, KBASE_COMMAND, &(struct kbase_command){ .command = code });
+}
+
+/*
+ * A reader's first sample always says that the counters were off for a part of it, so its cycle
+ * count gives no rate. Throw it away, or work that is already running would mark the busy time.
+ */
+static char *start_counting(const struct kbase *kbase)
+{
+	struct kbase_sample first;
+
+	if (command(kbase, KBASE_START) || command(kbase, KBASE_SAMPLE_NOW) ||
+	    ioctl(kbase->reader, KBASE_GET_SAMPLE, &first) ||
+	    ioctl(kbase->reader, KBASE_PUT_SAMPLE, &first))
+		return errno_failure("start kbase's counters");
+	return NULL;
 }
 
 /*
@@ -247,7 +303,7 @@ static char *open_reader(int node, struct kbase *kbase)
 	kbase->mapping = mmap(NULL, kbase->mapping_size, PROT_READ, MAP_SHARED, kbase->reader, 0);
 	if (kbase->mapping == MAP_FAILED)
 		return errno_failure("map kbase's samples");
-	return command(kbase, KBASE_START) ? errno_failure("start kbase's counters") : NULL;
+	return start_counting(kbase);
 }
 
 static void kbase_stop(struct fed_partition *partition)
@@ -286,7 +342,7 @@ static const void *mapped(const struct kbase *kbase, uint64_t offset, size_t siz
 	return kbase->mapping + offset;
 }
 
-/* kbase lists cores and slices that are outside the arbiter's grant too, but as zeros. */
+/* kbase lists cores and L2 slices that are outside the arbiter's grant too, but as zeros. */
 static void add_block(const struct kbase *kbase, const struct kbase_metadata *item,
 		      struct sample *sample, struct gpu_pmu_feed_reading *reading)
 {
@@ -294,7 +350,7 @@ static void add_block(const struct kbase *kbase, const struct kbase_metadata *it
 
 	if (item->block.kind >= MALI_NR_BLOCKS)
 		return;
-	/* Unlike cores and further slices, these two count whenever the GPU does. */
+	/* Cores and further L2 slices can be off by themselves, so their state is not the GPU's. */
 	if (!item->block.instance &&
 	    (item->block.kind == MALI_FRONT_END || item->block.kind == MALI_MEMORY))
 		sample->power |= item->block.state & (KBASE_BLOCK_ON | KBASE_BLOCK_OFF);
@@ -345,7 +401,7 @@ static double find_rate(struct kbase *kbase, const struct sample *sample, bool *
 	double hz_before = kbase->devfreq_hz;
 
 	kbase->devfreq_hz = read_devfreq(kbase);
-	/* The cycle counter stands still while counting is off. */
+	/* The cycle counter may stand still while counting is off. */
 	if (sample->cycles && sample->length_ns && sample->power == KBASE_BLOCK_ON)
 		return (double)sample->cycles * NSEC_PER_SEC / sample->length_ns;
 
@@ -363,7 +419,7 @@ static void convert_cycles(struct kbase *kbase, const struct sample *sample,
 	for_each_term(term, kbase->counters.terms[MALI_FRONT_END]) {
 		__u64 *count = &reading->counts[term->event];
 		double ns = hz ? (double)*count * NSEC_PER_SEC / hz : INFINITY;
-		/* A queue that was blocked for longer than it was active fails this too. */
+		/* A queue that was blocked for longer than it was active has wrapped, and fails. */
 		bool possible = ns <= sample->length_ns * 1.01 + SKEW_NS;
 
 		if (term->subtract || !*count)
@@ -401,8 +457,9 @@ static char *take_sample(struct fed_partition *partition, struct gpu_pmu_feed_re
 	kbase->failed_samples = 0;
 
 	/*
-	 * An orderly stop reads the counters once more, and so shows as both on and off. If it
-	 * does not, the arbiter has taken the GPU by force, with its counts.
+	 * kbase reads the counters once more before it stops them, so a sample then shows both on
+	 * and off. Going straight from on to off means that the arbiter took the GPU by force, and
+	 * the counts since the last sample with it.
 	 */
 	if (sample.was_protected ||
 	    (kbase->last_power == KBASE_BLOCK_ON && sample.power == KBASE_BLOCK_OFF))
@@ -414,8 +471,8 @@ static char *take_sample(struct fed_partition *partition, struct gpu_pmu_feed_re
 }
 
 /*
- * A sample that has the counters both on and off does not say how it ended. Another at once
- * does, so that we know whether the arbiter can take any counts before the next.
+ * A sample that has the counters both on and off does not say which came last, and take_sample()
+ * needs that to notice a loss in the next. So take a second sample at once, which does.
  */
 static char *kbase_read(struct fed_partition *partition, struct gpu_pmu_feed_reading *reading)
 {

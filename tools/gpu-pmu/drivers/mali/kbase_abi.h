@@ -37,6 +37,7 @@ struct kbase_list {
 
 /* The first member of the items below. A list of requests or of metadata ends with type 0. */
 enum kbase_item_type {
+	KBASE_BLOCK_KIND	= 0x0000,
 	KBASE_NR_CLOCKS		= 0x0002,
 	KBASE_MODE		= 0x1000,
 	KBASE_ENABLE		= 0x1001,
@@ -45,12 +46,20 @@ enum kbase_item_type {
 	KBASE_BLOCK		= 0x2002,
 };
 
+/* An item of KBASE_ENUMERATE's list. The last is all zeros, and so looks like an empty block. */
 struct kbase_ability {
 	__u16 type, version, padding[2];
-	__u32 nr_clocks, unused[5];
+	union {
+		struct {
+			__u8 kind, set;
+			__u16 padding, nr_instances, nr_counters;
+			__u64 mask[2];
+		} block;
+		__u32 nr_clocks;
+	};
 };
 
-/* A KBASE_MODE that is otherwise 0 asks for samples on command. */
+/* An item of KBASE_SET_UP's list. A KBASE_MODE that is otherwise 0 asks for samples on command. */
 struct kbase_request {
 	__u16 type, version, padding[2];
 	__u8 block, unused[7];
@@ -82,7 +91,7 @@ struct kbase_sample {
 
 #define KBASE_SAMPLE_FAILED	0x40000000
 
-/* Each means "for some of the sample's time". Releases before r45p0 set none. */
+/* A block's states. Each means "for some of the sample's time". Releases before r45p0 set none. */
 #define KBASE_BLOCK_ON		0x01
 #define KBASE_BLOCK_OFF		0x02
 #define KBASE_BLOCK_PROTECTED	0x20

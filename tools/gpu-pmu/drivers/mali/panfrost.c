@@ -59,7 +59,7 @@ static void add_blocks(struct panfrost *panfrost, enum mali_block kind, size_t c
 		panfrost->blocks[panfrost->nr_blocks++] = kind;
 }
 
-/* Gaps are entered as tilers, of which nothing is read. */
+/* Lists the blocks of a dump. We read no tiler counter, so unused blocks are listed as tilers. */
 static void lay_out_dump(struct panfrost *panfrost, const uint64_t *parameters)
 {
 	uint64_t product = parameters[PRODUCT];
