@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Makes a source from its description, and does for its input what needs the device. */
 
-#include <linux/irq.h>
-#include <linux/irqdesc.h>
-
+#include "compat/irq_count.h"
 #include "core/core.h"
 
 /* The kernel counts each interrupt already, so watching adds nothing to one. */
@@ -12,17 +10,8 @@ static u32 count_irqs(struct gpu_pmu_input *input)
 	struct gpu_pmu_source *source = container_of(input, struct gpu_pmu_source, input);
 	u32 sum = 0;
 
-	rcu_read_lock();
-	for (unsigned int i = 0; i < input->desc.nr_irqs; i++) {
-		struct irq_data *data = irq_get_irq_data(source->irqs[i]);
-		int cpu;
-
-		if (!data)
-			continue;
-		for_each_possible_cpu(cpu)
-			sum += irq_desc_kstat_cpu(irq_data_to_desc(data), cpu);
-	}
-	rcu_read_unlock();
+	for (unsigned int i = 0; i < input->desc.nr_irqs; i++)
+		sum += gpu_pmu_irq_count(source->irqs[i]);
 	return sum;
 }
 

@@ -92,6 +92,18 @@ static inline bool gpu_pmu_cpu_is_arriving(int cpu)
 	return cpu_online(cpu) && !cpu_active(cpu) && !cpu_dying(cpu);
 }
 
+/*
+ * perf_tp_event() keeps period_left negative, and samples when it reaches 0. A value of 0 or more
+ * is perf's own, for a new period, and would give a sample too early.
+ */
+static inline void gpu_pmu_start_period(struct hw_perf_event *hw)
+{
+	if (local64_read(&hw->period_left) >= 0) {
+		hw->last_period = hw->sample_period;
+		local64_set(&hw->period_left, -hw->sample_period);
+	}
+}
+
 int gpu_pmu_perf_register(struct gpu_pmu_perf *perf, unsigned int id);
 void gpu_pmu_perf_unregister(struct gpu_pmu_perf *perf);
 

@@ -139,14 +139,7 @@ void gpu_pmu_sampling_start(struct gpu_pmu_sampler *sampler)
 	/* perf changes the period only of an event that it has stopped. */
 	sampler->tick_ns = sampler->timed ? max_t(u64, hw->sample_period, MIN_TICK_NS) :
 					    FIXED_PERIOD_TICK_NS;
-	/*
-	 * perf_tp_event() keeps period_left negative, and samples when it reaches 0. A value of 0
-	 * or more is perf's own, for a new period, and would give a sample too early.
-	 */
-	if (local64_read(&hw->period_left) >= 0) {
-		hw->last_period = hw->sample_period;
-		local64_set(&hw->period_left, -hw->sample_period);
-	}
+	gpu_pmu_start_period(hw);
 	arm(sampler);
 }
 

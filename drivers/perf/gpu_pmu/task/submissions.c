@@ -14,14 +14,9 @@
 
 void task_job_counter_add(struct task_cpu *cpu, struct perf_event *event)
 {
-	struct hw_perf_event *hw = &event->hw;
-
-	/* perf_tp_event() samples when period_left rises to 0, but perf starts it above that. */
-	if (is_sampling_event(event) && local64_read(&hw->period_left) >= 0) {
-		hw->last_period = hw->sample_period;
-		local64_set(&hw->period_left, -hw->sample_period);
-	}
-	list_add(&hw->tp_list, &cpu->job_counters);
+	if (is_sampling_event(event))
+		gpu_pmu_start_period(&event->hw);
+	list_add(&event->hw.tp_list, &cpu->job_counters);
 }
 
 void task_job_counter_del(struct perf_event *event)

@@ -17,6 +17,7 @@
  * @node: in the watcher's list
  * @dev: the device, which outlasts its binding
  * @match: its driver
+ * @predates_watcher: see &struct gpu_pmu_gpu
  * @bound: the driver is between its probe and its removal
  * @refused: the back end does not want it
  * @crowded: it waits for the driver's other devices to go, and the log says so
@@ -26,6 +27,7 @@ struct known_device {
 	struct list_head node;
 	struct device *dev;
 	const struct gpu_pmu_match *match;
+	bool predates_watcher;
 	bool bound;
 	bool refused;
 	bool crowded;
@@ -91,6 +93,7 @@ static int advance(struct gpu_pmu_watcher *watcher, struct known_device *known)
 					 &watcher->identified_work);
 		if (IS_ERR(gpu))
 			return PTR_ERR(gpu);
+		gpu->predates_watcher = known->predates_watcher;
 		known->gpu = gpu;
 	}
 	return gpu_pmu_gpu_try_attach(gpu);
@@ -171,6 +174,7 @@ static struct known_device *add_device(struct gpu_pmu_watcher *watcher, struct d
 	known = kzalloc(sizeof(*known), GFP_KERNEL | __GFP_NOFAIL);
 	known->dev = dev;
 	known->match = *match;
+	known->predates_watcher = !watcher->running;
 	list_for_each(next, &watcher->devices) {
 		if (comes_before(dev, list_entry(next, struct known_device, node)->dev))
 			break;

@@ -80,6 +80,8 @@ struct gpu_pmu_backend {
  * @match: its driver
  * @backend: the back end
  * @identified_work: queued when @identified becomes true
+ * @predates_watcher: its driver was bound before gpu_pmu_watch(), so work may be running already.
+ *	Set before the attach callback.
  * @gate: its power. The gate's lock also protects the next three.
  * @identified: the back end may attach
  * @nr_sources: the used length of @sources
@@ -92,6 +94,7 @@ struct gpu_pmu_gpu {
 	const struct gpu_pmu_match *match;
 	const struct gpu_pmu_backend *backend;
 	struct work_struct *identified_work;
+	bool predates_watcher;
 	struct gpu_pmu_gate gate;
 	bool identified;
 	unsigned int nr_sources;

@@ -27,9 +27,6 @@ struct kbase_gpu {
 	struct kbase_slots slots;
 };
 
-/* NULL until the GPUs that were bound before this module came have been attached. */
-static struct gpu_pmu_watcher *watcher;
-
 static void on_slot_event(void *data, u32 number, u32 event, u32 tgid, u32 pid, u8 atom)
 {
 	struct kbase_gpu *gpu = data;
@@ -99,7 +96,7 @@ static int kbase_attach(struct gpu_pmu_gpu *watched)
 		return err;
 
 	/* A GPU that was there before this module may be in the middle of a job. */
-	if (!READ_ONCE(watcher)) {
+	if (watched->predates_watcher) {
 		kbase_slots_set_unknown(&gpu->slots, true);
 		if (gpu_wait_until_unused(watched->dev))
 			kbase_slots_set_unknown(&gpu->slots, false);
@@ -131,19 +128,7 @@ static const struct gpu_pmu_backend kbase_backend = {
 	.power_changed = kbase_power_changed,
 	.detach = kbase_detach,
 };
-
-static int __init kbase_init(void)
-{
-	WRITE_ONCE(watcher, gpu_pmu_watch(&kbase_backend));
-	return PTR_ERR_OR_ZERO(watcher);
-}
-late_initcall(kbase_init);
-
-static void __exit kbase_exit(void)
-{
-	gpu_pmu_unwatch(watcher);
-}
-module_exit(kbase_exit);
+module_gpu_pmu_backend(kbase_backend);
 
 MODULE_DESCRIPTION("Arm Mali busy time for gpu_pmu, from kbase's job slots");
 MODULE_LICENSE("GPL");

@@ -10,11 +10,9 @@
  * come only with its end. The driver traces the job's submission at once, though.
  */
 
-#include <linux/interrupt.h>
-#include <linux/irq.h>
-#include <linux/irqdesc.h>
 #include <linux/ktime.h>
 
+#include "compat/irq_count.h"
 #include "watch/watch.h"
 #include "silence.h"
 
@@ -27,18 +25,7 @@
 
 static u32 count_irqs(unsigned int irq)
 {
-	struct irq_data *data;
-	u32 sum = 0;
-	int cpu;
-
-	rcu_read_lock();
-	data = irq ? irq_get_irq_data(irq) : NULL;
-	if (data) {
-		for_each_possible_cpu(cpu)
-			sum += irq_desc_kstat_cpu(irq_data_to_desc(data), cpu);
-	}
-	rcu_read_unlock();
-	return sum;
+	return irq ? gpu_pmu_irq_count(irq) : 0;
 }
 
 void powervr_silence_init(struct powervr_silence *silence, struct device *dev)
