@@ -9,12 +9,12 @@
 #include <linux/gpu_pmu.h>
 
 #define MALI_CORE_BEAT_BYTES	16
-/* A rate is raised before anyone hears of it, so allow for any. */
+/* A clock speeds up before we are told of it, so check counts against a rate above any Mali's. */
 #define MALI_MAX_HZ		2000000000ULL
 /* Four beats a cycle from each of at most 64 cores. */
 #define MALI_MAX_BEATS_PER_SEC	(4 * 64 * MALI_MAX_HZ)
 
-/* In kbase's numbering. A GPU has a memory block for each L2 slice. */
+/* The kinds of counter block, in kbase's numbering. A GPU has a memory block for each L2 slice. */
 enum mali_block { MALI_FRONT_END, MALI_TILER, MALI_MEMORY, MALI_CORE, MALI_NR_BLOCKS };
 
 /* The counter at @index in each block of one kind adds to @event, or is taken from it. */
@@ -27,7 +27,10 @@ struct mali_term {
 #define MALI_MAX_PRODUCTS	10
 #define MALI_MAX_TERMS		7
 
-/* Both kinds of list end with zeros. The front end counts cycles, and the other blocks beats. */
+/*
+ * Products whose counters are alike. Each list ends with zeros. The front end counts cycles, and
+ * the other blocks count beats, which are single transfers on a bus.
+ */
 struct mali_family {
 	__u16 products[MALI_MAX_PRODUCTS + 1];
 	struct mali_term terms[MALI_NR_BLOCKS][MALI_MAX_TERMS + 1];

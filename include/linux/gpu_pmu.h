@@ -4,7 +4,10 @@
  *
  * A source describes its counters in a table and either lets the core pull them, through a snapshot
  * callback, or pushes deltas itself. The core keeps the totals, the PMU and everything that
- * concerns perf.
+ * concerns perf. Each partition, which is a GPU or a part of one, has a PMU.
+ *
+ * A source is "blind" while work goes uncounted, and an event is "doubtful" while it counts but may
+ * be wrong. Both "mark" the event: its time_running falls below its time_enabled, which perf shows.
  */
 #ifndef _LINUX_GPU_PMU_H
 #define _LINUX_GPU_PMU_H
@@ -114,9 +117,9 @@ struct gpu_pmu_snapshot {
  * @enable: the first event was opened. May sleep, and may take the CPU hotplug lock. Returns 0 or a
  *	negative errno. The source counts as blind until then.
  * @disable: the last event was closed, or the source is being detached. May sleep.
- * @want: the open events among its counters are now @events. Called before @enable, and at each
- *	change until @disable. May sleep, and an open waits for it. With @late, it must not wait
- *	for the new events, which are counting already if there are any.
+ * @want: the open events among the source's counters are now @events. Called before @enable, and at
+ *	each change until @disable. May sleep, and an open waits for it. @late says that perf is
+ *	counting any new events already, so the source must not wait for them to start.
  * @await: wait a bounded time for @event to begin counting, after @want and @enable. Its opener
  *	calls this under none of the core's locks, so several calls can overlap, also with other
  *	callbacks. Only this source's own gpu_pmu_unregister() waits for them.
@@ -132,7 +135,7 @@ struct gpu_pmu_ops {
 
 /**
  * struct gpu_pmu_desc - a partition as its source sees it
- * @name: the back end's name, at most 15 characters
+ * @name: the source's name in sysfs, at most 15 characters
  * @partition: the partition's number within its device
  * @method: how busy time is arrived at
  * @counters: the table, which must have GPU_PMU_RENDER_BUSY unless @shared is set
@@ -151,8 +154,8 @@ struct gpu_pmu_ops {
  * @power: the power state at registration
  * @ops: the callbacks
  * @idle: for a source that is @always_readable, an optional flag that a snapshot sets if nothing is
- *	going on, and that the source clears when anything begins. A read takes no snapshot while it
- *	is set.
+ *	going on, and that the source clears when anything begins. While the flag is set, a read
+ *	takes no snapshot.
  * @shared: it may count beside other sources of the partition that set this, and agree in
  *	@fallback. Each event then comes from the one with the best @method that offers it and is
  *	not blind.

@@ -30,11 +30,11 @@ struct gpu_pmu_job {
 	int cpu;			/* on which it was submitted */
 	u8 user;			/* the submitter's gpu_pmu_quota_user(); may be read */
 	u8 groups;			/* 0 unless it is running */
-	bool untracked;			/* the events that should count it know nothing of it */
+	bool untracked;			/* its submission was missed, so no task gets its time */
 	/* These belong to gpu_pmu_task. */
 	bool on_ring;
 	u8 losses;
-	struct hlist_head charges;
+	struct hlist_head charges;	/* one for each perf event that gets the job's time */
 	struct hlist_node ring_node;
 	struct list_head same_ring;
 };
@@ -67,7 +67,7 @@ struct gpu_pmu_jobs {
 	bool blind;
 	DECLARE_BITMAP(overrun, 1 << GPU_PMU_USER_BITS);  /* users with a job that found no room */
 	const struct gpu_pmu_job_ops *watcher;		  /* set while task events are open */
-	void (*announce)(void *subscriber);		  /* set while some need that call */
+	void (*announce)(void *subscriber);		  /* see gpu_pmu_job_announce() */
 	void *subscriber;
 	struct gpu_pmu_partition *part;
 	struct list_head node;
@@ -87,7 +87,7 @@ struct gpu_pmu_quota {
 	u16 held[1 << GPU_PMU_USER_BITS];
 };
 
-/* Whoever makes a user namespace answers for all the IDs in it. */
+/* Whoever makes a user namespace answers for all the IDs in it, and so gains no further quota. */
 static inline kuid_t gpu_pmu_answerable_uid(const struct cred *cred)
 {
 	kuid_t uid = cred->uid;
@@ -97,6 +97,7 @@ static inline kuid_t gpu_pmu_answerable_uid(const struct cred *cred)
 	return uid;
 }
 
+/* A hash of the user, as an index into a quota. Users with the same hash share their room. */
 static inline u8 gpu_pmu_quota_user(const struct cred *cred)
 {
 	return hash_32(__kuid_val(gpu_pmu_answerable_uid(cred)), GPU_PMU_USER_BITS);
@@ -152,7 +153,7 @@ static inline void gpu_pmu_job_add_untracked(struct gpu_pmu_jobs *jobs, struct g
 	INIT_HLIST_HEAD(&job->charges);
 }
 
-/* The current task, whose gpu_pmu_quota_user() is @user, submits @job. It may hold anything. */
+/* The current task, whose gpu_pmu_quota_user() is @user, submits @job, which need not be zeroed. */
 static inline void gpu_pmu_job_submit(struct gpu_pmu_jobs *jobs, struct gpu_pmu_job *job, u8 user)
 {
 	gpu_pmu_job_add_untracked(jobs, job);
@@ -165,7 +166,7 @@ static inline void gpu_pmu_job_submit(struct gpu_pmu_jobs *jobs, struct gpu_pmu_
 		jobs->watcher->submit(jobs->subscriber, job);
 }
 
-/* Likewise for a job for which there is no room yet, and which will start untracked. */
+/* The current task submits a job that the source has no room for yet. It will start untracked. */
 static inline void gpu_pmu_job_overrun(struct gpu_pmu_jobs *jobs, u8 user)
 {
 	__set_bit(user, jobs->overrun);

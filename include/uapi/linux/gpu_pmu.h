@@ -103,8 +103,8 @@ struct gpu_pmu_feed_counter {
 };
 
 /*
- * The feeder sees the device as a whole, and its partition is 0. It shares the PMU with
- * the tracepoint back ends, and stands by while the device has a source for any partition.
+ * The feeder sees the device as a whole, and its partition is 0. It shares the PMU with other such
+ * sources, as gpu_pmu_sched is, and stands by while the device has a source for any one partition.
  */
 #define GPU_PMU_FEED_WHOLE_DEVICE	(1U << 0)
 /* It sees work that other sources cannot, so unless it is blind it goes before them all. */

@@ -127,7 +127,7 @@ static inline u64 gpu_pmu_time_to_come(const struct perf_event *event)
 	return gpu_pmu_time_of(event->ctx) - event->tstamp;
 }
 
-/* In del(): has perf add @ns of that to time_enabled alone. */
+/* In del(): makes perf add @ns of gpu_pmu_time_to_come() to time_enabled alone. */
 static inline void gpu_pmu_leave_out_to_come(struct perf_event *event, u64 ns)
 {
 	event->total_time_enabled += ns;
@@ -266,7 +266,7 @@ static inline void gpu_pmu_stop_multiplexing(struct pmu *pmu) { }
 
 /*
  * Before Linux 6.2, a task's software context points at the PMU whose event created it, until
- * the task is next scheduled in. That can be after we have unloaded, so have perf's own create it.
+ * the task is next scheduled in. That can be after we have unloaded, so a dummy event creates it.
  */
 static inline int gpu_pmu_prepare_task_context(struct perf_event *event)
 {
@@ -286,7 +286,10 @@ static inline int gpu_pmu_prepare_task_context(struct perf_event *event)
 	return IS_ERR(dummy) ? PTR_ERR(dummy) : perf_event_release_kernel(dummy);
 }
 
-/* A set-user-ID exec can drop that context before ours is made. Then stay for good. */
+/*
+ * A set-user-ID exec can drop the context that gpu_pmu_prepare_task_context() made, and the next
+ * then points at our PMU. In that case, never let the module unload.
+ */
 static inline void gpu_pmu_check_task_context(struct perf_event *event)
 {
 	struct perf_event_context *context;

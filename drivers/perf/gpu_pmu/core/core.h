@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A partition joins sources, their totals and a PMU. Unregistering a PMU that has events is a use
- * after free before Linux 6.16. So a partition lives until the module unloads, which each open
- * event prevents, and a device that goes away takes only its source with it.
+ * A partition is a GPU, or a part of one, that has a PMU. It joins that PMU to the sources that
+ * supply counts, through a running total for each event.
+ *
+ * Unregistering a PMU that has events is a use after free before Linux 6.16. So a partition lives
+ * until the module unloads, which each open event prevents, and a device that goes away takes only
+ * its source with it.
  *
  * Lock order, outermost first:
  *
@@ -26,7 +29,7 @@ struct gpu_pmu_source {
 	struct gpu_pmu_input input;
 	struct device *dev;		/* with a reference */
 	struct gpu_pmu_partition *part;
-	struct list_head node;		/* in its list of sources */
+	struct list_head node;		/* in the partition's sources */
 	u64 wanted;			/* what the want callback was told; under enable_lock */
 	atomic_t nr_awaiting;		/* opens in its await callback, which keep it listed */
 	unsigned int irqs[GPU_PMU_MAX_IRQS];
@@ -46,12 +49,15 @@ struct gpu_pmu_partition {
 	struct gpu_pmu_perf perf;
 	struct gpu_pmu_poll poll;
 	struct list_head sources;	/* changed under registry_lock and enable_lock */
-	/* Orders enabling the sources with attaching them. Never under perf's context mutex. */
+	/*
+	 * Protects the list of sources, and serializes attaching, enabling and disabling them.
+	 * Process context, but never under perf's context mutex.
+	 */
 	struct mutex enable_lock;
-	struct work_struct enable_work;	/* enables them for an open that holds that mutex */
-	u64 events;			/* those of its last sources; under registry_lock */
-	bool shadowed;			/* its name begins another's, such as gpu_pmu_10 */
-	bool has_task_events;		/* gpu_pmu_task sets it, so that it is not reused */
+	struct work_struct enable_work;	/* enables sources for an open that holds that mutex */
+	u64 events;			/* what its last sources offered; under registry_lock */
+	bool shadowed;			/* its name is a prefix of another PMU's */
+	bool has_task_events;		/* set by gpu_pmu_task, so that no other GPU reuses it */
 };
 
 struct gpu_pmu_source *gpu_pmu_source_create(struct device *dev, const struct gpu_pmu_desc *desc,

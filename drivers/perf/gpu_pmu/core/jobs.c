@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Introduces the sources of jobs to gpu_pmu_task, whichever comes first. The jobs themselves go
- * through the inline calls of <linux/gpu_pmu_job.h>.
+ * Tells gpu_pmu_task, the subscriber, of the sources that report jobs. Either may load first. The
+ * jobs themselves go through the inline calls of <linux/gpu_pmu_job.h>.
  */
 
 #include <linux/export.h>
@@ -17,7 +17,7 @@ static DEFINE_MUTEX(attach_lock);
 static LIST_HEAD(attached);
 static const struct gpu_pmu_job_subscriber *subscriber;
 
-/* Call it once, when the public members are set and the others are zero. */
+/* Call this once, when the public members of @jobs are set and the others are zero. */
 void gpu_pmu_jobs_init(struct gpu_pmu_jobs *jobs)
 {
 	INIT_LIST_HEAD(&jobs->outstanding);

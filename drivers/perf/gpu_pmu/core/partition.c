@@ -5,7 +5,7 @@
 
 #include "core/core.h"
 
-/* @event is the one that is being opened, whose opener waits for this. */
+/* @event is being opened, and its opener waits. With GPU_PMU_NO_EVENT, nobody waits. */
 static int enable_source(struct gpu_pmu_source *source, u64 in_use, unsigned int event)
 {
 	struct gpu_pmu_input *input = &source->input;
@@ -82,7 +82,7 @@ static void close_event(struct gpu_pmu_perf *perf, unsigned int event)
 	follow_users(part, GPU_PMU_NO_EVENT);
 }
 
-/* A source may take a second to answer, so nothing else waits meanwhile. */
+/* A source may take a second to begin counting @event, so hold no lock while waiting for it. */
 static void await_sources(struct gpu_pmu_partition *part, unsigned int event)
 {
 	struct gpu_pmu_source *source;

@@ -106,8 +106,8 @@ static int attach_sources(struct gpu_pmu_partition *part, bool fallbacks)
 }
 
 /*
- * A fallback sees the whole device. perf adds up all PMUs, so beside a source for any one
- * partition, the same work would count twice.
+ * A fallback is a source that sees the whole device. perf adds up all PMUs, so beside a source for
+ * any one partition, the same work would count twice. The fallback then stands by.
  */
 static int choose_sources(const char *device)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Makes a source from its description, and does for its input what needs the device. */
+/* Makes a source from its description. It counts interrupts and logs, which totals/ cannot. */
 
 #include "compat/irq_count.h"
 #include "core/core.h"

@@ -80,8 +80,8 @@ static __always_inline u64 take_fresh_total(struct gpu_pmu_perf *perf,
 }
 
 /*
- * Leaves what the counts do not cover out of the time that perf has added to @event since the last
- * call. perf adds none for a read by BPF, so marks are left for the next read that shows them.
+ * perf has added to @event's time_running since the last call. Take off the part that the counts do
+ * not cover. For a read by BPF, perf adds no time, so that waits for the next ordinary read.
  */
 static __always_inline void mark(struct gpu_pmu_totals *totals, struct gpu_pmu_marks *marks,
 				 struct perf_event *event, bool stopping)
@@ -183,7 +183,7 @@ static void end_counting(struct gpu_pmu_totals *totals, struct gpu_pmu_reader *r
 	struct perf_event *event = reader->event, *leader = gpu_pmu_leader_of(event);
 	u64 delta = take_total(totals, reader);
 
-	/* Other readers go on getting the late counts evenly, but this one cannot wait for that. */
+	/* Counts that arrived late enter the total bit by bit. A stopping event takes them now. */
 	delta += move_baseline(reader, reader->baseline +
 				       gpu_pmu_held(totals, reader->number, reader->raw));
 	local64_add(delta, &event->count);

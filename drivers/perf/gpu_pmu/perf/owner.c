@@ -23,8 +23,9 @@ MODULE_PARM_DESC(cpu, "CPU that owns the events while it is online (default: a h
 static enum cpuhp_state hotplug_state;
 
 /*
- * Held, with interrupts off and outside the totals' lock, while a sample goes to the buffer of a
- * CPU that is offline or on its way. Owners can differ and change, and must write in turn.
+ * Serializes writes to the ring buffer of a CPU that is offline, or is coming or going. Several
+ * other CPUs may write there, as each PMU has its own owner. Taken with interrupts off, never in an
+ * NMI, and outside the totals' lock and gpu_pmu_job_lock.
  */
 raw_spinlock_t gpu_pmu_away_lock = __RAW_SPIN_LOCK_UNLOCKED(gpu_pmu_away_lock);
 EXPORT_SYMBOL_GPL(gpu_pmu_away_lock);
@@ -62,6 +63,7 @@ static bool shares_buffer(const struct perf_event *event)
 	       READ_ONCE(event->rb_entry.next) != READ_ONCE(event->rb_entry.prev);
 }
 
+/* Must @event hold back its samples, since another CPU may be writing the same buffer? */
 bool gpu_pmu_owner_bars_buffer(const struct perf_event *event)
 {
 	return home_is_busy(event) && shares_buffer(event);

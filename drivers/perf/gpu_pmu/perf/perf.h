@@ -13,7 +13,10 @@
 #define GPU_PMU_CONFIG_EVENT	GENMASK_ULL(7, 0)
 #define GPU_PMU_CONFIG_RAW	BIT_ULL(8)
 
-/* What the callbacks of one operation of perf's share. Only their CPU uses it. */
+/*
+ * perf starts, stops or reads several events in one operation, with a callback for each. A batch
+ * lets those callbacks share one snapshot. Each CPU has its own, and takes no lock for it.
+ */
 struct gpu_pmu_batch {
 	struct hlist_head switching;	/* the readers to start or stop when the operation ends */
 	unsigned int depth;	/* how many reads of a group are nested */
@@ -21,7 +24,10 @@ struct gpu_pmu_batch {
 	struct gpu_pmu_amount values[GPU_PMU_NR_TOTALS];	/* once taken, the totals in use */
 };
 
-/* What decides one event's time_running: its own counts, and those of a group that it leads. */
+/*
+ * What to leave out of one event's time_running, so that perf marks a count that may be wrong. It
+ * covers the event's own counts, and those of a group that the event leads.
+ */
 struct gpu_pmu_marks {
 	refcount_t users;
 	u64 running;		/* perf's time_running at the last read; under the totals' lock */
@@ -30,8 +36,8 @@ struct gpu_pmu_marks {
 
 /* An open event. The totals' lock protects the first three members. */
 struct gpu_pmu_reader {
-	u64 baseline;		/* the total that has been handed to it */
-	u64 earlier;		/* late counts from before it began, which are yet to be released */
+	u64 baseline;		/* the total when the event's count was last raised */
+	u64 earlier;		/* counts of work before its start, not yet in the total */
 	bool counting;
 	bool raw;
 	u8 number;
@@ -56,7 +62,7 @@ struct gpu_pmu_perf {
 	struct gpu_pmu_batch __percpu *batches;
 	struct gpu_pmu_listing listing;
 
-	/* The core sets these. Its calls may sleep, but without may_wait, perf holds a mutex. */
+	/* core/ sets these. Both calls may sleep. Without may_wait, perf holds a context mutex. */
 	int (*open)(struct gpu_pmu_perf *perf, unsigned int event, bool may_wait);
 	void (*close)(struct gpu_pmu_perf *perf, unsigned int event);
 	struct gpu_pmu_totals *totals;
@@ -73,8 +79,8 @@ struct gpu_pmu_perf {
 	unsigned long wake_pending;	/* bit 0 is set while wake_call is on its way */
 	struct rcuwait wake_done;	/* where unregistering waits for that */
 
-	struct delayed_work leftover_work;
-	unsigned int leftover_delay;	/* the jiffies for which that was last queued */
+	struct delayed_work leftover_work;	/* see leftovers.c */
+	unsigned int leftover_delay;	/* its last delay, in jiffies */
 };
 
 #define to_gpu_pmu_perf(p)	container_of(p, struct gpu_pmu_perf, pmu)
@@ -86,7 +92,10 @@ static inline struct gpu_pmu_reader *gpu_pmu_reader_of(const struct perf_event *
 	return event->pmu_private;
 }
 
-/* PMUs return to a CPU one by one, and until then may write its buffers from elsewhere. */
+/*
+ * Is @cpu coming online? Our PMUs move back to it one by one, and those that have not moved yet may
+ * write its ring buffers from another CPU.
+ */
 static inline bool gpu_pmu_cpu_is_arriving(int cpu)
 {
 	return cpu_online(cpu) && !cpu_active(cpu) && !cpu_dying(cpu);

@@ -24,7 +24,7 @@ static void gpu_pmu_stop(struct perf_event *event, int flags)
 
 /*
  * perf removes and adds back every running event whenever one is opened or enabled. If each
- * removal stopped the event, it would lose the work in between, and get the marks of a late end.
+ * removal stopped the event, it would lose the work in between, and be marked as ending early.
  * So events only start and stop once perf has finished, and a removal and an addition cancel out.
  */
 static void switch_later(struct perf_event *event)
@@ -223,7 +223,7 @@ static int gpu_pmu_event_init(struct perf_event *event)
 		free_reader(event);
 		/*
 		 * While its source tried to start, the failed leader counted as a user of the PMU.
-		 * An event that was closed meanwhile therefore did not look for leftovers.
+		 * An event that was closed meanwhile therefore skipped this check, so do it now.
 		 */
 		if (leader == event)
 			gpu_pmu_leftovers_check(event);

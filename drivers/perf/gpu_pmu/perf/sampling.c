@@ -60,7 +60,7 @@ static void deliver(struct gpu_pmu_sampler *sampler)
 	if (!IS_ENABLED(CONFIG_EVENT_TRACING) || !sampler->pending)
 		return;
 	if (gpu_pmu_owner_bars_buffer(sampler->event)) {
-		/* Unless the CPU is only on its way, the samples may never get their turn. */
+		/* Unless its CPU is just arriving, the samples may never get their turn. */
 		if (cpu_active(gpu_pmu_home(sampler->event)))
 			atomic64_inc(&sampler->event->lost_samples);
 		return;
@@ -182,7 +182,7 @@ static void wake_samplers(void *info)
 	raw_spin_unlock(&perf->samplers_lock);
 }
 
-/* Restarts timers that lapsed, because the power is back or counts have come. */
+/* The power is back or counts have come, so restart the timers that stopped for lack of either. */
 void gpu_pmu_sampling_wake(struct gpu_pmu_perf *perf)
 {
 	/*

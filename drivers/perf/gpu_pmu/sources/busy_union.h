@@ -6,7 +6,7 @@
 #include <linux/gpu_pmu.h>
 #include <linux/time64.h>
 
-/* The groups that a kind of work keeps busy. */
+/* The groups that a kind of work keeps busy, with BIT() of each group's busy event. */
 #define WORK_UNKNOWN	BIT(GPU_PMU_ANY_BUSY)
 #define WORK_RENDER	(WORK_UNKNOWN | BIT(GPU_PMU_RENDER_BUSY))
 #define WORK_COPY	(WORK_UNKNOWN | BIT(GPU_PMU_COPY_BUSY))
@@ -61,8 +61,8 @@ static inline u64 busy_union_read(const struct busy_union *busy, unsigned int gr
 
 /**
  * struct busy_doubt - the doubts that a snapshot cannot find by looking at the present
- * @recent: the groups that have been in doubt since the previous snapshot
- * @reported: those that it found to be in doubt, which the core marks until the next one
+ * @recent: the groups whose time may have been wrong at some point since the previous snapshot
+ * @reported: the groups that the previous snapshot gave as doubtful, and which are still marked
  */
 struct busy_doubt {
 	u8 recent;
@@ -76,7 +76,7 @@ static inline void busy_doubt_report(struct busy_doubt *doubt, u8 lasting,
 	u8 passed = doubt->recent & ~doubt->reported & ~lasting;
 
 	snapshot->doubtful = lasting;
-	/* A loss marks every event, which work of an unknown kind does not call for. */
+	/* "lost" marks every event, so use it only if any-engine-group-busy was in doubt too. */
 	if (!(doubt->recent & BIT(GPU_PMU_ANY_BUSY)))
 		snapshot->doubtful |= passed & snapshot->baselined;
 	else if (passed & snapshot->baselined)

@@ -155,14 +155,14 @@ static const struct intel_platform {
  * @clock_config: RPM_CONFIG0
  * @counts_per_sec: the rate of a busy counter
  * @waking: our forcewake bit is set
- * @primed: the counters have been read since the core last had no baseline
+ * @primed: there has been a good read since the events were opened, or the power came back
  * @origin: the counters at the first such read, from which the core's values count
  * @read_at: the time just before the last such read
  * @last: the counters then
  * @residency: RC6_RESIDENCY, as it was last read
  * @settled_at: up to when all work has been counted, or readers have been told otherwise
  * @settled_residency: RC6_RESIDENCY then
- * @owed: a reader has come while work may have been waiting in the counters
+ * @owed: perf read an event during RC6, and so may have missed work that the counters still hold
  */
 struct intel_tile {
 	void __iomem *regs;

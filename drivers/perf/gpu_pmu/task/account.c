@@ -7,7 +7,7 @@
 #include "compat/task.h"
 #include "task.h"
 
-/* An event that is in no context is still being opened, but only for so long. */
+/* An event that is in no perf context may be opening. After this long, perf has dropped it. */
 #define MAX_OPENING_NS	NSEC_PER_SEC
 
 void task_account_credit(struct task_account *account, u64 amount)
@@ -46,19 +46,22 @@ static void change_role(struct task_charge *charge, enum task_role role)
 	charge->account->nr_running[charge->role] += charge->running;
 }
 
-/* perf gives an event its cgroup only after event_init(), when any cgroup's jobs were charged. */
-static void sort_out_cgroups(struct task_account *account)
+/*
+ * perf gives an event its cgroup only after event_init(), so the account was charged the jobs of
+ * every cgroup. Stop counting those of the others.
+ */
+static void check_cgroups(struct task_account *account)
 {
 	struct task_charge *charge;
 
-	account->sorted = true;
+	account->cgroup_checked = true;
 	if (!gpu_pmu_cgroup_of(account->event))
 		return;
 
 	list_for_each_entry(charge, &account->charges, account_node) {
 		struct task_struct *submitter;
 
-		if (!charge->unsorted)
+		if (!charge->before_cgroup)
 			continue;
 		submitter = task_find_thread(charge->submitter);
 		if (!submitter)
@@ -101,12 +104,12 @@ static bool has_new_losses(struct task_account *account)
 /* Credits @account with what it has earned, as far as the shares have been worked out. */
 void task_account_settle(struct task_account *account)
 {
-	u64 elapsed = account->gpu->share[account->group] - account->mark, earned;
+	u64 elapsed = account->gpu->share[account->group] - account->last_share, earned;
 
-	if (unlikely(!account->sorted) && gpu_pmu_knows_cgroup(account->event))
-		sort_out_cgroups(account);
+	if (unlikely(!account->cgroup_checked) && gpu_pmu_knows_cgroup(account->event))
+		check_cgroups(account);
 
-	account->mark += elapsed;
+	account->last_share += elapsed;
 	if (has_new_losses(account) || (elapsed && misses_work(account)))
 		task_account_doubt(account);
 

@@ -38,7 +38,7 @@ static struct task_charge *charge_job(struct task_account *account, struct gpu_p
 	return NULL;
 }
 
-/* The user's own task-lost-samples events on this task rise along with @account's doubt. */
+/* @account has missed a job. Mark it, and raise the same user's task-lost-samples on this task. */
 static void tell_owner(struct task_account *account)
 {
 	struct perf_event *event;
@@ -88,8 +88,9 @@ static struct task_charge *charge_job_without_stack(struct task_account *account
 }
 
 /*
- * The job may still be running when @account is enabled, and counts from then on. Its stack was
- * not taken, so it gives samples only to a per_job event, and task-lost-samples rises meanwhile.
+ * @account is not counting yet, but @job may still be running when it is enabled, and counts from
+ * then on. The job's stack was not taken, so it gives samples only to a per_job event, and
+ * task-lost-samples rises meanwhile. Without @is_sure, the job may be that of another thread.
  */
 static void follow_ahead(struct task_account *account, struct gpu_pmu_job *job, bool is_sure)
 {
@@ -112,7 +113,7 @@ static void follow_ahead(struct task_account *account, struct gpu_pmu_job *job, 
 	}
 	if (!charge)
 		return;
-	charge->unsorted = !gpu_pmu_knows_cgroup(account->event);
+	charge->before_cgroup = !gpu_pmu_knows_cgroup(account->event);
 	if (task_job_is_head(job) && (job->groups & BIT(account->group)))
 		task_charge_start(charge, job);
 }
@@ -125,7 +126,10 @@ static void count_job_without_sample(struct task_account *account)
 		atomic64_inc(&account->event->lost_samples);
 }
 
-/* perf drops the events of a CPU that goes offline for good, so their accounts go on without. */
+/*
+ * For an event on the whole CPU that perf has not added. It is disabled, or perf dropped it for
+ * good when the CPU went offline. In the second case its account goes on counting without it.
+ */
 static void follow_for_cpu(struct task_account *account, struct gpu_pmu_job *job)
 {
 	struct perf_event *event = account->event;
@@ -158,7 +162,7 @@ static void follow_for_opening(struct task_gpu *gpu, struct gpu_pmu_job *job)
 	}
 }
 
-/* The search for disabled events has given up. The tick marks those that it may have missed. */
+/* The thread has too many events to search. tick.c marks the disabled ones that may be missed. */
 static void note_crowded(struct task_gpu *gpu, struct gpu_pmu_job *job)
 {
 	if (!job)
@@ -184,7 +188,7 @@ static void follow_for_disabled(struct task_gpu *gpu, struct perf_event_context 
 		if (event->pmu != &gpu->pmu || READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE)
 			continue;
 		account = event->pmu_private;
-		/* Another CPU has just installed it, and follow_for_opening() has seen to it. */
+		/* Another CPU has just installed the event. follow_for_opening() has charged it. */
 		if (!hlist_unhashed(&account->follower_node))
 			continue;
 		if (is_for_this_cpu(event) && gpu_pmu_is_disabled(event)) {
@@ -287,7 +291,7 @@ static bool may_have_overrun(const struct gpu_pmu_jobs *jobs, struct task_struct
 	return !bitmap_empty(jobs->overrun, 1 << GPU_PMU_USER_BITS);
 }
 
-/* perf -a opens no event for a CPU that is offline, so the others answer for that CPU's jobs. */
+/* perf -a opens no event on an offline CPU. If that CPU later submits jobs, mark the others. */
 static void note_offline_cpus(struct task_account *account)
 {
 	int cpu;

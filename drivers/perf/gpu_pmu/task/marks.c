@@ -66,7 +66,7 @@ static void add_elapsed_time(struct task_account *account, bool doubted)
 /* The account's count may be wrong since it was last settled. */
 void task_marks_doubt(struct task_account *account)
 {
-	/* Trouble while it is disabled is not that of its next run. */
+	/* A doubt from while the event is disabled must not mark its next run. */
 	if (is_disabled(account)) {
 		task_marks_start(account);
 		return;
@@ -77,7 +77,7 @@ void task_marks_doubt(struct task_account *account)
 		add_elapsed_time(account, true);
 }
 
-/* The account's count has risen. perf stat drops that of an interval in which it had no time. */
+/* The account's count has risen. Add 1 ns, since perf stat drops a count that took no time. */
 void task_marks_credit(struct task_account *account)
 {
 	/* perf scales by the share that ran, so blind time must not be all that is added. */
@@ -111,7 +111,7 @@ u64 task_marks_settle(struct task_account *account, u64 span_ns, bool is_last)
 	task_marks_start(account);
 	WRITE_ONCE(account->doubted, false);
 	blind_ns = account->blind_seen - blind_seen;
-	/* perf's clock is not ours, so "all the time" has to be recognized. */
+	/* No source throughout. Leave out all of perf's time, which differs a little from ours. */
 	if (blind_ns && blind_ns == account->marked_at - since)
 		blind_ns = span_ns;
 	missed_ns = missed_of(span_ns, blind_ns, doubted);

@@ -12,6 +12,7 @@
 #include "core/core.h"
 #include "task.h"
 
+/* The core serializes task_attach() and task_detach(), which is all that protects this. */
 static LIST_HEAD(gpus);
 
 static int alloc_cpus(struct task_gpu *gpu)

@@ -51,7 +51,7 @@ static void task_read(struct perf_event *event)
 	local64_set(&event->hw.prev_count, gpu_pmu_time_running(event));
 }
 
-/* The task's further jobs go uncounted, and nothing says when it has any. */
+/* perf has dropped a task's event at an exec. Its further jobs go uncounted and unnoticed. */
 static void note_escape(struct task_account *account)
 {
 	unsigned long flags = gpu_pmu_lock(&gpu_pmu_job_lock);
@@ -268,7 +268,7 @@ static int task_event_init(struct perf_event *event)
 	if (samples_gpu_time(event) && !READ_ONCE(unprivileged_sampling) && !perfmon_capable())
 		return refuse(event, -EACCES, "samples need CAP_PERFMON or unprivileged_sampling");
 
-	/* It means nothing for GPU time, and newer kernels would stop the event's clock for it. */
+	/* This means nothing for GPU time, and newer kernels would stop the event's clock. */
 	event->attr.exclude_guest = 0;
 	err = gpu_pmu_prepare_task_context(event);
 	if (!err)
@@ -276,7 +276,7 @@ static int task_event_init(struct perf_event *event)
 	return err ? refuse(event, err, explain(err)) : 0;
 }
 
-/* It can differ from gpu_pmu_N's, whose busy time may come from another source. */
+/* This can differ from gpu_pmu_N's list, whose busy time may come from another source. */
 static ssize_t unseen_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	struct task_gpu *gpu = to_task_gpu(dev_get_drvdata(dev));

@@ -16,7 +16,7 @@
  * @node: in the list of pools
  * @accounts: those that use it
  * @owner: the user
- * @privileged: its accounts are, and so have no limits
+ * @privileged: its accounts were opened with CAP_PERFMON, and so have no limits
  * @charge_size: the bytes of each charge
  * @quota: who has how many; this and the rest are under gpu_pmu_job_lock
  * @free: the charges that have been returned
@@ -35,7 +35,7 @@ struct task_pool {
 	u64 charges[];
 };
 
-/* Protects the list of pools, and each one's accounts. May be taken under perf's context mutex. */
+/* Protects the pools and their lists of accounts. Process context, also under perf's mutex. */
 static DEFINE_MUTEX(pools_lock);
 static LIST_HEAD(pools);
 
@@ -163,7 +163,7 @@ struct task_charge *task_charge_alloc(struct task_account *account, struct gpu_p
 	charge->user = job->user;
 	charge->role = role;
 	charge->running = false;
-	charge->unsorted = false;
+	charge->before_cgroup = false;
 	hlist_add_head(&charge->job_node, &job->charges);
 	list_add_tail(&charge->account_node, &account->charges);
 	return charge;

@@ -52,7 +52,7 @@ static void report_untracked(struct task_gpu *gpu)
 		task_report_loss(gpu, TASK_LOSS_UNTRACKED);
 }
 
-/* Works out the shares up to now, and reports the doubts that last. */
+/* Works out the shares up to now, and reports again each loss whose cause is still there. */
 void task_catch_up(struct task_gpu *gpu)
 {
 	if (gpu->jobs)
@@ -109,7 +109,7 @@ static void count_ring(struct task_gpu *gpu, u8 groups, int change)
 		gpu->nr_rings[group] += change;
 }
 
-/* @job is running. It waits behind its ring's head, or becomes that. */
+/* @job is running. It waits behind its ring's head, or becomes the head if there is none. */
 void task_ring_enter(struct task_gpu *gpu, struct gpu_pmu_job *job, u64 now)
 {
 	struct gpu_pmu_job *head;

@@ -14,7 +14,7 @@
 /**
  * struct task_writer - takes a sampler's samples to the CPU that may write them
  * @due: the samples to write
- * @writing: one of @kick, @call and @work is on its way to write them, and no other will start
+ * @writing: one of @kick, @call and @work is pending or running, and no other will be started
  * @written: where a close waits for @writing to end
  * @kick: sends @call
  * @call: writes them in an interrupt of the buffer's CPU, since perf stops reading soon after its
@@ -34,7 +34,7 @@ struct task_writer {
 
 /**
  * struct task_sampler - the state of an event that samples GPU time
- * @writer: its way to the buffer
+ * @writer: takes its samples to the ring buffer
  * @account: its account, until @release is queued
  * @event: the account's event
  * @cpu: the CPU on which it was opened
@@ -47,7 +47,7 @@ struct task_writer {
  * @unwound_job: the job whose submitter's stack is in @chain
  * @chain: that stack. Only @cpu uses these two, with interrupts off and no lock.
  * @release: frees all this
- * @rcu: delays that. irq_work_sync() can miss one CPU's run of a kick if another's overlaps it.
+ * @rcu: delays the free, as irq_work_sync() can miss a run of the writer's kick if two CPUs overlap
  */
 struct task_sampler {
 	struct task_writer writer;
@@ -70,11 +70,11 @@ struct task_sampler {
  * struct task_sample - a job's charge to a sampling event. The members after @raw never change.
  * @charge: the charge
  * @due_node: in the writer's list until it has been written, and otherwise empty
- * @mark: the group's share up to which it has been settled
- * @unwritten: nanoseconds, or with equal weights the number of samples
+ * @last_share: the group's &task_gpu.share up to which it has been settled
+ * @unwritten: what is still to write: nanoseconds, or with equal weights the number of samples
  * @stopped_at: for a per_job event, when the job last stopped, or 0
  * @last_is_due: for such an event, the job has ended, and no sample has said so
- * @raw: the raw data, of which other events give only the submitter
+ * @raw: the raw data. An event without per_job gives only the submitter.
  * @pid: the submitter's process, in the event's namespace
  * @tid: its thread
  * @cgroup: its cgroup's ID
@@ -84,7 +84,7 @@ struct task_sampler {
 struct task_sample {
 	struct task_charge charge;
 	struct list_head due_node;
-	u64 mark;
+	u64 last_share;
 	u64 unwritten;
 	u64 stopped_at;
 	bool last_is_due;

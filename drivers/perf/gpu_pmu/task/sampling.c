@@ -18,7 +18,10 @@
 			  gpu_pmu_replayable_regs())
 #define PER_JOB_FIELDS	(PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW)
 
-/* perf does not throttle these samples. An event's time cannot outrun the clock, so these do. */
+/*
+ * perf does not throttle our samples. But an event's GPU time cannot outrun the clock, so a least
+ * weight for each sample bounds their rate.
+ */
 #define MIN_EQUAL_WEIGHT_NS	(100 * NSEC_PER_USEC)
 #define MIN_PART_OF_JOB_NS	NSEC_PER_MSEC
 
@@ -135,7 +138,7 @@ void task_sample_start(struct task_charge *charge, const struct gpu_pmu_job *job
 	struct task_account *account = charge->account;
 	struct task_sample *sample = to_sample(charge);
 
-	sample->mark = account->gpu->share[account->group];
+	sample->last_share = account->gpu->share[account->group];
 	if (!task_is_per_job(account->event) || sample->raw.started)
 		return;
 
@@ -179,10 +182,10 @@ void task_sample_settle(struct task_charge *charge)
 	struct task_account *account = charge->account;
 	struct task_sampler *sampler = account->sampler;
 	struct task_sample *sample = to_sample(charge);
-	u64 ns = (account->gpu->share[account->group] - sample->mark) >> TASK_SHARE_SHIFT;
+	u64 ns = (account->gpu->share[account->group] - sample->last_share) >> TASK_SHARE_SHIFT;
 	u64 period = READ_ONCE(account->event->attr.sample_period), enough = 1;
 
-	sample->mark += ns << TASK_SHARE_SHIFT;
+	sample->last_share += ns << TASK_SHARE_SHIFT;
 	if (!is_sampled(charge))
 		return;
 
@@ -231,7 +234,7 @@ static void release_work(struct work_struct *work)
 	kfree_rcu(sampler, rcu);
 }
 
-/* It leaves defer_callchain clear, or the walk would be put off until the return to user space. */
+/* Leave defer_callchain clear, or the walk would be put off until the return to user space. */
 static long create_unwinder(void *data)
 {
 	struct task_sampler *sampler = data;

@@ -166,7 +166,7 @@ static void enlist(struct task_account *account, unsigned long *flags)
 	update_announcing(gpu);
 
 	task_catch_up(gpu);
-	account->mark = gpu->share[account->group];
+	account->last_share = gpu->share[account->group];
 	account->opened_at = task_clock(gpu);
 	task_account_share_losses(account, TASK_LOSS_ANYONE);
 	task_marks_start(account);
@@ -174,7 +174,7 @@ static void enlist(struct task_account *account, unsigned long *flags)
 	task_follow_from_now(account);
 	if (gpu->jobs)
 		walk_jobs(gpu, flags, follow_earlier_job, account);
-	/* A doubt that lasts now has an account to tell. */
+	/* Report any lasting loss again, now that this account can hear of it. */
 	task_catch_up(gpu);
 }
 

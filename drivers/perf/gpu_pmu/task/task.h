@@ -6,6 +6,11 @@
  * an event on a CPU while a task that it follows runs there. When that task submits a job, the job
  * is charged to the account, which gets the job's time when that comes, even if the task is gone.
  *
+ * A ring is a queue whose jobs execute in turn, and its head is its oldest running job. A group is
+ * a set of engines with a busy event, such as render. To settle an account is to add the time that
+ * its jobs have earned to its event's count. A loss is time that may have been missed. It makes a
+ * count doubtful, which perf shows since we take time off the event's time_running.
+ *
  * The files are declared at the end of this one, from the bottom up: each calls only earlier ones.
  *
  * gpu_pmu_job_lock protects everything here that changes, unless a comment says otherwise. No timer
@@ -34,13 +39,13 @@
 #define TASK_MAX_THREAD_EVENTS	64
 
 /**
- * struct task_cpu - who may follow the task that runs on one CPU
+ * struct task_cpu - the events that may have to count a job that is submitted on one CPU
  * @events: the events that perf has added, but for task-jobs
  * @job_counters: the task-jobs events that it has added
  * @nr_unprivileged: how many of all those were opened without CAP_PERFMON
- * @announced_job: the number of a job that has been announced and not yet submitted, or 0
+ * @announced_job: the number of a job between task_announce_job() and its submission, or 0
  * @accounts: those that were opened for the whole CPU, or for a cgroup on it
- * @was_offline: it was offline when one of the PMU's accounts for another CPU was opened
+ * @was_offline: the CPU was offline when one of the PMU's accounts for another CPU was opened
  *
  * Only that CPU uses the first four members, with interrupts off and no lock.
  */
@@ -89,24 +94,25 @@ enum task_role { TASK_COUNTED, TASK_DOUBTED, TASK_IGNORED, TASK_NR_ROLES };
  * @node: in the list of all PMUs; the core serializes changes
  * @cpus: the added events
  * @ring_key: hides the source's names for its rings, which can be addresses
- * @walk_lock: held, in process context, to walk the source's jobs, and so also to change @jobs and
- *	@nr_accounts. May be taken under perf's context mutex.
+ * @walk_lock: serializes walks over the source's jobs, which drop gpu_pmu_job_lock at times. A
+ *	change of @jobs or @nr_accounts needs both locks. Process context, also under perf's context
+ *	mutex.
  * @jobs: the source's jobs, or NULL while there is no source
  * @groups: the groups of the last source
  * @nr_accounts: the open accounts. The members below are kept up only while there are any.
- * @nr_announced: those that need task_announce_job()
+ * @nr_announced: the accounts that need task_announce_job()
  * @new_job: the number of the job that is being submitted, if there are such accounts, or 0
  * @changing_rings: a walk is filling or emptying @rings, and will come to each job that starts
- * @rings: the oldest running job of each ring, called its head, which gets all the ring's time
+ * @rings: the head of each ring, which gets all the ring's time
  * @nr_rings: for each group, the rings that have a job running
  * @share: for each group, the time that a ring would have got if it had always been busy
- * @shared_until: up to when that has been worked out, on the source's clock
+ * @shared_until: up to when @share has been worked out, on the source's clock
  * @nr_untracked: the heads that are untracked; see &struct gpu_pmu_job
  * @nr_lost: for each &enum task_loss, the heads that have it in &gpu_pmu_job.losses
  * @now: the monotonic clock, kept from stepping back
  * @detached_at: when the last source left
- * @blind_ns: how long it had no source before that
- * @accounts: all that are open
+ * @blind_ns: how long the PMU had no source before @detached_at
+ * @accounts: all open accounts
  * @active: those that have had a charge on a head since the last tick
  * @opening: those for a task that have not yet been seen in that task's context
  * @losses: each rises when time of that &enum task_loss may have been missed
@@ -171,18 +177,18 @@ struct task_gpu {
  * @counts_jobs: it is task-jobs, and is charged nothing. Each of its events has its own count.
  * @privileged: it was opened with CAP_PERFMON
  * @on: it was enabled when last seen; perf's add sets this without the lock
- * @sorted: it has told apart the charges that it got before its cgroup was known
+ * @cgroup_checked: the charges that it got before its cgroup was known have been checked against it
  * @closed: its event is being freed
- * @escaped: a task has become a program that perf does not let it follow; read without the lock
+ * @escaped: perf has dropped a task's event at a set-ID exec; read without the lock
  * @doubted: a doubt has arisen since a reader was last known to look; read without the lock
  * @was_blind: the PMU has had no source at some time while it was on
  * @opened_at: when it was opened
  * @node: in its PMU's list of all accounts
- * @active_node: in that of the active ones, or empty
- * @follower_node: in its CPU's list, or if it follows a task, for a while in its PMU's of new ones
+ * @active_node: in &task_gpu.active, or empty
+ * @follower_node: in &task_cpu.accounts, or if it follows a task, for a while in &task_gpu.opening
  * @charges: its charges; for a sampler, those on heads come first
  * @nr_running: the number of its charges on heads, for each role
- * @mark: its group's share when it was last settled
+ * @last_share: its group's &task_gpu.share when it was last settled
  * @fraction: what it has earned beyond whole nanoseconds
  * @loss_kinds: BIT() of each &enum task_loss that can be its own
  * @losses: the sum of its PMU's losses of those kinds when it was last settled
@@ -201,7 +207,7 @@ struct task_account {
 	bool counts_jobs;
 	bool privileged;
 	bool on;
-	bool sorted;
+	bool cgroup_checked;
 	bool closed;
 	bool escaped;
 	bool doubted;
@@ -212,7 +218,7 @@ struct task_account {
 	struct hlist_node follower_node;
 	struct list_head charges;
 	unsigned int nr_running[TASK_NR_ROLES];
-	u64 mark;
+	u64 last_share;
 	u32 fraction;
 	u8 loss_kinds;
 	u64 losses;
@@ -230,7 +236,7 @@ struct task_charge {
 	u8 user;			/* whose quota it takes from */
 	u8 role;			/* an enum task_role */
 	bool running;
-	bool unsorted;			/* it was made before the event's cgroup was known */
+	bool before_cgroup;		/* it was made before the event's cgroup was known */
 };
 
 static inline struct task_gpu *to_task_gpu(struct pmu *pmu)

@@ -10,15 +10,15 @@
 #include "core/core.h"
 #include "sampler.h"
 
-/* What one interrupt writes before it leaves the rest to a work item: a tick's at the top rate. */
+/* One interrupt writes this many, a tick's worth at the top rate. A work item writes the rest. */
 #define SAMPLES_PER_CALL	48
 
 struct workqueue_struct *task_workqueue;
 
 /*
- * Only one CPU may write to a buffer. While that is offline, the gpu_pmu events that share it take
- * their samples on their new owner, so these go there too, under gpu_pmu_away_lock. Returns -1
- * while no CPU may write.
+ * Only one CPU may write to a ring buffer. While that CPU is offline, the gpu_pmu events that share
+ * the buffer sample on the CPU that now owns their PMU. So write there too, under
+ * gpu_pmu_away_lock. Returns -1 while no CPU may write.
  */
 static int writing_cpu(const struct task_sampler *sampler)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Works out how much of a reader's time its counts do not cover. That time is what marks a figure:
+ * Works out how much of a reader's time its counts do not cover. It is left out of time_running:
  *
  *   No input could count                      all of that time
  *   A doubt of unknown size                   a thousandth of the time since the last read
@@ -51,12 +51,13 @@ static bool busy_ever_since(const struct gpu_pmu_input *input, u64 events, u64 t
 	return false;
 }
 
+/* Makes the next read call gpu_pmu_coverage_settle(), even if the totals have no new trouble. */
 static void force_settling(struct gpu_pmu_coverage *coverage, const struct gpu_pmu_totals *totals)
 {
 	coverage->nr_troubles = totals->nr_troubles - 1;
 }
 
-/* One of the reader's events begins to count. A reader is an event, or a group of them. */
+/* One of the reader's events begins to count. */
 void gpu_pmu_coverage_begin(struct gpu_pmu_coverage *coverage, struct gpu_pmu_totals *totals,
 			    unsigned int event)
 {
@@ -122,7 +123,7 @@ static u64 late_end(struct gpu_pmu_coverage *coverage, struct gpu_pmu_input *inp
 		coverage->doubted |= matters(input->desc.delay_ns, run_ns);
 		return 0;
 	}
-	/* The reader's clock is not ours, so "all the time" has to be recognized. */
+	/* No push has come. Leave out all of perf's time, which differs a little from ours. */
 	if (until <= coverage->counted_from && late_ns < input->desc.delay_ns)
 		return coverage->lent_ns + span_ns;
 	if (worked_until > coverage->counted_from && worked_until < until) {
@@ -130,7 +131,7 @@ static u64 late_end(struct gpu_pmu_coverage *coverage, struct gpu_pmu_input *inp
 		return 0;
 	}
 
-	/* Under a steady load, the first push's part from before the start makes up for as much. */
+	/* The first push held work from before the start. Under steady load, that offsets this. */
 	coverage->doubted = true;
 	if (busy_ever_since(input, events, coverage->counted_from))
 		return after(late_ns, early_ns);
@@ -149,7 +150,7 @@ static struct gpu_pmu_trouble take_troubles(struct gpu_pmu_coverage *coverage,
 		struct gpu_pmu_trouble *seen = &coverage->seen[event];
 		u64 ns = totals->troubles[event].blind_ns - seen->blind_ns;
 
-		/* The reader's clock is not ours, so "all the time" has to be recognized. */
+		/* Blind throughout. Leave out all of perf's time, which differs from ours. */
 		if ((totals->blind & BIT_ULL(event)) && ns == elapsed_ns)
 			ns = span_ns;
 		worst.blind_ns = max(worst.blind_ns, ns);

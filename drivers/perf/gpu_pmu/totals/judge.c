@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Judges what an input reports, and adds what can be believed to the totals. */
+/* Checks an input's snapshots and pushes, and adds the plausible counts to the totals. */
 
 #include "totals/judge.h"
 #include "totals/release.h"
@@ -91,7 +91,7 @@ static void judge_snapshot(struct gpu_pmu_input *input, struct gpu_pmu_snapshot 
 			meter->last = snapshot->value[event];
 		if (!(snapshot->baselined & BIT_ULL(event)))
 			continue;
-		/* It has had the time to wrap unseen, or has filled up. */
+		/* The counter has had the time to wrap unseen, or has saturated. */
 		if (elapsed_ns >= meter->wrap_ns && (!meter->saturates || delta == meter->mask))
 			lost |= BIT_ULL(event);
 		else

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Judges what an input reports. The caller holds the totals' lock. */
+/* Checks an input's counts, and adds the plausible ones to the totals, whose lock is held. */
 #ifndef GPU_PMU_JUDGE_H
 #define GPU_PMU_JUDGE_H
 

@@ -151,7 +151,7 @@ void gpu_pmu_end_push(struct gpu_pmu_input *input, u64 until)
 		start = held_at(backlog, backlog->nr_held - 1)->due;
 	until = max(until, backlog->covered_until);
 	length = min(until - backlog->covered_until, input->desc.delay_ns);
-	/* The earliest work in it must reach readers within the delay that sysfs states. */
+	/* The push's earliest work must reach readers within the delay that sysfs states. */
 	due = clamp(until - length + input->label.delay_ns, start, start + length);
 	backlog->last_due = due;
 	note_work(input, held->events, until);

@@ -50,7 +50,10 @@ static u64 events_in_sight(const struct gpu_pmu_input *input)
 	return is_blind(input) ? 0 : events_on_offer(input) & ~input->uncounted;
 }
 
-/* Late counts are not held back beyond a gap, where they would add to someone else's. */
+/*
+ * An input that goes blind or loses an event releases all its held counts now. Later they would add
+ * to those of the input that takes over.
+ */
 static void follow_sight(struct gpu_pmu_input *input, u64 supplies)
 {
 	bool seeing = input->totals->in_use && !is_blind(input);
@@ -67,8 +70,8 @@ static void follow_sight(struct gpu_pmu_input *input, u64 supplies)
 }
 
 /*
- * Gives each event to the first input that can see it. One that is not in @seen, the set of those,
- * goes to the first that offers it. Returns the events in use that an input has lost.
+ * Gives each event in @seen to the first input that can count it now, and each other event to the
+ * first that offers it. Returns the open events that have been taken from an input.
  */
 static u64 give_out_events(struct gpu_pmu_totals *totals, u64 seen)
 {

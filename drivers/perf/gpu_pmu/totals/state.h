@@ -3,6 +3,10 @@
  * A partition's 64-bit totals, and their inputs: the sources as this layer sees them. The layer
  * knows neither perf nor devices, and is given its clock, so that KUnit can drive it. Its files
  * build on each other in this order: state.h, release.c, select.c, judge.c, totals.c.
+ *
+ * An input is either pulled, when we take a snapshot of its counters, or pushes deltas itself. It
+ * is late if its counts arrive some time after the work. Late pushes are held, and then released
+ * into the totals evenly. <linux/gpu_pmu.h> explains blind, doubtful and marked.
  */
 #ifndef GPU_PMU_STATE_H
 #define GPU_PMU_STATE_H
@@ -48,15 +52,15 @@ struct gpu_pmu_held {
 	u64 until;	/* the end of the time that it covers */
 	u64 length;	/* how much of that time is left */
 	u64 due;	/* when the last of it is to be released */
-	u64 events;	/* those with values */
+	u64 events;	/* those that have an amount in values */
 	struct gpu_pmu_amount values[GPU_PMU_NR_VALUES];
 };
 
 /* The pushes of an input whose counts come late, on their way into the totals. */
 struct gpu_pmu_backlog {
 	u64 covered_until;	/* the end of the time that the pushes so far cover */
-	u64 resumed_at;		/* what that was when the input last began to see */
-	bool dated;		/* the source gives those times; otherwise they are of its calls */
+	u64 resumed_at;		/* covered_until when the input last ceased to be blind */
+	bool dated;		/* the source gives those times; else each is its push's own */
 	u64 working;		/* the events for which the last push had counts */
 	u64 released_at;	/* when counts were last released */
 	u64 last_due;		/* when the last push is all released, or would be if not empty */
@@ -69,7 +73,7 @@ struct gpu_pmu_backlog {
 /* The lock of an input's totals protects all of it that changes. */
 struct gpu_pmu_input {
 	struct gpu_pmu_totals *totals;
-	struct list_head node;		/* in their list while attached, and empty otherwise */
+	struct list_head node;		/* in totals->inputs while attached, and else empty */
 	struct gpu_pmu_desc desc;	/* of its pointers, only ops and idle stay valid */
 	struct gpu_pmu_label label;
 	void *priv;
@@ -82,7 +86,7 @@ struct gpu_pmu_input {
 	u64 offered;		/* those, and "interrupts" if count_irqs gives that */
 	u64 clocked, slotted;	/* those that follow the clock, and those that need a slot */
 	u64 supplies;		/* those whose totals now come from it */
-	u64 told;		/* those that it was asked for, and may still have programmed */
+	u64 told;		/* those that a snapshot wanted, which may still be programmed */
 	u64 read_at;		/* just before the last good snapshot, or at the last push */
 	u64 uncounted;		/* see gpu_pmu_set_uncounted() */
 	u64 doubtful;		/* see gpu_pmu_set_doubtful() */
@@ -105,7 +109,7 @@ struct gpu_pmu_input {
 /* What has gone wrong with one event's total. Its members only rise. */
 struct gpu_pmu_trouble {
 	u64 blind_ns;	/* the time in which nothing counted it */
-	u64 starved_ns;	/* that in which it waited for the late counts of a busy GPU */
+	u64 starved_ns;	/* the time in which a busy GPU's next late push was awaited */
 	u64 doubts;	/* rises whenever it may be wrong by an unknown amount */
 };
 
@@ -117,18 +121,18 @@ struct gpu_pmu_totals {
 	raw_spinlock_t lock;
 	u64 (*clock)(void);		/* monotonic nanoseconds */
 	struct list_head inputs;	/* those that are attached, best first */
-	struct gpu_pmu_input *lead;	/* that of render-group-busy, or else the first, or NULL */
-	struct gpu_pmu_label label;	/* the latest lead's, and what other inputs add to it */
-	u64 in_use;		/* the events that have users */
-	u64 kept;		/* those that may get users even with no input; set locklessly */
-	u64 watched;		/* the inputs' events among those, or all of theirs if none is */
+	struct gpu_pmu_input *lead;	/* supplies render-group-busy, else the first input */
+	struct gpu_pmu_label label;	/* the last lead's, with others' delays and unseen work */
+	u64 in_use;		/* the events that perf has open */
+	u64 kept;		/* those that may be opened even with no input; set locklessly */
+	u64 watched;		/* those that lost-samples is about: the open ones, or else all */
 	u64 blind;		/* the events in use that no input can count now */
 	u64 doubtful;		/* those that an input counts, but doubts */
-	bool troubled;		/* one of watched is in either set; read locklessly */
-	bool moving;		/* an input has power, or counts to release; likewise */
+	bool troubled;		/* a watched event is blind or doubtful; read locklessly */
+	bool moving;		/* an input has power, or counts to release; read locklessly */
 	bool suspended;		/* suspended-time is in use, and running */
 	bool timed;		/* gpu_pmu_pass_time() may have something to do */
-	u64 timed_at;		/* when it last ran */
+	u64 timed_at;		/* when gpu_pmu_pass_time() last ran */
 	u64 nr_troubles;	/* rises with any member of troubles */
 	unsigned int users[GPU_PMU_NR_TOTALS];
 	struct gpu_pmu_amount values[GPU_PMU_NR_TOTALS];
@@ -170,7 +174,7 @@ static inline void gpu_pmu_doubt(struct gpu_pmu_totals *totals, u64 events)
 	}
 }
 
-/* The input's latest counts of @events may be wrong. If late, they have yet to reach readers. */
+/* The input's latest counts of @events may be wrong. Late ones stay in doubt until released. */
 static inline void gpu_pmu_input_doubt(struct gpu_pmu_input *input, u64 events)
 {
 	gpu_pmu_doubt(input->totals, events & input->supplies);

@@ -109,7 +109,7 @@ void gpu_pmu_input_attach(struct gpu_pmu_input *input)
 	struct gpu_pmu_input *worse;
 	unsigned int event;
 
-	/* The others' counts until now must go to the events that they supply until now. */
+	/* Collect the other inputs' counts before the new one takes events from them. */
 	gpu_pmu_totals_refresh(totals);
 	list_for_each_entry(worse, &totals->inputs, node) {
 		if (is_better(&input->desc, &worse->desc))

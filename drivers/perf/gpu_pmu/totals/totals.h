@@ -19,7 +19,7 @@ u64 gpu_pmu_totals_in_use(struct gpu_pmu_totals *totals);
 void gpu_pmu_totals_poll(struct gpu_pmu_totals *totals);
 u32 gpu_pmu_totals_poll_ns(struct gpu_pmu_totals *totals, bool *jitter);
 
-/* The caller of the rest holds it. An input need not be attached: one on standby reports too. */
+/* The rest need the totals' lock. An input need not be attached: one on standby reports too. */
 void gpu_pmu_input_set_power(struct gpu_pmu_input *input, enum gpu_pmu_power power);
 void gpu_pmu_input_set_clock(struct gpu_pmu_input *input, u32 hz);
 void gpu_pmu_input_reset(struct gpu_pmu_input *input);

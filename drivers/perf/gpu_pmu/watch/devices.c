@@ -20,7 +20,7 @@
  * @predates_watcher: see &struct gpu_pmu_gpu
  * @bound: the driver is between its probe and its removal
  * @refused: the back end does not want it
- * @crowded: it waits for the driver's other devices to go, and the log says so
+ * @crowded: the driver has other devices whose work cannot be told from its own, as the log says
  * @gpu: the back end's hold on it, or NULL
  */
 struct known_device {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Follows a device's power without ever holding it up or waking it. */
+/*
+ * Follows a device's power without ever holding it up or waking it. The gate is open while the
+ * device is on, and shut otherwise.
+ */
 #ifndef GPU_PMU_WATCH_GATE_H
 #define GPU_PMU_WATCH_GATE_H
 

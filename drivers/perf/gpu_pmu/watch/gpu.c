@@ -8,7 +8,7 @@
 /*
  * Only a source that reads registers goes blind behind a shut gate. It must be blind
  * from before its last snapshot until after its next, or a read could fall in between
- * and miss work unflagged.
+ * and miss work unmarked.
  */
 static void pass_on_power(struct gpu_pmu_source *source, const struct gpu_pmu_gate *gate,
 			  enum gpu_pmu_power power, bool blind)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What a back end needs to attach beside a stock GPU driver. */
+/*
+ * A back end is a module of ours that supplies counts beside an unchanged GPU driver. Its
+ * watcher finds the GPUs as that driver binds, follows their power, and calls the back end.
+ */
 #ifndef GPU_PMU_WATCH_H
 #define GPU_PMU_WATCH_H
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A feed is one open descriptor of the feed device, and the source that it describes.
+ * A feeder is a program that supplies counts. A feed is one of its open descriptors of the feed
+ * device, and the source that it describes. A session lasts while the PMU has open events.
  *
  * Lock order, outermost first: feeds_lock (attach.c), the locks under which the core
  * calls a source, &feed.lock, the locks that the core takes when a source reports.
@@ -32,7 +33,8 @@ struct feed_demand {
  * @awaited: an unbind has detached it, and wants it closed; under feeds_lock
  * @described: the events that it has a counter for; set before @source
  * @delay_ns: how old its last reading may become; set before @source
- * @stands_by: it is preferred but only samples, so it counts by exception; set before @source
+ * @stands_by: it is preferred but only samples, so it is blind except for work that other sources
+ *	cannot see; set before @source
  * @read_lock: keeps two readers from getting the same request. Process context.
  * @requests: where the feeder waits for a request
  * @readings: where an open waits for a reading
@@ -42,13 +44,13 @@ struct feed_demand {
  * @gone: the source has been detached
  * @sleeping: the system is on its way into or out of sleep
  * @demand: what the feeder should do
- * @told: what it has read of that
+ * @told: the last demand that the feeder has read
  * @required: the open events, less those whose open is still waiting for the feeder
  * @answered: the session has had its first reading
  * @stalled: an open has waited in vain since the session's start and its last reading
  * @seeing: the last reading is not overdue, and did not say that the feeder is blind
  * @counting: the events that the last reading said are being counted, or estimated
- * @known: the open events for which that reading was the feeder's answer
+ * @known: the open events that the feeder had heard of and dealt with by that reading
  */
 struct feed {
 	struct list_head node;

@@ -100,7 +100,7 @@ static void feed_want(void *priv, u64 events, bool late)
 	struct feed *feed = priv;
 
 	raw_spin_lock_irq(&feed->lock);
-	/* Flag a late event before the feeder can hear of it. A quick answer would hide the gap. */
+	/* perf counts the new events already. Mark them now, or a quick answer would hide that. */
 	if (late)
 		feed->required |= ~feed->demand.events;
 	feed->required &= events;

@@ -14,9 +14,9 @@
 #include "i915.h"
 
 /*
- * Short windows help only while several engines are partly busy in the same one, and
- * with GuC submission each poll of a working GPU reads its registers. So polls are fast
- * only for a while after such a window.
+ * Fast polls help only while several engines are partly busy between the same two polls, and with
+ * GuC submission each poll of a working GPU reads its registers. So polls are fast only for a while
+ * after such an overlap.
  */
 #define SLOW_POLL_NS	(10 * NSEC_PER_MSEC)
 #define FAST_POLL_NS	(2 * NSEC_PER_MSEC)
@@ -80,7 +80,7 @@ static void set_timer(struct i915_gpu *gpu, u64 when)
 	hrtimer_start(&gpu->timer, ns_to_ktime(when), HRTIMER_MODE_ABS_HARD);
 }
 
-/* A worker that gets no CPU time cannot flag that itself, so the timer does. */
+/* A worker that gets no CPU time cannot report that the source is blind, so the timer does. */
 static enum hrtimer_restart on_timer(struct hrtimer *timer)
 {
 	struct i915_gpu *gpu = container_of(timer, struct i915_gpu, timer);
@@ -98,7 +98,7 @@ static enum hrtimer_restart on_timer(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* It varies by a quarter either way, so that the windows do not lock on to a periodic load. */
+/* The interval varies by a quarter either way, so that polls do not lock on to a periodic load. */
 static u32 next_interval(struct i915_gpu *gpu, u64 now)
 {
 	u32 mean = now < gpu->fast_until ? FAST_POLL_NS : SLOW_POLL_NS;
@@ -131,7 +131,7 @@ static void collect_and_close(struct i915_gpu *gpu)
 {
 	gpu_pmu_i915_collect(&gpu->engines, gpu->source, true);
 	if (!gpu_pmu_i915_alive(&gpu->engines)) {
-		/* They stopped at some time since the last poll. */
+		/* i915's counters stopped at some time since the last poll. */
 		gpu_pmu_report_loss(gpu->source);
 		gpu_pmu_set_blind(gpu->source, true);
 	}
@@ -270,7 +270,7 @@ static int i915_attach(struct gpu_pmu_gpu *watched)
 	struct gpu_pmu_source *source;
 	unsigned int event;
 
-	/* No max_rate: a figure that runs ahead is flagged here, and passed on all the same. */
+	/* No max_rate: a figure that runs ahead is marked here, and passed on all the same. */
 	gpu_pmu_for_each_event(event, gpu->engines.events)
 		counters[desc.nr_counters++] = (struct gpu_pmu_counter) {
 			.event = event,

@@ -123,7 +123,7 @@ static void start_job(struct kbase_slots *slots, struct kbase_slot *slot, u64 jo
 		slot->sure_at = slots->now;
 		note_loss(slots, slot);
 	} else if (slot->jobs && job == slot->last_job) {
-		/* This one had, unless two contexts of one thread use the same number. */
+		/* This job was taken out and is back, or another context has used its number. */
 		set_unsure(slots, slot, 1);
 		slot->unconfirmed = false;
 		note_loss(slots, slot);
@@ -164,7 +164,7 @@ static void advance_time(struct kbase_slots *slots, u64 now)
 	slots->now = max(slots->now, now);
 }
 
-/* @event is the tracepoint's, and @job tells the job of a start from others. */
+/* @event is the tracepoint's argument. For a start, @job identifies the job. */
 void kbase_slots_event(struct kbase_slots *slots, u32 event, u64 job)
 {
 	unsigned int type = FIELD_GET(EVENT_TYPE, event), number = FIELD_GET(EVENT_SLOT, event);

@@ -31,7 +31,7 @@ struct kbase_slot {
  * struct kbase_slots - the slots of one /dev/maliN
  * @dev: its device
  * @lock: protects the rest. Any context but NMI, through gpu_pmu_lock(), also inside
- *	kbase's locks, the power gate's, and that of the partition's totals.
+ *	kbase's locks, &gpu_pmu_gate.lock and &gpu_pmu_totals.lock.
  * @slot: each slot
  * @busy: their busy time
  * @now: the latest time seen

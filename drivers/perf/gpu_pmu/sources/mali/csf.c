@@ -36,7 +36,7 @@
 /* An idle core loses power after 10 ms, and perhaps its counts too, so sample sooner. */
 #define POLL_NS			(5 * NSEC_PER_MSEC)
 
-/* The blocks, in the order of their registers. Each term of a block has the slot of its place. */
+/* The blocks, in the order of their registers. A block's Nth &struct mali_term gets its slot N. */
 static const enum mali_block blocks[] = { MALI_FRONT_END, MALI_MEMORY, MALI_TILER, MALI_CORE };
 
 #define NR_BLOCKS	ARRAY_SIZE(blocks)
@@ -208,7 +208,7 @@ static int read_events(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 	unsigned int event;
 	int err = 0;
 
-	/* A Mali has nothing but its render group, which is also "any", and checks the clock. */
+	/* Render time is also any-engine time, and count_cycles() checks the clock against it. */
 	if (wanted & MALI_CLOCKED)
 		wanted |= BIT_ULL(GPU_PMU_RENDER_BUSY);
 	gpu_pmu_for_each_event(event, wanted & ~BIT_ULL(GPU_PMU_ANY_BUSY))

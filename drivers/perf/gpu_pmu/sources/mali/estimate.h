@@ -28,7 +28,7 @@
  * @groups: the groups that the last poll found busy
  * @busy: their time
  * @polled_at: the time of the last poll
- * @margins: for each group, the part of its margin of error that is used up
+ * @margins: for each group, the sum of errors that margin_exceeded() keeps
  */
 struct mali_estimate {
 	u8 groups;

@@ -28,13 +28,13 @@
  * @wanted: an event that counts cycles is open
  * @check: looks for changes that nobody announces
  * @cycles: the busy cycles that snapshots have seen
- * @overrun_ns: the margin that is used up by more cycles than @hz allows; the core
- *	serializes its use
+ * @overrun_ns: for margin_exceeded(), the errors from more cycles than @hz allows. Only snapshots
+ *	use it, and the core serializes those.
  * @lock: protects the rest, and keeps reports to @source in order. Process context,
  *	inside the locks of devfreq and of the clock framework.
  * @hz: the rate that @source was last given; snapshots read it without the lock
  * @sure_cycles: how many of @cycles are known to have run at the rate used for them
- * @changes_ns: the margin that is used up by the cycles amid changes
+ * @changes_ns: for margin_exceeded(), the errors from cycles that ran while the rate changed
  */
 struct mali_clock {
 	struct clk *clk;
@@ -110,7 +110,7 @@ struct mali_gpu {
  * struct mali_front_end - what differs between the two kinds of GPU
  * @size: how much of the register window it uses
  * @identify: see &struct gpu_pmu_backend; GPU_ID is that of a known family. Returns
- *	whether it can read that.
+ *	whether this front end can read the product.
  * @attach: see &struct gpu_pmu_backend; called only for a known product
  * @detach: optional: see &struct gpu_pmu_backend
  * @release: likewise

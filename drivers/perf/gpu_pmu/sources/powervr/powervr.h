@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The GPU, as the PowerVR back end's files share it. */
+/* A PowerVR GPU. Its "stream" is the firmware's begin and end events, from a tracepoint. */
 #ifndef GPU_PMU_POWERVR_H
 #define GPU_PMU_POWERVR_H
 
@@ -9,7 +9,7 @@
 #include "silence.h"
 #include "work.h"
 
-/* Counts that come later than this are flagged. */
+/* Counts that come later than this mark the events. */
 #define POWERVR_DELAY_NS	(POWERVR_LATENCY_NS + POWERVR_CLOCK_ERROR_NS)
 
 #define POWERVR_MAX_LOGGED_TYPES	8
@@ -19,8 +19,9 @@
  * @watched: its device and power
  * @hint_work: looks once a second, while perf events are open, whether tracing is off
  * @silent_seconds: how often @hint_work found the GPU awake and the stream silent
- * @lock: protects the rest. Taken with gpu_pmu_lock(), in hooks and in snapshots.
- * @source: its place in gpu_pmu, or NULL while it has none
+ * @lock: protects the rest. Any context but NMI, through gpu_pmu_lock(), also inside the driver's
+ *	locks, &gpu_pmu_gate.lock and &gpu_pmu_totals.lock.
+ * @source: its source, or NULL until that is registered
  * @clock: the clock of the stream's timestamps
  * @work: the open work and the busy time
  * @silence: the signs of work that the stream has not told of

@@ -34,7 +34,7 @@ static void adopt_from_fence(struct sched_gpu *gpu, struct dma_fence *container)
 
 	dma_fence_unwrap_for_each(fence, &cursor, container) {
 		if (!sched_has_signaled(fence))
-			gpu->driver->route->adopt(gpu, fence);
+			gpu->driver->tracer->adopt(gpu, fence);
 		if (!sched_search_goes_on(gpu)) {
 			dma_fence_put(cursor.chain);
 			return;
@@ -165,14 +165,14 @@ static struct task_struct *next_task_with_files(int *id)
 }
 
 /*
- * The route's hooks must be attached already, so that no job falls between them and this. A job
+ * The tracer's hooks must be attached already, so that no job falls between them and this. A job
  * that is not found marks the interval in which it ends.
  */
 void sched_adopt_jobs(struct sched_gpu *gpu)
 {
 	struct task_struct *task;
 
-	if (!IS_REACHABLE(CONFIG_DRM) || !gpu->driver->route->adopt)
+	if (!IS_REACHABLE(CONFIG_DRM) || !gpu->driver->tracer->adopt)
 		return;
 
 	gpu->search_until = jiffies + MAX_SEARCH_JIFFIES;

@@ -22,7 +22,7 @@
  * @doubtful: the groups that have any
  * @doubt: what has been in doubt since the last snapshot
  * @unrecorded_sum: the sum of a hash of each job that found no free record and has not ended
- * @unrecorded_groups: their groups, which are one of @nr_doubts
+ * @unrecorded_groups: those jobs' groups. Together they add 1 to each group's @nr_doubts.
  * @idle: see &struct gpu_pmu_desc; the core reads it without the lock
  */
 struct sched_jobs {

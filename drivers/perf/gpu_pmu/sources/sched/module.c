@@ -23,11 +23,11 @@ static int add_source(struct sched_gpu *gpu)
 		.fallback = true,
 		.shared = true,
 		.unseen = gpu->driver->unseen,
-		.ops.snapshot = gpu->driver->route->snapshot,
+		.ops.snapshot = gpu->driver->tracer->snapshot,
 	};
 
 	gpu->source = gpu_pmu_gpu_add_source(gpu->watched, &desc, &gpu->jobs);
-	if (IS_ERR(gpu->source) || !gpu->driver->route->max_queued)
+	if (IS_ERR(gpu->source) || !gpu->driver->tracer->max_queued)
 		return PTR_ERR_OR_ZERO(gpu->source);
 
 	gpu->jobs.reported.groups = sched_groups_of_driver(gpu->driver);
@@ -40,7 +40,7 @@ static void stop_following(struct sched_gpu *gpu)
 	/* Removing the hooks takes a while, during which the source still counts. */
 	if (!IS_ERR(gpu->source))
 		gpu_pmu_set_doubtful(gpu->source, ALL_GROUPS);
-	gpu->driver->route->unfollow(gpu);
+	gpu->driver->tracer->unfollow(gpu);
 	sched_jobs_destroy(&gpu->jobs);
 }
 
@@ -48,7 +48,7 @@ static void sched_detach(struct gpu_pmu_gpu *watched)
 {
 	struct sched_gpu *gpu = gpu_pmu_gpu_priv(watched);
 
-	if (gpu->driver->route->max_queued)
+	if (gpu->driver->tracer->max_queued)
 		gpu_pmu_jobs_detach(&gpu->jobs.reported);
 	stop_following(gpu);
 }
@@ -60,12 +60,12 @@ static int sched_attach(struct gpu_pmu_gpu *watched)
 
 	gpu->watched = watched;
 	gpu->driver = watched->match->data;
-	err = sched_jobs_init(&gpu->jobs, gpu->driver->route->max_running,
-			      gpu->driver->route->max_queued);
+	err = sched_jobs_init(&gpu->jobs, gpu->driver->tracer->max_running,
+			      gpu->driver->tracer->max_queued);
 	if (err)
 		return err;
 
-	err = gpu->driver->route->follow(gpu);
+	err = gpu->driver->tracer->follow(gpu);
 	if (err) {
 		sched_jobs_destroy(&gpu->jobs);
 		return err;

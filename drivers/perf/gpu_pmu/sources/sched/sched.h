@@ -26,16 +26,16 @@ struct sched_ring {
 struct sched_gpu;
 
 /**
- * struct sched_route - a set of tracepoints that shows when jobs begin and end
+ * struct sched_tracer - a set of tracepoints that shows when jobs begin and end
  * @follow: start to follow a GPU's jobs, or refuse it as the watcher's attach does
  * @unfollow: undo that. Once it returns, no hook is using the GPU.
- * @adopt: optional: if this fence, which any driver may have made, leads to jobs of the GPU, begin
- *	those. It may be given one twice, and may sleep.
+ * @adopt: optional: begin the GPU's jobs from before @follow that this fence leads to. The fence
+ *	may be any driver's, and may come twice. May sleep.
  * @snapshot: sched_jobs_snapshot(), or a function that calls it
  * @max_running: the running jobs for which a GPU has room
  * @max_queued: likewise for jobs that have yet to start; 0 if it does not see who submits them
  */
-struct sched_route {
+struct sched_tracer {
 	int (*follow)(struct sched_gpu *gpu);
 	void (*unfollow)(struct sched_gpu *gpu);
 	void (*adopt)(struct sched_gpu *gpu, struct dma_fence *fence);
@@ -46,7 +46,7 @@ struct sched_route {
 
 /**
  * struct sched_driver - how to read one driver's jobs
- * @route: its tracepoints
+ * @tracer: its tracepoints
  * @rings: its rings; the first match counts
  * @by_timeline: @rings name the hardware fence's timeline, not the scheduler
  * @front_drivers: its schedulers may belong to a device of one of these drivers
@@ -54,7 +54,7 @@ struct sched_route {
  * @unseen: see &struct gpu_pmu_desc
  */
 struct sched_driver {
-	const struct sched_route *route;
+	const struct sched_tracer *tracer;
 	const struct sched_ring *rings;
 	bool by_timeline;
 	const char * const *front_drivers;
@@ -65,8 +65,8 @@ struct sched_driver {
  * struct sched_gpu - one GPU
  * @watched: its device
  * @driver: its driver
- * @source: its place in gpu_pmu
- * @node: in its route's list of GPUs, if that keeps one
+ * @source: its source
+ * @node: in its tracer's list of GPUs, if that keeps one
  * @jobs: its outstanding jobs
  * @search_until: when the search for its earlier jobs is given up, in jiffies
  * @unknown_rings: a hash of each unknown ring's name that has been logged, then zeros
@@ -81,7 +81,7 @@ struct sched_gpu {
 	u32 unknown_rings[SCHED_MAX_UNKNOWN_RINGS];
 };
 
-extern const struct sched_route sched_by_scheduler, sched_by_virtio, sched_by_vc4;
+extern const struct sched_tracer sched_by_scheduler, sched_by_virtio, sched_by_vc4;
 
 /* Unlike dma_fence_is_signaled(), this never asks the driver, and never signals the fence. */
 static inline bool sched_has_signaled(const struct dma_fence *fence)
@@ -93,7 +93,7 @@ static inline bool sched_has_signaled(const struct dma_fence *fence)
 int sched_vc4_init(void);
 void sched_vc4_exit(void);
 
-/* Call it in every loop of the search for earlier jobs. */
+/* Call this in every loop of sched_adopt_jobs(), which must stop when it returns false. */
 static inline bool sched_search_goes_on(struct sched_gpu *gpu)
 {
 	cond_resched();

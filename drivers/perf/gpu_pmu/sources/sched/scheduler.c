@@ -60,7 +60,7 @@ static inline void begin_on_ring(struct sched_gpu *gpu, struct drm_sched_fence *
 				doubtful);
 }
 
-/* This alone runs in the task that submits. A job that is killed unrun still signals its fence. */
+/* Only this hook runs in the submitter. A job that is killed unrun still signals its fence. */
 static void on_queue(void *unused, struct drm_sched_job *job, struct drm_sched_entity *entity)
 {
 	struct sched_gpu *gpu = gpu_of(job->sched);
@@ -157,7 +157,10 @@ static bool is_finished_fence(const struct dma_fence *fence)
 	       (!module || !strcmp(module, "[gpu_sched]"));
 }
 
-/* A signaller sets the flag, fully ordered, and then looks for the job. One sees the other. */
+/*
+ * @fence may have signalled before its job had a record. A signaller sets the flag, fully ordered,
+ * and then looks for the job, so either it finds the job or we find the flag.
+ */
 static void replay_signal(struct dma_fence *fence)
 {
 	/* Order the job's record before the flag. */
@@ -173,7 +176,7 @@ static bool try_adopt_pending_jobs(struct sched_gpu *gpu, struct drm_sched_fence
 	struct drm_sched_job *job;
 	bool found = false;
 
-	/* Its holder may be interrupted by one who waits for the fence's lock, which we hold. */
+	/* This lock's holder may be interrupted by a waiter for the fence's lock, which we hold. */
 	if (!spin_trylock(&scheduler->job_list_lock))
 		return false;
 
@@ -239,7 +242,7 @@ static void unfollow_scheduler(struct sched_gpu *gpu)
 	gpu_pmu_hooks_put(&scheduler_hooks);
 }
 
-const struct sched_route sched_by_scheduler = {
+const struct sched_tracer sched_by_scheduler = {
 	follow_scheduler, unfollow_scheduler, adopt_scheduler, sched_jobs_snapshot,
 	.max_running = SCHED_MAX_JOBS, .max_queued = SCHED_MAX_JOBS
 };

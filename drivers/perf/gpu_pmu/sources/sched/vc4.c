@@ -149,6 +149,6 @@ static void unfollow(struct sched_gpu *gpu)
 }
 
 /* A list is often started from the interrupt that ends another, so its submitter is unknown. */
-const struct sched_route sched_by_vc4 = {
+const struct sched_tracer sched_by_vc4 = {
 	follow, unfollow, .snapshot = take_snapshot, .max_running = 4
 };

@@ -94,7 +94,7 @@ static void unfollow(struct sched_gpu *gpu)
 	gpu_pmu_hooks_put(&hooks);
 }
 
-const struct sched_route sched_by_virtio = {
+const struct sched_tracer sched_by_virtio = {
 	follow, unfollow, adopt, sched_jobs_snapshot,
 	.max_running = SCHED_MAX_JOBS, .max_queued = SCHED_MAX_JOBS
 };
