@@ -16,13 +16,14 @@ import time
 from pathlib import Path
 
 from harness import kbase, perf
-from harness.case import (MS, TOOL_KERNELS, GuestCase, loaded_modules, modprobe, quick, rmmod,
-                          run, since, wait_until, write)
+from harness.case import (MS, TOOL_KERNELS, GuestCase, loaded_modules, modprobe, quick, rmmod, run,
+                          since, wait_until, write)
 from harness.feeder import (DELAY, LOST, Feeder, Printer, clean_intervals, fed_pmu, is_flagged,
                             wait_for_trust)
 from harness.kbase import BUSES, FRAGMENT_SLOT, MEMORY_SYSTEM, SLOTS, VERTEX_SLOT, Kbase, Profiler
 from harness.manual import Terminal, perf_rows
 from harness.pmu import attached_pmus
+from harness.stalls import need_time_below, repeat_if_slow, repeat_if_stalled
 from harness.tool import NOBODY, Failures, tool
 
 RENDER, READ = "render-group-busy", "memory-read-bytes"
@@ -341,6 +342,7 @@ class Lifetime(KbaseCase):
         pmu.wait_for_state("detached")
         self.assertEqual(feeder.stop().returncode, 0)
 
+    @repeat_if_slow
     def test_the_reader_is_closed_before_an_unbind_frees_it(self):
         gpu, other = self.kbase.plug(), self.kbase.plug()
         self.feed()
@@ -348,9 +350,9 @@ class Lifetime(KbaseCase):
         began = time.monotonic()
         gpu.unbind()
         # The unbind waits for the feeder, but gives up on one that stalls.
-        if time.monotonic() - began < 0.9:
-            truth = gpu.truth()
-            self.assertEqual((truth["unbinds-with-reader"], truth["calls-after-unbind"]), (0, 0))
+        need_time_below(0.9, began)
+        truth = gpu.truth()
+        self.assertEqual((truth["unbinds-with-reader"], truth["calls-after-unbind"]), (0, 0))
         self.assertTrue(is_flagged(lost))
         self.assertExact(other, undisturbed)
 
@@ -423,7 +425,9 @@ class Arbiter(KbaseCase):
 
 
 class Faults(KbaseCase):
+    @repeat_if_stalled(500 * MS)
     def test_failed_samples_are_dropped_and_flagged_while_they_last(self):
+        """After a stall, the feeder may have replaced its reader before we look."""
         gpu = self.kbase.plug()
         gpu.keep_awake()
         self.feed()
@@ -435,9 +439,7 @@ class Faults(KbaseCase):
         count, flagged = read.read(), is_flagged(lost)
         gpu.wait_for_more("samples", 5)
         self.assertEqual(read.read(), count)
-        if gpu.truth()["setups"] == 1:
-            self.assertTrue(flagged)
-
+        self.assertEqual((flagged, gpu.truth()["setups"]), (True, 1))
         # Nothing ends this failure but the last reader's close.
         gpu.wait_for("setups", 2)
         wait_for_trust(lost)

@@ -115,7 +115,7 @@ class Slots(SlotsCase):
                              counters={BUS: (BEAT, 1, SECOND)})
         self.assertEqual([other.name for other in attached_pmus()], [pmu.name])
         group = self.start(feeder, RENDER, BUS, LOST, counting=[BUS])
-        feeder.send({BUS: 5}, counting=[BUS])
+        feeder.deliver({BUS: 5}, counting=[BUS])
         self.assertExact(group)
         self.assertEqual(group.read()[BUS], 5 * BEAT)
 
