@@ -113,6 +113,13 @@ static inline void gpu_pmu_start_period(struct hw_perf_event *hw)
 	}
 }
 
+/* perf_event_open() can return only an error number, so the reason goes to dynamic debug. */
+static inline int gpu_pmu_refuse(struct perf_event *event, int err, const char *reason)
+{
+	dev_dbg(event->pmu->dev, "config %#llx refused: %s\n", event->attr.config, reason);
+	return err;
+}
+
 int gpu_pmu_perf_register(struct gpu_pmu_perf *perf, unsigned int id);
 void gpu_pmu_perf_unregister(struct gpu_pmu_perf *perf);
 

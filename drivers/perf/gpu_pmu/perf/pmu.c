@@ -184,12 +184,6 @@ static const char *check_event(struct perf_event *event)
 	return NULL;
 }
 
-static int refuse(struct perf_event *event, int err, const char *reason)
-{
-	dev_dbg(event->pmu->dev, "config %#llx refused: %s\n", event->attr.config, reason);
-	return err;
-}
-
 static int gpu_pmu_event_init(struct perf_event *event)
 {
 	struct gpu_pmu_perf *perf = to_gpu_pmu_perf(event->pmu);
@@ -204,17 +198,17 @@ static int gpu_pmu_event_init(struct perf_event *event)
 	event->hw.state = PERF_HES_STOPPED;
 	/* First, or the perf tool would retry without kernel mode, and report that EINVAL. */
 	if (!may_open(event))
-		return refuse(event, -EACCES, "the caller may not count on a whole CPU");
+		return gpu_pmu_refuse(event, -EACCES, "the caller may not count on a whole CPU");
 	fault = check_event(event);
 	if (fault)
-		return refuse(event, -EINVAL, fault);
+		return gpu_pmu_refuse(event, -EINVAL, fault);
 
 	err = gpu_pmu_count_init(event);
 	if (!err && is_sampling_event(event))
 		err = gpu_pmu_sampling_init(event);
 	if (err) {
 		free_reader(event);
-		return refuse(event, err, "there is no memory");
+		return gpu_pmu_refuse(event, err, "there is no memory");
 	}
 
 	/* perf holds its context mutex for a sibling, but not for a leader. */
@@ -227,8 +221,8 @@ static int gpu_pmu_event_init(struct perf_event *event)
 		 */
 		if (leader == event)
 			gpu_pmu_leftovers_check(event);
-		return refuse(event, err, err == -ENODEV ? "the partition is detached" :
-					  err == -ENOENT ? "the partition lacks this event" :
+		return gpu_pmu_refuse(event, err, err == -ENODEV ? "the partition is detached" :
+				      err == -ENOENT ? "the partition lacks this event" :
 					  err == -EBUSY ? "no counter slot is free" :
 					  "the source did not start");
 	}

@@ -187,12 +187,6 @@ static const char *explain(int err)
 	}
 }
 
-static int refuse(struct perf_event *event, int err, const char *reason)
-{
-	dev_dbg(event->pmu->dev, "config %#llx refused: %s\n", event->attr.config, reason);
-	return err;
-}
-
 /* A pool also counts its user's events, so one that is charged nothing joins an empty pool. */
 static int join_pool(struct task_account *account)
 {
@@ -259,21 +253,24 @@ static int task_event_init(struct perf_event *event)
 
 	fault = check_event(event);
 	if (fault)
-		return refuse(event, -EINVAL, fault);
+		return gpu_pmu_refuse(event, -EINVAL, fault);
 	if (is_sampling_event(event) && !samples_gpu_time(event) &&
 	    !IS_ENABLED(CONFIG_EVENT_TRACING))
-		return refuse(event, -EOPNOTSUPP, "sampling task-jobs needs CONFIG_EVENT_TRACING");
+		return gpu_pmu_refuse(event, -EOPNOTSUPP,
+				      "sampling task-jobs needs CONFIG_EVENT_TRACING");
 	if (samples_gpu_time(event) && !GPU_PMU_CAN_REPLAY)
-		return refuse(event, -EOPNOTSUPP, "this kernel cannot sample after the fact");
+		return gpu_pmu_refuse(event, -EOPNOTSUPP,
+				      "this kernel cannot sample after the fact");
 	if (samples_gpu_time(event) && !READ_ONCE(unprivileged_sampling) && !perfmon_capable())
-		return refuse(event, -EACCES, "samples need CAP_PERFMON or unprivileged_sampling");
+		return gpu_pmu_refuse(event, -EACCES,
+				      "samples need CAP_PERFMON or unprivileged_sampling");
 
 	/* This means nothing for GPU time, and newer kernels would stop the event's clock. */
 	event->attr.exclude_guest = 0;
 	err = gpu_pmu_prepare_task_context(event);
 	if (!err)
 		err = create_account(event);
-	return err ? refuse(event, err, explain(err)) : 0;
+	return err ? gpu_pmu_refuse(event, err, explain(err)) : 0;
 }
 
 /* This can differ from gpu_pmu_N's list, whose busy time may come from another source. */
