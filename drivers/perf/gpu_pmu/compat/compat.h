@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Every difference between the kernels that we build for. Distributions
- * backport, so nothing here tests a version: features.h comes from features.c.
+ * Differences between the kernels that we build for, and what we assume of perf's internals.
+ * Distributions backport, so nothing here tests a version: features.h comes from features.c.
  */
 #ifndef GPU_PMU_COMPAT_H
 #define GPU_PMU_COMPAT_H
@@ -42,7 +42,7 @@ void rcu_unexpedite_gp(void);
 /* Buses became const in 6.4. */
 #define gpu_pmu_bus_type	typeof(*((struct device *)0)->bus)
 
-/* Newer kernels clear the pointer when a fence signals. Hold rcu_read_lock(). */
+/* Newer kernels clear fence->ops when a fence signals. Hold rcu_read_lock(). */
 static inline const struct dma_fence_ops *gpu_pmu_fence_ops(const struct dma_fence *fence)
 {
 	return (__force const struct dma_fence_ops *)READ_ONCE(fence->ops);
@@ -67,7 +67,7 @@ static inline struct perf_event *gpu_pmu_leader_of(struct perf_event *event)
 	return event;
 }
 
-/* perf brings this up to date before it calls read() or add(), and after del(). */
+/* perf updates time_running before it calls read() or add(), and after del(). */
 static inline u64 gpu_pmu_time_running(const struct perf_event *event)
 {
 	return READ_ONCE(event->total_time_running);
@@ -103,7 +103,7 @@ static inline struct perf_event_context *gpu_pmu_cpu_context(struct pmu *pmu, in
 	return READ_ONCE(gpu_pmu_context_part(pmu, cpu)->ctx);
 }
 
-/* The number of those events, which count until they have been freed. */
+/* How many events @pmu has on @cpu. A closed event is included until perf has freed it. */
 static inline unsigned int gpu_pmu_context_events(struct pmu *pmu, int cpu)
 {
 	int references = atomic_read(&gpu_pmu_context_part(pmu, cpu)->refcount);

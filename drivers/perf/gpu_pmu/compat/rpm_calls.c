@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Before Linux 6.9, no tracepoint announces a change of runtime PM status. This
- * hooks those that mark the runtime PM core's calls and returns instead, and keeps
- * a list of the tasks that may be suspending a device. They fire under its PM lock.
+ * Before Linux 6.9, no tracepoint announces a change of runtime PM status. So hook the
+ * tracepoints at the runtime PM core's calls and returns instead, and keep a list of the
+ * tasks that may be suspending a device. The hooks run under that device's PM lock.
  */
 
 #include <linux/pm_runtime.h>

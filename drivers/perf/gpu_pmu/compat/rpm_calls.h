@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Tells when a device may be about to suspend, on a kernel without rpm_status. */
+/* Tells when a device may be about to suspend, on a kernel without the rpm_status tracepoint. */
 #ifndef GPU_PMU_RPM_CALLS_H
 #define GPU_PMU_RPM_CALLS_H
 
@@ -15,7 +15,7 @@ struct task_struct;
  * @dev: the device. Its PM lock protects all that follows @notify.
  * @notify: called with that lock held when the device's status or @nr_suspenders
  *	may have changed
- * @quiet: set by the user while it knows that the device is active. Calls that
+ * @quiet: set by the owner of this structure while it knows that the device is active. Calls that
  *	cannot suspend the device are then ignored.
  * @ready: all hooks are attached, so that each call that is seen is also seen to return
  * @jammed: more tasks were suspending at once than @suspenders holds. A suspend

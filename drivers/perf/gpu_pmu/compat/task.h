@@ -45,7 +45,7 @@ static inline bool gpu_pmu_knows_cgroup(const struct perf_event *event)
 	return gpu_pmu_is_in_context(event) || READ_ONCE(event->owner);
 }
 
-/* An event that waits for an exec is not off, since a child's copy may have seen one. */
+/* An enable_on_exec event does not count as off, since a child's copy may be enabled already. */
 static inline bool gpu_pmu_is_off(const struct perf_event *event)
 {
 	enum perf_event_state state = READ_ONCE(event->state);
@@ -135,8 +135,8 @@ static inline void gpu_pmu_leave_out_to_come(struct perf_event *event, u64 ns)
 }
 
 /*
- * In read(): like gpu_pmu_leave_out(), also for an inherited event. perf has taken its parent's
- * times already. BPF cannot read such an event, so perf's context lock is held.
+ * In read(): like gpu_pmu_leave_out(), but @event may be inherited. perf has then read the parent's
+ * times already, so change the child's own. BPF cannot read a child, so its context lock is held.
  */
 static inline void gpu_pmu_leave_out_inherited(struct perf_event *event, u64 ns)
 {
@@ -169,6 +169,7 @@ static inline u64 gpu_pmu_replayable_regs(void)
 
 #ifdef HAVE_SAMPLE_REPLAY
 
+/* To replay a sample is to write it later, with the task and the stack that were saved for it. */
 #define GPU_PMU_CAN_REPLAY	true
 
 /*

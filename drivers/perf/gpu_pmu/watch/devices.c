@@ -19,9 +19,9 @@
  * @match: its driver
  * @predates_watcher: see &struct gpu_pmu_gpu
  * @bound: the driver is between its probe and its removal
- * @refused: the back end does not want it
+ * @refused: the back end has refused the device, or failed to attach
  * @crowded: the driver has other devices whose work cannot be told from its own, as the log says
- * @gpu: the back end's hold on it, or NULL
+ * @gpu: the back end's state for the device, or NULL
  */
 struct known_device {
 	struct list_head node;
@@ -41,7 +41,7 @@ struct known_device {
  *	that may sleep. Process context, inside a device's lock.
  * @devices: the known devices by bus address, which is the order in which they get their PMUs
  * @running: all buses have been searched, and the watcher is not being stopped
- * @identified_work: attaches GPUs that have woken for the first time
+ * @identified_work: attaches the GPUs that the back end could identify only once they had power
  * @nr_buses: the used length of @buses
  * @buses: where GPUs are found
  * @buses.type: the bus
@@ -249,7 +249,7 @@ static int watch_bus(struct gpu_pmu_watcher *watcher, gpu_pmu_bus_type *type)
 	return bus_for_each_dev(type, NULL, watcher, note_if_bound);
 }
 
-/* The virtio bus is not exported, but a driver that matches nothing learns where it is. */
+/* The virtio bus is not exported, but registering a driver that matches nothing reveals it. */
 static int watch_virtio_bus(struct gpu_pmu_watcher *watcher)
 {
 	static const struct virtio_device_id no_ids[] = { {} };
@@ -321,7 +321,7 @@ void gpu_pmu_unwatch(struct gpu_pmu_watcher *watcher)
 {
 	struct known_device *known, *next;
 
-	/* While the notifiers still hold off an unbind. */
+	/* Detach first, while an unbind must still wait for our bus notifier. */
 	set_running(watcher, false);
 
 	for (unsigned int i = 0; i < watcher->nr_buses; i++)

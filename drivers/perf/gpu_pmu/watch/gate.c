@@ -4,8 +4,8 @@
  *
  * Reading a GPU that is off can abort the CPU, and a PM reference would delay its
  * suspend. So the gate listens to the runtime PM core's rpm_status tracepoint, and
- * shuts before any suspend can begin. That fires only when the status changes, and
- * so adds nothing to a job. compat/rpm_calls.c stands in where the kernel lacks it.
+ * shuts before any suspend can begin. The tracepoint fires only when the status changes,
+ * and so adds nothing to a job. compat/rpm_calls.c stands in where the kernel lacks it.
  */
 
 #include <linux/module.h>
@@ -57,7 +57,7 @@ static void report(struct gpu_pmu_gate *gate, enum gpu_pmu_power power, bool bli
 /* Keeps the gate shut although the device has power. */
 static void hold_shut(struct gpu_pmu_gate *gate)
 {
-	/* System sleep cuts the power without runtime PM, and a jam hides suspends. */
+	/* System sleep cuts the power without runtime PM, and calls.jammed hides suspends. */
 	bool may_lose_power = gate->sleeping || gate->calls.jammed;
 
 	/* A pause lets the sources take a last snapshot. */
@@ -68,7 +68,7 @@ static void hold_shut(struct gpu_pmu_gate *gate)
 
 	/*
 	 * Once the device has been without power, the gate stays at "off" until it opens,
-	 * so that a suspend which is undone at once still brings a new baseline. Work
+	 * so that the core rereads the counters even after a suspend that is undone at once. Work
 	 * can be missed meanwhile, unless the suspending task itself is calling: it
 	 * has just undone its suspend, and will open the gate as it returns.
 	 */
@@ -194,11 +194,11 @@ static void set_system_state(bool *state, bool value)
  * afterwards. The chain is called in the same order both times, so one notifier at
  * its head shuts the gates, and one at its tail opens them.
  *
- * If a notifier in between refuses the sleep, only those before it hear that it is
- * over. The head then leaves the opening to a work item, which waits for the others
+ * If a notifier in between refuses the sleep, only the notifiers before it are told
+ * to undo. The head then leaves the opening to a work item, which waits for the others
  * by taking the lock that is held around the whole chain.
  *
- * That lock, which lock_system_sleep() takes, also protects this.
+ * That lock, which lock_system_sleep() takes, also protects sleep_stage.
  */
 static enum { AWAKE, HEAD_PREPARED, ALL_PREPARED, SLEEP_REFUSED } sleep_stage;
 

@@ -15,13 +15,13 @@
 /**
  * struct gpu_pmu_gate - whether a device's registers may be touched
  * @dev: the device
- * @guards_registers: its user touches the hardware while the gate is open
+ * @guards_registers: the back end touches the hardware while the gate is open
  * @changed: reports a new @power or @blind, with @lock held
  * @node: in the list of all gates; under gates_lock
  * @calls: stands in for the rpm_status tracepoint where the kernel lacks it, and
  *	otherwise stays empty; under the device's PM lock
  * @lock: protects the rest. Any context but NMI, inside the device's PM lock
- *	and outside a partition's lock.
+ *	and outside &gpu_pmu_totals.lock.
  * @power: what was last reported; the gate is open while it is on
  * @blind: the device may be working, but the gate is shut and will not let its
  *	counters be trusted afterwards

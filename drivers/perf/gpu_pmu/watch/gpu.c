@@ -6,9 +6,9 @@
 #include "watch.h"
 
 /*
- * Only a source that reads registers goes blind behind a shut gate. It must be blind
- * from before its last snapshot until after its next, or a read could fall in between
- * and miss work unmarked.
+ * Only a source that reads registers misses work while the gate is shut. Report it as blind from
+ * before its last snapshot until after its next. Otherwise a perf read could fall in between, and
+ * give too low a count with nothing to say so.
  */
 static void pass_on_power(struct gpu_pmu_source *source, const struct gpu_pmu_gate *gate,
 			  enum gpu_pmu_power power, bool blind)

@@ -37,7 +37,7 @@ static unsigned int count_handlers(unsigned int irq)
 	return count;
 }
 
-/* Returns how many it found: none unless it can count all of them, and only them. */
+/* Returns how many IRQs it has put into @irqs, or 0 if one is shared or there are too many. */
 unsigned int gpu_pmu_find_irqs(struct device *dev, unsigned int irqs[GPU_PMU_MAX_IRQS])
 {
 	unsigned int count = 0;

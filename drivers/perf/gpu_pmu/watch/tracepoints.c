@@ -5,7 +5,7 @@
  * A name alone does not identify a tracepoint. AMD's packaged driver, for one, brings
  * a copy of the DRM scheduler whose tracepoints have the usual names and pass
  * structures that are laid out otherwise. So the search starts from the GPU's driver.
- * That also settles their lifetime: a module cannot go while a driver that uses it is
+ * That also keeps the tracepoints alive: a module cannot go while a driver that uses it is
  * bound, and back ends are detached before the driver unbinds.
  */
 
@@ -24,7 +24,7 @@
  * @driver: the module of the GPU's driver, or NULL if that is built in
  * @tracepoint: out: the tracepoint, or NULL
  * @module: out: its module, or NULL if it is built in
- * @foreign: out: the name of a module that has it and must not be hooked, or ""
+ * @foreign: out: the name of a module that has a copy of the tracepoint, not to be hooked, or ""
  */
 struct search {
 	struct notifier_block notifier;
@@ -52,8 +52,8 @@ static void consider_built_in(struct tracepoint *tracepoint, void *data)
 
 #ifdef CONFIG_MODULES
 /*
- * Does @user link against @module? Its "holders" directory in sysfs tells, and is there
- * for as long as it is live. On a kernel that keeps no such record, any module may.
+ * Does @user link against @module? @module's "holders" directory in sysfs tells, and exists
+ * while @module is live. On a kernel that keeps no such record, assume that @user does.
  */
 static bool module_uses(struct module *user, struct module *module)
 {
@@ -97,7 +97,7 @@ static int consider_module(struct notifier_block *notifier, unsigned long action
 	return NOTIFY_OK;
 }
 
-/* The kernel hides the tracepoints of a proprietary or force-loaded module from this. */
+/* The kernel hides the tracepoints of a proprietary or force-loaded module from the notifier. */
 static int find_tracepoint(struct search *search)
 {
 	if (search->set->module || !search->driver)

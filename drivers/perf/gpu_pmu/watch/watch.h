@@ -58,7 +58,7 @@ struct gpu_pmu_match {
  *	between @prepare and @remove, under the gate's lock with interrupts off.
  * @detach: optional: stop calling into the sources, after @attach has succeeded.
  *	May sleep.
- * @release: optional: take back what the sources programmed. Called after their
+ * @release: optional: undo the sources' writes to registers. Called after their
  *	last snapshot, if the GPU has power, with interrupts off.
  * @remove: optional: undo @prepare. May sleep.
  *
@@ -88,7 +88,7 @@ struct gpu_pmu_backend {
  * @gate: its power. The gate's lock also protects the next three.
  * @identified: the back end may attach
  * @nr_sources: the used length of @sources
- * @sources: those that follow the gate
+ * @sources: the sources that are told of each change of power
  * @attached: the back end's attach callback has succeeded
  * @priv: for the back end, zeroed
  */

@@ -22,7 +22,7 @@
 enum powervr_fit powervr_clock_fit(struct powervr_clock *clock, s64 timestamp)
 {
 	s64 candidates[] = { sched_clock(), ktime_get_raw_fast_ns(), ktime_get_mono_fast_ns() };
-	/* Read last, so that a delay between the readings cannot make open work count too far. */
+	/* Read last, so that a delay here cannot make an unfinished job count for too long. */
 	s64 monotonic = ktime_get_mono_fast_ns();
 	s64 least_age = MAX_AGE_NS, offset;
 	int best = -1;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Which of the kernel's clocks the driver stamps its events with. Callers serialize. */
+/* Which of the kernel's clocks the driver stamps its events with. Callers hold the GPU's lock. */
 #ifndef GPU_PMU_POWERVR_CLOCK_H
 #define GPU_PMU_POWERVR_CLOCK_H
 
@@ -14,8 +14,8 @@
 
 /**
  * struct powervr_clock - what the timestamps so far say of their clock
- * @offset: how far it is ahead of CLOCK_MONOTONIC
- * @chosen: the candidate that fitted the latest timestamp best
+ * @offset: how far that clock is ahead of CLOCK_MONOTONIC
+ * @chosen: the index, among the candidate clocks, of the one that fitted the last timestamp best
  * @ruled_out: a bit for each candidate on which a timestamp lay in the future
  */
 struct powervr_clock {
@@ -28,7 +28,7 @@ struct powervr_clock {
  * enum powervr_fit - how a timestamp fits the kernel's clocks
  * @POWERVR_FITS: it is on the same scale as the timestamp before
  * @POWERVR_FITS_ANOTHER: it is plausible, but on another clock than the one before
- * @POWERVR_FITS_NONE: it is wrong
+ * @POWERVR_FITS_NONE: it is in the future or too old on every clock that has not been ruled out
  */
 enum powervr_fit {
 	POWERVR_FITS,

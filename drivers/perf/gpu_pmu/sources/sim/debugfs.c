@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The files through which users load the simulated GPU, break it, and check it. */
+/*
+ * The debugfs files of a simulated partition. A write to "run" gives it work, and returns when that
+ * is done. "fault" breaks it, and "truth" shows what it really did, to check perf's counts against.
+ */
 
 #include <gpu_pmu/events.h>
 #include <linux/debugfs.h>
@@ -23,7 +26,7 @@ static bool is_bus(enum sim_signal signal)
 	return signal >= SIM_FIRST_BUS && signal < SIM_INTERRUPTS;
 }
 
-/* The event that counts @signal, whose names the files use. */
+/* The event that counts @signal. The debugfs files call a signal by its event's name. */
 static const struct gpu_pmu_event_info *event_of(enum sim_signal signal)
 {
 	static const struct gpu_pmu_event_info events[GPU_PMU_NR_EVENTS] = GPU_PMU_EVENT_TABLE;
@@ -162,7 +165,7 @@ static ssize_t fault_write(struct file *file, const char __user *buf, size_t siz
 	return write_command(file, buf, size, do_fault);
 }
 
-/* A stream has no position, whose lock would make writers of one descriptor queue. */
+/* Open as a stream, or f_pos_lock would make the writers of one descriptor wait for each other. */
 static int command_open(struct inode *inode, struct file *file)
 {
 	file->private_data = inode->i_private;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The simulated GPU's driver, and the worked example of a source that is pulled. */
+/* The simulated GPU's driver, and an example of a source whose counters the core reads. */
 
 #include <linux/pm_runtime.h>
 #include <linux/string.h>
@@ -67,15 +67,15 @@ static unsigned int register_of(struct sim_partition *part, enum gpu_pmu_event e
 	if (event == GPU_PMU_INTERRUPTS)
 		return SIM_REG_INTERRUPTS;
 
-	/* The core never asks for a bus that has no slot. */
+	/* The core asks only for a bus that sim_select() has put into a slot. */
 	while (part->slot_event[slot] != event)
 		slot++;
 	return SIM_REG_SLOT(slot);
 }
 
 /*
- * The generation register, read last, is the witness of both a reset and a fault.
- * Either may have come or gone amid the other reads, which are then made again.
+ * Read the generation register last: it changes at a reset, and is all ones during a fault.
+ * A reset or a short fault may have come amid the reads of the counters, so then read them again.
  */
 static int sim_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 {
@@ -112,7 +112,7 @@ static int sim_runtime_suspend(struct device *dev)
 	struct sim_partition *parts = dev_get_drvdata(dev);
 
 	for (unsigned int i = 0; i < gpu->nr_partitions; i++) {
-		/* System sleep comes amid work, which must not outlast the last snapshot. */
+		/* System sleep can come amid work. Stop that before the last snapshot. */
 		sim_set_running(parts[i].hw, false);
 		gpu_pmu_suspend(parts[i].source);
 		sim_power_off(parts[i].hw);

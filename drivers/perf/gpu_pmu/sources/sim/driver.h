@@ -13,13 +13,13 @@
  * struct sim_partition - the driver's view of one partition
  * @dev: its GPU
  * @hw: its registers
- * @source: its place in gpu_pmu
+ * @source: its handle from devm_gpu_pmu_register()
  * @generation: the generation register as last read
- * @slot_event: the event that the core has given each slot
+ * @slot_event: the bus event that the core has assigned to each programmable counter, or 0
  * @reprogram: the select registers may differ from @slot_event
  * @dir: its directory in debugfs
- * @unbinding: runs must end, so that @dir can go
- * @writers: the tasks that wait for their runs
+ * @unbinding: tells @writers to give up, since removing @dir waits for them
+ * @writers: the tasks that wait in a write to "run"
  *
  * The core serializes the callbacks, which alone change @generation, @slot_event
  * and, while there is power, @reprogram. debugfs reads @slot_event without a lock.

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The simulated hardware. No timer drives it: a register is computed when read. */
+/*
+ * The simulated hardware. No timer drives it: a register is computed when read.
+ *
+ * A run on an engine is busy at the start of each millisecond, and idle for the rest. Its "fill" is
+ * the number of busy nanoseconds in one millisecond.
+ */
 
 #include <linux/gpu_pmu.h>
 #include <linux/ktime.h>
@@ -8,7 +13,7 @@
 
 #include "hardware.h"
 
-/* Snapshots come here, and may have interrupted timekeeping: ktime_get() would hang. */
+/* A perf read may have interrupted a timekeeping update, in which case ktime_get() would hang. */
 static u64 hardware_clock(const struct sim_hardware *hw)
 {
 	return (hw->running ? ktime_get_mono_fast_ns() : hw->stopped_at) - hw->stopped_ns;
@@ -51,7 +56,7 @@ static u32 run_fill_at(const struct sim_run *run, u64 time, u64 *until)
 	return fill + (time < longer_until);
 }
 
-/* Likewise for @group. Runs fill the start of a millisecond, so their union is the longest. */
+/* Like run_fill_at(), for all runs on @group. They overlap, so their union is the longest fill. */
 static u32 fill_at(struct sim_hardware *hw, enum sim_signal group, u64 time, u64 *until)
 {
 	struct sim_run *run;
@@ -64,6 +69,7 @@ static u32 fill_at(struct sim_hardware *hw, enum sim_signal group, u64 time, u64
 	return longest;
 }
 
+/* The busy time from 0 until @time, if every millisecond had this @fill. */
 static u64 busy_before(u64 time, u32 fill)
 {
 	u32 rest;
@@ -84,7 +90,7 @@ static u64 group_time(struct sim_hardware *hw, enum sim_signal group, u64 now)
 	return hw->truth.signal[group];
 }
 
-/* Each run has a ring to itself. A group's event has the number after its signal. */
+/* Each run poses as a ring of its own. A group's event is GPU_PMU_RENDER_BUSY plus its signal. */
 static void start_job(struct sim_hardware *hw, struct sim_run *run)
 {
 	u8 groups = 0;
@@ -95,8 +101,9 @@ static void start_job(struct sim_hardware *hw, struct sim_run *run)
 }
 
 /*
- * Reports a stretch in which no fill changes as if it were one long millisecond: all jobs start
- * together, and they stop in the order of their fills. That gives each the same share.
+ * No fill changes between @from and @until. Instead of a start and a stop in every millisecond,
+ * report one of each: all jobs start together, and stop in the order of their fills. gpu_pmu_task
+ * then gives each job the same time as it would have millisecond by millisecond.
  */
 static void report_stretch(struct sim_hardware *hw, u64 from, u64 until)
 {
@@ -296,7 +303,7 @@ bool sim_run_is_possible(const struct sim_run *run)
 	return run->amount <= max_per_ms(run->signal) * run->ms;
 }
 
-/* The run is the current task's. Returns -EBUSY if other runs have left too little of the bus. */
+/* Starts @run for the current task. Returns -EBUSY if other runs leave too little of its bus. */
 int sim_run_start(struct sim_hardware *hw, struct sim_run *run)
 {
 	u64 per_ms = DIV_ROUND_UP_ULL(run->amount, run->ms);

@@ -15,7 +15,10 @@
 #define SIM_NR_BUSES		6
 #define SIM_MAX_SLOTS		SIM_NR_BUSES
 
-/* What the hardware counts, in the order of the events. Groups count nanoseconds, buses beats. */
+/*
+ * What the hardware counts, in the order of &enum gpu_pmu_event. A group of engines counts busy
+ * nanoseconds. A bus counts beats, which are transfers of SIM_BEAT_BYTES.
+ */
 enum sim_signal {
 	SIM_RENDER,
 	SIM_COPY,
@@ -29,7 +32,10 @@ enum sim_signal {
 	SIM_NR_SIGNALS
 };
 
-/* Registers, by number. Each has 32 bits, and reads as all ones without power. */
+/*
+ * Registers, by number. Each has 32 bits, and reads as all ones without power. A slot is a
+ * programmable counter, which counts one of the buses.
+ */
 #define SIM_REG_BUSY(group)	(group)
 #define SIM_REG_SLOT(slot)	(SIM_FIRST_BUS + (slot))
 #define SIM_REG_INTERRUPTS	SIM_INTERRUPTS
@@ -40,13 +46,13 @@ enum sim_signal {
 #define SIM_REG_SELECT(slot)	(SIM_REG_GENERATION + 1 + (slot))
 
 /**
- * struct sim_run - work in progress
+ * struct sim_run - the work that one write to the debugfs file "run" asks for
  * @node: in the partition's list
- * @signal: what it drives
- * @amount: how much of it, in the signal's unit
+ * @signal: what the work raises
+ * @amount: by how much, in the signal's unit
  * @ms: over how many milliseconds
  * @start: when it starts on the partition's clock, a whole millisecond
- * @job: for the work of an engine, the job of the task that started it
+ * @job: for work on an engine, the record by which the writing task gets the time
  */
 struct sim_run {
 	struct list_head node;
@@ -86,8 +92,8 @@ struct sim_truth {
  * @offset: what each counter register adds to its signal
  * @select: the select registers
  * @generation: the generation register
- * @jobs: the runs of its engines
- * @reported_to: up to when, on its clock, @jobs has been told of their work
+ * @jobs: the runs on its engines, as gpu_pmu_task sees them
+ * @reported_to: up to when, on the partition's clock, their starts and stops have been reported
  * @job_time: the clock of @jobs, which runs only while an engine is busy
  */
 struct sim_hardware {
