@@ -221,9 +221,10 @@ static int gpu_pmu_event_init(struct perf_event *event)
 		 */
 		if (leader == event)
 			gpu_pmu_leftovers_check(event);
-		return gpu_pmu_refuse(event, err, err == -ENODEV ? "the partition is detached" :
+		return gpu_pmu_refuse(event, err,
+				      err == -ENODEV ? "the partition is detached" :
 				      err == -ENOENT ? "the partition lacks this event" :
-					  err == -EBUSY ? "no counter slot is free" :
+				      err == -EBUSY ? "no counter slot is free" :
 					  "the source did not start");
 	}
 
