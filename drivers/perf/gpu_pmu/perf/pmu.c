@@ -225,7 +225,7 @@ static int gpu_pmu_event_init(struct perf_event *event)
 				      err == -ENODEV ? "the partition is detached" :
 				      err == -ENOENT ? "the partition lacks this event" :
 				      err == -EBUSY ? "no counter slot is free" :
-					  "the source did not start");
+				      "the source did not start");
 	}
 
 	/* A group stays together, also if the owner has changed since its leader was opened. */
