@@ -8,6 +8,8 @@ import time
 import unittest
 from pathlib import Path
 
+from .resident import keep_programs_in_memory
+
 TOP = Path(__file__).resolve().parents[2]
 KERNEL = os.environ.get("GPU_PMU_KERNEL")
 FULL = os.environ.get("GPU_PMU_FULL") == "1"
@@ -140,6 +142,8 @@ class GuestCase(Case):
     time_limit = 5 * PATIENCE
 
     def setUp(self):
+        if "--icount" in self.vm_options:
+            keep_programs_in_memory()
         self.log = KernelLog()
         self.addCleanup(self._check_log)
         self.addCleanup(self._unload, set(loaded_modules()))
