@@ -11,6 +11,9 @@ from harness.i915_case import (ANY, BUSY, COPY, LOST, MEDIA, RENDER, Essentials,
                                OnEveryKernel, UnderPlainPerf, hogging, load_back_end)
 from harness.pmu import TIMES, attached_pmus
 
+# The longest time between two polls, and a tick of the GuC's clock, both rounded up.
+POLL_NS, GUC_TICK_NS = 13 * MS, 53
+
 
 class StockCase(I915Case):
     kernels = i915.STOCK_KERNELS
@@ -195,12 +198,45 @@ class Steps(Unstalled):
     def test_wild_ones_are_marked_and_later_work_is_exact(self):
         gpu, meter = self.watch(TIGER_LAKE)
         gpu.resume()
+        self.assertCountsOn(meter)
         for step in (200_000 * MS, -200_000 * MS):
             counts, _, marked = self.marks_of(meter, lambda: gpu.skew("rcs0", step))
             self.assertEqual((counts[RENDER], marked), (max(step, 0), {RENDER, ANY}))
             # After a step ahead, i915's figure may stand still although the engine works.
             self.assertEqual(meter.is_blind(), step > 0)
             self.assertCountsOn(meter)
+
+
+class Guc(Unstalled):
+    """Under GuC submission, i915's figure stands still for as long as the GPU is parked."""
+
+    quick_kernels = ("6.12",)
+
+    def test_work_before_the_open_is_left_out(self):
+        gpu = self.plug(DG2, submission=i915.GUC)
+        gpu.run("rcs0,bcs0", 300 * MS)
+        gpu.close_contexts()
+        own = self.keep(gpu.own_pmu().open("rcs0-busy"))
+        meter = self.keep(Meter(gpu))
+
+        counts, _, marked = self.marks_of(meter, lambda: gpu.run("rcs0", 100 * MS))
+        self.assertAlmostEqual(own.read(), 400 * MS, delta=GUC_TICK_NS)
+        self.assertBetween(100 * MS - POLL_NS, counts[RENDER], 100 * MS)
+        self.assertEqual((counts[COPY], marked), (0, {RENDER, COPY, ANY}))
+
+        counts, _, marked = self.marks_of(meter, lambda: gpu.run("rcs0", 7_654_321))
+        self.assertAlmostEqual(counts[RENDER], 7_654_321, delta=GUC_TICK_NS)
+        self.assertEqual(marked, set())
+
+    def test_work_that_ends_as_the_gpu_parks_is_whole_once_it_unparks(self):
+        gpu, meter = self.watch(DG2, submission=i915.GUC)
+        gpu.start("rcs0")
+        time.sleep(0.05)
+        gpu.close_contexts()
+        truth = gpu.truth()[RENDER]
+        self.assertBetween(truth - POLL_NS, meter.settled()[RENDER], truth)
+        gpu.run("bcs0", MS)
+        self.assertAlmostEqual(meter.settled()[RENDER], truth, delta=GUC_TICK_NS)
 
 
 class Sampled(Unstalled):

@@ -76,8 +76,10 @@ static int open_on(struct i915_engines *engines, int cpu)
 	}
 
 	read_counters(engines);
-	for (struct i915_engine *engine = engines->list; engine->events; engine++)
+	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
 		engine->taken = engine->reading;
+		engine->moved = false;
+	}
 	memset(engines->margins, 0, sizeof(engines->margins));
 	engines->open = true;
 	return 0;
@@ -115,6 +117,23 @@ bool gpu_pmu_i915_alive(struct i915_engines *engines)
 }
 
 /*
+ * With GuC submission, i915 updates its figure only when it is read while the GPU is awake.
+ * A counter opened on an idle GPU can thus start seconds behind, and catch up in one step at
+ * the next job. Returns true if the counter's first rise is too large to have happened @since
+ * the reading before. Nothing tells how much of that rise is new work.
+ */
+static bool caught_up_with_old_work(struct i915_engine *engine, u64 since)
+{
+	s64 gain = engine->reading - engine->taken;
+
+	if (engine->moved || gain <= 0)
+		return false;
+
+	engine->moved = true;
+	return gain > ktime_get_ns() - since + MAX_SKEW_NS;
+}
+
+/*
  * Moves what an engine's counter has gained into its backlog. Returns false while the
  * counter is further from the truth than its usual steps explain.
  *
@@ -137,7 +156,8 @@ static bool take_reading(struct i915_engine *engine, u64 elapsed)
 }
 
 /*
- * Nothing says when in a window each engine was busy, so take them to be independent.
+ * A window is the time between two polls. Nothing says when in a window each engine was
+ * busy, so take them to be independent.
  * The result lies between the longer of the two times and their sum, and within the
  * window. It is exact if either is idle or busy throughout, and otherwise wrong by at
  * most a quarter of the window.
@@ -200,6 +220,10 @@ bool gpu_pmu_i915_collect(struct i915_engines *engines, struct gpu_pmu_source *s
 	read_counters(engines);
 	window = engines->read_at - previous;
 	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
+		if (!engines->sampled && caught_up_with_old_work(engine, previous)) {
+			engine->taken = engine->reading;
+			doubtful |= engine->events;
+		}
 		if (!take_reading(engine, window))
 			doubtful |= engine->events;
 		longest = max(longest, engine->backlog);

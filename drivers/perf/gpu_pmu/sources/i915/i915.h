@@ -8,7 +8,7 @@
 /* i915 can drive 26 engines on one GPU. */
 #define MAX_ENGINES	32
 
-/* How late counts can arrive. Anything later is flagged. */
+/* How late counts can arrive. Any later, and the events are marked. */
 #define DELAY_NS	(100 * NSEC_PER_MSEC)
 /* The part of that for which busy time may be held back: two of i915's own samples. */
 #define MAX_BACKLOG_NS	(10 * NSEC_PER_MSEC)
@@ -21,6 +21,7 @@
  * @reading: what @counter gave last
  * @taken: how much of @counter has been added to @backlog
  * @backlog: busy time that has been read but not pushed
+ * @moved: @counter has risen since it was opened
  * @overshot: @counter has jumped ahead, and has not moved since
  */
 struct i915_engine {
@@ -30,6 +31,7 @@ struct i915_engine {
 	u64 reading;
 	u64 taken;
 	u64 backlog;
+	bool moved;
 	bool overshot;
 };
 
@@ -41,7 +43,7 @@ struct i915_engine {
  * @open: every engine has its counter; otherwise none has
  * @cpu: the CPU on which the counters were last opened
  * @read_at: the monotonic time of the last reading
- * @margins: for each event, the part of its margin of error that is used up
+ * @margins: for each event, the sum of errors that margin_exceeded() keeps
  * @list: the engines, ended by one without events
  */
 struct i915_engines {
