@@ -105,7 +105,7 @@ def reads():
     time.sleep(2 * int(source["delay_ns"]) / 1e9)
     compare("  suspended", read_cost(source, RENDER), one)
 
-    modprobe("model_i915")
+    i915.load_driver()
     modprobe("gpu_pmu_i915")
     gpu = keep(i915.Gpu(0, **i915.DG2))
     gpu.bind()

@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 from . import i915, perf
-from .case import KERNEL, MS, GuestCase, modprobe, rmmod, run, since, wait_until, write
+from .case import (KERNEL, MS, TOOL_KERNELS, GuestCase, modprobe, rmmod, run, since, wait_until,
+                   write)
 from .i915 import DG2, TIGER_LAKE
 from .marks import RightOrMarked
 from .pmu import TIMES, on_cpu
@@ -110,7 +111,7 @@ class Essentials:
         rmmod("gpu_pmu_i915")
         gpu = self.plug(TIGER_LAKE)
         gpu.start("rcs0")
-        if KERNEL in i915.STOCK_KERNELS:
+        if KERNEL in TOOL_KERNELS:
             self.assertIn("gpu_pmu_i915", run("gpu-pmu", "load").stdout)
         else:
             load_back_end()

@@ -438,7 +438,7 @@ class BesideI915(DoctorCase):
                                  result.stdout)[0]
 
     def test_each_gpu_is_compared_with_its_own_engines(self):
-        modprobe("model_i915")
+        i915.load_driver()
         modprobe("trapped_intel")
         integrated, discrete = self.plug(0, i915.TIGER_LAKE), self.plug(1, i915.DG2)
         integrated.start("bcs0")
@@ -458,7 +458,7 @@ class BesideI915(DoctorCase):
                     self.assertAlmostEqual(float(figure), bound, delta=10)
 
     def test_registers_that_are_wrong_about_one_group(self):
-        modprobe("model_i915")
+        i915.load_driver()
         modprobe("trapped_intel")
         gpu = self.plug(0, {**i915.METEOR_LAKE, "any_omits_media": 1})
         gpu.load("rcs0", 2 * MS, 10 * MS)

@@ -190,7 +190,7 @@ class Union(ToolCase):
     vm_options = ("--icount",)
 
     def test_engines_in_lockstep_mark_only_their_union(self):
-        modprobe("model_i915")
+        i915.load_driver()
         modprobe("gpu_pmu_i915")
         gpu = self.keep(i915.Gpu(0, **i915.TIGER_LAKE))
         gpu.bind()
