@@ -11,6 +11,10 @@ obj-m := stock_i915.o
 stock_i915-y := $(shared) device.o readings.o i915_pmu.o
 
 ccflags-y := -I$(stock) -DI915
+# Its headers use these options, which a kernel that is configured without i915 lacks.
+ifndef CONFIG_DRM_I915
+ccflags-y += $(patsubst %,-DCONFIG_DRM_I915_%=0,HEARTBEAT_INTERVAL PREEMPT_TIMEOUT TIMESLICE_DURATION)
+endif
 # The driver's warnings are not ours to fix.
 CFLAGS_i915_pmu.o := -w -include $(src)/redirect.h
 
