@@ -109,10 +109,11 @@ class Holders(ExportCase):
         odd_node = f"{tempfile.mkdtemp(dir='/dev')}/render"
         os.mknod(odd_node, stat.S_IFCHR | 0o600, device)
         # Two, since the look into a few processes at each update may come upon one by chance.
-        containers = [self.keep(Shell("unshare", "--mount")) for _ in range(2)]
+        enter = f"""mount -t tmpfs none /mnt; cd /mnt; mkdir -p dev/dri usr
+            mount --rbind /usr usr; cp -P /bin /lib /lib64 .
+            mknod .{node} c {os.major(device)} {os.minor(device)}; exec chroot . $0"""
+        containers = [self.keep(Shell("unshare", "--mount", "sh", "-ec", enter)) for _ in range(2)]
         for shell in containers:
-            shell.do("mount -t tmpfs none /dev/dri && "
-                     f"mknod {node} c {os.major(device)} {os.minor(device)}")
             self.assertFalse(os.path.samefile(node, f"/proc/{shell.pid}/root{node}"))
         records = self.records()
         expected = {}

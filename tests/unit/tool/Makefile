@@ -15,7 +15,7 @@ LDLIBS := -Wl,--gc-sections $(shell pkg-config --libs $(libraries)) -lcsv -lm
 subjects := base/util drivers/drm/fdinfo system/cgroups \
 	    $(addprefix drivers/nvidia/,gpm nvml totals) \
 	    $(addprefix drivers/,totals amd/metrics intel/telemetry) \
-	    $(addprefix output/,jsonutil plot prometheus records svg trace) \
+	    $(addprefix output/,canvas frame jsonutil plot prometheus records svg trace) \
 	    $(patsubst $(tool)/%.c,%,$(wildcard $(tool)/model/*.c))
 objects := $(patsubst %,$(O)/%.o,support $(subjects))
 programs := $(patsubst %.c,$(O)/%,$(wildcard *_test.c))

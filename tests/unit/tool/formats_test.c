@@ -8,6 +8,7 @@
 
 #include "measure/cgroup_times.h"
 #include "output/drawings.h"
+#include "output/frame.h"
 #include "output/prometheus.h"
 #include "output/records.h"
 #include "support.h"
@@ -385,6 +386,30 @@ static void no_name_changes_the_elements_of_a_plot(void **state)
 	}
 }
 
+static char *drawn;
+
+static void collect(enum style style, const char *text)
+{
+	set_text(&drawn, format_text("%s%s", drawn ?: "", text));
+}
+
+static void a_heading_gives_the_terminal_no_control_character(void **state)
+{
+	for (int round = 0; round < TEXT_ROUNDS; round++) {
+		char *expected;
+
+		draw_names();
+		part.profile = comm;
+		frame_draw_heading(&(struct canvas){ .put = collect }, &part);
+		part.profile = NULL;
+		expected = format_text("gpu_pmu_0  %s  partition 0 (%s)  test", device, comm);
+		drawn[strlen(drawn) - strlen("\n")] = '\0';
+		assert_spells(drawn, expected);
+		free(expected);
+		set_text(&drawn, NULL);
+	}
+}
+
 static void plain_text_is_left_as_it_is(void **state)
 {
 	char *text = printable("Xwayland é \\ \"a\"");
@@ -401,6 +426,7 @@ int main(void)
 		cmocka_unit_test(prometheus_gets_the_names_as_label_values),
 		cmocka_unit_test(a_trace_has_the_names_as_titles_and_microseconds),
 		cmocka_unit_test(no_name_changes_the_elements_of_a_plot),
+		cmocka_unit_test(a_heading_gives_the_terminal_no_control_character),
 		cmocka_unit_test(plain_text_is_left_as_it_is),
 	};
 

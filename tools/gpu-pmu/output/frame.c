@@ -165,8 +165,11 @@ void frame_draw_heading(const struct canvas *canvas, const struct partition *par
 		canvas->put(STYLE_PLAIN, "  the whole GPU");
 	else
 		put_format(canvas, STYLE_PLAIN, "  partition %u", part->number);
-	if (part->profile)
-		put_format(canvas, STYLE_PLAIN, " (%s)", part->profile);
+	if (part->profile) {
+		canvas->put(STYLE_PLAIN, " (");
+		put_and_free(canvas, STYLE_PLAIN, printable(part->profile));
+		canvas->put(STYLE_PLAIN, ")");
+	}
 	put_format(canvas, STYLE_PLAIN, "  %s", part->source.name);
 	if (part->bytes_used >= 0 && part->bytes_total > 0)
 		put_format(canvas, STYLE_TRAFFIC, "  %.1f/%.1f GiB", part->bytes_used / GIBIBYTE,

@@ -11,10 +11,13 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/ticker.h"
@@ -67,17 +70,27 @@ static size_t set_aside(pid_t pid)
 }
 
 /* A container makes nodes of its own. A directory that is watched already gets no second watch. */
-static void watch_nodes_under(const char *root)
+static void watch_nodes_under(const char *root, uint64_t resolve)
 {
 	static const char * const directories[] = { "dev/dri", "dev/accel", NULL };
+	struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = resolve };
+	int top = open(root, O_PATH | O_CLOEXEC);
 
-	for (const char * const *name = directories; node_watch >= 0 && *name; name++) {
-		char *path = format_text("%s/%s", root, *name);
-		int watch = inotify_add_watch(node_watch, path, IN_OPEN | IN_ONLYDIR);
+	if (top < 0)
+		return;
+	for (const char * const *name = directories; *name && last_watch <= MAX_WATCHES; name++) {
+		int directory = syscall(SYS_openat2, top, *name, &how, sizeof(how)), watch;
+		char *path;
 
+		if (directory < 0)
+			continue;
+		path = format_text("/proc/self/fd/%d", directory);
+		watch = inotify_add_watch(node_watch, path, IN_OPEN);
 		last_watch = MAX(last_watch, watch);
 		free(path);
+		close(directory);
 	}
+	close(top);
 }
 
 static void look_into(pid_t pid)
@@ -90,8 +103,9 @@ static void look_into(pid_t pid)
 	findings.denied |= !directory && (errno == EACCES || errno == EPERM);
 	findings.count = set_aside(pid);
 	set_text(&path, format_text("/proc/%d/root", pid));
+	/* The process chooses its root, which may hold any link, or lie on a server that hangs. */
 	if (directory)
-		watch_nodes_under(path);
+		watch_nodes_under(path, RESOLVE_NO_SYMLINKS | RESOLVE_CACHED);
 	free(path);
 	if (!directory)
 		return;
@@ -247,7 +261,7 @@ static void begin_search(void)
 	node_watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	last_watch = 0;
 	nr_everyone = 0;
-	watch_nodes_under("");
+	watch_nodes_under("/", 0);
 	last_pid = read_last_pid();
 	search_all();
 }
