@@ -146,10 +146,10 @@ class RootCase(ScratchCase):
                    'apt() { apt-get -y --no-install-recommends "$@"; }\n'
                    f"export MAKEFLAGS=-j$(nproc); cd origin\n{command}")
 
-    def boot(self, script, *arguments):
+    def boot(self, script, *arguments, vm_options=()):
         """Runs a script in a guest that has booted the root."""
-        return build(TOP / "scripts/vm", "--kernel", self.kernel, "--root", self.root, "--",
-                     "sh", "-ec", script, "sh", *arguments)
+        return build(TOP / "scripts/vm", "--kernel", self.kernel, "--root", self.root, *vm_options,
+                     "--", "sh", "-ec", script, "sh", *arguments)
 
     def clone(self, *packages):
         """Clones the project to /home/clone, with what the README says that it needs."""

@@ -12,10 +12,13 @@ from harness.sim import DEBUGFS, HOUR_MS, RENDER
 
 BOARD = Page("Documentation/guides/board.rst")
 
-# The simulator stands in for the user's GPU, and is busy throughout. sudo has its own PATH.
+# The user's GPU is an idle virtio_gpu, whose driver the root lacks. The simulator beside it is busy
+# throughout, so that their sum is known. sudo has its own PATH.
 _FIRST_RUN = f"""
 sudo() {{ PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin "$@"; }}
 truth() {{ sed -n 's/^{RENDER} //p' {DEBUGFS}/gpu_pmu_0/truth; }}
+modprobe -d {TOP}/build/$GPU_PMU_KERNEL drm_kms_helper fbdev_emulation=0
+modprobe -d {TOP}/build/$GPU_PMU_KERNEL virtio_gpu
 modprobe gpu_pmu_sim
 echo {RENDER} {HOUR_MS * MS} {HOUR_MS} >{DEBUGFS}/gpu_pmu_0/run &
 until [ $(truth) != 0 ]; do sleep 0.1; done
@@ -50,9 +53,10 @@ class FreshDebian12(RootCase):
         self.shell("apt-get -y autoremove")
         self.type(README.command("make install"))
 
-        result = self.boot(_FIRST_RUN, README.command("gpu-pmu load"), README.command("perf stat"))
+        result = self.boot(_FIRST_RUN, README.command("gpu-pmu load"), README.command("perf stat"),
+                           vm_options=("--qemu", "-device", "--qemu", "virtio-gpu-pci"))
         (_, busy), = perf_rows(result.stderr)
-        self.assertIn("gpu_pmu_0", result.stdout)
+        self.assertRegex(result.stdout, r"driver +virtio_gpu\n +PMU +gpu_pmu_1\n")
         self.assertBetween(1000 * MS, busy, int(re.search(r"truth (\d+)", result.stdout)[1]))
 
         self.type(BOARD.command("apt install"))

@@ -58,9 +58,9 @@ class Commands(SimCase):
         self.assertEqual(perf_rows(terminal.type("memory-read-bytes").stderr),
                          [("gpu_pmu_0/memory-read-bytes", READ),
                           ("gpu_pmu_0/memory-write-bytes", WRITTEN)])
-        self.assertCountEqual(perf_rows(terminal.type("--no-merge").stderr),
-                              [("gpu_task_0/task-busy", FIRST_BUSY),
-                               ("gpu_task_1/task-busy", SECOND_BUSY)])
+        self.assertEqual(perf_rows(terminal.type("gpu_task_0").stderr),
+                         [("gpu_task_0/task-busy", FIRST_BUSY),
+                          ("gpu_task_1/task-busy", SECOND_BUSY)])
 
         before = self.sim.truth()[RENDER]
         terminal.type("echo")

@@ -5,7 +5,6 @@ import json
 import re
 import shlex
 import statistics
-import subprocess
 
 from harness import kbase, ledger
 from harness.case import MS, modprobe, read, run, wait_until
@@ -14,7 +13,7 @@ from harness.frames import SWAP, draw
 from harness.manual import Terminal
 from harness.sim import RENDER
 from harness.stacks import FlameGraph, folded
-from harness.task import FOREVER, TaskCase, jobs
+from harness.task import FOREVER, TaskCase, await_samples, jobs
 from harness.tool import ToolCase
 
 
@@ -28,9 +27,7 @@ class Guides(ToolCase, TaskCase):
 
     def start_game(self, terminal, words):
         """Runs a program in the background, under the name that pidof looks for."""
-        game = self.enterContext(subprocess.Popen(
-            terminal.write_game(f"exec -a game {shlex.join(words)}")))
-        self.addCleanup(game.kill)
+        game = self.background(terminal.write_game(f"exec -a game {shlex.join(words)}"))
         wait_until(lambda: read(f"/proc/{game.pid}/cmdline").startswith("game\0"), "the game")
         return game
 
@@ -60,13 +57,12 @@ class Guides(ToolCase, TaskCase):
         terminal.type("timeline")
         labels = re.sub(r"(<[^>]*>|\s)+", " ", read(terminal.directory / "game.svg"))
         self.assertShown(labels, r"render-group [\d.]+ % 0 mean ([\d.]+) %", load)
-        self.assertShown(labels, rf"game \(pid {game.pid}\).* frames, ([\d.]+) /s", rate)
+        self.assertShown(labels, rf"\(pid {game.pid}\).* frames, ([\d.]+) /s", rate)
 
     def test_where_does_its_gpu_time_go(self):
         terminal = self.terminal("where-time-goes")
         self.start_gpu()
-        # A job's last sample is written just after the job has ended.
-        terminal.write_game(f"task-shares {self.gpu.node()}; sleep 0.5")
+        terminal.write_game(f"task-shares {self.gpu.node()}; {await_samples()}")
 
         def assert_share_of_draw_scene(percent):
             """It submits the first 60 of the program's 100 jobs."""
