@@ -16,7 +16,9 @@ _PROGRAMS = ("cat", "env", "gpu-pmu", "gpu-pmu-feed", "grep", "modprobe", "perf"
              "sed", "sh", "sleep", "strace", "tail", "taskset", "timeout", "true", "unshare")
 _FILES = ("etc/gnutls/config", "etc/ld.so.cache", "etc/localtime", "etc/nsswitch.conf",
           "etc/passwd", "usr/lib/*/gconv/gconv-modules.cache", "usr/share/locale/locale.alias",
-          "usr/share/misc/pci.ids")
+          "usr/share/misc/pci.ids",
+          # The tool looks for the functions that end a frame in these.
+          "usr/lib/*/lib[EG]*L*.so.[01]", "usr/lib/*/libvulkan.so.1")
 # The C library opens a directory in here, and the overlay would open the host's too.
 _LOCALE = Path("/usr/lib/locale/C.utf8")
 
