@@ -9,7 +9,7 @@
     since(gpu.truth(), before)["media-group-busy"]  # exactly 20 * MS
 
 Where it can be built, the PMU is the kernel's own i915_pmu.c, in stock_i915. Elsewhere it is our
-imitation, in model_i915, which has only exact ENGINE-busy events.
+imitation, in model_i915, which has only exact ENGINE-busy events and awake time.
 
 There are two GPUs, 0 and 1. Each is a device of model_intel, whose own "i915" driver gives
 way to this one, so load this before binding. gpu.registers is that model's Gpu. From Gen12
@@ -30,8 +30,8 @@ submission      RINGS, the default before Gen8: i915 samples the engines 200 tim
                 EXECLISTS, the default otherwise: busy time is exact.
                 GUC: busy time is in ticks of 52 ns, and stands still while the GPU is parked.
 gts             With 2, events such as rc6-residency end in -gt0 and -gt1.
-autosuspend_ms  How long a parked GPU stays awake. It parks about 10 ms after its last work,
-                and 34 ms later still under GUC.
+autosuspend_ms  How long a parked GPU stays awake. It parks as its last work ends, or 34 ms
+                later under GUC.
 fail_register   The driver binds without a PMU, as it also does on Gen2.
 failing_open    The Nth open from now fails with ENOMEM. It can be set at any time.
 

@@ -107,6 +107,8 @@ class Unstalled(I915Case):
             for engines, *times in loads:
                 meter.gpu.load(engines, *(int(ms * MS) for ms in times))
             time.sleep(1)
+            # The model stays awake between a load's jobs, where a real GPU parks as work ends.
+            meter.gpu.start(loads[0][0])
             meter.gpu.stop()
 
         return self.marks_of(meter, work)
@@ -228,15 +230,47 @@ class Guc(Unstalled):
         self.assertAlmostEqual(counts[RENDER], 7_654_321, delta=GUC_TICK_NS)
         self.assertEqual(marked, set())
 
-    def test_work_that_ends_as_the_gpu_parks_is_whole_once_it_unparks(self):
+    def test_work_that_parking_hides_is_marked_and_arrives_later(self):
         gpu, meter = self.watch(DG2, submission=i915.GUC)
-        gpu.start("rcs0")
-        time.sleep(0.05)
+        hidden = []
+        for length in (3 * MS, 5 * MS, 7 * MS, 25 * MS, 52 * MS):
+            counts, _, marked = self.marks_of(
+                meter, lambda: (gpu.run("rcs0", length), gpu.close_contexts()))
+            missing = length - counts[RENDER]
+            self.assertBetween(-GUC_TICK_NS, missing, POLL_NS)
+            counts, _, marked_later = self.marks_of(meter, lambda: gpu.run("bcs0", MS))
+            self.assertAlmostEqual(counts[RENDER], missing, delta=2 * GUC_TICK_NS)
+            if missing > MS:
+                hidden.append((RENDER in marked, RENDER in marked_later))
+        self.assertEqual(set(hidden), {(True, True)})
+
+
+class Parking(Unstalled):
+    def check_frames(self, submission):
+        gpu, meter = self.watch(DG2, submission=submission)
+
+        def frames():
+            for pause in [0.013] * 20 + [0.1] * 10:
+                gpu.run("rcs0", 4 * MS)
+                time.sleep(pause)
+
+        counts, truth, marked = self.marks_of(meter, frames)
+        self.assertAlmostEqual(counts[RENDER], truth[RENDER], delta=GUC_TICK_NS)
+        self.assertEqual(marked, set())
+
+    def test_frames_under_execlists_are_not_marked(self):
+        self.check_frames(i915.EXECLISTS)
+
+    def test_frames_under_guc_are_not_marked(self):
+        self.check_frames(i915.GUC)
+
+    def test_a_little_work_before_the_open_is_left_out_too(self):
+        gpu = self.plug(DG2, submission=i915.GUC)
+        gpu.run("rcs0", MS)
         gpu.close_contexts()
-        truth = gpu.truth()[RENDER]
-        self.assertBetween(truth - POLL_NS, meter.settled()[RENDER], truth)
-        gpu.run("bcs0", MS)
-        self.assertAlmostEqual(meter.settled()[RENDER], truth, delta=GUC_TICK_NS)
+        counts, _, marked = self.marks_of(self.keep(Meter(gpu)), lambda: gpu.run("rcs0", 50 * MS))
+        self.assertBetween(50 * MS - POLL_NS, counts[RENDER], 50 * MS)
+        self.assertEqual(marked, {RENDER, ANY})
 
 
 class Sampled(Unstalled):
@@ -281,11 +315,13 @@ class Intervals(Unstalled):
 
 
 class Lifetime(StockCase):
+    """The source holds a counter for each engine, and one for awake time."""
+
     def test_counters_are_held_only_while_events_are_open(self):
         gpu, meter = self.watch(DG2)
         second = self.keep(gpu.pmu().open(RENDER))
         meter.close()
-        self.assertEqual(gpu.truth()["open"], len(gpu.engines))
+        self.assertEqual(gpu.truth()["open"], len(gpu.engines) + 1)
         second.close()
         wait_until(lambda: not gpu.truth()["open"], "the counters to be closed")
         before = gpu.truth()
@@ -295,7 +331,7 @@ class Lifetime(StockCase):
     def test_failed_open_is_blind_and_tried_again(self):
         gpu = self.plug(DG2, failing_open=3)
         meter = self.keep(Meter(gpu))
-        wait_until(lambda: gpu.truth()["open"] == len(gpu.engines), "another attempt")
+        wait_until(lambda: gpu.truth()["open"] == len(gpu.engines) + 1, "another attempt")
         self.assertEqual(sum("gpu_pmu_i915: blind" in line for line in self.log.lines()), 1)
         self.assertCountsOn(meter)
 

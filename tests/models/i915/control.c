@@ -137,6 +137,7 @@ static int command_execute(void *data, char *text)
 	/* Other commands, and unbinding, must not have to wait too. */
 	if (!err && is(&command, "run", 1))
 		err = engines_wait(gpu, command.engines);
+	engines_park_if_done(gpu);
 	return err;
 }
 

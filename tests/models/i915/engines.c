@@ -176,16 +176,19 @@ static void park(struct gpu *gpu)
 	pm_runtime_put_autosuspend(&gpu->pdev->dev);
 }
 
-static void park_if_done(struct work_struct *work)
+void engines_park_if_done(struct gpu *gpu)
 {
-	struct gpu *gpu = container_of(work, struct gpu, park_work.work);
-
 	mutex_lock(&gpu->command_lock);
-	if (has_work(gpu, ULONG_MAX, gpu->set.submission == BY_GUC ? GUC_LINGER_NS : 0))
-		schedule_delayed_work(&gpu->park_work, PARK_PERIOD);
-	else
+	if (!has_work(gpu, ULONG_MAX, gpu->set.submission == BY_GUC ? GUC_LINGER_NS : 0))
 		park(gpu);
+	if (!gpu->parked)
+		schedule_delayed_work(&gpu->park_work, PARK_PERIOD);
 	mutex_unlock(&gpu->command_lock);
+}
+
+static void check_for_work(struct work_struct *work)
+{
+	engines_park_if_done(container_of(work, struct gpu, park_work.work));
 }
 
 /* Replaces the engines' work with @load, whose start and end count from now. */
@@ -233,7 +236,7 @@ int engines_wait(struct gpu *gpu, unsigned long engines)
 	while (has_work(gpu, engines, 0)) {
 		if (signal_pending(current))
 			return -EINTR;
-		fsleep(USEC_PER_MSEC);
+		fsleep(USEC_PER_MSEC / 4);
 	}
 	return 0;
 }
@@ -277,7 +280,7 @@ void engines_init(struct gpu *gpu)
 {
 	mutex_init(&gpu->command_lock);
 	raw_spin_lock_init(&gpu->lock);
-	INIT_DELAYED_WORK(&gpu->park_work, park_if_done);
+	INIT_DELAYED_WORK(&gpu->park_work, check_for_work);
 	gpu->for_registers.take_work = take_work;
 	gpu->parked = true;
 }

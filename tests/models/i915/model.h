@@ -115,6 +115,7 @@ bool engine_is_busy(const struct engine *engine, u64 time);
 int engines_load(struct gpu *gpu, unsigned long engines, const struct load *load);
 void engines_stop(struct gpu *gpu, unsigned long engines);
 void engines_stop_and_park(struct gpu *gpu);
+void engines_park_if_done(struct gpu *gpu);
 int engines_wait(struct gpu *gpu, unsigned long engines);
 
 int events_register_pmu(struct pmu *pmu, const char *name, struct gpu *gpu);

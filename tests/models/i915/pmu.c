@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * An imitation of i915's PMU, for the kernels on which stock_i915 is not built.
- * It has only each engine's busy time, which is exact. As in i915, it has no
- * parent device, and no event wakes the GPU.
+ * It has only each engine's busy time, which is exact, and the awake time, which
+ * it does not list. As in i915, it has no parent device, and no event wakes the GPU.
  */
 
 #include <linux/module.h>
 #include <linux/slab.h>
+#include <uapi/drm/i915_drm.h>
 
 #include "features.h"
 #include "model.h"
@@ -29,7 +30,7 @@ struct model_pmu {
 
 static u64 config_of(const struct engine *engine)
 {
-	return engine->class << 12 | engine->instance << 4;
+	return I915_PMU_ENGINE_BUSY(engine->class, engine->instance);
 }
 
 static struct gpu *gpu_of(struct perf_event *event)
@@ -41,6 +42,8 @@ static u64 total_of(struct perf_event *event)
 {
 	struct gpu *gpu = gpu_of(event);
 
+	if (event->attr.config == I915_PMU_SOFTWARE_GT_AWAKE_TIME)
+		return engines_read(gpu, &gpu->unparked_ns);
 	return engines_read(gpu, &gpu->engines[event->hw.idx].stats_ns);
 }
 
@@ -87,6 +90,8 @@ static int event_init(struct perf_event *event)
 		return -EINVAL;
 #endif
 
+	if (event->attr.config == I915_PMU_SOFTWARE_GT_AWAKE_TIME)
+		return 0;
 	for (int i = 0; i < gpu->nr_engines; i++) {
 		if (event->attr.config == config_of(&gpu->engines[i])) {
 			event->hw.idx = i;

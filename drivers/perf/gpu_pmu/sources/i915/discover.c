@@ -74,24 +74,31 @@ static bool is_integrated(struct device *gpu)
 	return !bus_for_each_dev(gpu->bus, NULL, gpu, may_be_integrated_instead);
 }
 
-static bool lists_engine(struct device *pmu_dev, unsigned int class, unsigned int instance)
+static bool lists_event(struct device *pmu_dev, const char *name)
 {
 	struct kernfs_node *events = sysfs_get_dirent(pmu_dev->kobj.sd, "events"), *event;
-	char name[24];
 
 	if (!events)
 		return false;
 
-	snprintf(name, sizeof(name), "%s%u-busy", classes[class].name, instance);
 	event = sysfs_get_dirent(events, name);
 	sysfs_put(event);
 	sysfs_put(events);
 	return event;
 }
 
+static bool lists_engine(struct device *pmu_dev, unsigned int class, unsigned int instance)
+{
+	char name[24];
+
+	snprintf(name, sizeof(name), "%s%u-busy", classes[class].name, instance);
+	return lists_event(pmu_dev, name);
+}
+
 static int find_engines(struct gpu_pmu_gpu *watched, struct device *pmu_dev,
 			struct i915_engines *engines)
 {
+	bool has_media_gt = lists_event(pmu_dev, "software-gt-awake-time-gt1");
 	const struct pmu *pmu = dev_get_drvdata(pmu_dev);
 	unsigned int count = 0;
 
@@ -111,6 +118,7 @@ static int find_engines(struct gpu_pmu_gpu *watched, struct device *pmu_dev,
 			engines->list[count++] = (struct i915_engine) {
 				.config = I915_PMU_ENGINE_BUSY(class, i),
 				.events = events,
+				.on_media_gt = has_media_gt && events & MEDIA,
 			};
 			engines->events |= events;
 		}

@@ -10,6 +10,7 @@
 #include <linux/math64.h>
 #include <linux/perf_event.h>
 #include <linux/timekeeping.h>
+#include <uapi/drm/i915_drm.h>
 
 #include "sources/margin.h"
 #include "i915.h"
@@ -22,6 +23,15 @@
 #define TOLERATED_PART	20
 /* How often i915 looks at a sampled engine. */
 #define SAMPLE_NS	(5 * NSEC_PER_MSEC)
+/* Without GuC submission, a GT parks within about this long of its last work. */
+#define MAX_UNSEEN_NS	NSEC_PER_MSEC
+
+static u64 read_counter(struct perf_event *counter)
+{
+	u64 unused;
+
+	return perf_event_read_value(counter, &unused, &unused);
+}
 
 /*
  * The engines are compared over the same stretch of time, so a pass that was held up
@@ -29,44 +39,64 @@
  */
 static void read_counters(struct i915_engines *engines)
 {
-	for (int pass = 0; pass < MAX_PASSES; pass++) {
-		u64 unused;
+	struct i915_gt *gt = &engines->gt;
 
+	for (int pass = 0; pass < MAX_PASSES; pass++) {
 		engines->read_at = ktime_get_ns();
 		for (struct i915_engine *engine = engines->list; engine->events; engine++)
-			engine->reading = perf_event_read_value(engine->counter, &unused, &unused);
+			engine->reading = read_counter(engine->counter);
 		if (ktime_get_ns() - engines->read_at <= MAX_SKEW_NS)
 			break;
 	}
+
+	/* Awake time stands still only while the GT is parked. */
+	gt->awake_ns = read_counter(gt->counter);
+	gt->parked = read_counter(gt->counter) == gt->awake_ns;
+}
+
+static void close_counter(struct perf_event **counter)
+{
+	if (*counter)
+		perf_event_release_kernel(*counter);
+	*counter = NULL;
 }
 
 void gpu_pmu_i915_close(struct i915_engines *engines)
 {
-	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
-		if (engine->counter)
-			perf_event_release_kernel(engine->counter);
-		engine->counter = NULL;
-	}
+	for (struct i915_engine *engine = engines->list; engine->events; engine++)
+		close_counter(&engine->counter);
+	close_counter(&engines->gt.counter);
 	engines->open = false;
+}
+
+static int open_counter(struct perf_event **counter, u32 type, u64 config, int cpu)
+{
+	struct perf_event_attr attr = {
+		.type = type,
+		.size = sizeof(attr),
+		.config = config,
+		.pinned = true,
+	};
+	struct perf_event *event = perf_event_create_kernel_counter(&attr, cpu, NULL, NULL, NULL);
+
+	if (IS_ERR(event))
+		return PTR_ERR(event);
+	*counter = event;
+	return 0;
 }
 
 static int open_on(struct i915_engines *engines, int cpu)
 {
-	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
-		struct perf_event_attr attr = {
-			.type = engines->type,
-			.size = sizeof(attr),
-			.config = engine->config,
-			.pinned = true,
-		};
-		struct perf_event *counter;
+	struct i915_gt *gt = &engines->gt;
+	int err;
 
-		counter = perf_event_create_kernel_counter(&attr, cpu, NULL, NULL, NULL);
-		if (IS_ERR(counter)) {
-			gpu_pmu_i915_close(engines);
-			return PTR_ERR(counter);
-		}
-		engine->counter = counter;
+	*gt = (struct i915_gt) {};
+	err = open_counter(&gt->counter, engines->type, I915_PMU_SOFTWARE_GT_AWAKE_TIME, cpu);
+	for (struct i915_engine *engine = engines->list; engine->events && !err; engine++)
+		err = open_counter(&engine->counter, engines->type, engine->config, cpu);
+	if (err) {
+		gpu_pmu_i915_close(engines);
+		return err;
 	}
 
 	WRITE_ONCE(engines->cpu, cpu);
@@ -101,6 +131,11 @@ int gpu_pmu_i915_open(struct i915_engines *engines)
 	return err;
 }
 
+static bool counts_on(struct perf_event *counter, int cpu)
+{
+	return READ_ONCE(counter->state) > PERF_EVENT_STATE_OFF && READ_ONCE(counter->cpu) == cpu;
+}
+
 /*
  * When a CPU goes offline, its counters are either turned off for good, or moved to
  * another CPU and miss what happens on the way. perf also turns them off if someone
@@ -109,28 +144,66 @@ int gpu_pmu_i915_open(struct i915_engines *engines)
 bool gpu_pmu_i915_alive(struct i915_engines *engines)
 {
 	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
-		if (READ_ONCE(engine->counter->state) <= PERF_EVENT_STATE_OFF ||
-		    READ_ONCE(engine->counter->cpu) != engines->cpu)
+		if (!counts_on(engine->counter, engines->cpu))
 			return false;
 	}
-	return true;
+	return counts_on(engines->gt.counter, engines->cpu);
 }
 
 /*
- * With GuC submission, i915 updates its figure only when it is read while the GPU is awake.
- * A counter opened on an idle GPU can thus start seconds behind, and catch up in one step at
- * the next job. Returns true if the counter's first rise is too large to have happened @since
- * the reading before. Nothing tells how much of that rise is new work.
+ * With GuC submission, i915 updates an engine's figure only when it is read while the GT is
+ * awake. A counter opened on a parked GT can thus start seconds behind, and catch up in one
+ * step at the next job. Nothing tells how much of that step is new work, so a first rise that
+ * is too large to be all new is dropped. Returns the events that this leaves in doubt.
  */
-static bool caught_up_with_old_work(struct i915_engine *engine, u64 since)
+static u64 drop_old_work(struct i915_engines *engines, u64 previous_read_at)
 {
-	s64 gain = engine->reading - engine->taken;
+	u64 doubtful = 0;
 
-	if (engine->moved || gain <= 0)
+	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
+		s64 gain = engine->reading - engine->taken;
+		u64 most = engines->gt.awake_ns;
+
+		if (engine->moved || gain <= 0)
+			continue;
+
+		engine->moved = true;
+		if (engine->on_media_gt)
+			most = ktime_get_ns() - previous_read_at;
+		if (gain > most + MAX_SKEW_NS) {
+			engine->taken = engine->reading;
+			doubtful |= engine->events;
+		}
+	}
+	return doubtful;
+}
+
+/*
+ * With GuC submission, work between the last reading of an awake GT and its parking shows only
+ * once it is awake again. Returns true for a reading that may lack such work, and for the one
+ * that may bring it. @before is the GT as of the previous reading.
+ *
+ * In Linux 6.12, an idle context keeps the GT awake for 34 ms unless it is closed, so that
+ * parking after a whole idle window hides nothing. Without the GuC, work shows while parked too.
+ */
+static bool work_is_displaced(struct i915_engines *engines, const struct i915_gt *before)
+{
+	struct i915_gt *gt = &engines->gt;
+	bool rose = false;
+
+	for (struct i915_engine *engine = engines->list; engine->events; engine++)
+		rose |= !engine->on_media_gt && engine->reading != engine->taken;
+
+	gt->lingering = !rose && !gt->parked && !before->parked;
+	if (rose || !gt->parked) {
+		gt->unseen_ns = 0;
+		return rose && before->unseen_ns > MAX_UNSEEN_NS;
+	}
+	if (before->lingering || gt->awake_ns == before->awake_ns)
 		return false;
 
-	engine->moved = true;
-	return gain > ktime_get_ns() - since + MAX_SKEW_NS;
+	gt->unseen_ns += gt->awake_ns - before->awake_ns;
+	return gt->unseen_ns > MAX_UNSEEN_NS;
 }
 
 /*
@@ -214,16 +287,18 @@ bool gpu_pmu_i915_collect(struct i915_engines *engines, struct gpu_pmu_source *s
 {
 	u64 delta[GPU_PMU_NR_VALUES] = {};
 	u64 may_wait = last ? 0 : MAX_BACKLOG_NS;
+	struct i915_gt before = engines->gt;
 	u64 previous = engines->read_at;
 	u64 window, longest = 0, doubtful = 0;
 
 	read_counters(engines);
 	window = engines->read_at - previous;
+	if (!engines->sampled) {
+		if (work_is_displaced(engines, &before))
+			doubtful = engines->events;
+		doubtful |= drop_old_work(engines, previous);
+	}
 	for (struct i915_engine *engine = engines->list; engine->events; engine++) {
-		if (!engines->sampled && caught_up_with_old_work(engine, previous)) {
-			engine->taken = engine->reading;
-			doubtful |= engine->events;
-		}
 		if (!take_reading(engine, window))
 			doubtful |= engine->events;
 		longest = max(longest, engine->backlog);

@@ -17,6 +17,7 @@
  * struct i915_engine - one engine of a GPU
  * @config: its busy event in i915's PMU
  * @events: BIT_ULL() of each of our events that it is part of
+ * @on_media_gt: it is on a second GT, whose awake time i915 does not give
  * @counter: the kernel counter for @config, or NULL
  * @reading: what @counter gave last
  * @taken: how much of @counter has been added to @backlog
@@ -27,6 +28,7 @@
 struct i915_engine {
 	u64 config;
 	u64 events;
+	bool on_media_gt;
 	struct perf_event *counter;
 	u64 reading;
 	u64 taken;
@@ -36,14 +38,31 @@ struct i915_engine {
 };
 
 /**
+ * struct i915_gt - the first GT, which i915 parks whenever none of its engines is in use
+ * @counter: the kernel counter for its awake time, or NULL
+ * @awake_ns: what @counter gave last
+ * @parked: it was parked at the last reading
+ * @lingering: it was awake at the last two readings, and no engine worked between them
+ * @unseen_ns: its awake time that the engines' counters may not cover yet
+ */
+struct i915_gt {
+	struct perf_event *counter;
+	u64 awake_ns;
+	bool parked;
+	bool lingering;
+	u64 unseen_ns;
+};
+
+/**
  * struct i915_engines - a GPU's engines, as i915's PMU shows them
  * @type: that PMU's number, which is its own until i915 unbinds
  * @events: BIT_ULL() of each of our events that has an engine
  * @sampled: i915 estimates their busy time from looks at their status
- * @open: every engine has its counter; otherwise none has
+ * @open: @gt and every engine have their counter; otherwise none has
  * @cpu: the CPU on which the counters were last opened
  * @read_at: the monotonic time of the last reading
  * @margins: for each event, the sum of errors that margin_exceeded() keeps
+ * @gt: what tells whether the engines' counters are up to date
  * @list: the engines, ended by one without events
  */
 struct i915_engines {
@@ -54,6 +73,7 @@ struct i915_engines {
 	int cpu;
 	u64 read_at;
 	u64 margins[NR_GROUPS];
+	struct i915_gt gt;
 	struct i915_engine list[MAX_ENGINES + 1];
 };
 
