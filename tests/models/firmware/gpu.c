@@ -227,8 +227,11 @@ static int command(struct gpu *gpu, const char *verb, char *text)
 	}
 	if (!strcmp(verb, "hold"))
 		return hold(gpu, value);
-	if (!strcmp(verb, "wake"))
-		return pm_request_resume(gpu->dev) < 0 ? -EIO : 0;
+	if (!strcmp(verb, "wake")) {
+		/* An earlier request may have begun the resume already. */
+		err = pm_request_resume(gpu->dev);
+		return err < 0 && err != -EINPROGRESS ? err : 0;
+	}
 
 	mutex_lock(&gpu->lock);
 	err = set_state(gpu, verb, value);
