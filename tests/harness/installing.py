@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from .case import TOP, Case, run
+from .host import script
 from .manual import Page
 from .sim import RENDER, TICK
 
@@ -118,8 +119,11 @@ class RootCase(ScratchCase):
         run(*_SUDO, "chown", os.geteuid(), self.root / "home")
         self.release, = os.listdir(self.root / "lib/modules")
         self.modlib = self.root / "lib/modules" / self.release
+        # The root has only the kernel's headers, and gpu_pmu_sched needs its drm.ko.
+        stock = script(f'. scripts/kernels.sh; select_kernel {self.kernel}; echo "$kernel_dir"')
+        build(*_SUDO, "cp", "-r", f"{stock}/modules", self.modlib / "kernel")
         self.origin = Repository(self.root / "home/origin")
-        self.shell("apt-get update")
+        self.shell("apt-get update; depmod $RELEASE")
 
     def remove_scratch(self):
         build(*_SUDO, "rm", "-rf", "--one-file-system", self.scratch)
