@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from harness.case import loaded_modules, run, wait_until
+from harness.resident import keep_programs_in_memory
 from parts import PARTS, TWO_CPU_PARTS, cleanup, row
 
 
@@ -22,6 +23,7 @@ def main(names):
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
     two_cpus = os.cpu_count() > 1
     if not two_cpus:
+        keep_programs_in_memory()
         print(f"Linux {os.uname().release}; instructions unless a row says otherwise\n")
         row("", "gpu_pmu", "baseline")
 
