@@ -111,7 +111,8 @@ class Essentials:
         rmmod("gpu_pmu_i915")
         gpu = self.plug(TIGER_LAKE)
         gpu.start("rcs0")
-        if KERNEL in TOOL_KERNELS:
+        # On PREEMPT_RT the module attaches only when given a parameter, which load does not do.
+        if KERNEL in TOOL_KERNELS and KERNEL != "6.12-rt":
             self.assertIn("gpu_pmu_i915", run("gpu-pmu", "load").stdout)
         else:
             load_back_end()
