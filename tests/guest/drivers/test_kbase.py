@@ -323,8 +323,13 @@ class Lifetime(KbaseCase):
         read, lost = self.watch(gpu, READ, LOST)
         with feeder.held_up(DELAY // 2) as writes:
             self.assertEqual(clean_intervals(lost.read, writes), 0)
-            self.assertExact(gpu, read)
+            before, count = gpu.truth(), read.read()
+            gpu.run(3, 5 * MS)
+            # A feeder that is held up keeps no promise of when its counts arrive.
+            moved = gpu.traffic(since(gpu.truth(), before))[READ]
+            wait_until(lambda: read.read() - count >= moved, "the late counts")
         wait_for_trust(lost)
+        self.assertEqual((read.read() - count, moved > 0), (moved, True))
 
     def test_gpus_come_and_go_and_the_driver_unloads(self):
         feeder = self.feed()
