@@ -299,7 +299,7 @@ class CsfWaiting(CsfCase):
             with self.measured() as (counts, expected):
                 self.gpu.run(10)
                 self.gpu.wait_for_more("samples", 4)
-            self.assertBetween(1, counts[RENDER], expected[RENDER] + 2)
+            self.assertAlmostEqual(counts[RENDER], expected[RENDER], delta=2)
             self.assertBlind()
             self.gpu.set(command_reads=3)
             self.settle()
@@ -549,16 +549,19 @@ class JobManagerEstimate(JobManagerCase):
         self.load()
         with self.watched("panfrost", **RK3568):
             self.gpu.suspend()
-            awake = 0
+            awake, seen_busy = 0, 0
             for _ in range(3):
                 time.sleep(0.05)
                 began = time.monotonic_ns()
                 self.count_while(0b001)
+                seen = time.monotonic_ns()
+                time.sleep(0.05)
+                seen_busy += time.monotonic_ns() - seen
                 self.gpu.do("occupy", 0)
                 self.gpu.suspend()
                 awake += time.monotonic_ns() - began
             counts = self.events.read()
-            self.assertBetween(1, counts[RENDER], awake)
+            self.assertBetween(seen_busy, counts[RENDER], awake)
             self.assertGreaterEqual(counts["suspended-time"], 150 * MS)
             self.assertEqual(counts["resets"], 0)
 

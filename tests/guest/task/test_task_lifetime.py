@@ -139,6 +139,8 @@ class Lifetime(TaskCase):
         client, began = self.client(self.gpu), time.monotonic_ns()
         client.hold()
         client.submit(SDMA, 20 * MS, count=300)
+        least = self.gpu.time(ended=time.monotonic_ns()).least
+        self.assertGreater(least, 0)
         for step in order:
             if step == "driver":
                 client.close()
@@ -150,7 +152,7 @@ class Lifetime(TaskCase):
                 self.unload_task()
             if self.watchers:
                 count = self.event.read()
-                self.assertBetween(1, count, time.monotonic_ns() - began)
+                self.assertBetween(least, count, time.monotonic_ns() - began)
                 time.sleep(0.02)
                 self.assertEqual(self.event.read(), count)
 
