@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
@@ -99,16 +100,17 @@ static void look_into(pid_t pid)
 	DIR *directory = opendir(path);
 	size_t before = findings.count;
 	struct dirent *entry;
+	char root[32];
 
 	findings.denied |= !directory && (errno == EACCES || errno == EPERM);
 	findings.count = set_aside(pid);
-	set_text(&path, format_text("/proc/%d/root", pid));
-	/* The process chooses its root, which may hold any link, or lie on a server that hangs. */
-	if (directory)
-		watch_nodes_under(path, RESOLVE_NO_SYMLINKS | RESOLVE_CACHED);
 	free(path);
 	if (!directory)
 		return;
+
+	/* The process chooses its root, which may hold any link, or lie on a server that hangs. */
+	snprintf(root, sizeof(root), "/proc/%d/root", pid);
+	watch_nodes_under(root, RESOLVE_NO_SYMLINKS | RESOLVE_CACHED);
 
 	while ((entry = readdir(directory))) {
 		const char *name = entry->d_name;
