@@ -121,8 +121,8 @@ def main():
 
     print(*(f"FAILED {text}" for verdict, text in results if verdict == "failed"), sep="\n")
     count = collections.Counter(verdict for verdict, _ in results)
-    skipped = f", {count['skipped']} skipped" if count["skipped"] else ""
-    print(f"{count['passed']} passed, {count['failed']} failed{skipped}")
+    others = (f"{count[name]} {name}" for name in ("skipped", "repeated") if count[name])
+    print(f"{count['passed']} passed, {count['failed']} failed", *others, sep=", ")
     return 1 if count["failed"] else 0
 
 

@@ -22,6 +22,8 @@ GRACE = 30
 FULL_FACTOR = 6
 # For fewer tests than this, one more boot costs more than it saves.
 WORTH_A_BOOT = 10
+# The status of scripts/vm for a guest that QEMU itself brought down.
+QEMU_FAULT = 123
 
 
 def family(pid):
@@ -73,6 +75,7 @@ class Batch:
         self._full = full
         self._limits = {test.id(): test.time_limit * (FULL_FACTOR if full else 1) for test in tests}
         self._judged = set()
+        self._repeated = set()
         self._claims = tempfile.TemporaryDirectory(prefix="gpu_pmu-claims-")
 
     def run(self):
@@ -140,8 +143,20 @@ class Batch:
             stop(process)
             end = f"stopped after {self._limits.get(running, BETWEEN_TESTS)} s"
 
+        if process.returncode == QEMU_FAULT and self._repeat(running):
+            return True
         if running:
             self._judge("failed", running, end)
         elif process.returncode:
             self._note("failed", self.kernel, end)
         return any_started
+
+    def _repeat(self, name):
+        """Gives up the claim on a test, but only once. With no name, the guest was between two."""
+        if name in self._repeated:
+            return False
+        self._repeated.add(name)
+        self._note("repeated", self.kernel, f"{name or 'a boot'} # QEMU failed")
+        if name:
+            Path(self._claims.name, name).rmdir()
+        return True

@@ -30,6 +30,31 @@ class Fatal(Case):
         write("/proc/sysrq-trigger", "c")
 
 
+class Int3(Case):
+    """Each test logs the lines of an oops and panics. The byte before <> is where it trapped."""
+
+    def oops(self, trapped, *before):
+        self.assertTrue(os.path.exists("/run/vm/booted"), "this is not a guest")
+        for line in (*before, "Oops: int3: 0000 [#1] PREEMPT SMP NOPTI",
+                     f"Code: cc cc 41 54 {trapped} <1f> 44 00 00 cc"):
+            write("/dev/kmsg", f"<0>{line}\n")
+        write("/proc/sysrq-trigger", "c")
+
+    def test_stale_once(self):
+        if not os.path.exists("/run/output/oopsed"):
+            os.mkdir("/run/output/oopsed")
+            self.oops("0f")
+
+    def test_stale_always(self):
+        self.oops("0f")
+
+    def test_real(self):
+        self.oops("cc")
+
+    def test_stale_after_a_warning(self):
+        self.oops("0f", "WARNING: staged")
+
+
 class Endless(Case):
     time_limit = 2
 

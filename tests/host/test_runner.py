@@ -59,6 +59,15 @@ class InAGuest(RunnerCase):
     def test_a_hung_kernel_and_a_panic_fail_alone(self):
         self.assertFailAlone("6.12", "test_kernel", "test_panic", 125)
 
+    def test_only_a_fault_of_qemu_earns_a_second_run(self):
+        names = "test_stale_once", "test_stale_always", "test_real", "test_stale_after_a_warning"
+        self.assertEqual(self.results("6.12", list(map(mishaps.Int3, names))),
+                         [("repeated", names[0], "QEMU failed"), ("passed", names[0], ""),
+                          ("repeated", names[1], "QEMU failed"),
+                          ("failed", names[1], "the run ended with status 123"),
+                          ("failed", names[2], "the run ended with status 125"),
+                          ("failed", names[3], "the run ended with status 125")])
+
 
 class Tree(Case):
     quick_kernels = ("host",)
