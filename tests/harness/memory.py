@@ -33,6 +33,17 @@ def kernel_kib():
     return sum(int(sizes[name]) for name in ("SUnreclaim:", "VmallocUsed:", "Percpu:"))
 
 
+def _spare_own_allocations(function):
+    """Lets no allocation fail that this kernel function makes itself. Its callees' still do."""
+    symbols = (line.split() for line in read("/proc/kallsyms").splitlines())
+    addresses = {name: int(address, 16) for address, _, name, *_ in symbols}
+    start = addresses[function]
+    write(_FAILSLAB / "reject-start", start)
+    write(_FAILSLAB / "reject-end", min(each for each in addresses.values() if each > start))
+    # should_fail_ex(), should_failslab(), the allocator and its caller.
+    write(_FAILSLAB / "stacktrace-depth", 4)
+
+
 def failing_each_allocation(action):
     """Calls action() with its first allocation failing, then its second, and so on.
 
@@ -40,6 +51,8 @@ def failing_each_allocation(action):
     """
     write(_FAILSLAB / "verbose", 0)
     write(_FAILSLAB / "ignore-gfp-wait", "N")
+    # Linux 6.12.124 cleans up by cancelling a timer in the CPU context that it did not get.
+    _spare_own_allocations("perf_pmu_register")
     with open("/proc/thread-self/fail-nth", "r+b", buffering=0) as countdown:
         nth, left = 0, 0
         while not left:
