@@ -3,12 +3,13 @@
 
 import os
 import shutil
+import subprocess
 import time
 
 from harness import perf
 from harness.case import MS, modprobe, quick, read, run, wait_until, write
 from harness.marks import RightOrMarked
-from harness.pmu import SAMPLE_PERIOD, TIMES
+from harness.pmu import SAMPLE_PERIOD, TIMES, on_cpu
 from harness.ring import Ring
 from harness.sim import DRIVER as SIM_DRIVER
 from harness.sleep import suspend_to_ram
@@ -135,6 +136,19 @@ class Doubts(MarksCase):
         self.assertTrue(self.row_of(*command.split()).marked)
         self.assertFalse(self.row_of("sh", "-c", f"{self.gpu.shell(WORK)}; true").marked)
         self.assertFalse(self.row_of("setpriv", f"--reuid={ALICE}", *self.gpu.program(WORK)).marked)
+
+    def test_an_exec_that_is_preempted_after_a_change_of_user_is_not_marked(self):
+        # The exec frees the memory while the task still looks as if it had run a set-ID program.
+        launcher = ("import mmap, os, sys\n"
+                    "memory = mmap.mmap(-1, 128 << 20, mmap.MAP_SHARED | mmap.MAP_POPULATE)\n"
+                    f"os.setuid({ALICE})\n"
+                    "os.execvp(sys.argv[1], sys.argv[1:])")
+        with on_cpu(0):
+            rival = self.enterContext(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+            self.addCleanup(rival.kill)
+            row = self.row_of("python3", "-c", launcher, *self.gpu.program(WORK))
+        self.assertFalse(row.marked)
+        self.assertTime(row.count)
 
 
 class FullPool(TaskCase):

@@ -69,13 +69,15 @@ static inline bool gpu_pmu_current_is_dumpable(void)
 }
 
 /*
- * Is this the point of an exec at which perf drops the task's events for good? It does if the new
- * program, which has no code mapped yet, is not dumpable: it is set-ID, or has file capabilities.
+ * Is this the point of an exec at which perf drops @event for good? It does if the new program,
+ * which has no code mapped yet, is not dumpable: it is set-ID, or has file capabilities. Earlier in
+ * the exec, a task that has changed its user looks the same and can be switched out, but perf has
+ * not pinned its context then.
  */
-static inline bool gpu_pmu_exec_drops_events(void)
+static inline bool gpu_pmu_exec_drops_event(const struct perf_event *event)
 {
 	return unlikely(current->in_execve) && current->mm && !current->mm->start_code &&
-	       !gpu_pmu_current_is_dumpable();
+	       !gpu_pmu_current_is_dumpable() && READ_ONCE(event->ctx->pin_count);
 }
 
 #ifdef HAVE_PERF_TIME_CTX

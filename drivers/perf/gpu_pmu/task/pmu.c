@@ -101,7 +101,7 @@ static void task_del(struct perf_event *event, int flags)
 
 		gpu_pmu_leave_out_to_come(event, missed_ns);
 	}
-	if (event->hw.target && gpu_pmu_exec_drops_events())
+	if (event->hw.target && gpu_pmu_exec_drops_event(event))
 		note_escape(account);
 }
 
@@ -128,7 +128,7 @@ static void task_destroy(struct perf_event *event)
 /* perf calls no del() for an event that is disabled. */
 static void task_destroy_inherited(struct perf_event *event)
 {
-	if (event->state == PERF_EVENT_STATE_EXIT && gpu_pmu_exec_drops_events())
+	if (event->state == PERF_EVENT_STATE_EXIT && gpu_pmu_exec_drops_event(event))
 		note_escape(event->pmu_private);
 }
 
