@@ -2,7 +2,6 @@
 """What the tests of gpu_pmu_i915 share, whether i915's PMU is the kernel's or our imitation."""
 
 import contextlib
-import os
 import time
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from .case import (KERNEL, MS, TOOL_KERNELS, GuestCase, modprobe, rmmod, run, si
                    write)
 from .i915 import DG2, TIGER_LAKE
 from .marks import RightOrMarked
-from .pmu import TIMES, on_cpu
+from .pmu import TIMES, hogging
 from .sleep import system_sleep
 
 BUSY = RENDER, COPY, MEDIA, ANY, COMPUTE = ("render-group-busy", "copy-group-busy",
@@ -55,16 +54,6 @@ class Meter:
 
     def is_blind(self):
         return self.read()[LOST] != self.read()[LOST]
-
-
-@contextlib.contextmanager
-def hogging(cpu):
-    with on_cpu(cpu):
-        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
-        try:
-            yield
-        finally:
-            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 def load_back_end():

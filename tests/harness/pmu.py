@@ -160,6 +160,17 @@ def on_cpu(cpu):
         os.sched_setaffinity(0, before)
 
 
+@contextlib.contextmanager
+def hogging(cpu):
+    """Runs the calling thread there, ahead of all ordinary ones."""
+    with on_cpu(cpu):
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+        try:
+            yield
+        finally:
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
 def calls_to_cpu(cpu):
     """Returns how often other CPUs have interrupted this one to call a function."""
     (line,) = (line for line in read("/proc/interrupts").splitlines()

@@ -8,8 +8,8 @@ from harness import i915, perf
 from harness.case import MS, modprobe, rmmod, run, wait_until
 from harness.i915 import DG2, HASWELL, I865, IRONLAKE, METEOR_LAKE, SKYLAKE, TIGER_LAKE
 from harness.i915_case import (ANY, BUSY, COPY, LOST, MEDIA, RENDER, Essentials, I915Case, Meter,
-                               OnEveryKernel, UnderPlainPerf, hogging, load_back_end)
-from harness.pmu import TIMES, attached_pmus
+                               OnEveryKernel, UnderPlainPerf, load_back_end)
+from harness.pmu import TIMES, attached_pmus, hogging
 
 # The longest time between two polls, and a tick of the GuC's clock, both rounded up.
 POLL_NS, GUC_TICK_NS = 13 * MS, 53

@@ -9,7 +9,9 @@ import signal
 
 from harness import memory, perf
 from harness.case import FULL, KERNEL, MS, PATIENCE, read, run, wait_until, write
-from harness.pmu import FLAG_PID_CGROUP, SAMPLE_PERIOD, SW_DUMMY, TIMES, TYPE_SOFTWARE, Event
+from harness.pmu import (FLAG_PID_CGROUP, SAMPLE_PERIOD, SW_DUMMY, TIMES, TYPE_SOFTWARE, Event,
+                         hogging)
+from harness.sched import HELD
 from harness.task import (ALICE, BOB, BUSY, CGROUPS, COPY, EXACT, FOREVER, GFX, LOST, RENDER, SDMA,
                           VCN, TaskCase, acting_as, and_await_samples, as_user, jobs, named)
 
@@ -131,22 +133,42 @@ class Floods(UserCase):
         self.assertTrue(events)
         self.assertRight(meter)
 
-    def test_a_thread_s_other_events_hide_no_job_from_a_disabled_one_unmarked(self):
-        self.prepare()
+    def open_disabled(self, pid, **options):
+        return self.keep(self.pmu.open(COPY, pid, disabled=True, read_format=TIMES, **options))
+
+    def crowd(self, pid):
         limits = resource.getrlimit(resource.RLIMIT_NOFILE)
         self.addCleanup(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
         resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
-        bob, alice = self.process(f"hold {SDMA} pause", user=BOB), self.process("", user=ALICE)
-        hidden, other = (self.keep(self.pmu.open(COPY, game.pid, disabled=True, read_format=TIMES))
-                         for game in (bob, alice))
         for _ in range(1100):
-            self.keep(Event(TYPE_SOFTWARE, SW_DUMMY, pid=bob.pid, cpu=-1, disabled=True))
+            self.keep(Event(TYPE_SOFTWARE, SW_DUMMY, pid=pid, cpu=-1, disabled=True))
+
+    def test_a_thread_s_other_events_hide_no_job_from_a_disabled_one_unmarked(self):
+        self.prepare()
+        bob, alice = self.process(f"hold {SDMA} pause", user=BOB), self.process("", user=ALICE)
+        hidden, other = self.open_disabled(bob.pid), self.open_disabled(alice.pid)
+        self.crowd(bob.pid)
         bob.advance()
         hidden.enable()
         other.enable()
         wait_until(lambda: hidden.times().marked, "the mark")
         self.assertFalse(other.times().marked)
         self.client(self.gpu).release()
+
+    def test_nor_from_one_that_is_enabled_straight_after_the_job(self):
+        self.prepare()
+        client, other = self.client(self.gpu), self.open_disabled(self.process("").pid)
+        hidden = [self.open_disabled(0, inherit=inherit) for inherit in (False, True)]
+        self.crowd(0)
+        # On PREEMPT_RT, this CPU runs no soft timer meanwhile.
+        with hogging(0):
+            client.submit(SDMA, kind=HELD)
+            for event in (*hidden, other):
+                event.enable()
+        wait_until(lambda: all(event.times().marked for event in hidden), "the marks")
+        self.assertFalse(other.times().marked)
+        self.gpu.wait_for("runs", 1)
+        client.release()
 
     def test_a_refused_open_leaves_no_mark_on_its_target(self):
         self.prepare()

@@ -155,19 +155,53 @@ static void follow_for_opening(struct task_gpu *gpu, struct gpu_pmu_job *job)
 	hlist_for_each_entry_safe(account, next, &gpu->opening, follower_node) {
 		struct perf_event *event = account->event;
 
-		if (gpu_pmu_is_in_context(event) || READ_ONCE(event->state) < PERF_EVENT_STATE_OFF)
-			hlist_del_init(&account->follower_node);
-		else if (event->hw.target == current && is_for_this_cpu(event))
+		if (gpu_pmu_is_in_context(event) ||
+		    READ_ONCE(event->state) < PERF_EVENT_STATE_OFF) {
+			account->opening = false;
+			hlist_del(&account->follower_node);
+			hlist_add_head(&account->follower_node, &gpu->on_threads);
+		} else if (event->hw.target == current && is_for_this_cpu(event)) {
 			follow_ahead(account, job, true);
+		}
 	}
 }
 
-/* The thread has too many events to search. tick.c marks the disabled ones that may be missed. */
+static u8 quota_user_of(struct task_struct *task)
+{
+	u8 user;
+
+	rcu_read_lock();
+	user = gpu_pmu_quota_user(__task_cred(task));
+	rcu_read_unlock();
+	return user;
+}
+
+static bool may_follow_submitter(struct task_account *account, const struct gpu_pmu_job *job)
+{
+	struct perf_event *event = account->event;
+
+	if (!event->attr.inherit)
+		return event->hw.target == current;
+	/* Only a privileged event can be inherited by another user's thread. */
+	return account->privileged || quota_user_of(event->hw.target) == job->user;
+}
+
+/*
+ * The thread has too many events to search, so @job is lost to each disabled one that may be among
+ * them. That must be settled now, since perf does not tell when it enables a sleeping task's event.
+ */
 static void note_crowded(struct task_gpu *gpu, struct gpu_pmu_job *job)
 {
+	struct task_account *account;
+
 	if (!job)
 		return;
-	__set_bit(job->user, gpu->crowded);
+
+	hlist_for_each_entry(account, &gpu->on_threads, follower_node) {
+		if (!account->sampler && !account->counts_jobs &&
+		    gpu_pmu_is_disabled(account->event) && may_follow_submitter(account, job))
+			task_account_share_losses(account, TASK_LOSS_CROWDED);
+	}
 	note_lost(gpu, job, TASK_LOSS_CROWDED);
 	task_report_loss(gpu, TASK_LOSS_CROWDED);
 }
@@ -189,7 +223,7 @@ static void follow_for_disabled(struct task_gpu *gpu, struct perf_event_context 
 			continue;
 		account = event->pmu_private;
 		/* Another CPU has just installed the event. follow_for_opening() has charged it. */
-		if (!hlist_unhashed(&account->follower_node))
+		if (account->opening)
 			continue;
 		if (is_for_this_cpu(event) && gpu_pmu_is_disabled(event)) {
 			follow_ahead(account, job, true);
@@ -231,30 +265,6 @@ void task_follow_new_job(void *subscriber, struct gpu_pmu_job *job)
 			follow_for_disabled(gpu, context, job);
 	}
 	gpu->new_job = 0;
-}
-
-static u8 quota_user_of(struct task_struct *task)
-{
-	u8 user;
-
-	rcu_read_lock();
-	user = gpu_pmu_quota_user(__task_cred(task));
-	rcu_read_unlock();
-	return user;
-}
-
-/* If @account is disabled, a thread with too many events may have hidden a job from it. */
-void task_follow_crowded_threads(struct task_account *account)
-{
-	struct perf_event *event = account->event;
-
-	if (!event->hw.target || account->sampler || account->counts_jobs ||
-	    !gpu_pmu_is_disabled(event))
-		return;
-	/* Only a privileged event can be inherited by another user's thread. */
-	if ((account->privileged && event->attr.inherit) ||
-	    test_bit(quota_user_of(event->hw.target), account->gpu->crowded))
-		task_account_share_losses(account, TASK_LOSS_CROWDED);
 }
 
 static bool is_charged_to(const struct gpu_pmu_job *job, const struct task_account *account)
@@ -315,14 +325,13 @@ void task_follow_from_now(struct task_account *account)
 	struct task_gpu *gpu = account->gpu;
 
 	if (event->hw.target) {
+		account->opening = true;
 		hlist_add_head(&account->follower_node, &gpu->opening);
 	} else {
 		hlist_add_head(&account->follower_node,
 			       &per_cpu_ptr(gpu->cpus, event->cpu)->accounts);
 		note_offline_cpus(account);
 	}
-	if (gpu->nr_accounts == 1)
-		bitmap_zero(gpu->crowded, 1 << GPU_PMU_USER_BITS);
 	if (gpu->jobs && !account->counts_jobs && may_have_overrun(gpu->jobs, event->hw.target))
 		task_account_share_losses(account, TASK_LOSS_UNTRACKED);
 }

@@ -115,9 +115,9 @@ enum task_role { TASK_COUNTED, TASK_DOUBTED, TASK_IGNORED, TASK_NR_ROLES };
  * @accounts: all open accounts
  * @active: those that have had a charge on a head since the last tick
  * @opening: those for a task that have not yet been seen in that task's context
+ * @on_threads: the others for a task
  * @losses: each rises when time of that &enum task_loss may have been missed
  * @all_losses: their sum
- * @crowded: the gpu_pmu_quota_user() of each thread that has caused a %TASK_LOSS_CROWDED
  * @new_losses: @accounts have not been settled since a loss
  * @reporting: there are @new_losses, or were at the last tick
  * @started: a job has started since the last tick
@@ -154,9 +154,9 @@ struct task_gpu {
 	struct list_head accounts;
 	struct list_head active;
 	struct hlist_head opening;
+	struct hlist_head on_threads;
 	u64 losses[TASK_NR_LOSSES];
 	u64 all_losses;
-	DECLARE_BITMAP(crowded, 1 << GPU_PMU_USER_BITS);
 	bool new_losses;
 	bool reporting;
 	bool started;
@@ -178,6 +178,7 @@ struct task_gpu {
  * @privileged: it was opened with CAP_PERFMON
  * @on: it was enabled when last seen; perf's add sets this without the lock
  * @cgroup_checked: the charges that it got before its cgroup was known have been checked against it
+ * @opening: it is in &task_gpu.opening
  * @closed: its event is being freed
  * @escaped: perf has dropped a task's event at a set-ID exec; read without the lock
  * @doubted: a doubt has arisen since a reader was last known to look; read without the lock
@@ -185,7 +186,7 @@ struct task_gpu {
  * @opened_at: when it was opened
  * @node: in its PMU's list of all accounts
  * @active_node: in &task_gpu.active, or empty
- * @follower_node: in &task_cpu.accounts, or if it follows a task, for a while in &task_gpu.opening
+ * @follower_node: in &task_cpu.accounts, &task_gpu.opening or &task_gpu.on_threads
  * @charges: its charges; for a sampler, those on heads come first
  * @nr_running: the number of its charges on heads, for each role
  * @last_share: its group's &task_gpu.share when it was last settled
@@ -208,6 +209,7 @@ struct task_account {
 	bool privileged;
 	bool on;
 	bool cgroup_checked;
+	bool opening;
 	bool closed;
 	bool escaped;
 	bool doubted;
@@ -346,7 +348,6 @@ void task_ring_leave(void *subscriber, struct gpu_pmu_job *job, u64 now);
 void task_follow_new_job(void *subscriber, struct gpu_pmu_job *job);
 void task_follow_from_now(struct task_account *account);
 void task_follow_earlier_job(struct task_account *account, struct gpu_pmu_job *job);
-void task_follow_crowded_threads(struct task_account *account);
 
 /* tick.c: the timer */
 void task_tick_setup(struct task_gpu *gpu);

@@ -32,10 +32,7 @@ static void settle_active(struct list_head *node)
 
 static void settle_any(struct list_head *node)
 {
-	struct task_account *account = list_entry(node, struct task_account, node);
-
-	task_follow_crowded_threads(account);
-	settle(account);
+	settle(list_entry(node, struct task_account, node));
 }
 
 /* Drops the lock between accounts, since a user can open thousands. */
