@@ -8,6 +8,7 @@ import resource
 import signal
 
 from harness import memory, perf
+from harness.batch import family
 from harness.case import FULL, KERNEL, MS, PATIENCE, read, run, wait_until, write
 from harness.pmu import (FLAG_PID_CGROUP, SAMPLE_PERIOD, SW_DUMMY, TIMES, TYPE_SOFTWARE, Event,
                          hogging)
@@ -169,6 +170,19 @@ class Floods(UserCase):
         self.assertFalse(other.times().marked)
         self.gpu.wait_for("runs", 1)
         client.release()
+
+    def test_nor_from_one_whose_own_task_has_exited(self):
+        self.prepare()
+        bob = self.process(f"child {{ pause hold {SDMA} pause }}", user=BOB)
+        hidden = self.open_disabled(bob.pid, inherit=True)
+        _, child = family(bob.advance().pid)
+        self.crowd(child)
+        os.kill(bob.pid, signal.SIGKILL)
+        os.waitid(os.P_PID, bob.pid, os.WEXITED | os.WNOWAIT)
+        bob.advance()
+        hidden.enable()
+        wait_until(lambda: hidden.times().marked, "the mark")
+        self.client(self.gpu).release()
 
     def test_a_refused_open_leaves_no_mark_on_its_target(self):
         self.prepare()

@@ -198,8 +198,8 @@ static void note_crowded(struct task_gpu *gpu, struct gpu_pmu_job *job)
 		return;
 
 	hlist_for_each_entry(account, &gpu->on_threads, follower_node) {
-		if (!account->sampler && !account->counts_jobs &&
-		    gpu_pmu_is_disabled(account->event) && may_follow_submitter(account, job))
+		if (!account->sampler && !account->counts_jobs && !task_account_is_on(account) &&
+		    may_follow_submitter(account, job))
 			task_account_share_losses(account, TASK_LOSS_CROWDED);
 	}
 	note_lost(gpu, job, TASK_LOSS_CROWDED);
