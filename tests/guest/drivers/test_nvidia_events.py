@@ -68,6 +68,9 @@ class EventsCase(PreciseCase):
         self.feed()
         for name, (traits, events) in ROUTES.items():
             gpu = self.working_gpu(**traits)
+            # The feeder may have looked before there was an instance, and looks again in 3 s.
+            if traits.get("mig") and "tensor-busy" in events:
+                wait_for_pmu(gpu.name, self.unit.id)
             pmu = wait_for_pmu(gpu.name, WHOLE_GPU if traits.get("mig") else 0)
             yield name, pmu, sorted(events)
             gpu.unbind()
@@ -278,14 +281,16 @@ class Cost(EventsCase):
 
 class Stat(EventsCase):
     def test_a_short_run_is_right_on_each_route_through_perf_and_directly(self):
-        for route, _, _ in self.routes():
+        for route, pmu, _ in self.routes():
+            whole_gpu = pmu["gpu_device"], int(pmu["partition"])
             self.unit.idle()
             time.sleep(2)
             for user in ({}, NOBODY):
                 with self.subTest(route, user=user):
                     text = tool("stat", "--json", "--", "sleep", 1, **user).stderr
                     report = json.loads(text.splitlines()[-1])
-                    row = report["partitions"][-1]
+                    row, = (row for row in report["partitions"]
+                            if (row["device"], row["partition"]) == whole_gpu)
                     watts = row["energy_joules"] / report["seconds"]
                     # Without GPM, readings are dated roughly, or nothing shows the GPU at rest.
                     self.assertEqual(ENERGY in row["doubtful_events"], not route.startswith("GPM"))
