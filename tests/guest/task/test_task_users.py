@@ -156,7 +156,7 @@ class Floods(UserCase):
         self.assertFalse(other.times().marked)
         self.client(self.gpu).release()
 
-    def test_nor_from_one_that_is_enabled_straight_after_the_job(self):
+    def test_a_crowded_thread_s_job_marks_an_event_that_is_enabled_straight_after_it(self):
         self.prepare()
         client, other = self.client(self.gpu), self.open_disabled(self.process("").pid)
         hidden = [self.open_disabled(0, inherit=inherit) for inherit in (False, True)]
@@ -171,7 +171,7 @@ class Floods(UserCase):
         self.gpu.wait_for("runs", 1)
         client.release()
 
-    def test_nor_from_one_whose_own_task_has_exited(self):
+    def test_a_crowded_child_s_job_marks_a_disabled_event_whose_own_task_has_exited(self):
         self.prepare()
         bob = self.process(f"child {{ pause hold {SDMA} pause }}", user=BOB)
         hidden = self.open_disabled(bob.pid, inherit=True)
