@@ -104,26 +104,33 @@ class Dumps(GuestCase):
         self.assertEqual(self.keep(Feeder()).messages(), [])
         self.assertNotIn(READ, self.pmu.events())
 
-    def assertSurvivesHang(self, message, **options):
-        self.start(timeout_factor=1, **options)
+    def survive_hang(self):
+        """Returns how many dumps the feeder asked for while the counters were off."""
         client = self.keep(Client(self.gpu, FRAGMENT_SLOT))
         beats, lost = (self.keep(self.pmu.open(event)) for event in (READ, LOST))
         wait_for_trust(lost)
-        flags = lost.read()
+        flags, before = lost.read(), self.gpu.truth()
         with self.one_warning_in("panfrost_mmu_as_put"):
             self.assertEqual(client.hold().wait(), -errno.ECANCELED)
-            self.feeder.wait_for_message(message)
+            wait_until(lambda: self.gpu.truth()["counting"], "the counters to restart")
             wait_until(lambda: lost.read() != flags, "the flag")
             wait_for_trust(lost)
+        done = since(self.gpu.truth(), before)
         # The stale dumps were not counted again.
-        self.assertLessEqual(beats.read(), self.gpu.truth()[READ])
+        self.assertLessEqual(beats.read(), done[READ])
         self.assertExact()
+        return done["stale-dumps"]
 
     def test_a_hang_after_which_dumps_are_stale(self):
-        self.assertSurvivesHang("restarting the counters")
+        self.start(timeout_factor=1)
+        # A reset swallows the interrupt of a dump that is under way, which then times out.
+        wait_until(lambda: self.survive_hang() > 1, "a reset between two dumps")
+        self.feeder.wait_for_message("restarting the counters")
 
     def test_a_hang_after_which_dumps_time_out(self):
-        self.assertSurvivesHang("cannot dump the counters", dumps_hang=True)
+        self.start(timeout_factor=1, dumps_hang=True)
+        self.survive_hang()
+        self.feeder.wait_for_message("cannot dump the counters")
 
     def test_a_full_counter_is_flagged(self):
         self.gpu = self.keep(Panfrost())
