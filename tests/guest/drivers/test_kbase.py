@@ -144,7 +144,10 @@ class BoardGuide(KbaseCase):
                             f"{settle_in_shell(gpu)}")
         counts = dict(perf_rows(terminal.type("perf stat").stderr))
         self.assertEqual(counts[f"gpu_pmu/{READ}"], bytes_of(gpu)[READ])
-        self.assertGreaterEqual(counts[f"gpu_pmu/{RENDER}"], 5 * 4 * MS)
+        truth = gpu.truth()
+        self.assertEqual(truth["busy-ns"], 5 * 4 * MS)
+        self.assertBetween(truth["busy-least-ns"], counts[f"gpu_pmu/{RENDER}"],
+                           truth["busy-most-ns"])
 
 
 class Board(KbaseCase):
