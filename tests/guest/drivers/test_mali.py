@@ -285,9 +285,10 @@ class CsfWaiting(CsfCase):
         self.load()
         with self.watched(command_reads=90):
             self.settle()
-            for action in ("reset", "lose-power"):
+            # The second reset comes between a poll's first two register accesses.
+            for action in (("reset", 0), ("reset", 2), ("lose-power", 0)):
                 with self.subTest(action), self.flagged() as counts, self.gpu.working():
-                    self.gpu.do(action)
+                    self.gpu.do(*action)
                     self.gpu.wait_for_more("samples", 4)
                 self.assertEqual(counts["resets"], 1)
         self.assertWaitsAreShort()

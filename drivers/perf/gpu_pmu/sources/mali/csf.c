@@ -184,6 +184,8 @@ static int recover(struct mali_gpu *gpu, struct gpu_pmu_snapshot *snapshot)
 		/* A reset stays visible until its acknowledgment is done. Report it once. */
 		snapshot->restarted |= gpu->csf.unfinished != COMMAND_RESET_ACK;
 		gpu->csf.programmed = false;
+		/* The reset may have come since the status was read. */
+		status |= readl(gpu->regs + IPA_STATUS) & STATUS_RESET;
 	}
 	if (status & STATUS_RESET) {
 		err = command(gpu, COMMAND_RESET_ACK, STATUS_RESET);
