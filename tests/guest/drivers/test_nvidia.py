@@ -336,6 +336,16 @@ class Buffer(NvidiaCase):
         printer.process.send_signal(signal.SIGCONT)
         self.assertEqual(printer.take(gpu.name)[1], {"lost"})
 
+    @quick("6.12")
+    def test_so_is_one_during_a_call_that_is_held_up(self):
+        gpu = self.nvidia.plug(**BUFFER_ONLY, periods=3)
+        gpu.load(graphics=100)
+        printer = self.keep(Printer())
+        printer.take(gpu.name)
+        gpu.block("nvmlDeviceGetSamples", 2500 * MS)
+        time.sleep(1)
+        self.assertEqual(printer.take(gpu.name)[1], {"lost"})
+
     def test_one_hole_after_another_does_not_pass_for_a_longer_period(self):
         gpu = self.nvidia.plug(**BUFFER_ONLY)
         printer = self.keep(Printer())
@@ -412,6 +422,8 @@ class HeldUp(NvidiaCase):
     def test_gpm_is_late_by_a_refresh(self):
         self.assertFlaggedThroughout(self.nvidia.plug(), (500 - 100) * MS)
 
+
+class BufferAge(PreciseCase):
     def test_the_buffer_is_as_late_as_its_newest_sample(self):
         self.nvidia.plug(**TURING, period_ms=1000)
         time.sleep(2)
@@ -509,6 +521,7 @@ class Laptop(NvidiaCase):
         group = self.watch(self.feed(gpu), RENDER)
         gpu.fail("nvmlDeviceGetSamples", nvidia.UNKNOWN)
         self.feeder.wait_for_message("Unknown Error")
+        self.feeder.wait_until_asleep()
         self.assertTrue(self.flagged(group))
         gpu.idle()
         gpu.wait_for_suspend()

@@ -100,16 +100,17 @@ static char *add_samples(struct buffer *buffer, const struct nvml *nvml, uint64_
 {
 	uint64_t now = monotonic_ns(), known_us = buffer->newest_us;
 	uint64_t awake_us = suspended_at ? (now - suspended_at) / NSEC_PER_USEC : 0;
-	bool first = !buffer->read_at, paused = now - buffer->read_at > BUFFER_DELAY_NS;
-	bool complete = first || !paused || suspended_at > buffer->read_at;
+	bool first = !buffer->read_at, has_idle = false, paused, complete;
 	struct nvml_sample *samples;
-	bool has_idle = false;
 	unsigned int count;
 	char *failure;
 
 	/* Ask for the last known sample too. If it is still there, none was overwritten. */
 	failure = fetch(nvml, known_us > SAME_TIME_US ? known_us - SAME_TIME_US : 0, &samples,
 			&count);
+	/* Either fetch may have been held up, so count from the last one's start to this end. */
+	paused = monotonic_ns() - buffer->read_at > BUFFER_DELAY_NS;
+	complete = first || !paused || suspended_at > buffer->read_at;
 	for (unsigned int i = 0; i < count; i++) {
 		/* A first reading skips old samples, but for those since a wake-up. */
 		bool counts = !first || samples[i].time_us + awake_us > samples[count - 1].time_us;
@@ -149,10 +150,10 @@ static uint64_t date_newest(const struct buffer *buffer, uint64_t advance_us, ui
 char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspended_at,
 		  struct gpu_pmu_feed_reading *reading)
 {
-	uint64_t now = monotonic_ns(), known_us = buffer->newest_us;
+	uint64_t began = monotonic_ns(), known_us = buffer->newest_us, now;
 	uint64_t due = MAX(buffer->news_at, suspended_at) + period_ns(buffer) + SLACK_NS;
 	struct nvml_utilization utilization = {};
-	bool overdue = !known_us || now > due;
+	bool overdue = !known_us || began > due;
 	int status = NVML_SUCCESS;
 	char *failure;
 
@@ -173,6 +174,6 @@ char *buffer_read(struct buffer *buffer, const struct nvml *nvml, uint64_t suspe
 		failure = failure ?: nvml_failure(nvml, status, "give the utilization");
 	}
 	buffer->counted_until = MAX(buffer->counted_until, suspended_at);
-	buffer->read_at = now;
+	buffer->read_at = began;
 	return failure;
 }
