@@ -255,6 +255,20 @@ class Amd(DirectCase):
         self.gpu.load(0)
         self.assertEqual(self.assertStat(), ("gpu_pmu_0", "amdgpu-firmware", "sampled"))
 
+    def test_a_reading_that_is_late_but_not_overdue_leaves_no_unmarked_gap(self):
+        self.keep(self.rocm.start(os.getpid(), [self.gpu]))
+        self.gpu.load(40)
+        records = self.keep(Records(**NOBODY))
+        self.clean_rows(records, 10)
+        records.rows.clear()
+        records.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.17)
+        records.process.send_signal(signal.SIGCONT)
+        self.clean_rows(records, 10)
+        for row in records.rows:
+            if RENDER not in row["doubtful_events"]:
+                self.assertGreater(row["render_group_percent"], 0.9 * 40, row)
+
     def test_it_does_not_stand_by_for_a_pmu_that_we_may_not_read(self):
         modprobe("gpu_pmu_sched")
         wait_for_pmu(self.gpu.name)

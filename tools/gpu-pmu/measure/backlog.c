@@ -31,6 +31,7 @@ void backlog_start(struct backlog *backlog, const struct gpu_pmu_feed_descriptio
 		.events = events,
 		.flags = GPU_PMU_FEED_BLIND,
 		.released_at = now,
+		.taken_at = now,
 	};
 }
 
@@ -94,8 +95,12 @@ static void advance(struct backlog *backlog, uint64_t now)
 		from = MAX(from, backlog->held->due);
 		release_first(backlog);
 	}
-	if (backlog->nr_held)
+	if (backlog->nr_held) {
 		release_part(backlog, (double)(now - from) / (backlog->held->due - from));
+	} else if (backlog->working) {
+		backlog->starved |= backlog->working;
+		backlog->starved_ns += now - from;
+	}
 	backlog->released_at = now;
 }
 
@@ -154,6 +159,8 @@ void backlog_add(struct backlog *backlog, const struct gpu_pmu_feed_reading *rea
 		else if (events_with_counts(reading))
 			hold(backlog, reading, until, now);
 		backlog->flowing |= until > backlog->covered_until;
+		if (until > backlog->covered_until)
+			backlog->working = events_with_counts(reading) & backlog->events;
 	}
 	/* Counts that catch up after a gap belong in the interval that is marked for the gap. */
 	while (was_blind && backlog->nr_held)
@@ -174,7 +181,13 @@ struct harvest backlog_take(struct backlog *backlog, uint64_t now)
 
 	advance(backlog, now);
 	harvest = backlog->ready;
+	/* No timer is punctual, and a reading that is a little late is no fault. */
+	if (backlog->starved_ns > (now - backlog->taken_at) / 20)
+		harvest.doubtful |= backlog->starved;
 	backlog->ready = (struct harvest){};
+	backlog->starved = 0;
+	backlog->starved_ns = 0;
+	backlog->taken_at = now;
 	return harvest;
 }
 

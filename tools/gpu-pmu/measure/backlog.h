@@ -28,6 +28,10 @@ struct harvest {
  * @held: the counts that are still to be released, oldest first, each until its due time
  * @nr_held: how many readings those are
  * @released_at: the time up to which counts have been released
+ * @working: the events that had counts in the last reading that covered any time
+ * @starved: those that have read idle since @taken_at, for want of the next reading
+ * @starved_ns: for how long
+ * @taken_at: the time of the last backlog_take()
  * @tainted: the events that have doubtful counts in @held
  * @tainted_until: when those will all have been released
  * @ready: what has been released since the last backlog_take()
@@ -44,6 +48,10 @@ struct backlog {
 	struct held *held;
 	size_t nr_held;
 	uint64_t released_at;
+	uint64_t working;
+	uint64_t starved;
+	uint64_t starved_ns;
+	uint64_t taken_at;
 	uint64_t tainted;
 	uint64_t tainted_until;
 	struct harvest ready;
