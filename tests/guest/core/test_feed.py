@@ -89,7 +89,8 @@ class Counting(CountingCase):
         self.assertEqual(feeder.request(), (START, mask([RENDER])))
         feeder.send()
         first = self.keep(opening.result())
-        self.assertTrue(timer_runs())
+        # The list skips a timer if an earlier one ends while it is being read.
+        wait_until(timer_runs, "the timer")
         second = self.keep(self.pmu.open(BUS))
         self.assertEqual(feeder.request(), (WANT, mask([RENDER, BUS])))
         first.close()

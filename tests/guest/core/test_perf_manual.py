@@ -26,7 +26,9 @@ class Commands(SimCase):
         terminal.write_game("\n".join((first.command(RENDER, FIRST_BUSY, 1000),
                                        second.command(RENDER, SECOND_BUSY, 50),
                                        first.command("memory-read-bytes", READ, 1),
-                                       first.command("memory-write-bytes", WRITTEN, 1))))
+                                       first.command("memory-write-bytes", WRITTEN, 1),
+                                       # perf stat -I may leave out the end of a run.
+                                       "sleep 0.5")))
         return terminal
 
     def assertTotal(self, result, truth):

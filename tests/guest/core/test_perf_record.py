@@ -20,7 +20,9 @@ class PerfRecord(SimCase):
     def setUp(self):
         super().setUp()
         self.load_sim()
-        self.work = self.sim.command(RENDER, BUSY, 500)
+        # Counts after the last tick get no sample, and this sleep ends after the next tick.
+        self.work = (f"{self.sim.command(RENDER, BUSY, 500)}; "
+                     f"taskset -c {self.sim['cpumask']} sleep 0.03")
 
     def assertPeriods(self, periods, period):
         self.assertEqual(self.sim.truth()[RENDER], BUSY)
@@ -54,6 +56,8 @@ class PerfRecord(SimCase):
             ring = self.keep(Ring(event))
             self.sim.run(RENDER, 64 * MS, 100)
             self.sim.wait_for_state("suspended")
+            # A timer is not listed while its function runs.
+            wait_until(lambda: sum(ring.samples()) >= 64 * MS - period - 2 * TICK, "the samples")
             wait_until(lambda: "sample_tick" not in read("/proc/timer_list"), "the timer to stop")
             periods = ring.samples()
             self.assertBetween(64 * MS - period - 2 * TICK, sum(periods), 64 * MS + 2 * TICK)

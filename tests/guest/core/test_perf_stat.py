@@ -33,8 +33,9 @@ class PerfStat(SimCase):
 
     def test_intervals_add_up(self):
         self.load_sim()
-        rows = perf.stat_rows([f"gpu_pmu/{RENDER}/"], self.sim.command(RENDER, 642 * MS, 1000),
-                              "-I", 100)
+        # perf prints no last row if the command ends while it is printing the one before.
+        rows = perf.stat_rows([f"gpu_pmu/{RENDER}/"],
+                              f"{self.sim.command(RENDER, 642 * MS, 1000)}; sleep 1", "-I", 100)
         self.assertGreater(len(rows), 1)
         self.assertEqual({(row[2], row[3]) for row in rows}, {("ns", f"gpu_pmu/{RENDER}/")})
         self.assertTicks(sum(int(row[1]) for row in rows), self.sim.truth()[RENDER])

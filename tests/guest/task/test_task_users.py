@@ -275,7 +275,8 @@ class Multiplexing(ForkingCase):
         self.prepare()
         write(self.pmu.path / "perf_event_mux_interval_ms", 3_600_000)
         os.waitid(os.P_PID, self.fork(inherit_too_many), os.WEXITED | os.WNOWAIT)
-        self.assertTrue(is_pending())
+        # The list skips a timer if an earlier one ends while it is being read.
+        wait_until(is_pending, "the timer")
         wait_until(lambda: not run("rmmod", "gpu_pmu_task", check=False).returncode, "the unload")
         self.assertFalse(is_pending())
 
