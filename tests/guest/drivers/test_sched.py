@@ -196,6 +196,7 @@ class Attribution(SchedCase):
                 self.assertEqual(self.assertRight(other_meter)[ANY], 0)
                 other.hold()
                 one.release()
+                meter.gpu.wait_for("outstanding", 0)
                 self.assertIdle(meter)
                 other.run(0, 5 * MS)
                 other.release()

@@ -8,6 +8,7 @@ import time
 from harness.case import LONGEST, MS, modprobe, read, rmmod, write
 from harness.sched import (ABANDON, ANY, EMERGENCY_STOP, ERROR, JOB_TIMEOUT_MS, LOST, NO_FENCE,
                            RESTART, RESUBMIT, STOP, TABLE_SIZE, TIMED, TIMEOUT, Gpu, SchedCase)
+from harness.stalls import repeat_if_stalled
 
 # PowerVR's jobs begin at another tracepoint than the others'.
 DRIVERS = ("amdgpu", "powervr")
@@ -191,9 +192,12 @@ class EarlierJobs(SchedCase):
 
 
 class Reloads(SchedCase):
+    @repeat_if_stalled(40 * MS)
     def test_no_job_is_left_over_or_missed_when_loading_amid_many(self):
+        """A load is rightly flagged if a stall has let the ring run dry while jobs wait."""
         modprobe("model_sched")
-        clients = [self.client(Gpu(driver, "buffers", "in-order", "depth=3")) for driver in DRIVERS]
+        clients = [self.client(Gpu(driver, "buffers", "in-order", "depth=32"))
+                   for driver in DRIVERS]
         for _ in range(5):
             for client in clients:
                 client.submit(0, 2 * MS, count=500)

@@ -115,12 +115,16 @@ class Submissions(JobsCase):
 class PerJob(JobsCase):
     @quick("6.12")
     def test_each_submission_has_its_job_s_cost_times_and_ring(self):
-        game = self.on_cpu_0(f"queue {GFX} {20 * MS} 3 run {SDMA} {MS} run {GFX} {MS}",
-                             name="game")
+        # The jobs are held, as timers on two CPUs could end them out of order.
+        game = self.on_cpu_0(f"repeat 3 {{ hold {GFX} }} run {SDMA} {MS} hold {GFX}", name="game")
         submissions = self.ring(JOBS, game.pid, SAMPLE_TIME | SAMPLE_RAW, period=1,
                                 clockid=time.CLOCK_MONOTONIC)
         ring = self.costs(game.pid)
         game.finish()
+        client = self.client(self.gpu)
+        for _ in range(4):
+            time.sleep(0.02)
+            client.release(count=1)
         costs = self.wait_for_jobs(ring, 5)
         shares = sorted(self.gpu.shares(), key=lambda share: share[0].submitted)
 

@@ -23,6 +23,11 @@ WORK = jobs(3, 20 * MS)
 TICK = 4 * MS
 
 
+def wait_for_tick():
+    """Only a tick brings a disabled event up to date, and the tick's CPU may be stalled."""
+    run("sh", "-ec", await_samples())
+
+
 class MarksCase(TaskCase):
     def setUp(self):
         super().setUp()
@@ -81,6 +86,7 @@ class Doubts(MarksCase):
         self.gpu.bind()
         TaskPmu(self.gpu.pmu())
         wait_until(lambda: (witness.read(), time.sleep(0.05)) == (witness.read(), None), "calm")
+        wait_for_tick()
         event.enable()
         self.assertFalse(event.times().marked)
 
@@ -107,6 +113,7 @@ class Doubts(MarksCase):
         events = [self.open(game.pid, disabled=True, inherit=True), self.open(-1, 0, disabled=True)]
         game.advance()
         time.sleep(0.1)
+        wait_for_tick()
         self.assertEqual([event.times().count for event in events], [0, 0])
         for event in events:
             event.enable()
