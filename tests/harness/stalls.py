@@ -23,10 +23,15 @@ class _TooSlow(AssertionError):
     pass
 
 
+def need(condition, reason):
+    """Gives up this run of a @repeat_if_slow test, unless the condition holds."""
+    if not condition:
+        raise _TooSlow(reason)
+
+
 def need_time_below(limit, began):
-    """Gives up this run of a @repeat_if_slow test, if so many seconds have passed since began."""
-    if (seconds := time.monotonic() - began) >= limit:
-        raise _TooSlow(f"the guest took {seconds:.2f} s for what must take less than {limit} s")
+    seconds = time.monotonic() - began
+    need(seconds < limit, f"the guest took {seconds:.2f} s for what must take less than {limit} s")
 
 
 def repeat_if_slow(test):

@@ -2,6 +2,7 @@
 """Who holds a DRM driver's memory, in top and export, and how they are found."""
 
 import os
+import signal
 import stat
 import subprocess
 import tempfile
@@ -118,7 +119,12 @@ class Holders(ExportCase):
         records = self.records()
         expected = {}
         for shell in on_host, *containers:
+            # A search in the middle of the open would leave the shell to its turn.
+            records.process.send_signal(signal.SIGSTOP)
+            os.waitpid(records.process.pid, os.WUNTRACED)
             shell.do(f"exec 7<>{node}")
+            wait_until(lambda: "pipe_read" in read(f"/proc/{shell.pid}/stack"), "its sleep")
+            records.process.send_signal(signal.SIGCONT)
             expected[shell.pid] = 35 * GIB
             self.assertEqual(holders({"partitions": records.catch_up()}), expected)
         with_odd_node.do(f"exec 7<>{odd_node}")

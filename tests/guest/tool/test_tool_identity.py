@@ -9,6 +9,7 @@ import subprocess
 import time
 
 from harness.case import MS, read, wait_until, write
+from harness.stalls import need, repeat_if_slow
 from harness.task import FOREVER, GFX, TaskCase, jobs
 from harness.timeline import integral, parse_trace
 from harness.tool import ToolCase, tool
@@ -67,12 +68,13 @@ class ReusedPid(ToolCase, TaskCase):
         self.between = time.monotonic_ns()
         write("/proc/sys/kernel/ns_last_pid", pid - 1)
         second = self.process(f"{jobs(5, 20 * MS)} pause", name="second").advance()
-        self.assertEqual(second.pid, pid)
+        need(second.pid == pid, "a kernel thread took the PID first")
         self.gpu.wait_until_idle()
         # The last job's sample comes from a timer. A later job's cannot overtake it.
         self.process(jobs(5, 20 * MS), name="last").finish()
         return running.stop().stdout, pid
 
+    @repeat_if_slow
     def test_a_timeline_has_tracks_for_each(self):
         pmu = self.start_gpu().pmu().name
         text, pid = self.run_two("timeline", "-o", "-")
@@ -83,6 +85,7 @@ class ReusedPid(ToolCase, TaskCase):
             self.assertBetween(least - 1000, integral(trace[name][f"{pmu} %"]) * 1e7, most + 1000)
             self.assertGreater(integral(trace[name]["cpu %"]), 0)
 
+    @repeat_if_slow
     def test_top_has_a_row_for_each(self):
         self.start_gpu()
         text, pid = self.run_two("top", "--frame", "--interval", 3600)

@@ -65,7 +65,9 @@ class Thorough(ToolCase, TaskCase):
         self.assertRegex(tool("stat", "true").stderr, r"\n  this command +0\.000000 s +0\.0 %\n")
 
     @quick("6.12")
+    @repeat_if_stalled(5 * MS)
     def test_cpu_time_is_the_commands_own(self):
+        """A stall of the child before its exec is CPU time from before the run."""
         self.load_sim()
         result = tool("stat", "--json", "--", "sh", "-c",
                       "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; cat /proc/$$/stat")

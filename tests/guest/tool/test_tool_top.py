@@ -248,6 +248,8 @@ class Thorough(ToolCase):
         self.keep(self.sim.load())
         records = self.records()
         self.sim.fault("reset")
+        # A record's time is taken a moment after its counts.
+        records.catch_up()
         self.assertEqual(records.catch_up()[0]["lost_samples"], 0)
         self.assertEqual([(row["resets"], row["lost_samples"]) for row in records.rows
                           if row["resets"] or row["lost_samples"]], [(1, 1)])
