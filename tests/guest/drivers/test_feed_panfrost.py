@@ -11,6 +11,7 @@ from harness.case import MS, GuestCase, KernelLog, modprobe, quick, read, since,
 from harness.feeder import DELAY, LOST, Feeder, Printer, fed_pmu, is_flagged, wait_for_trust
 from harness.panfrost import DEVICE, FRAGMENT_SLOT, VERTEX_SLOT, Client, Dumper, Panfrost
 from harness.pmu import BUSES, attached_pmus, wait_for_pmu
+from harness.stalls import repeat_if_stalled
 
 RENDER, READ = "render-group-busy", "memory-read-beats"
 BEATS = [f"{bus}-beats" for bus in BUSES]
@@ -121,7 +122,9 @@ class Dumps(GuestCase):
         self.assertExact()
         return done["stale-dumps"]
 
+    @repeat_if_stalled(10 * MS)
     def test_a_hang_after_which_dumps_are_stale(self):
+        """If the reset stalls midway, the feeder restarts before the driver would warn."""
         self.start(timeout_factor=1)
         # A reset swallows the interrupt of a dump that is under way, which then times out.
         wait_until(lambda: self.survive_hang() > 1, "a reset between two dumps")

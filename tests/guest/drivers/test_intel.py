@@ -17,7 +17,7 @@ from harness.intel import (BATTLEMAGE, DG2, JUNK, KEPT, LUNAR_LAKE, METEOR_LAKE,
 from harness.marks import RightOrMarked, lasting
 from harness.pmu import TIMES, all_pmus, attached_pmus
 from harness.sleep import system_sleep
-from harness.stalls import need_time_below, repeat_if_slow
+from harness.stalls import need_time_below, repeat_if_stalled
 
 BUSY = RENDER, COPY, MEDIA, ANY = ("render-group-busy", "copy-group-busy", "media-group-busy",
                                    "any-engine-group-busy")
@@ -535,6 +535,9 @@ class Counting(IntelCase):
         with self.variant(TIGER_LAKE, awake_read=intel.AWAKE_READ_NEEDS_FORCEWAKE,
                           forcewake_others=1) as gpu, self.counting(gpu) as events:
             for held in (0, 1, 0, 0, 1):
+                if held:
+                    # A poll that saw only some counters come alive would take that for a reset.
+                    gpu.command("idle", 0)
                 gpu.set(forcewake_others=held)
                 self.work(gpu)
                 counts = events.read()
@@ -597,8 +600,9 @@ class AmidWork(IntelCase):
 
     quick_kernels = ("6.12",)
 
-    @repeat_if_slow
+    @repeat_if_stalled(10 * MS)
     def test_attaching_and_opening(self):
+        """A stall can hold up the attach, during which the PMU is visible and rightly blind."""
         job = 2500 * MS
         gpu = self.plug(TIGER_LAKE)
         # A job of the model's holds the device's lock, which loading would wait for. But a

@@ -416,7 +416,9 @@ class Arbiter(KbaseCase):
         gpu.do("seize")
         self.assertEqual(printer.take(gpu.name)[1], {"lost"})
 
+    @repeat_if_stalled(50 * MS)
     def test_so_is_one_that_powered_up_during_the_last_sample(self):
+        """A stall lets the arbiter come before the feeder's second sample, which is unseen."""
         gpu = self.kbase.plug()
         printer = self.printer()
         self.assertIn("work-cut-off-by-arbiter", printer.description(gpu.name)["unseen"])

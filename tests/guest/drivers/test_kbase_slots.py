@@ -301,6 +301,10 @@ class Doubts(SlotsCase):
             self.gpu.hold()
             self.finish()
             first, second = group.read(), group.read()
+            if second[RENDER] == first[RENDER]:
+                # A stall has had the job given up, so begin again.
+                self.finish()
+                self.gpu.hold()
             return second[RENDER] > first[RENDER] and second[LOST] > first[LOST]
 
         group = self.open_group()

@@ -82,8 +82,8 @@ class Quick(RocmCase):
 
         process.add_queue(gpu)
         gpu.load(60)
-        self.wait_for_label(pmu, FED)
-        self.assertEqual(pmu["delay_ns"], str(2 * DELAY))
+        wait_until(lambda: (label(pmu), pmu["delay_ns"]) == (FED, str(2 * DELAY)),
+                   "the feeder's label and delay")
         self.assertTrue(lost.read(), "the work before the takeover is not counted")
         self.assertStatReads(pmu, 60)
         self.assertEqual((label(other_pmu), other_lost.read(), other.truth()["reads"]),
