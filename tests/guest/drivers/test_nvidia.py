@@ -479,6 +479,28 @@ class Laptop(NvidiaCase):
         gpu.load()
         self.assertTrue(printer.until(lambda line: line["counts"].get(RENDER))["lost"])
 
+    def test_a_slow_first_call_after_a_wake_up_loses_no_work(self):
+        gpu = self.plug()
+        gpu.wait_for_suspend()
+        printer = self.keep(Printer())
+        printer.take(gpu.name)
+        gpu.block("nvmlDeviceGetSamples", 2500 * MS)
+        gpu.run(2 * SECOND, graphics=50)
+        self.assertAlmostEqual(printer.take(gpu.name)[0][RENDER], gpu.truth()["graphics-ns"],
+                               delta=ROUNDING)
+
+    def test_an_overflow_after_a_wake_up_is_flagged(self):
+        gpu = self.plug(periods=3)
+        gpu.load()
+        printer = self.keep(Printer())
+        printer.take(gpu.name)
+        gpu.idle()
+        gpu.wait_for_suspend()
+        printer.take(gpu.name)
+        gpu.block("nvmlDeviceGetSamples", 2500 * MS)
+        gpu.load(graphics=100)
+        self.assertTrue(printer.until(lambda line: line["counts"].get(RENDER))["lost"])
+
     def test_the_buffer_covers_a_rest(self):
         gpu = self.plug()
         pmu = self.feed(gpu)

@@ -98,9 +98,8 @@ static void add_sample(struct buffer *buffer, const struct nvml_sample *sample, 
 static char *add_samples(struct buffer *buffer, const struct nvml *nvml, uint64_t suspended_at,
 			 struct gpu_pmu_feed_reading *reading)
 {
-	uint64_t now = monotonic_ns(), known_us = buffer->newest_us;
-	uint64_t awake_us = suspended_at ? (now - suspended_at) / NSEC_PER_USEC : 0;
-	bool first = !buffer->read_at, has_idle = false, paused, complete;
+	uint64_t known_us = buffer->newest_us, now, awake_us;
+	bool first = !buffer->read_at, has_idle = false, complete;
 	struct nvml_sample *samples;
 	unsigned int count;
 	char *failure;
@@ -108,9 +107,10 @@ static char *add_samples(struct buffer *buffer, const struct nvml *nvml, uint64_
 	/* Ask for the last known sample too. If it is still there, none was overwritten. */
 	failure = fetch(nvml, known_us > SAME_TIME_US ? known_us - SAME_TIME_US : 0, &samples,
 			&count);
-	/* Either fetch may have been held up, so count from the last one's start to this end. */
-	paused = monotonic_ns() - buffer->read_at > BUFFER_DELAY_NS;
-	complete = first || !paused || suspended_at > buffer->read_at;
+	/* A fetch can be held up for long, and the buffer goes on filling meanwhile. */
+	now = monotonic_ns();
+	awake_us = suspended_at ? (now - suspended_at) / NSEC_PER_USEC : 0;
+	complete = first || now - MAX(buffer->read_at, suspended_at) <= BUFFER_DELAY_NS;
 	for (unsigned int i = 0; i < count; i++) {
 		/* A first reading skips old samples, but for those since a wake-up. */
 		bool counts = !first || samples[i].time_us + awake_us > samples[count - 1].time_us;
