@@ -159,7 +159,7 @@ void backlog_add(struct backlog *backlog, const struct gpu_pmu_feed_reading *rea
 		else if (events_with_counts(reading))
 			hold(backlog, reading, until, now);
 		backlog->flowing |= until > backlog->covered_until;
-		if (until > backlog->covered_until)
+		if (until > backlog->covered_until || events_with_counts(reading))
 			backlog->working = events_with_counts(reading) & backlog->events;
 	}
 	/* Counts that catch up after a gap belong in the interval that is marked for the gap. */

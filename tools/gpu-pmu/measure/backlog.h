@@ -28,7 +28,7 @@ struct harvest {
  * @held: the counts that are still to be released, oldest first, each until its due time
  * @nr_held: how many readings those are
  * @released_at: the time up to which counts have been released
- * @working: the events that had counts in the last reading that covered any time
+ * @working: the events that had counts in the last reading with counts or time in it
  * @starved: those that have read idle since @taken_at, for want of the next reading
  * @starved_ns: for how long
  * @taken_at: the time of the last backlog_take()
