@@ -299,11 +299,15 @@ class Power(InstinctCase):
         time.sleep(0.3)
         self.assertEqual(card.truth()["reads"], 0)
 
-        # Only now can its table be looked at.
-        card.wake()
+        # Only now can its table be looked at. The energy starts at 0, which means that there is
+        # none, so the card must stay awake for a second look.
+        card.hold()
         wait_until(lambda: ENERGY in pmu.events(), "the totals")
+        card.hold(False)
         self.assertIn("energy-while-suspended", pmu["unseen"])
         self.wait_for_suspend(card)
+        # A suspend between two polls shows only as totals that start again, and so as a reset.
+        time.sleep(0.3)
 
         def begin():
             self.process = self.rocm.start(1234, queues=[card])
