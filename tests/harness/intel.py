@@ -22,6 +22,7 @@ DEFAULTS = {
     "forcewake_allowed": 0, "forcewake_others": 0, "ack_lag": 1, "sleep_state": 3, "all_ones": 0,
     "awake_read": AWAKE_READ_LIVE, "rc6_read": RC6_READ_ZERO, "after_rc6": KEPT,
     "after_d3": ZEROED, "after_reset": ZEROED, "any_omits_media": 0, "domain_zero": 0,
+    "dead_reads": 0,
 }
 
 

@@ -535,9 +535,6 @@ class Counting(IntelCase):
         with self.variant(TIGER_LAKE, awake_read=intel.AWAKE_READ_NEEDS_FORCEWAKE,
                           forcewake_others=1) as gpu, self.counting(gpu) as events:
             for held in (0, 1, 0, 0, 1):
-                if held:
-                    # A poll that saw only some counters come alive would take that for a reset.
-                    gpu.command("idle", 0)
                 gpu.set(forcewake_others=held)
                 self.work(gpu)
                 counts = events.read()
@@ -547,6 +544,17 @@ class Counting(IntelCase):
                 else:
                     self.assertGreater(counts["lost-samples"], 0)
             self.assertEqual(counts["resets"], 0)
+
+    def test_counters_that_come_alive_in_the_middle_of_a_read_have_not_been_reset(self):
+        self.load()
+        with self.variant(TIGER_LAKE) as gpu, self.counting(gpu) as events:
+            for dead_reads in range(1, len(BUSY)):
+                self.work(gpu)
+                events.read()
+                gpu.set(dead_reads=dead_reads)
+                self.assertEqual(events.read()["resets"], 0)
+                self.work(gpu)
+                self.assertBusy(events.read(), gpu.truth())
 
     def test_counters_that_only_read_zero_are_flagged(self):
         self.load(xe2=1)

@@ -35,7 +35,7 @@ static const struct {
 	SETTING(in_ram), SETTING(first_count), SETTING(forcewake_allowed),
 	SETTING(forcewake_others), SETTING(ack_lag), SETTING(sleep_state), SETTING(all_ones),
 	SETTING(awake_read), SETTING(rc6_read), SETTING(after_rc6), SETTING(after_d3),
-	SETTING(after_reset), SETTING(any_omits_media), SETTING(domain_zero),
+	SETTING(after_reset), SETTING(any_omits_media), SETTING(domain_zero), SETTING(dead_reads),
 };
 
 static struct gpu gpus[MODEL_INTEL_GPUS];

@@ -135,7 +135,7 @@ static u32 counter_value(const struct tile *tile, enum group group)
 	/* As on an Arc B580. */
 	if (set->graphics >= XE2 && group != ANY)
 		return 0;
-	if (set->awake_read == AWAKE_READ_DEAD ||
+	if (set->awake_read == AWAKE_READ_DEAD || set->dead_reads ||
 	    (set->awake_read == AWAKE_READ_NEEDS_FORCEWAKE && !forcewake_held(tile)) ||
 	    (tile->in_rc6 && set->rc6_read == RC6_READ_ZERO))
 		return 0;
@@ -250,14 +250,18 @@ static void acknowledge(struct tile *tile)
 /* What a read does besides giving a value. */
 static void after_read(struct tile *tile, u32 offset)
 {
+	bool is_counter = offset >= OAG_ANY && offset <= OAG_RENDER;
+
 	tile->truth.reads++;
 	tile->dummy_writes = 0;
+	if (is_counter && tile->gpu->set.dead_reads)
+		tile->gpu->set.dead_reads--;
 
 	/* No stay in RC6 is too short for the residency counter to show. */
 	if (tile->in_rc6)
 		tile->rc6_ns += RESIDENCY_NS;
 
-	if (tile->in_rc6 && offset >= OAG_ANY && offset <= OAG_RENDER) {
+	if (tile->in_rc6 && is_counter) {
 		tile->truth.counter_reads_in_rc6++;
 		if (tile->gpu->set.rc6_read == RC6_READ_WAKES) {
 			tile->truth.wakes++;

@@ -59,6 +59,8 @@ struct settings {
 	u32 after_d3;
 	u32 after_reset;
 	u32 any_omits_media;
+	/* So many more reads of a counter give 0, as if forcewake came only after them. */
+	u32 dead_reads;
 };
 
 /* What really happened. No register is computed from it. */

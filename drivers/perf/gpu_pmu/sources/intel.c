@@ -304,6 +304,19 @@ static bool has_restarted(struct intel_tile *tile, const struct gpu_pmu_snapshot
 	return false;
 }
 
+/*
+ * Counters may read 0 until the driver takes forcewake. If it does so between two of
+ * them, the first seems to have restarted. Only a real restart shows a second time.
+ */
+static int read_without_waking(struct intel_tile *tile, struct gpu_pmu_snapshot *snapshot)
+{
+	int err = read_counters(tile, snapshot);
+
+	if (!err && tile->primed && snapshot->value[WITNESS] && has_restarted(tile, snapshot))
+		err = read_counters(tile, snapshot);
+	return err;
+}
+
 /* A counter that has risen, but is still small, may have restarted and overtaken itself. */
 static bool may_have_restarted(struct intel_tile *tile, u32 witness)
 {
@@ -395,7 +408,7 @@ static int intel_snapshot(void *priv, struct gpu_pmu_snapshot *snapshot)
 	if (!snapshot->baselined)
 		tile->primed = false;
 	if (forcewake_bit < 0)
-		err = read_counters(tile, snapshot);
+		err = read_without_waking(tile, snapshot);
 	else
 		err = wake_and_read_counters(tile, snapshot);
 	if (!err)
