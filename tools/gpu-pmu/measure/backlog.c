@@ -31,7 +31,6 @@ void backlog_start(struct backlog *backlog, const struct gpu_pmu_feed_descriptio
 		.events = events,
 		.flags = GPU_PMU_FEED_BLIND,
 		.released_at = now,
-		.taken_at = now,
 	};
 }
 
@@ -150,17 +149,18 @@ void backlog_add(struct backlog *backlog, const struct gpu_pmu_feed_reading *rea
 {
 	uint64_t until = MAX(reading->time_ns, backlog->covered_until);
 	bool lost = reading->flags & (GPU_PMU_FEED_LOST | GPU_PMU_FEED_RESET);
+	uint64_t counted = events_with_counts(reading);
 	bool was_blind = is_blind(backlog, now);
 
 	advance(backlog, now);
 	if (backlog->nr_readings++) {
 		if (!is_credible(backlog, reading, now))
 			lost = true;
-		else if (events_with_counts(reading))
+		else if (counted)
 			hold(backlog, reading, until, now);
 		backlog->flowing |= until > backlog->covered_until;
-		if (until > backlog->covered_until || events_with_counts(reading))
-			backlog->working = events_with_counts(reading) & backlog->events;
+		if (until > backlog->covered_until || counted)
+			backlog->working = counted & backlog->events;
 	}
 	/* Counts that catch up after a gap belong in the interval that is marked for the gap. */
 	while (was_blind && backlog->nr_held)
@@ -174,20 +174,19 @@ void backlog_add(struct backlog *backlog, const struct gpu_pmu_feed_reading *rea
 	backlog_lose(backlog, lost ? backlog->events : backlog->unsure);
 }
 
-/* Returns what has happened since the last call. */
-struct harvest backlog_take(struct backlog *backlog, uint64_t now)
+/* Returns what has happened since the last call, which was at @since. */
+struct harvest backlog_take(struct backlog *backlog, uint64_t since, uint64_t now)
 {
 	struct harvest harvest;
 
 	advance(backlog, now);
 	harvest = backlog->ready;
 	/* No timer is punctual, and a reading that is a little late is no fault. */
-	if (backlog->starved_ns > (now - backlog->taken_at) / 20)
+	if (backlog->starved_ns > (now - since) / 20)
 		harvest.doubtful |= backlog->starved;
 	backlog->ready = (struct harvest){};
 	backlog->starved = 0;
 	backlog->starved_ns = 0;
-	backlog->taken_at = now;
 	return harvest;
 }
 

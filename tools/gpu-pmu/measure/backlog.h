@@ -29,9 +29,8 @@ struct harvest {
  * @nr_held: how many readings those are
  * @released_at: the time up to which counts have been released
  * @working: the events that had counts in the last reading with counts or time in it
- * @starved: those that have read idle since @taken_at, for want of the next reading
+ * @starved: those that have read idle since the last backlog_take(), for want of a reading
  * @starved_ns: for how long
- * @taken_at: the time of the last backlog_take()
  * @tainted: the events that have doubtful counts in @held
  * @tainted_until: when those will all have been released
  * @ready: what has been released since the last backlog_take()
@@ -51,7 +50,6 @@ struct backlog {
 	uint64_t working;
 	uint64_t starved;
 	uint64_t starved_ns;
-	uint64_t taken_at;
 	uint64_t tainted;
 	uint64_t tainted_until;
 	struct harvest ready;
@@ -62,7 +60,7 @@ void backlog_start(struct backlog *backlog, const struct gpu_pmu_feed_descriptio
 		   uint64_t events, uint64_t now);
 void backlog_add(struct backlog *backlog, const struct gpu_pmu_feed_reading *reading, uint64_t now);
 void backlog_lose(struct backlog *backlog, uint64_t events);
-struct harvest backlog_take(struct backlog *backlog, uint64_t now);
+struct harvest backlog_take(struct backlog *backlog, uint64_t since, uint64_t now);
 void backlog_free(struct backlog *backlog);
 
 #endif

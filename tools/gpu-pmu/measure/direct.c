@@ -189,7 +189,7 @@ static bool read_channel(struct partition *part, struct interval *interval)
 	if ((int64_t)(slept_ns - channel->slept_ns) > (int64_t)NSEC_PER_SEC / 10)
 		backlog_lose(&channel->backlog, channel->backlog.events);
 	now = monotonic_ns();
-	harvest = backlog_take(&channel->backlog, now);
+	harvest = backlog_take(&channel->backlog, channel->read_at, now);
 	gone = channel->gone;
 	pthread_mutex_unlock(&lock);
 	if (gone)
@@ -244,7 +244,8 @@ static int open_channel(const struct monitor *monitor, struct partition *part)
 			;
 		channel->read_at = monotonic_ns();
 		channel->slept_ns = time_slept();
-		backlog_take(&channel->backlog, channel->read_at);
+		/* What came before the start is dropped. */
+		backlog_take(&channel->backlog, channel->read_at, channel->read_at);
 		part->channel = channel;
 	}
 	pthread_mutex_unlock(&lock);

@@ -15,7 +15,7 @@
  * @period_us: the driver's period, or 0. A "hole", in which it took no samples, is not one.
  * @after_short_hole: the last sample followed a hole that could also have been a long period
  * @read_at: the monotonic clock at the start of the last reading
- * @news_at: the same at the last reading that found a new sample
+ * @news_at: the same at the end of the last reading that found a new sample
  * @counted_until: the monotonic time up to which all work is counted
  */
 struct buffer {
