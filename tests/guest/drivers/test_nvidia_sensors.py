@@ -237,8 +237,6 @@ class Mig(SensorsCase):
 
     def test_an_a100_has_its_sensors_memory_and_processes_on_the_whole_gpu(self):
         gpu = self.nvidia.plug(**A100, mig=True)
-        # Until its first refresh the energy would be 0, which means that there is none.
-        gpu.restart_energy(1000)
         gpu.create(1, 3, 4).add_process(os.getpid(), 15 * GIB)
         for fed in (False, True):
             if fed:

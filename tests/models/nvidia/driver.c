@@ -254,7 +254,8 @@ static int probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	gpu->period_start = gpu->loads[0].work;
 	gpu->loads[0].latched = gpu->period_start;
 	gpu->state.units[0].refreshed = gpu->period_start;
-	meters_restart_energy(gpu, 0);
+	/* A real GPU has used some energy by the time that its driver answers. */
+	meters_restart_energy(gpu, 1);
 	mutex_unlock(&nvidia_lock);
 
 	pm_runtime_set_autosuspend_delay(&pdev->dev, AUTOSUSPEND_MS);
