@@ -68,6 +68,11 @@ def wait_until(condition, what):
     return value
 
 
+def timer_is_pending(function):
+    """The kernel's list can skip a timer when an earlier one ends, so one look is not enough."""
+    return any(function in read("/proc/timer_list") for _ in range(20))
+
+
 def loaded_modules():
     """Returns the modules' names, newest first."""
     return [line.split()[0] for line in read("/proc/modules").splitlines()]

@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 
 from harness import memory, perf
-from harness.case import (FULL, KERNEL, MS, PATIENCE, TOP, modprobe, quick, read, rmmod, run, since,
-                          wait_until, write)
+from harness.case import (FULL, KERNEL, MS, PATIENCE, TOP, modprobe, quick, rmmod, run, since,
+                          timer_is_pending, wait_until, write)
 from harness.feed import (BEAT, BLIND, BUS, DEVICE, HOLDS_DRIVER, LOSS, LOST, NUMBERS, OPEN_WAIT,
                           OUTSTANDING, PATH, PREFERRED, RENDER, RESET, SAMPLED, SECOND, START,
                           STARTING, STOP, SUSPENDED, WANT, WHOLE_DEVICE, FeedCase, Feeder,
@@ -29,7 +29,7 @@ SIM = "gpu_pmu_sim.0"
 
 
 def timer_runs():
-    return "on_silence" in read("/proc/timer_list")
+    return timer_is_pending("on_silence")
 
 
 class CountingCase(FeedCase):
@@ -89,8 +89,7 @@ class Counting(CountingCase):
         self.assertEqual(feeder.request(), (START, mask([RENDER])))
         feeder.send()
         first = self.keep(opening.result())
-        # The list skips a timer if an earlier one ends while it is being read.
-        wait_until(timer_runs, "the timer")
+        self.assertTrue(timer_runs())
         second = self.keep(self.pmu.open(BUS))
         self.assertEqual(feeder.request(), (WANT, mask([RENDER, BUS])))
         first.close()

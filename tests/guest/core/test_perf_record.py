@@ -4,7 +4,7 @@
 import re
 
 from harness import perf
-from harness.case import MS, quick, read, run, wait_until
+from harness.case import MS, quick, run, timer_is_pending, wait_until
 from harness.pmu import SAMPLE_PERIOD
 from harness.ring import Ring
 from harness.sim import RENDER, TICK, SimCase
@@ -58,7 +58,7 @@ class PerfRecord(SimCase):
             self.sim.wait_for_state("suspended")
             # A timer is not listed while its function runs.
             wait_until(lambda: sum(ring.samples()) >= 64 * MS - period - 2 * TICK, "the samples")
-            wait_until(lambda: "sample_tick" not in read("/proc/timer_list"), "the timer to stop")
+            wait_until(lambda: not timer_is_pending("sample_tick"), "the timer to stop")
             periods = ring.samples()
             self.assertBetween(64 * MS - period - 2 * TICK, sum(periods), 64 * MS + 2 * TICK)
             self.assertEqual([each for each in periods

@@ -9,7 +9,7 @@ import signal
 
 from harness import memory, perf
 from harness.batch import family
-from harness.case import FULL, KERNEL, MS, PATIENCE, read, run, wait_until, write
+from harness.case import FULL, KERNEL, MS, PATIENCE, read, run, timer_is_pending, wait_until, write
 from harness.pmu import (FLAG_PID_CGROUP, SAMPLE_PERIOD, SW_DUMMY, TIMES, TYPE_SOFTWARE, Event,
                          hogging)
 from harness.sched import HELD
@@ -269,16 +269,12 @@ class Multiplexing(ForkingCase):
                     os._exit(0)
             os._exit(0)
 
-        def is_pending():
-            return "perf_mux_hrtimer_handler" in read("/proc/timer_list")
-
         self.prepare()
         write(self.pmu.path / "perf_event_mux_interval_ms", 3_600_000)
         os.waitid(os.P_PID, self.fork(inherit_too_many), os.WEXITED | os.WNOWAIT)
-        # The list skips a timer if an earlier one ends while it is being read.
-        wait_until(is_pending, "the timer")
+        self.assertTrue(timer_is_pending("perf_mux_hrtimer_handler"))
         wait_until(lambda: not run("rmmod", "gpu_pmu_task", check=False).returncode, "the unload")
-        self.assertFalse(is_pending())
+        self.assertFalse(timer_is_pending("perf_mux_hrtimer_handler"))
 
 
 class Fuzz(UserCase):
