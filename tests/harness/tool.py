@@ -88,11 +88,16 @@ class Records(Running):
                 return record["partitions"]
         raise AssertionError(f"gave up waiting; the last record was {record}")
 
+    def next(self):
+        return self.until(lambda record: True)
+
     def catch_up(self):
         """Returns the partitions of an interval that began after this call."""
         now = time.monotonic()
         self.until(lambda record: record["time"] > now)
-        return self.until(lambda record: True)
+        # A record's time is taken after its counts, so the next interval may have begun too soon.
+        self.next()
+        return self.next()
 
     def total(self, field, pmu="gpu_pmu_0"):
         """Integrates a figure, to nanoseconds if it is a percentage."""

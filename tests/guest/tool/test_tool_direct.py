@@ -187,8 +187,8 @@ class Nvidia(NvidiaCase):
 
         self.gpu.fail("nvmlGpmSampleGet", nvidia.UNKNOWN)
         records.until(lambda record: record["partitions"][0]["lost_samples"])
-        for _ in range(10):
-            self.assertIn(RENDER, records.catch_up()[0]["doubtful_events"])
+        for _ in range(20):
+            self.assertIn(RENDER, records.next()[0]["doubtful_events"])
         self.gpu.fail("nvmlGpmSampleGet", 0)
         self.clean_rows(records, 3)
 

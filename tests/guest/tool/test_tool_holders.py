@@ -105,7 +105,7 @@ class Holders(ExportCase):
 
     def test_an_old_process_that_opens_the_gpu_is_found(self):
         self.start_gpu()
-        on_host, with_odd_node, *_ = self.crowd(100)
+        on_host, with_odd_node, *_ = self.crowd(170)
         node, device = self.gpu.node(), os.stat(self.gpu.node()).st_rdev
         odd_node = f"{tempfile.mkdtemp(dir='/dev')}/render"
         os.mknod(odd_node, stat.S_IFCHR | 0o600, device)

@@ -88,6 +88,7 @@ class Hotplug(ToolCase):
         stop_events(records.process)
         records.until(lambda record: record["partitions"][0]["render_group_percent"] is None)
         self.assertNotIn(0, [row["render_group_percent"] for row in records.rows])
-        row, = records.catch_up()
+        records.next()
+        row, = records.next()
         self.assertEqual(row["lost_samples"], 0)
         self.assertRightOrFlagged([row])

@@ -248,8 +248,6 @@ class Thorough(ToolCase):
         self.keep(self.sim.load())
         records = self.records()
         self.sim.fault("reset")
-        # A record's time is taken a moment after its counts.
-        records.catch_up()
         self.assertEqual(records.catch_up()[0]["lost_samples"], 0)
         self.assertEqual([(row["resets"], row["lost_samples"]) for row in records.rows
                           if row["resets"] or row["lost_samples"]], [(1, 1)])
@@ -289,7 +287,7 @@ class Thorough(ToolCase):
         # The core polls every 170 ms, to stay inside the bus counters' wrap.
         polls = (time.monotonic() - began) / 0.15 + 1
         # A read that was held up is taken again, up to four times in all.
-        self.assertBetween(15 * 18, reads, 15 * (4 * (len(records.rows) - first) + polls))
+        self.assertBetween(15 * 28, reads, 15 * (4 * (len(records.rows) - first) + polls))
 
     def test_a_missing_slot_is_reported_and_taken_once_free(self):
         self.load_sim(slots=1)
