@@ -136,8 +136,9 @@ class Card(PciCard):
 
     def _furnish(self):
         self._loads, self._memory, self._watts = [0] * self.model.xccs, 0, 0
-        # Where the driver has 1.9, it also keeps each table for 5 ms.
-        self._do("period", PERIOD_NS * (5 if self.version.startswith("1.9") else 1))
+        self._do("period", PERIOD_NS)
+        # Where the driver has 1.9, it gives a table again for 5 ms after it has fetched it.
+        self._do("keep", 5_000_000 if self.version.startswith("1.9") else 0)
         self._set_rates({"firmware-ns": 10**9})
         for directory in sorted({parent for path in self.files for parent in Path(path).parents}):
             if directory.name:

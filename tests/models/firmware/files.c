@@ -41,6 +41,7 @@ struct content {
 	u8 *bytes;
 	size_t size, nr_fields;
 	struct field *fields;
+	bool filled;
 };
 
 struct entry {
@@ -61,6 +62,12 @@ struct entry {
 
 static void fill_fields(struct gpu *gpu, struct content *content)
 {
+	u64 now = ktime_get_ns();
+
+	if (!content->nr_fields || (content->filled && now < gpu->kept_until))
+		return;
+	content->filled = true;
+	gpu->kept_until = now + gpu->keep_ns;
 	totals_refresh(&gpu->totals);
 	for (int i = 0; i < content->nr_fields; i++) {
 		const struct field *field = &content->fields[i];

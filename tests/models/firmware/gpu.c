@@ -20,6 +20,7 @@
  *   rate TOTAL:N...  what those totals gain a second while the GPU is awake
  *   count TOTAL:N..., back TOTAL:N...   sets or lowers the firmware's counts, but not the truth
  *   period NS        how often the firmware refreshes its counts
+ *   keep NS          for how long the driver gives a table again, unless a command comes
  *   freeze 1, freeze 0     whether it has stopped doing so
  *   restart 1        has them start again from 0
  *   forget 1, forget 0     whether each resume does that
@@ -167,6 +168,7 @@ static int set_state(struct gpu *gpu, const char *verb, unsigned int value)
 {
 	catch_up(gpu);
 	totals_refresh(&gpu->totals);
+	gpu->kept_until = 0;
 	if (!strcmp(verb, "load"))
 		gpu->percent = value;
 	else if (!strcmp(verb, "memory"))
@@ -183,6 +185,8 @@ static int set_state(struct gpu *gpu, const char *verb, unsigned int value)
 		gpu->suspend_ms = value;
 	else if (!strcmp(verb, "period"))
 		gpu->totals.period_ns = value;
+	else if (!strcmp(verb, "keep"))
+		gpu->keep_ns = value;
 	else if (!strcmp(verb, "freeze"))
 		gpu->totals.frozen = value;
 	else if (!strcmp(verb, "restart"))
@@ -221,6 +225,7 @@ static int command(struct gpu *gpu, const char *verb, char *text)
 
 	if (kstrtouint(text, 10, &value)) {
 		mutex_lock(&gpu->lock);
+		gpu->kept_until = 0;
 		err = totals_command(&gpu->totals, verb, text);
 		mutex_unlock(&gpu->lock);
 		return err;

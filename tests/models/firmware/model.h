@@ -37,6 +37,7 @@ struct gpu {
 	unsigned int percent, memory_percent, error, holds, resume_ms, suspend_ms;
 	bool pinned, monitor, forgets;
 	u64 updated, busy_percent_ns;
+	u64 keep_ns, kept_until;
 	u64 reads, table_reads, suspended_reads, refused_reads, last_read;
 	u64 suspends, resumes, last_suspend;
 	struct totals totals;
