@@ -45,7 +45,7 @@ def plan(options):
     for test in find_tests():
         for kernel in test.kernels if everywhere else test.all_quick_kernels():
             if is_selected(test.id(), options.patterns) and kernel in (options.kernel or [kernel]):
-                boots[kernel, tuple(test.vm_options)].append(test)
+                boots[kernel, test.options_on(kernel)].append(test)
     return [Batch(*boot, boots[boot], note, options.all)
             for boot in sorted(boots, key=lambda boot: (boot[0] != "host", -len(boots[boot])))]
 
@@ -108,7 +108,9 @@ def main():
         jobs.append(("debug", lambda: run_kunit(options.all)))
     if not jobs:
         parser.error("no test matches")
-    jobs += [(batch.kernel, batch.join) for batch in batches] * (options.jobs - 1)
+    # A guest with the debug kernel fills a core by itself.
+    jobs += [(batch.kernel, batch.join) for guests in range(2, options.jobs + 1)
+             for batch in batches if batch.kernel != "debug" or guests <= os.cpu_count()]
 
     kernels = sorted({kernel for kernel, _ in jobs} - {"host"})
     ready = ["host", *filter(prepare, kernels)]

@@ -116,6 +116,12 @@ def quick(*kernels):
     return mark
 
 
+def needs_punctual_feeder(method):
+    """On a busy host the debug kernel is too slow, so there its clock counts instructions."""
+    method.debug_options = ("--icount",)
+    return method
+
+
 class Case(unittest.TestCase):
     """A test that runs on the host."""
 
@@ -130,6 +136,10 @@ class Case(unittest.TestCase):
     def all_quick_kernels(self):
         method = getattr(self, self._testMethodName)
         return {*self.quick_kernels, *getattr(method, "quick_kernels", ())}
+
+    def options_on(self, kernel):
+        method = getattr(self, self._testMethodName)
+        return (*self.vm_options, *getattr(method, f"{kernel}_options", ()))
 
     def assertBetween(self, low, value, high):
         self.assertTrue(low <= value <= high, f"{value} is not between {low} and {high}")
@@ -147,11 +157,14 @@ class GuestCase(Case):
     time_limit = 5 * PATIENCE
 
     def setUp(self):
-        if "--icount" in self.vm_options:
+        if self.counts_instructions():
             keep_programs_in_memory()
         self.log = KernelLog()
         self.addCleanup(self._check_log)
         self.addCleanup(self._unload, set(loaded_modules()))
+
+    def counts_instructions(self):
+        return "--icount" in self.options_on(KERNEL)
 
     def keep(self, resource):
         """Closes the resource when the test ends, before its modules go."""

@@ -49,6 +49,12 @@ class NvidiaCase(ToolCase):
         super().setUp()
         self.nvidia = Nvidia()
         self.enterContext(mock.patch.dict(os.environ, nvidia.environment()))
+        if self.counts_instructions():
+            # The tool waits only five seconds for NVML, so that must not come from the host.
+            directory = self.enterContext(tempfile.TemporaryDirectory())
+            os.chmod(directory, 0o755)
+            shutil.copy(nvidia.library(), directory)
+            os.environ["LD_LIBRARY_PATH"] = directory
 
     def tearDown(self):
         if "model_nvidia" in loaded_modules():
@@ -115,11 +121,3 @@ class PreciseCase(NvidiaCase):
     """
 
     vm_options = ("--icount",)
-
-    def setUp(self):
-        super().setUp()
-        # The tool waits only five seconds for NVML, so that must not come from the host.
-        directory = self.enterContext(tempfile.TemporaryDirectory())
-        os.chmod(directory, 0o755)
-        shutil.copy(nvidia.library(), directory)
-        os.environ["LD_LIBRARY_PATH"] = directory

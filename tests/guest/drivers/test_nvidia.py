@@ -12,7 +12,8 @@ import time
 from pathlib import Path
 
 from harness import nvidia
-from harness.case import MS, TOOL_KERNELS, TOP, loaded_modules, quick, rmmod, since, wait_until
+from harness.case import (MS, TOOL_KERNELS, TOP, loaded_modules, needs_punctual_feeder, quick,
+                          rmmod, since, wait_until)
 from harness.feeder import LOST, Printer, clean_intervals, is_flagged
 from harness.nvidia import IN_USE, NAN, NOT_SUPPORTED, TURING
 from harness.nvidia_case import (BYTES, CORES, ENERGY, LINKS, PCIE, REFRESH, RENDER, SECOND, STATUS,
@@ -56,9 +57,11 @@ class TwoGpus(NvidiaCase):
 class Quick(TwoGpus):
     quick_kernels = ("6.12",)
 
+    @needs_punctual_feeder
     def test_the_smallest_instance_reads_full_and_its_neighbours_nothing(self):
         self.assertSaturates(3)
 
+    @needs_punctual_feeder
     def test_the_whole_gpu_gives_busy_time_and_bytes(self):
         pmu = self.pmus[0]
         self.assertEqual([pmu[name] for name in ("source", "method", "unseen", "delay_ns")],
@@ -74,6 +77,7 @@ class Quick(TwoGpus):
 
 
 class Together(TwoGpus):
+    @needs_punctual_feeder
     def test_the_larger_instances_read_full_too(self):
         self.assertSaturates(1)
         self.assertSaturates(2)

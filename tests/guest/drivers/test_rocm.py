@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 from harness import perf
-from harness.case import MS, TOOL_KERNELS, loaded_modules, modprobe, quick, read, wait_until, write
+from harness.case import (MS, TOOL_KERNELS, loaded_modules, modprobe, needs_punctual_feeder, quick,
+                          read, wait_until, write)
 from harness.feeder import Feeder, is_flagged
 from harness.pmu import wait_for_pmu
 from harness.rocm import SENSORS, Rocm
@@ -71,6 +72,7 @@ class RocmCase(SchedCase):
 class Quick(RocmCase):
     quick_kernels = ("6.12",)
 
+    @needs_punctual_feeder
     def test_it_takes_over_only_on_the_gpu_that_has_a_queue(self):
         (device, gpu), (_, other) = self.plug(), self.plug()
         pmu, other_pmu = self.feed(gpu), wait_for_pmu(other.name)
@@ -117,6 +119,7 @@ class BesideTheScheduler(RocmCase):
         self.rocm.start(1234).add_context().add_queue(gpu)
         self.wait_for_label(pmu, FED)
 
+    @needs_punctual_feeder
     def test_a_process_from_before_the_open_counts_from_the_start(self):
         _, gpu = self.plug()
         self.rocm.start(1234, queues=[gpu])
@@ -126,6 +129,7 @@ class BesideTheScheduler(RocmCase):
         self.wait_for_label(pmu, STANDING_BY)
 
     @quick("6.12")
+    @needs_punctual_feeder
     def test_graphics_is_not_counted_twice_and_copies_stay_with_the_scheduler(self):
         device, gpu = self.plug()
         self.rocm.start(1234, queues=[gpu])
@@ -160,6 +164,7 @@ class BesideTheScheduler(RocmCase):
 
 class Alone(RocmCase):
     @quick("6.12")
+    @needs_punctual_feeder
     def test_amds_own_scheduler(self):
         self.rocm = Rocm()
         modprobe("model_amd_packaged")
@@ -186,6 +191,7 @@ class Alone(RocmCase):
         write(gpu.sysfs / "power/autosuspend_delay_ms", 2000)
         return gpu, pmu, self.watch(pmu)
 
+    @needs_punctual_feeder
     def test_an_idle_gpu_gets_a_flagged_rest_and_a_suspended_one_no_query(self):
         gpu, pmu, lost = self.sleepy_gpu()
         self.wait_for_trust(lost)
