@@ -20,10 +20,10 @@
  *   rate TOTAL:N...  what those totals gain a second while the GPU is awake
  *   count TOTAL:N..., back TOTAL:N...   sets or lowers the firmware's counts, but not the truth
  *   period NS        how often the firmware refreshes its counts
- *   keep NS          for how long the driver gives a table again, unless a command comes
  *   freeze 1, freeze 0     whether it has stopped doing so
  *   restart 1        has them start again from 0
  *   forget 1, forget 0     whether each resume does that
+ *   keep NS          for how long the driver gives a table again, unless a command comes
  */
 
 #include <linux/debugfs.h>
